@@ -1,0 +1,83 @@
+// What was measured, in whom, and how much of it each stack got. A Snapshot and a Profile both hold a Run.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace stacktap::report {
+
+/// A position in one of the model's vectors.
+using Index = std::uint32_t;
+inline constexpr Index kNone = std::numeric_limits<Index>::max();
+
+/// Samples, or weight without samples, that lack part of their detail for one reason.
+struct Loss {
+  std::string reason;  ///< A stable key, such as `table_full`.
+  std::string advice;  ///< One sentence: the cause and the way out.
+  std::uint64_t samples = 0;
+};
+
+struct Event {
+  std::string name;            ///< `cpu`, `wall`, `page-faults`, ...
+  std::string unit;            ///< `nanoseconds`, `bytes` or `count`.
+  std::uint64_t interval = 0;  ///< As asked for, in `unit`.
+  std::string source;          ///< How it was sampled, in a few words: `CPU timers`.
+  std::vector<Loss> losses;
+};
+
+/// One program image: a process that calls `exec` has an entry per image.
+struct Process {
+  std::int32_t pid = 0;
+  std::string name;
+};
+
+struct Thread {
+  Index process = kNone;
+  std::int32_t tid = 0;
+  std::string name;
+};
+
+/// Key and value pairs that qualify samples, such as a waiting thread's state.
+using Labels = std::vector<std::pair<std::string, std::string>>;
+
+/// A node of the stack tree. A stack is its leaf's index, and a parent comes before its children.
+struct StackNode {
+  Index location = kNone;
+  Index parent = kNone;
+};
+
+/// All that one stack got in one thread. Weight that no sample covers has `samples == 0` and a marker as its stack.
+struct Total {
+  Index event = 0;
+  Index stack = kNone;
+  Index thread = kNone;  ///< kNone if unknown.
+  Index labels = kNone;  ///< kNone if there are none.
+  std::uint64_t samples = 0;
+  std::uint64_t weight = 0;  ///< In the event's unit.
+};
+
+struct TimedSample {
+  std::uint64_t time = 0;  ///< Nanoseconds since the start.
+  std::uint64_t weight = 0;
+  Index total = kNone;  ///< The Total that this sample is part of, which gives its event, stack and thread.
+  Index cpu = kNone;
+};
+
+struct Run {
+  std::string command;         ///< The target's command line.
+  std::int64_t start_time = 0;  ///< Nanoseconds since the Unix epoch.
+  std::uint64_t duration = 0;   ///< Nanoseconds of wall time.
+  std::vector<Event> events;
+  std::vector<Process> processes;
+  std::vector<Thread> threads;
+  std::vector<Labels> labels;
+  std::vector<StackNode> stacks;
+  std::vector<Total> totals;          ///< Exact for the whole run.
+  std::vector<TimedSample> timeline;  ///< In time order. It may lack samples that the totals have.
+  std::vector<std::string> notes;     ///< Sentences that the reader should see, such as a child left unprofiled.
+};
+
+}  // namespace stacktap::report

@@ -1,0 +1,49 @@
+// A profile as the recorder takes it: addresses, and no names yet.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "report/model/run.h"
+
+namespace stacktap::report {
+
+enum class ModuleKind : std::uint8_t {
+  elf,        ///< A file, or the vDSO.
+  generated,  ///< Code of one process that belongs to no file.
+};
+
+struct SnapshotModule {
+  ModuleKind kind = ModuleKind::elf;
+  std::string path;      ///< As the target sees it; `[vdso]` or `[jit]` if there is no file.
+  std::string build_id;  ///< Lower-case hex; empty if the module has none.
+  int fd = -1;           ///< The ELF image, opened by the recorder, which owns it; -1 if it could not be opened.
+};
+
+/// A frame that stands for something other than code.
+enum class Marker : std::uint8_t {
+  none,
+  truncated,       ///< Root of a stack whose walk ended early.
+  frames_omitted,  ///< Between the two kept ends of a very deep stack.
+  table_full,      ///< Leaf that replaces the frames for which there was no room.
+  unsampled,       ///< A whole stack: weight that no sample covers.
+  signal_blocked,  ///< A whole stack: weight of threads that could not take the sampling signal.
+  no_access,       ///< A whole stack: a sleeping thread whose memory could not be read.
+};
+
+struct SnapshotLocation {
+  Marker marker = Marker::none;
+  Index module = kNone;
+  /// The ELF file's own virtual address; the process's address in generated code. A caller's address is its return
+  /// address less one, so it lies inside the call.
+  std::uint64_t address = 0;
+};
+
+struct Snapshot {
+  Run run;
+  std::vector<SnapshotModule> modules;
+  std::vector<SnapshotLocation> locations;
+};
+
+}  // namespace stacktap::report

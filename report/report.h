@@ -1,0 +1,29 @@
+// The report library's front door: all that the helper's commands call.
+#pragma once
+
+#include <iosfwd>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "report/model/profile.h"
+#include "report/model/snapshot.h"
+#include "report/options.h"
+
+namespace stacktap::report {
+
+/// Gives every location of `snapshot` its name. The only step that reads the target's binaries.
+[[nodiscard]] Profile symbolize(Snapshot snapshot);
+
+/// A `.stacktap` recording as bytes, and back. `decode_recording` throws std::runtime_error on bad input.
+[[nodiscard]] std::string encode_recording(const Profile& profile);
+[[nodiscard]] Profile decode_recording(std::string_view bytes);
+
+/// Reads and merges the named files; `-` is standard input. Throws std::runtime_error, naming the file.
+[[nodiscard]] Profile read_profiles(std::span<const std::string> paths);
+
+/// Writes what `options` ask for. `options` must have passed `validate`.
+void render(const Profile& profile, const ReportOptions& options, std::ostream& out);
+
+}  // namespace stacktap::report
