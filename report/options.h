@@ -12,6 +12,11 @@ struct ReportOptions {
   std::string file;    ///< `-f`; its extension picks the format unless `output` does.
   std::string event;   ///< The recorded event to show; empty for the first.
   int columns = 0;     ///< Width of the terminal that the report goes to; 0 if it goes elsewhere.
+
+  bool threads = false;    ///< Keep threads apart.
+  bool processes = false;  ///< Keep processes apart.
+  bool total = false;      ///< Collapsed values are in the event's unit.
+  bool modules = false;    ///< Frames read module`function.
 };
 
 struct Option {

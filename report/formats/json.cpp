@@ -1,0 +1,105 @@
+// `json`: one object, for scripts.
+#include <nlohmann/json.hpp>
+#include <ostream>
+
+#include "report/analysis/call_tree.h"
+#include "report/analysis/health.h"
+#include "report/outputs.h"
+
+namespace stacktap::report {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json functions(const CallTree& tree, Index group) {
+  Json list = Json::array();
+  for (const auto& [frame, self, total] : tree.functions(group)) {
+    list.push_back({{"name", tree.frames[frame].name},
+                    {"module", tree.frames[frame].module},
+                    {"self", self.weight},
+                    {"total", total.weight},
+                    {"self_samples", self.samples},
+                    {"total_samples", total.samples}});
+  }
+  return list;
+}
+
+Json groups(const CallTree& tree) {
+  Json list = Json::array();
+  for (const Index group : tree.groups) {
+    list.push_back({{"name", tree.group_title(group)},
+                    {"samples", tree.nodes[group].total.samples},
+                    {"total", tree.nodes[group].total.weight},
+                    {"functions", functions(tree, group)}});
+  }
+  return list;
+}
+
+Json losses(const Event& event) {
+  Json list = Json::array();
+  for (const Loss& loss : event.losses) {
+    list.push_back({{"reason", loss.reason}, {"samples", loss.samples}, {"advice", loss.advice}});
+  }
+  return list;
+}
+
+void add_processes_and_threads(const Run& run, Index event, Json& report) {
+  std::vector<Cost> thread_costs(run.threads.size());
+  for (const Total& total : run.totals) {
+    if (total.event == event && total.thread != kNone) thread_costs[total.thread] += {total.samples, total.weight};
+  }
+  std::vector<Cost> process_costs(run.processes.size());
+  Json threads = Json::array();
+  for (Index index = 0; index < run.threads.size(); ++index) {
+    const Thread& thread = run.threads[index];
+    if (thread.process != kNone) process_costs[thread.process] += thread_costs[index];
+    threads.push_back({{"tid", thread.tid},
+                       {"pid", thread.process == kNone ? Json() : Json(run.processes[thread.process].pid)},
+                       {"name", thread.name},
+                       {"samples", thread_costs[index].samples},
+                       {"total", thread_costs[index].weight}});
+  }
+  Json processes = Json::array();
+  for (Index index = 0; index < run.processes.size(); ++index) {
+    processes.push_back({{"pid", run.processes[index].pid},
+                         {"name", run.processes[index].name},
+                         {"samples", process_costs[index].samples},
+                         {"total", process_costs[index].weight}});
+  }
+  report["processes"] = std::move(processes);
+  report["threads"] = std::move(threads);
+}
+
+}  // namespace
+
+void write_json(const Request& request, std::ostream& out) {
+  const Run& run = request.profile.run;
+  const Event& event = run.events[request.event];
+  const Health health = assess(request.profile, request.event);
+  const CallTree tree = build_call_tree(request.profile, request.event, request.options);
+  Json report = {{"command", run.command},
+                 {"start_time", run.start_time},
+                 {"duration", run.duration},
+                 {"event", event.name},
+                 {"unit", event.unit},
+                 {"interval", event.interval},
+                 {"source", event.source},
+                 {"samples", health.total.samples},
+                 {"total", health.total.weight},
+                 {"unsampled", health.total.weight - health.sampled_weight},
+                 {"rate", health.rate ? Json(*health.rate) : Json()},
+                 {"rooted_share", health.rooted_share},
+                 {"named_share", health.named_share},
+                 {"lost", health.lost},
+                 {"losses", losses(event)},
+                 {"hints", hints(request.profile, request.event, health)},
+                 {"notes", run.notes}};
+  add_processes_and_threads(run, request.event, report);
+  report["functions"] = functions(tree, kNone);
+  if (request.options.threads || request.options.processes) report["groups"] = groups(tree);
+
+  constexpr bool kAsciiOnly = true;  // So that no name can steer the terminal that shows the JSON.
+  out << report.dump(2, ' ', kAsciiOnly, Json::error_handler_t::replace) << '\n';
+}
+
+}  // namespace stacktap::report

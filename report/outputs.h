@@ -1,0 +1,51 @@
+// The views and formats, and which of them the options ask for.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <iosfwd>
+#include <string_view>
+#include <vector>
+
+#include "report/model/profile.h"
+#include "report/options.h"
+
+namespace stacktap::report {
+
+/// All that a view or format is given.
+struct Request {
+  const Profile& profile;
+  const ReportOptions& options;
+  Index event;        ///< The event to show.
+  std::size_t limit;  ///< The N of `flat=N`; SIZE_MAX if none was given.
+};
+
+using Writer = void(const Request& request, std::ostream& out);
+
+/// Each is defined in the file of its name, under views/ or formats/.
+Writer write_overview, write_summary, write_flat, write_traces, write_tree, write_collapsed, write_json,
+    write_recording;
+
+enum class OutputKind : std::uint8_t {
+  view,          ///< Text; `-o` may list several.
+  limited_view,  ///< A view that takes `=N`.
+  text_format,   ///< A whole file, so it stands alone.
+  binary_format,
+};
+
+struct Output {
+  std::string_view name;
+  OutputKind kind;
+  Writer* write;
+  std::vector<std::string_view> extensions;
+};
+
+struct ChosenOutput {
+  const Output* output = nullptr;
+  std::size_t limit = SIZE_MAX;
+};
+
+/// At least one output. Throws std::invalid_argument, listing the known ones, if `options` name none.
+[[nodiscard]] std::vector<ChosenOutput> choose_outputs(const ReportOptions& options);
+
+}  // namespace stacktap::report

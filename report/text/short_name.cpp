@@ -1,0 +1,78 @@
+#include "report/text/short_name.h"
+
+#include <algorithm>
+
+#include "report/text/layout.h"
+
+namespace stacktap::report {
+namespace {
+
+constexpr auto kNowhere = std::string_view::npos;
+
+/// The size of the `operator<<` or the like at the start of `text`, whose brackets do not nest; else 0.
+std::size_t operator_size(std::string_view text) {
+  constexpr std::string_view kKeyword = "operator";
+  if (text.starts_with("->")) return 2;
+  if (!text.starts_with(kKeyword)) return 0;
+  if (text.substr(kKeyword.size()).starts_with("()")) return kKeyword.size() + 2;
+  return std::min(text.find_first_not_of("<>=-", kKeyword.size()), text.size());
+}
+
+/// Replaces what is inside each outermost pair of brackets with an ellipsis, where that is shorter. A bracket that
+/// opens the name, as in Rust's `<Type as Trait>::method`, holds its subject and stays.
+std::string elide_brackets(std::string_view name, char open, char close) {
+  std::string result;
+  std::size_t depth = 0;
+  std::size_t inside = 0;
+  for (std::size_t position = 0; position < name.size();) {
+    const std::size_t size = std::max<std::size_t>(operator_size(name.substr(position)), 1);
+    if (size == 1 && name[position] == open && position > 0 && depth++ == 0) inside = result.size() + 1;
+    if (size == 1 && name[position] == close && depth > 0 && --depth == 0 &&
+        result.size() - inside > kEllipsis.size()) {
+      result.replace(inside, kNowhere, kEllipsis);
+    }
+    result += name.substr(position, size);
+    position += size;
+  }
+  return result;
+}
+
+std::string without_anonymous_namespaces(std::string_view name) {
+  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
+  std::string result;
+  for (auto found = name.find(kAnonymous); found != kNowhere; found = name.find(kAnonymous)) {
+    result += name.substr(0, found);
+    name.remove_prefix(found + kAnonymous.size());
+  }
+  return result.append(name);
+}
+
+/// Only a template's name has a return type. `name` has its brackets elided, so the type ends at the last space.
+std::string_view without_return_type(std::string_view name) {
+  const std::string_view head = name.substr(0, std::min(name.find('('), name.find("operator")));
+  const auto space = head.rfind(' ');
+  return space == kNowhere || name.starts_with('<') || name.find('<', space) == kNowhere ? name
+                                                                                         : name.substr(space + 1);
+}
+
+}  // namespace
+
+std::string short_name(std::string_view name, std::size_t width) {
+  if (name.size() <= width) return std::string(name);
+  std::string shorter = without_anonymous_namespaces(name);
+  if (shorter.size() > width) shorter = elide_brackets(shorter, '(', ')');
+  if (shorter.size() > width) shorter = elide_brackets(shorter, '<', '>');
+  if (shorter.size() <= width) return shorter;
+
+  const std::string_view scoped = without_return_type(shorter);
+  if (scoped.size() <= width) return std::string(scoped);
+  for (auto scope = scoped.find("::"); scope != kNowhere; scope = scoped.find("::", scope + 2)) {
+    const std::string_view inner = scoped.substr(scope + 2);
+    const bool says_nothing_alone = inner.starts_with("operator") || inner.starts_with('{');
+    if (says_nothing_alone) break;
+    if (kEllipsis.size() + inner.size() <= width) return std::string(kEllipsis).append(inner);
+  }
+  return clip_middle(scoped, width);
+}
+
+}  // namespace stacktap::report

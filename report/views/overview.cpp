@@ -1,0 +1,198 @@
+// `overview`, the default: the answer on one screen.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ostream>
+
+#include "report/analysis/call_tree.h"
+#include "report/text/layout.h"
+#include "report/text/printable.h"
+#include "report/text/quantities.h"
+#include "report/text/short_name.h"
+#include "report/views/phrases.h"
+
+namespace stacktap::report {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+constexpr std::size_t kMaxLines = 38;  // The commands add a line or two of their own, and 40 is the promise.
+constexpr std::size_t kMaxRemarkLines = 12;
+constexpr std::size_t kMaxFunctions = 12;
+constexpr std::size_t kMaxGroups = 4;
+constexpr std::size_t kMaxPaths = 5;
+constexpr std::size_t kMaxLinesPerPath = 3;
+constexpr std::size_t kLeastWidth = 40;  // A narrower terminal gets this layout, clipped.
+constexpr std::string_view kCalledBy = " <- ";
+
+void append(Lines& lines, const Lines& more) { lines.insert(lines.end(), more.begin(), more.end()); }
+
+class Overview {
+ public:
+  explicit Overview(const Request& request)
+      : request_(request),
+        run_(request.profile.run),
+        event_(run_.events[request.event]),
+        width_(std::max(page_width(request.options), kLeastWidth)),
+        health_(assess(request.profile, request.event)),
+        tree_(build_call_tree(request.profile, request.event, request.options, {.fold_recursion = true})) {}
+
+  /// The tables share the lines that the rest leaves.
+  [[nodiscard]] Lines lines() const {
+    Lines page = heading();
+    page.emplace_back();
+    Lines ending = wrap("", health_.total.samples == 0 ? no_samples_message(request_) : health_line(), width_);
+    append(ending, remarks());
+    if (health_.total.samples > 0) {
+      const auto room = [&] { return kMaxLines - std::min(kMaxLines, page.size() + ending.size()); };
+      append(page, groups());
+      append(page, functions(room() / 2));
+      append(page, paths(room()));
+    }
+    append(page, ending);
+    return page;
+  }
+
+ private:
+  [[nodiscard]] std::string percent(const Cost& cost) const {
+    return format_share(share(cost.weight, health_.total.weight));
+  }
+
+  [[nodiscard]] Lines heading() const {
+    std::string measured = fmt::format("{} of {} in {}", format_weight(request_, health_.total.weight),
+                                       clip_end(printable(event_.name), kLeastWidth), format_duration(run_.duration));
+    if (event_.name == "cpu" && measures_time(event_) && run_.duration > 0) {
+      measured += fmt::format(" ({:.2f} cores)", share(health_.total.weight, run_.duration));
+    }
+    Lines lines;
+    if (!run_.command.empty()) lines.push_back(clip_end("Profile of " + printable(run_.command), width_));
+    append(lines, wrap("", measured + ", " + describe_tasks(run_), width_));
+    return lines;
+  }
+
+  [[nodiscard]] std::string health_line() const {
+    return fmt::format("Health: {}{}, {} rooted, {} named, {} lost", format_count(health_.total.samples, "sample"),
+                       health_.rate ? " at " + format_rate(*health_.rate) : "", format_share(health_.rooted_share),
+                       format_share(health_.named_share), format_count(health_.lost));
+  }
+
+  [[nodiscard]] Lines remarks() const {
+    std::vector<Lines> all;
+    for (const auto& hint : hints(request_.profile, request_.event, health_))
+      all.push_back(wrap("Hint: ", hint, width_));
+    for (const auto& note : run_.notes) all.push_back(wrap("Note: ", printable(note), width_));
+    if (const auto note = other_events_note(request_); !note.empty()) all.push_back(wrap("Note: ", note, width_));
+
+    Lines lines;
+    for (std::size_t index = 0; index < all.size(); ++index) {
+      const std::size_t line_to_say_more = index + 1 < all.size() ? 1 : 0;
+      if (lines.size() + all[index].size() + line_to_say_more > kMaxRemarkLines) {
+        lines.push_back(fmt::format("({} more: see -o summary)", all.size() - index));
+        break;
+      }
+      append(lines, all[index]);
+    }
+    return lines;
+  }
+
+  [[nodiscard]] Lines groups() const {
+    if (tree_.groups.empty()) return {};
+    const std::size_t shown = std::min(tree_.groups.size(), kMaxGroups);
+    Lines lines{fmt::format("Hottest {} ({} of {})", request_.options.threads ? "threads" : "processes", shown,
+                            tree_.groups.size())};
+    for (const Index group : std::span(tree_.groups).first(shown)) {
+      lines.push_back(fmt::format("{:>6}  {}", percent(tree_.nodes[group].total), tree_.group_title(group)));
+    }
+    lines.emplace_back();
+    return lines;
+  }
+
+  /// At most `room` lines, the blank one after them included.
+  [[nodiscard]] Lines functions(std::size_t room) const {
+    constexpr std::size_t kOtherLines = 3;
+    constexpr std::size_t kFigureColumns = 21;
+    auto costs = tree_.functions();
+    std::erase_if(costs, [](const FunctionCost& cost) { return cost.self.empty(); });
+    const std::size_t count = costs.size();
+    costs.resize(std::min({count, kMaxFunctions, std::max(room, kOtherLines + 1) - kOtherLines}));
+
+    std::size_t name_width = std::string_view("function").size();
+    std::size_t module_width = std::string_view("module").size();
+    for (const FunctionCost& cost : costs) {
+      name_width = std::max(name_width, tree_.frames[cost.frame].label.size());
+      module_width = std::max(module_width, printable(tree_.frames[cost.frame].module).size());
+    }
+    const std::size_t text_width = width_ - kFigureColumns - 2;
+    module_width = std::min(module_width, std::max(text_width / 3, text_width - std::min(text_width, name_width)));
+    name_width = std::min(name_width, text_width - module_width);
+
+    Lines lines{count > costs.size() ? fmt::format("Hottest functions ({} of {})", costs.size(), format_count(count))
+                                     : "Hottest functions"};
+    const auto row = [&](std::string_view self, std::string_view error, std::string_view total, std::string_view name,
+                         std::string_view module) {
+      std::string line = fmt::format("{:>6} {:>4}  {:>6}  {:<{}}  {}", self, error, total, short_name(name, name_width),
+                                     name_width, clip_end(module, module_width));
+      line.erase(line.find_last_not_of(' ') + 1);
+      lines.push_back(std::move(line));
+    };
+    row("self", "±", "total", "function", "module");
+    for (const auto& [frame, self, total] : costs) {
+      row(percent(self), format_error(health_, self), percent(total), tree_.frames[frame].label,
+          printable(tree_.frames[frame].module));
+    }
+    lines.emplace_back();
+    return lines;
+  }
+
+  /// As many callers as fit. The inner ones say most, so the outer ones go.
+  [[nodiscard]] Lines path(Index leaf) const {
+    Lines lines{fmt::format("{:>6}  ", percent(tree_.nodes[leaf].self))};
+    const std::size_t indent = lines.front().size();
+    const std::size_t name_width = (width_ - indent) * 2 / 3 - kCalledBy.size();
+    const std::string cut_mark = std::string(kCalledBy).append(kEllipsis);
+    lines.back() += short_name(tree_.label(leaf), name_width);
+
+    Index node = tree_.nodes[leaf].parent;
+    for (; node != kNone; node = tree_.nodes[node].parent) {
+      const std::string step = std::string(kCalledBy) + short_name(tree_.label(node), name_width);
+      const bool on_last_line = lines.size() == kMaxLinesPerPath;
+      const std::size_t reserved = on_last_line && tree_.nodes[node].parent != kNone ? cut_mark.size() : 0;
+      if (lines.back().size() + step.size() + reserved > width_) {
+        if (on_last_line) break;
+        lines.emplace_back(indent - 1, ' ');
+      }
+      lines.back() += step;
+    }
+    if (node != kNone) lines.back() += cut_mark;
+    return lines;
+  }
+
+  /// At most `room` lines, the blank one after them included.
+  [[nodiscard]] Lines paths(std::size_t room) const {
+    const auto leaves = tree_.leaves();
+    Lines lines{"Hottest paths (callee <- caller)"};
+    for (const Index leaf : std::span(leaves).first(std::min(leaves.size(), kMaxPaths))) {
+      const Lines more = path(leaf);
+      if (lines.size() + more.size() >= room) break;
+      append(lines, more);
+    }
+    if (lines.size() == 1) return {};
+    lines.emplace_back();
+    return lines;
+  }
+
+  const Request& request_;
+  const Run& run_;
+  const Event& event_;
+  std::size_t width_;
+  Health health_;
+  CallTree tree_;
+};
+
+}  // namespace
+
+void write_overview(const Request& request, std::ostream& out) {
+  for (const std::string& line : Overview(request).lines()) out << clip_end(line, page_width(request.options)) << '\n';
+}
+
+}  // namespace stacktap::report

@@ -1,0 +1,47 @@
+#include "report/views/phrases.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "report/text/layout.h"
+#include "report/text/printable.h"
+#include "report/text/quantities.h"
+
+namespace stacktap::report {
+
+std::size_t page_width(const ReportOptions& options) { return options.columns > 0 ? options.columns : 80; }
+
+std::string no_samples_message(const Request& request) {
+  const Run& run = request.profile.run;
+  return fmt::format("No {} samples in {}: the program was idle or ended too soon. Profile for longer, or under load.",
+                     printable(run.events[request.event].name), format_duration(run.duration));
+}
+
+std::string format_weight(const Request& request, std::uint64_t weight) {
+  return format_amount(weight, request.profile.run.events[request.event].unit);
+}
+
+std::string format_error(const Health& health, const Cost& part) {
+  return part.samples == 0 ? "-" : fmt::format("{:.1f}", 100 * health.sampling_error(part));
+}
+
+// A process that calls exec has an entry per image, and so has its thread: count ids.
+std::string describe_tasks(const Run& run) {
+  std::set<std::int32_t> pids;
+  std::set<std::int32_t> tids;
+  for (const Process& process : run.processes) pids.insert(process.pid);
+  for (const Thread& thread : run.threads) tids.insert(thread.tid);
+  return format_count(pids.size(), "process") + ", " + format_count(tids.size(), "thread");
+}
+
+std::string other_events_note(const Request& request) {
+  const auto& events = request.profile.run.events;
+  std::vector<std::string> names;
+  for (Index index = 0; index < events.size(); ++index) {
+    if (index != request.event) names.push_back(printable(events[index].name));
+  }
+  return names.empty() ? "" : fmt::format("Also recorded: {}. Choose with -e.", join(names, ", "));
+}
+
+}  // namespace stacktap::report

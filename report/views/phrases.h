@@ -1,0 +1,30 @@
+// What several text views say in the same words. All of it is printable.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "report/analysis/health.h"
+#include "report/outputs.h"
+
+namespace stacktap::report {
+
+/// The width that prose and the overview must fit.
+[[nodiscard]] std::size_t page_width(const ReportOptions& options);
+
+/// Why there is no table.
+[[nodiscard]] std::string no_samples_message(const Request& request);
+
+/// `weight` in the unit of the event shown: `1.20 s`.
+[[nodiscard]] std::string format_weight(const Request& request, std::uint64_t weight);
+
+/// The sampling error of `part`'s share in percentage points; `-` if it was measured and not sampled.
+[[nodiscard]] std::string format_error(const Health& health, const Cost& part);
+
+/// `2 processes, 9 threads`.
+[[nodiscard]] std::string describe_tasks(const Run& run);
+
+/// The recorded events that are not shown and how to see them; empty if there are none.
+[[nodiscard]] std::string other_events_note(const Request& request);
+
+}  // namespace stacktap::report
