@@ -32,6 +32,7 @@ add_library(stacktap_report STATIC
   text/short_name.cpp
   views/collapsed.cpp
   views/flat.cpp
+  views/hottest_paths.cpp
   views/overview.cpp
   views/phrases.cpp
   views/summary.cpp

@@ -55,6 +55,13 @@ std::string_view without_return_type(std::string_view name) {
                                                                                          : name.substr(space + 1);
 }
 
+std::string_view without_parameters(std::string_view name) {
+  constexpr std::string_view kConst = " const";
+  const std::string_view call = name.ends_with(kConst) ? name.substr(0, name.size() - kConst.size()) : name;
+  const auto open = call.rfind('(');
+  return call.ends_with(')') && open != kNowhere && open > 0 ? call.substr(0, open) : name;
+}
+
 }  // namespace
 
 std::string short_name(std::string_view name, std::size_t width) {
@@ -64,7 +71,7 @@ std::string short_name(std::string_view name, std::size_t width) {
   if (shorter.size() > width) shorter = elide_brackets(shorter, '<', '>');
   if (shorter.size() <= width) return shorter;
 
-  const std::string_view scoped = without_return_type(shorter);
+  const std::string_view scoped = without_parameters(without_return_type(shorter));
   if (scoped.size() <= width) return std::string(scoped);
   for (auto scope = scoped.find("::"); scope != kNowhere; scope = scoped.find("::", scope + 2)) {
     const std::string_view inner = scoped.substr(scope + 2);

@@ -9,6 +9,7 @@
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
 #include "report/text/short_name.h"
+#include "report/views/hottest_paths.h"
 #include "report/views/phrases.h"
 
 namespace stacktap::report {
@@ -21,9 +22,7 @@ constexpr std::size_t kMaxRemarkLines = 12;
 constexpr std::size_t kMaxFunctions = 12;
 constexpr std::size_t kMaxGroups = 4;
 constexpr std::size_t kMaxPaths = 5;
-constexpr std::size_t kMaxLinesPerPath = 3;
 constexpr std::size_t kLeastWidth = 40;  // A narrower terminal gets this layout, clipped.
-constexpr std::string_view kCalledBy = " <- ";
 
 void append(Lines& lines, const Lines& more) { lines.insert(lines.end(), more.begin(), more.end()); }
 
@@ -144,37 +143,14 @@ class Overview {
     return lines;
   }
 
-  /// As many callers as fit. The inner ones say most, so the outer ones go.
-  [[nodiscard]] Lines path(Index leaf) const {
-    Lines lines{fmt::format("{:>6}  ", percent(tree_.nodes[leaf].self))};
-    const std::size_t indent = lines.front().size();
-    const std::size_t name_width = (width_ - indent) * 2 / 3 - kCalledBy.size();
-    const std::string cut_mark = std::string(kCalledBy).append(kEllipsis);
-    lines.back() += short_name(tree_.label(leaf), name_width);
-
-    Index node = tree_.nodes[leaf].parent;
-    for (; node != kNone; node = tree_.nodes[node].parent) {
-      const std::string step = std::string(kCalledBy) + short_name(tree_.label(node), name_width);
-      const bool on_last_line = lines.size() == kMaxLinesPerPath;
-      const std::size_t reserved = on_last_line && tree_.nodes[node].parent != kNone ? cut_mark.size() : 0;
-      if (lines.back().size() + step.size() + reserved > width_) {
-        if (on_last_line) break;
-        lines.emplace_back(indent - 1, ' ');
-      }
-      lines.back() += step;
-    }
-    if (node != kNone) lines.back() += cut_mark;
-    return lines;
-  }
-
   /// At most `room` lines, the blank one after them included.
   [[nodiscard]] Lines paths(std::size_t room) const {
-    const auto leaves = tree_.leaves();
+    const std::size_t indent = std::string_view("100.0%  ").size();
     Lines lines{"Hottest paths (callee <- caller)"};
-    for (const Index leaf : std::span(leaves).first(std::min(leaves.size(), kMaxPaths))) {
-      const Lines more = path(leaf);
-      if (lines.size() + more.size() >= room) break;
-      append(lines, more);
+    for (const auto& [cost, text] : hottest_paths(tree_, kMaxPaths, width_ - indent)) {
+      if (lines.size() + text.size() >= room) break;
+      lines.push_back(fmt::format("{:>6}  {}", percent(cost), text.front()));
+      for (const std::string& line : std::span(text).subspan(1)) lines.push_back(std::string(indent, ' ') + line);
     }
     if (lines.size() == 1) return {};
     lines.emplace_back();

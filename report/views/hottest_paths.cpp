@@ -1,0 +1,73 @@
+#include "report/views/hottest_paths.h"
+
+#include <algorithm>
+
+#include "report/model/interned.h"
+#include "report/text/short_name.h"
+
+namespace stacktap::report {
+namespace {
+
+constexpr std::size_t kMaxLines = 3;
+constexpr std::string_view kCalledBy = " <- ";
+constexpr std::string_view kCut = " <- ...";
+
+/// The frames of a path from its leaf, with these two marks among them.
+using Layout = std::vector<Index>;
+constexpr Index kLineBreak = kNone - 1;
+constexpr Index kCutHere = kNone;
+
+Layout lay_out(const CallTree& tree, const std::vector<std::string>& names, Index leaf, std::size_t width) {
+  Layout layout{tree.nodes[leaf].frame};
+  std::size_t line = 1;
+  std::size_t column = names[layout.front()].size();
+  for (Index node = tree.nodes[leaf].parent; node != kNone; node = tree.nodes[node].parent) {
+    const std::size_t step = kCalledBy.size() + names[tree.nodes[node].frame].size();
+    const std::size_t reserved = line == kMaxLines && tree.nodes[node].parent != kNone ? kCut.size() : 0;
+    if (column + step + reserved > width) {
+      layout.push_back(line == kMaxLines ? kCutHere : kLineBreak);
+      if (line++ == kMaxLines) break;
+      column = 0;
+    }
+    layout.push_back(tree.nodes[node].frame);
+    column += step;
+  }
+  return layout;
+}
+
+std::vector<std::string> spell(const Layout& layout, const std::vector<std::string>& names) {
+  std::vector<std::string> lines{names[layout.front()]};
+  for (const Index entry : std::span(layout).subspan(1)) {
+    if (entry == kLineBreak) {
+      lines.emplace_back();
+    } else if (entry == kCutHere) {
+      lines.back() += kCut;
+    } else {
+      lines.back().append(kCalledBy.substr(lines.back().empty() ? 1 : 0)).append(names[entry]);
+    }
+  }
+  return lines;
+}
+
+}  // namespace
+
+std::vector<HotPath> hottest_paths(const CallTree& tree, std::size_t count, std::size_t width) {
+  std::vector<std::string> names;
+  names.reserve(tree.frames.size());
+  for (const Frame& frame : tree.frames) names.push_back(short_name(frame.label, width / 2));
+
+  Interned<std::pair<Index, Cost>, Layout> merged;
+  for (const Index leaf : tree.leaves()) {
+    merged[merged.intern({lay_out(tree, names, leaf, width)}, {leaf, {}})].second += tree.nodes[leaf].self;
+  }
+  auto heaviest = std::move(merged).take();
+  std::ranges::stable_sort(heaviest, std::greater(), [](const auto& path) { return path.second.weight; });
+  heaviest.resize(std::min(count, heaviest.size()));
+
+  std::vector<HotPath> paths;
+  paths.reserve(heaviest.size());
+  for (const auto& [leaf, cost] : heaviest) paths.push_back({cost, spell(lay_out(tree, names, leaf, width), names)});
+  return paths;
+}
+
+}  // namespace stacktap::report
