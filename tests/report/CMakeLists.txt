@@ -1,0 +1,20 @@
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(rapidcheck REQUIRED)
+find_package(ZLIB REQUIRED)
+
+# The same library twice: with its symbol table, and stripped of it.
+foreach(variant whole stripped)
+  add_library(report_subject_${variant} MODULE subject.cpp)
+  target_compile_options(report_subject_${variant} PRIVATE -O0)
+  target_link_options(report_subject_${variant} PRIVATE -Wl,--build-id)
+endforeach()
+target_link_options(report_subject_stripped PRIVATE -s)
+
+stacktap_test(report_tests LABEL unit
+  SOURCES profile_builder.cpp json_test.cpp recording_test.cpp symbols_test.cpp views_test.cpp
+  LIBRARIES stacktap_report nlohmann_json::nlohmann_json rapidcheck ZLIB::ZLIB ${CMAKE_DL_LIBS})
+add_dependencies(report_tests report_subject_whole report_subject_stripped)
+target_compile_definitions(report_tests PRIVATE
+  WHOLE_SUBJECT="$<TARGET_FILE:report_subject_whole>"
+  STRIPPED_SUBJECT="$<TARGET_FILE:report_subject_stripped>"
+  VERSION_1_RECORDING="${CMAKE_CURRENT_SOURCE_DIR}/version-1.stacktap")

@@ -1,0 +1,81 @@
+#include "tests/report/profile_builder.h"
+
+#include <sstream>
+
+#include "report/model/interned.h"
+#include "report/model/stack_interner.h"
+
+namespace stacktap::report::testing {
+namespace {
+
+Function parse_frame(const std::string& frame, Interned<Module, std::string>& modules) {
+  for (auto marker = Marker::truncated; !marker_name(marker).empty(); marker = Marker(static_cast<int>(marker) + 1)) {
+    if (frame == marker_name(marker)) return {.name = frame, .marker = marker};
+  }
+  const auto tick = frame.find('`');
+  const std::string path = tick == std::string::npos ? "/bin/app" : "/lib/" + frame.substr(0, tick);
+  return {.name = frame.substr(tick + 1),
+          .module = modules.intern({path}, {.path = path, .build_id = "ab12"}),
+          .named = frame.find("+0x") == std::string::npos};
+}
+
+}  // namespace
+
+Profile make_profile(const std::vector<Stack>& stacks) {
+  Profile profile{.run = {.command = "app --serve",
+                          .start_time = 1'700'000'000'000'000'000,
+                          .duration = 2000 * kMillisecond,
+                          .events = {{"cpu", "nanoseconds", 4 * kMillisecond, "CPU timers"}},
+                          .processes = {{10, "app"}, {20, "child"}},
+                          .threads = {{0, 10, "main"}, {0, 11, "worker"}, {1, 20, "child"}}}};
+  Interned<Module, std::string> modules;
+  Interned<Function, std::string> functions;
+  StackInterner nodes;
+  Run& run = profile.run;
+  for (const Stack& stack : stacks) {
+    Index node = kNone;
+    for (const std::string& frame : split(stack.frames, '|')) {
+      node = nodes.intern(node, functions.intern({frame}, parse_frame(frame, modules)));
+    }
+    const std::uint64_t weight = stack.milliseconds * kMillisecond;
+    for (std::uint64_t sample = 0; sample < stack.samples; ++sample) {
+      run.timeline.push_back(
+          {run.timeline.size() * kMillisecond, weight / stack.samples, static_cast<Index>(run.totals.size()), 1});
+    }
+    run.totals.push_back({.stack = node, .thread = stack.thread, .samples = stack.samples, .weight = weight});
+  }
+  run.stacks = std::move(nodes).take();
+  profile.modules = std::move(modules).take();
+  profile.functions = std::move(functions).take();
+  for (Index index = 0; index < profile.functions.size(); ++index) {
+    profile.locations.push_back({profile.functions[index].module, 0x1000 + 16 * index, {index}});
+  }
+  return profile;
+}
+
+Profile typical_profile() {
+  Profile profile = make_profile({{"main|parse", 25, 100},
+                                  {"main|walk|walk|walk", 50, 200},
+                                  {"main|walk|libc.so.6`malloc", 50, 400},
+                                  {"start|walk", 25, 100, 1},
+                                  {"[truncated]|libz.so`libz.so+0x40", 25, 100, 2},
+                                  {"[unsampled]", 0, 100, 1}});
+  profile.run.events[0].losses = {{"table_full", "Raise -b.", 3}};
+  profile.run.notes = {"A static child was not profiled."};
+  return profile;
+}
+
+std::string report(const Profile& profile, const ReportOptions& options) {
+  std::ostringstream out;
+  render(profile, options, out);
+  return out.str();
+}
+
+std::vector<std::string> split(const std::string& text, char separator) {
+  std::vector<std::string> parts;
+  std::istringstream in(text);
+  for (std::string part; std::getline(in, part, separator);) parts.push_back(part);
+  return parts;
+}
+
+}  // namespace stacktap::report::testing

@@ -1,0 +1,32 @@
+// Small profiles for tests, written as collapsed stacks.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "report/report.h"
+
+namespace stacktap::report::testing {
+
+inline constexpr std::uint64_t kMillisecond = 1'000'000;
+
+struct Stack {
+  /// Root first, split at `|`. A frame is a marker's name, `function` (of /bin/app) or module`function; a function
+  /// with `+0x` in it is not named.
+  std::string frames;
+  std::uint64_t samples = 0;
+  std::uint64_t milliseconds = 0;
+  Index thread = 0;  ///< 0 and 1 are `main` and `worker` of process `app`; 2 is the thread of process `child`.
+};
+
+/// Two seconds of `app --serve`, event `cpu` every 4 ms, with a timeline entry for each sample.
+[[nodiscard]] Profile make_profile(const std::vector<Stack>& stacks);
+
+/// Has recursion, three threads, unequal weights, a truncated stack, an unnamed function, unsampled time and a loss.
+[[nodiscard]] Profile typical_profile();
+
+[[nodiscard]] std::string report(const Profile& profile, const ReportOptions& options);
+[[nodiscard]] std::vector<std::string> split(const std::string& text, char separator);
+
+}  // namespace stacktap::report::testing

@@ -1,0 +1,204 @@
+#define ZLIB_CONST
+#include <rapidcheck.h>
+#include <zlib.h>
+
+#include <catch2/catch.hpp>
+#include <cstdlib>
+#include <functional>
+#include <random>
+#include <sstream>
+
+#include "report/formats/gzip.h"
+#include "report/model/merger.h"
+#include "tests/report/profile_builder.h"
+
+namespace stacktap::report::testing {
+namespace {
+
+using Catch::Contains;
+
+std::string every_view(const Profile& profile) {
+  ReportOptions options{.output = "overview,summary,flat,traces,tree,collapsed", .threads = true, .modules = true};
+  const std::string text = report(profile, options);
+  options.output = "json";
+  return text + report(profile, options);
+}
+
+/// What no view shows, in words that do not depend on the order of the tables.
+std::string timeline_text(const Profile& profile) {
+  std::ostringstream text;
+  for (const TimedSample& sample : profile.run.timeline) {
+    const Total& total = profile.run.totals[sample.total];
+    text << sample.time << ' ' << sample.weight << ' ' << sample.cpu << ' ' << total.thread << ' ' << total.weight;
+    for (Index node = total.stack; node != kNone; node = profile.run.stacks[node].parent) {
+      text << ' ' << profile.locations[profile.run.stacks[node].location].address;
+    }
+    text << '\n';
+  }
+  return text.str();
+}
+
+/// Every run tries the same cases, unless RC_PARAMS asks for others.
+void check_property(const std::function<void()>& property) {
+  setenv("RC_PARAMS", "seed=1 max_success=500", /*replace=*/0);
+  CHECK(rc::check(property));
+}
+
+std::size_t pick(std::size_t count) { return *rc::gen::resize(100, rc::gen::inRange<std::size_t>(0, count)); }
+
+Profile arbitrary_profile() {
+  const std::vector<std::string> frames = {"main", "f", "a.so`f", "a.so`a.so+0x10", "[truncated]", "\xff;\n"};
+  std::vector<Stack> stacks(pick(12));
+  for (Stack& stack : stacks) {
+    for (std::size_t depth = pick(6); depth > 0; --depth) stack.frames += frames[pick(frames.size())] + '|';
+    stack.samples = pick(4);
+    stack.milliseconds = pick(50);
+    stack.thread = static_cast<Index>(pick(4)) - 1;
+  }
+  return make_profile(stacks);
+}
+
+Profile merge(const std::vector<Profile>& profiles) {
+  Merger merger;
+  for (const Profile& profile : profiles) merger.add(profile);
+  return std::move(merger).finish();
+}
+
+TEST_CASE("a recording keeps all of a profile") {
+  check_property([] {
+    const Profile profile = arbitrary_profile();
+    const Profile decoded = decode_recording(encode_recording(profile));
+    RC_ASSERT(every_view(decoded) == every_view(profile));
+    RC_ASSERT(timeline_text(decoded) == timeline_text(profile));
+  });
+}
+
+TEST_CASE("a recording keeps events, labels, modules and inlined functions") {
+  Profile profile = make_profile({{"main|outer", 2, 8}, {"inner", 3, 1}});
+  profile.run.events.push_back({"alloc", "bytes", 512});
+  profile.run.labels = {{}, {{"state", "asleep"}, {"route", ""}}};
+  profile.run.totals[1].event = profile.run.totals[1].labels = 1;
+  profile.locations[1].functions = {2, 1};
+  profile.modules[0].kind = ModuleKind::generated;
+
+  const Profile decoded = decode_recording(encode_recording(profile));
+  CHECK(report(decoded, {.output = "collapsed"}) == "main;outer;inner 2\n");
+  CHECK(report(decoded, {.output = "collapsed", .event = "alloc", .total = true}) == "inner 1000000\n");
+  CHECK(decoded.run.labels.at(decoded.run.totals[1].labels) == profile.run.labels[1]);
+  CHECK(decoded.modules[0].kind == ModuleKind::generated);
+  CHECK(decoded.modules[0].build_id == "ab12");
+  CHECK(timeline_text(decoded) == timeline_text(profile));
+}
+
+TEST_CASE("a recording of format version 1 still opens") {
+  const Profile profile = read_profiles(std::vector<std::string>{VERSION_1_RECORDING});
+  CHECK(every_view(profile) == every_view(typical_profile()));
+  CHECK(timeline_text(profile) == timeline_text(typical_profile()));
+}
+
+TEST_CASE("a mutated recording is refused, or opens as a sound profile") {
+  const std::string message = gunzip(encode_recording(typical_profile()));
+  int refused = 0;
+  int opened = 0;
+  check_property([&] {
+    std::string mutated = message;
+    for (std::size_t edits = 1 + pick(3); edits > 0; --edits) {
+      mutated[pick(mutated.size())] = static_cast<char>(pick(pick(2) == 0 ? 16 : 256));
+    }
+    Profile profile;
+    try {
+      profile = decode_recording(gzip(mutated));
+    } catch (const std::runtime_error&) {
+      ++refused;
+      return;
+    }
+    ++opened;
+    RC_ASSERT(timeline_text(decode_recording(encode_recording(profile))) == timeline_text(profile));
+    RC_ASSERT(!every_view(merge({profile, profile})).empty());
+  });
+  CHECK(refused > 50);
+  CHECK(opened > 50);
+}
+
+TEST_CASE("a file that is not a whole recording is refused with the cause") {
+  const std::string recording = encode_recording(typical_profile());
+  for (std::size_t size = 2; size < recording.size(); ++size) {
+    CHECK_THROWS_WITH(decode_recording(recording.substr(0, size)), Contains("cut short"));
+  }
+  std::string flipped = recording;
+  flipped[flipped.size() - 6] ^= 1;
+  CHECK_THROWS_WITH(decode_recording(flipped), Contains("damaged"));
+  CHECK_THROWS_WITH(decode_recording(recording + recording), Contains("more bytes"));
+  CHECK_THROWS_WITH(decode_recording(""), Contains("empty"));
+  CHECK_THROWS_WITH(decode_recording("main;f 1\n"), Contains("not a stacktap recording"));
+  CHECK_THROWS_WITH(decode_recording(gzip("main;f 1\n")), Contains("not a stacktap recording"));
+  CHECK_THROWS_WITH(decode_recording(gzip("\xc0\x3e\x02")), Contains("version 2") && Contains("upgrade"));
+  CHECK_THROWS_WITH(read_profiles(std::vector<std::string>{"/no/such.stacktap"}),
+                    Contains("/no/such.stacktap: No such file"));
+}
+
+TEST_CASE("a gzip bomb is refused") {
+  // A gzip header, then over and over one deflate block that stands for a mebibyte of zeros.
+  const std::string zeros(1 << 20, '\0');
+  std::string block(zeros.size() / 100, '\0');
+  z_stream stream{.next_in = reinterpret_cast<const Bytef*>(zeros.data()),
+                  .avail_in = static_cast<uInt>(zeros.size()),
+                  .next_out = reinterpret_cast<Bytef*>(block.data()),
+                  .avail_out = static_cast<uInt>(block.size())};
+  REQUIRE(deflateInit2(&stream, Z_BEST_COMPRESSION, Z_DEFLATED, -MAX_WBITS, 8, Z_DEFAULT_STRATEGY) == Z_OK);
+  REQUIRE(deflate(&stream, Z_FULL_FLUSH) == Z_OK);
+  block.resize(stream.total_out);
+  deflateEnd(&stream);
+  std::string bomb = gzip("").substr(0, 10);
+  for (int mebibyte = 0; mebibyte < 256; ++mebibyte) bomb += block;
+  CHECK_THROWS_WITH(decode_recording(bomb), Contains("expands to more than"));
+}
+
+TEST_CASE("a stack past the depth limit is refused") {
+  Profile profile = make_profile({{"f", 1, 4}});
+  for (Index node = 0; node < kMaxStackDepth; ++node) profile.run.stacks.push_back({.location = 0, .parent = node});
+  profile.run.totals[0].stack = kMaxStackDepth - 1;
+  CHECK(decode_recording(encode_recording(profile)).run.stacks.size() == kMaxStackDepth);
+  profile.run.totals[0].stack = kMaxStackDepth;
+  CHECK_THROWS_WITH(decode_recording(encode_recording(profile)), Contains("deeper than 65536"));
+}
+
+TEST_CASE("a further sample of a known stack takes at most 6 bytes") {
+  constexpr std::size_t kSamples = 20'000;
+  Profile profile = make_profile(std::vector<Stack>(200, {"main|f", 0, 4}));
+  const std::size_t size_before = encode_recording(profile).size();
+  std::mt19937 random(1);
+  for (std::uint64_t sample = 0; sample < kSamples; ++sample) {
+    profile.run.timeline.push_back({.time = sample * 4 * kMillisecond + random() % 20'000,
+                                    .weight = 4 * kMillisecond - 10'000 + random() % 20'000,
+                                    .total = static_cast<Index>(random() % 200),
+                                    .cpu = static_cast<Index>(random() % 2)});
+  }
+  CHECK(encode_recording(profile).size() - size_before <= 6 * kSamples);
+}
+
+TEST_CASE("merging adds up equal stacks, whatever their addresses and builds") {
+  const Profile first = make_profile({{"main|f", 2, 8}, {"main|a.so`a.so+0x10", 1, 4}});
+  Profile second = make_profile({{"main|a.so`a.so+0x10", 2, 8}, {"main|f", 3, 12}});
+  second.run.start_time += 3000 * kMillisecond;
+  const Profile merged = merge({second, first});
+  CHECK(report(merged, {.output = "collapsed"}) == "main;f 5\nmain;a.so+0x10 3\n");
+  CHECK(merged.run.duration == 5000 * kMillisecond);
+  CHECK(merged.run.timeline.at(3).time == 3000 * kMillisecond);
+
+  for (Module& module : second.modules) module.build_id = "cd34";
+  const std::string flat = report(merge({first, second}), {.output = "flat"});
+  CHECK(split(flat, '\n').size() == 5);  // The heading, main, f, and an offset in each build.
+}
+
+TEST_CASE("merging stores a repeated stack once, and never adds up different events") {
+  Profile other = typical_profile();
+  other.run.events[0].name = "wall";
+  const Profile merged = merge({typical_profile(), other, typical_profile()});
+  CHECK(merged.run.stacks.size() == other.run.stacks.size());
+  CHECK_THAT(report(merged, {}), Contains("350 samples") && Contains("6 lost"));
+  CHECK_THAT(report(merged, {.event = "wall"}), Contains("175 samples") && Contains("3 lost"));
+}
+
+}  // namespace
+}  // namespace stacktap::report::testing
