@@ -34,7 +34,9 @@ if(STACKTAP_SANITIZER)
   target_link_options(stacktap_sanitized INTERFACE -fsanitize=${STACKTAP_SANITIZER})
 endif()
 
+add_subdirectory(agent)
 add_subdirectory(report)
+add_subdirectory(attach)
 
 if(STACKTAP_BUILD_TESTS)
   enable_testing()

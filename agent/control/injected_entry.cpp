@@ -1,0 +1,61 @@
+// What a borrowed thread runs. Every signal is blocked, and the thread's interrupted call must stay restartable.
+#include <utility>
+
+#include "agent/control/service.h"
+#include "agent/host/process.h"
+#include "agent/host/threads.h"
+#include "agent/sample/signal_sharing.h"
+#include "stacktap/injection.h"
+
+namespace stacktap::agent {
+namespace {
+
+using injection::Operation;
+
+/// Returns an errno.
+int perform(const injection::Call& call) noexcept {
+  if (call.operation == Operation::release) return release_own_thread(*call.mask), 0;
+  if (call.operation == Operation::serve) {
+    if (host.filtered) return EPERM;
+    if (!set_up_process()) return ENOSYS;
+    if (host.pid != own_pid()) return ECHILD;
+    host.pid_namespace = call.pid_namespace;
+    if (host.dormant || current_session == nullptr) prefer_signal(SIGURG);
+    host.dormant = false;
+    if (const int error = start_service()) return error;
+  }
+  if (call.may_settle && is_active() && thread_block_field(glibc.tid_offset) == own_tid())
+    settle_own_thread(*call.mask);
+  return 0;
+}
+
+bool would_be_interrupted(const injection::Call& call) noexcept {
+  Mask pending = 0;
+  raw_syscall(SYS_rt_sigpending, &pending, sizeof pending);
+  pending &= ~*call.mask;
+  for (int signal = 1; signal < NSIG; ++signal) {
+    struct sigaction action {};
+    if ((pending & bit_of(signal)) == 0 || is_in_front(signal) || glibc.sigaction(signal, nullptr, &action) != 0)
+      continue;
+    const bool restarts = call.interrupted.obeys_restart_flag && (action.sa_flags & SA_RESTART) != 0;
+    if (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN && !restarts) return true;
+  }
+  return false;
+}
+
+}  // namespace
+}  // namespace stacktap::agent
+
+extern "C" [[gnu::visibility("default")]] void stacktap_agent_entry(stacktap::injection::Call* call) noexcept {
+  using namespace stacktap;
+  if (std::exchange(call->version, store::kInterfaceVersion) != store::kInterfaceVersion) {
+    call->result = protocol::Result::wrong_version;
+    return;
+  }
+  call->error = agent::perform(*call);
+  call->result = call->error == 0 ? protocol::Result::ok : protocol::Result::failed;
+  if (call->interrupted.result != nullptr && agent::host.pid != 0 && agent::would_be_interrupted(*call)) {
+    *call->interrupted.result = -EINTR;
+    *call->interrupted.resume_at = call->interrupted.after_call;
+  }
+}

@@ -1,0 +1,117 @@
+#include "agent/control/launch_recorder.h"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <climits>
+#include <cstdlib>
+
+#include "agent/host/environment.h"
+#include "agent/host/process.h"
+#include "stacktap/preload_environment.h"
+#include "stacktap/protocol.h"
+#include "stacktap/store/store_file.h"
+
+namespace stacktap::agent {
+namespace {
+
+struct Launch {
+  FixedText<PATH_MAX> helper;
+  const char* settings;
+  store::Header& header;
+  int store_fd;
+  int listener_fd;
+};
+
+/// A bare `fork`: no handlers run, and the parent gets `exit_signal`, if any, when the child ends.
+long fork_quietly(int exit_signal) noexcept { return raw_syscall(SYS_clone, exit_signal, 0, 0, 0, 0); }
+
+[[noreturn]] void leave() noexcept {
+  for (;;) raw_syscall(SYS_exit_group, 0);
+}
+
+void give_up(store::Header& header) noexcept {
+  header.stopped = 1;
+  header.file = store::FileState::written;
+}
+
+[[noreturn]] void become_recorder(const Launch& launch) noexcept {
+  constexpr int kFirstUnused = protocol::kInheritedListenerFd + 1;
+  const long store = raw_syscall(SYS_fcntl, launch.store_fd, F_DUPFD, kFirstUnused);
+  const long listener = raw_syscall(SYS_fcntl, launch.listener_fd, F_DUPFD, kFirstUnused);
+  raw_syscall(SYS_dup2, store, protocol::kInheritedStoreFd);
+  raw_syscall(SYS_close, protocol::kInheritedListenerFd);  // There is none if this pid is in another profile too.
+  raw_syscall(SYS_dup2, listener, protocol::kInheritedListenerFd);
+  raw_syscall(SYS_close_range, kFirstUnused, ~0U, 0);
+  remove_variable(kPreloadVariable);
+  remove_variable("LD_LIBRARY_PATH");
+  const std::array<const char*, 4> arguments{"stacktap", protocol::kRecorderCommand, launch.settings, nullptr};
+  raw_syscall(SYS_execve, launch.helper.c_str(), arguments.data(), environ);
+
+  give_up(launch.header);
+  FixedText<PATH_MAX + 128> message;
+  message << "stacktap: cannot run " << launch.helper.view()
+          << "; nothing is profiled. Keep bin/stacktap beside the library's lib/.\n";
+  raw_syscall(SYS_write, STDERR_FILENO, message.c_str(), message.view().size());
+  leave();
+}
+
+/// This process never calls `exec`, which would turn its exit signal into SIGCHLD.
+[[noreturn]] void be_intermediate(const Launch& launch, bool stays) noexcept {
+  raw_syscall(SYS_setsid);
+  const long recorder = fork_quietly(SIGCHLD);
+  if (recorder == 0) become_recorder(launch);
+  if (recorder < 0) give_up(launch.header);
+  launch.header.recorder_pid = static_cast<std::int32_t>(recorder);
+  if (stays) {
+    raw_syscall(SYS_close_range, 0, ~0U, 0);
+    raw_syscall(SYS_prctl, PR_SET_NAME, "stacktap-parent");
+    raw_syscall(SYS_wait4, recorder, nullptr, 0, nullptr);
+  }
+  leave();
+}
+
+void start_processes(const Launch& launch) noexcept {
+  // An orphan would be handed to this process, whose `wait` would then see it.
+  int subreaper = 0;
+  raw_syscall(SYS_prctl, PR_GET_CHILD_SUBREAPER, &subreaper);
+  const bool stays = host.pid == 1 || subreaper != 0;
+
+  const SignalsBlocked blocked;
+  const long intermediate = fork_quietly(0);
+  if (intermediate == 0) be_intermediate(launch, stays);
+  if (intermediate < 0) return give_up(launch.header);
+  if (!stays) raw_syscall(SYS_wait4, intermediate, nullptr, __WCLONE, nullptr);
+}
+
+}  // namespace
+
+std::optional<store::Store> launch_recorder(const char* settings_text) noexcept {
+  Plan plan;
+  const bool valid = parse_plan(plan_text_of(settings_text), plan) == PlanError::none;
+  store::Settings settings = store::settings_for(valid ? plan : Plan{});
+  settings.root_pid = host.pid;
+  settings.root_pid_namespace = host.pid_namespace;
+  settings.root_waits_for_file = true;
+
+  const int store_fd = store::create_store_file(settings);
+  const int listener_fd = protocol::listen_at({protocol::Listener::recorder, {host.pid_namespace, host.pid}});
+  std::optional<store::Store> store;
+  std::array<char, PATH_MAX> library;
+  if (store_fd >= 0 && realpath(library_path(), library.data()) != nullptr) {
+    store = store::map_store(store_fd);
+  }
+  if (store) {
+    Launch launch{{}, settings_text, store->header(), store_fd, listener_fd};
+    launch.helper << std::string_view(library.data(), std::string_view(library.data()).rfind('/'))
+                  << "/../bin/stacktap";
+    launch.header.recorder_fd = protocol::kInheritedStoreFd;
+    launch.header.stopped = valid ? 0 : 1;
+    start_processes(launch);
+  }
+  raw_syscall(SYS_close, store_fd);
+  raw_syscall(SYS_close, listener_fd);
+  return store;
+}
+
+}  // namespace stacktap::agent

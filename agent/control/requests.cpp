@@ -1,0 +1,93 @@
+#include "agent/control/requests.h"
+
+#include <mutex>
+
+#include "agent/host/got_patch.h"
+#include "agent/host/process.h"
+#include "agent/host/profile.h"
+#include "agent/host/threads.h"
+#include "agent/sample/signal_sharing.h"
+#include "stacktap/store/store_file.h"
+
+namespace stacktap::agent {
+namespace {
+
+using protocol::Command;
+using protocol::Result;
+
+bool is_sampling() noexcept { return static_cast<bool>(SessionUse()); }
+
+void start(int fd, protocol::Reply& reply) noexcept {
+  if (is_sampling()) {
+    reply.result = Result::busy;
+    return;
+  }
+  const auto store = store::map_store(fd);
+  if (!store) {
+    reply.result = Result::failed;
+    reply.error = errno;
+    return;
+  }
+  if (!host.interposed) {
+    reap_ended_threads();
+    patch_modules();
+  }
+  begin_profile(*store, read_cpu_clock(CLOCK_PROCESS_CPUTIME_ID));
+}
+
+void adopt(const protocol::ThreadList& threads) noexcept {
+  if (host.interposed) return;
+  patch_modules();
+  if (threads.count != 0) reap_ended_threads();
+  for (const pid_t tid : threads.view()) {
+    if (tid > 0 && tid != own_tid()) adopt_thread(tid);
+  }
+}
+
+void detach(protocol::Reply& reply) noexcept {
+  end_profile();
+  if (host.interposed) return;
+  host.dormant = true;
+  unpatch_modules();
+  reap_ended_threads();
+  give_signals_back();
+  for_each_thread([&](ThreadState& thread) {
+    if (thread.program_blocks_signal) reply.threads.add(thread.tid);
+    thread.settled = false;  // The program may change its mask and signal stack unseen now.
+  });
+}
+
+}  // namespace
+
+void carry_out(const protocol::Request& request, int fd, protocol::Reply& reply) noexcept {
+  const std::lock_guard lock(lifecycle_lock);
+  switch (request.command) {
+    case Command::hello:
+      break;
+    case Command::start:
+      start(fd, reply);
+      break;
+    case Command::adopt:
+      adopt(request.threads);
+      break;
+    case Command::stop:
+      end_profile();
+      break;
+    case Command::detach:
+      detach(reply);
+      break;
+    default:
+      reply.result = Result::refused;
+  }
+  reply.sampling = is_sampling();
+  reply.preloaded = host.interposed;
+}
+
+bool end_profile_if_over() noexcept {
+  if (is_sampling()) return false;
+  const std::lock_guard lock(lifecycle_lock);
+  end_profile();
+  return true;
+}
+
+}  // namespace stacktap::agent

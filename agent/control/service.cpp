@@ -1,0 +1,180 @@
+#include "agent/control/service.h"
+
+#include <linux/close_range.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+
+#include <mutex>
+
+#include "agent/control/requests.h"
+#include "agent/host/process.h"
+#include "agent/host/profile.h"
+#include "agent/host/thread_hooks.h"
+#include "stacktap/protocol.h"
+
+namespace stacktap::agent {
+namespace {
+
+struct Service {
+  FutexLock lock;  ///< Held to start or stop the thread.
+  pthread_t thread{};
+  bool running = false;
+  bool wanted = false;
+  bool forbidden = false;
+  std::atomic<pid_t> tid = 0;  ///< Set once the thread can be told to stop.
+  std::atomic<void*> pausing_thread = nullptr;
+};
+constinit Service service;
+
+/// glibc ends the process when its count of threads falls to zero. The service thread is left out of that count, so
+/// the program's last thread still runs `exit`, and this one never does.
+void count_service_thread(int change) noexcept {
+  std::atomic_ref(*glibc.thread_count).fetch_add(static_cast<unsigned>(change));
+}
+
+/// Answers one connection. Returns false once the agent has detached.
+bool answer(int connection, bool trusted) noexcept {
+  static constinit protocol::Request request;
+  static constinit protocol::Reply reply;
+  constexpr int kTimeoutSeconds = 2;
+  int fd = -1;
+  bool detached = false;
+  reply = {};
+  protocol::set_timeout(connection, kTimeoutSeconds);
+  if (!trusted && !protocol::is_own_user_or_root(protocol::peer_of(connection))) {
+    reply.result = protocol::Result::refused;
+  } else if (!protocol::receive(connection, request, fd) || request.version != store::kInterfaceVersion) {
+    reply.result = protocol::Result::wrong_version;
+  } else if (request.command != protocol::Command::detach || host.interposed) {
+    carry_out(request, fd, reply);
+  } else if (const std::unique_lock lock(service.lock, std::try_to_lock); lock) {
+    carry_out(request, fd, reply);
+    service.running = service.wanted = false;
+    detached = true;
+  } else {
+    reply.result = protocol::Result::busy;
+  }
+  if (fd >= 0) close(fd);
+  if (detached) raw_syscall(SYS_close_range, 0, connection - 1, 0);  // Frees the address before the helper hears.
+  protocol::send(connection, reply);
+  close(connection);
+  return !detached;
+}
+
+/// A connection sent through the door, or -1.
+int take_from_door(int door) noexcept {
+  std::uint64_t knock = 0;
+  int connection = -1;
+  protocol::receive(door, knock, connection);
+  return connection;
+}
+
+void serve() noexcept {
+  // Nothing but `stop_thread` sends the cancellation signal to this thread, and no program can wait for it.
+  const Mask wake = bit_of(kCancelSignal);
+  change_mask(SIG_SETMASK, ~bit_of(kCredentialsSignal));
+  service.tid = own_tid();
+  raw_syscall(SYS_prctl, PR_SET_NAME, protocol::kServiceThreadName);
+
+  std::array<int, 2> door{};
+  const bool has_own_table = raw_syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) == 0;
+  if (!has_own_table || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, door.data()) != 0) return;
+  static_assert(protocol::kDoorFd == 0, "the first descriptor of an empty table");
+  std::array<pollfd, 3> events{{
+      {static_cast<int>(raw_syscall(SYS_signalfd4, -1, &wake, sizeof wake, O_CLOEXEC)), POLLIN},
+      {door[1], POLLIN},
+      {protocol::listen_at({protocol::Listener::agent, {host.pid_namespace, host.pid}}), POLLIN},
+  }};
+
+  constexpr int kCheckRecorderMilliseconds = 200;
+  while (events[0].fd >= 0) {
+    const int timeout = end_profile_if_over() ? -1 : kCheckRecorderMilliseconds;
+    const long ready = raw_syscall(SYS_poll, events.data(), events.size(), timeout);
+    if (ready == 0 || ready == -EINTR) continue;
+    if (ready < 0 || events[0].revents != 0) break;
+    const bool by_door = events[1].revents != 0;
+    const int connection = by_door ? take_from_door(door[1]) : accept4(events[2].fd, nullptr, nullptr, SOCK_CLOEXEC);
+    if (connection < 0 && !by_door && errno == EMFILE) break;
+    if (connection >= 0 && !answer(connection, by_door)) {
+      pthread_detach(pthread_self());
+      break;
+    }
+  }
+  raw_syscall(SYS_close_range, 0, ~0U, 0);
+}
+
+void* run_service(void* /*unused*/) {
+  serve();
+  count_service_thread(+1);
+  return nullptr;
+}
+
+int start_thread() noexcept {
+  service.tid = 0;
+  const int error = create_unwatched_thread(service.thread, run_service);
+  if (error == 0) count_service_thread(-1);
+  service.running = error == 0;
+  return error;
+}
+
+void stop_thread() noexcept {
+  while (service.tid == 0) raw_syscall(SYS_sched_yield);
+  raw_syscall(SYS_tgkill, host.pid.load(), service.tid.load(), kCancelSignal);
+  int cancel_state = 0;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+  pthread_join(service.thread, nullptr);
+  pthread_setcancelstate(cancel_state, nullptr);
+  // A join returns a moment before the kernel stops counting the thread.
+  while (raw_syscall(SYS_tgkill, host.pid.load(), service.tid.load(), 0) == 0) raw_syscall(SYS_sched_yield);
+  service.running = false;
+}
+
+}  // namespace
+
+int start_service() noexcept {
+  // A borrowed thread may be the one that holds the lock.
+  const std::unique_lock lock(service.lock, std::try_to_lock);
+  if (!lock) return EBUSY;
+  if (service.forbidden) return EPERM;
+  service.wanted = true;
+  return service.running ? 0 : start_thread();
+}
+
+void forget_service() noexcept {
+  service.lock.reset();
+  service.pausing_thread = nullptr;
+  service.running = false;
+  service.wanted = service.wanted && host.interposed;
+}
+
+void resume_service_in_child() noexcept {
+  const ErrnoKept errno_kept;
+  if (service.wanted && is_active()) start_service();
+}
+
+ServicePause::ServicePause() noexcept {
+  // Hooks nest: `initgroups` may load a module that calls `prctl`.
+  if (!service.wanted || service.pausing_thread == __builtin_thread_pointer() || !is_active()) return;
+  const ErrnoKept errno_kept;
+  service.lock.lock();
+  service.pausing_thread = __builtin_thread_pointer();
+  paused_ = true;
+  if (service.running) stop_thread();
+}
+
+ServicePause::~ServicePause() {
+  if (!paused_) return;
+  const ErrnoKept errno_kept;
+  if (service.wanted) start_thread();
+  service.pausing_thread = nullptr;
+  service.lock.unlock();
+}
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): only a pause may do this.
+void ServicePause::for_good() noexcept {
+  service.wanted = false;
+  service.forbidden = true;
+}
+
+}  // namespace stacktap::agent

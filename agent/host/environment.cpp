@@ -1,0 +1,38 @@
+#include "agent/host/environment.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "stacktap/preload_environment.h"
+
+namespace stacktap::agent {
+
+void remove_variable(std::string_view name) noexcept {
+  char** kept = environ;
+  char** entry = environ;
+  for (; *entry != nullptr; ++entry) {
+    if (!is_variable(*entry, name)) *kept++ = *entry;
+  }
+  std::fill(kept, entry, nullptr);
+}
+
+bool remove_list_item(std::string_view name, std::string_view ending) noexcept {
+  char* const value = value_in(environ, name);
+  if (value == nullptr) return false;
+  char* const end = value + std::string_view(value).size();
+  const auto is_separator = [](char letter) { return letter == ':' || letter == ' '; };
+  for (char *first = value, *last = nullptr; first < end; first = last + 1) {
+    last = std::find_if(first, end, is_separator);
+    if (!std::string_view(first, last).ends_with(ending)) continue;
+    if (first == value && last == end) {
+      remove_variable(name);
+    } else {
+      std::fill(last == end ? first - 1 : std::copy(last + 1, end, first), end, '\0');
+    }
+    return true;
+  }
+  return false;
+}
+
+}  // namespace stacktap::agent

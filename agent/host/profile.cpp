@@ -1,0 +1,96 @@
+#include "agent/host/profile.h"
+
+#include <sys/prctl.h>
+
+#include "agent/host/process.h"
+#include "agent/host/threads.h"
+#include "agent/sample/cpu_weight.h"
+#include "agent/sample/signal_sharing.h"
+#include "agent/sample/thread_setup.h"
+#include "stacktap/store/store_file.h"
+
+namespace stacktap::agent {
+namespace {
+
+constinit Session session;
+constinit std::atomic<int> session_users = 0;
+
+store::Id add_process(const store::Store& store, std::uint64_t cpu_at_start) noexcept {
+  const auto records = store.processes();
+  const store::Id id = store::take_id(store.header().processes_taken, static_cast<store::Id>(records.size()));
+  if (id == store::kNoId) return id;
+  store::ProcessRecord& record = records[id];
+  record.pid_namespace = host.pid_namespace;
+  record.cpu_at_start = cpu_at_start;
+  if (own_tid() == host.pid) raw_syscall(SYS_prctl, PR_GET_NAME, record.name.data());
+  record.pid.store(host.pid, std::memory_order_release);
+  return id;
+}
+
+void wait_for_file(const store::Store& store) noexcept {
+  constexpr int kNaps = 600;
+  constexpr long kNapMilliseconds = 50;
+  std::atomic<store::FileState>& file = store.header().file;
+  store::FileState state = store::FileState::pending;
+  file.compare_exchange_strong(state, store::FileState::wanted);
+  for (int naps = 0; naps < kNaps && file == store::FileState::wanted && store.recorder_alive(); ++naps) {
+    nap(&file, static_cast<std::uint32_t>(store::FileState::wanted), kNapMilliseconds);
+  }
+}
+
+}  // namespace
+
+void begin_profile(const store::Store& store, std::uint64_t cpu_at_start) noexcept {
+  end_profile();
+  session = {store, add_process(store, cpu_at_start), session.tag + 1};
+  prefer_signal(session.plan().signal);
+  current_session = &session;
+  for_each_thread([](ThreadState& thread) {
+    if (thread.settled) enroll(thread, session, read_cpu_clock(clock_of(thread.tid, ThreadClock::exact)));
+  });
+}
+
+void end_profile() noexcept {
+  if (current_session == nullptr) return;
+  if (auto* record = session.record()) record->cpu_at_end = read_cpu_clock(CLOCK_PROCESS_CPUTIME_ID);
+  for_each_thread([](ThreadState& thread) { disarm(thread); });
+  for_each_thread([](ThreadState& thread) { wait_for_perf_to_leave(thread, session, thread.signal); });
+  current_session = nullptr;
+  for_each_thread([](ThreadState& thread) { withdraw(thread, session); });
+  if (wait_until([] { return session_users == 0; }, 1000)) store::unmap_store(session.store);
+}
+
+void continue_profile_in_child() noexcept {
+  session_users = 0;
+  if (current_session == nullptr) return;
+  if (!session.store.sampling() || !session.plan().follows_children) {
+    current_session = nullptr;
+    return store::unmap_store(session.store);
+  }
+  session.process = add_process(session.store, 0);
+  for_each_thread([](ThreadState& thread) { enroll(thread, session, 0); });
+}
+
+void finish_profile() noexcept {
+  if (current_session == nullptr || !is_active()) return;
+  const SessionUse use;
+  if (current_session == nullptr) return;
+  if (ThreadState* thread = this_thread) {
+    const SignalsBlocked blocked;
+    const ThreadHeld held(*thread);
+    hand_on_tail(*thread, session);
+  }
+  if (auto* record = session.record(); record != nullptr && use) {
+    record->cpu_at_end = read_cpu_clock(CLOCK_PROCESS_CPUTIME_ID);
+  }
+  const store::Settings& settings = session.store.settings();
+  if (settings.root_waits_for_file && settings.root_pid == host.pid &&
+      settings.root_pid_namespace == host.pid_namespace) {
+    wait_for_file(session.store);
+  }
+}
+
+SessionUse::SessionUse() noexcept : session_((++session_users, current_session.load())) {}
+SessionUse::~SessionUse() { --session_users; }
+
+}  // namespace stacktap::agent

@@ -1,0 +1,218 @@
+#include "agent/host/signal_hooks.h"
+
+#include <bit>
+
+#include "agent/host/hook.h"
+#include "agent/host/process.h"
+#include "agent/host/threads.h"
+#include "agent/sample/handler.h"
+#include "agent/sample/signal_sharing.h"
+
+namespace stacktap::agent {
+namespace {
+
+bool runs_on(const stack_t& stack) noexcept {
+  return reinterpret_cast<Address>(__builtin_frame_address(0)) - reinterpret_cast<Address>(stack.ss_sp) < stack.ss_size;
+}
+
+Mask apply(int how, Mask mask, Mask change) noexcept {
+  if (how == SIG_SETMASK) return change;
+  return how == SIG_BLOCK ? mask | change : mask & ~change;
+}
+
+/// `next(set, previous)` changes the real mask, and returns 0 for success.
+template <class Next>
+long change_program_mask(int how, const sigset_t* set, sigset_t* previous, Next next) {
+  ThreadState* thread = own_thread();
+  if (thread == nullptr) reveal_mask_in_child();
+  if (thread == nullptr ||
+      (thread->program_signal_stack.ss_size < kRoomForTwoHandlers && runs_on(thread->program_signal_stack))) {
+    return next(set, previous);
+  }
+
+  const Mask change = set != nullptr ? mask_in(*set) : 0;
+  const bool blocks = how != SIG_UNBLOCK && (change & bit_of(wanted_signal())) != 0;
+  constexpr int kHandPicked = 16;
+  if (blocks && std::popcount(change) < kHandPicked) claim_signal(wanted_signal());  // It means to wait for this one.
+  move_to_wanted_signal(*thread);
+
+  sigset_t real_change{};
+  sigset_t before{};
+  mask_in(real_change) = how == SIG_UNBLOCK ? change : change & ~bit_of(thread->signal);
+  if (const long error = next(set != nullptr ? &real_change : nullptr, &before)) return error;
+
+  const Mask believed = program_mask(*thread, mask_in(before));
+  if (previous != nullptr) mask_in(*previous) = believed;
+  if (set == nullptr) return 0;
+  remember_program_mask(*thread, apply(how, believed, change));
+  if ((apply(how, mask_in(before), mask_in(real_change)) & bit_of(thread->signal)) != 0) {
+    change_mask(SIG_UNBLOCK, bit_of(thread->signal));
+  }
+  return 0;
+}
+
+/// `next(info)` waits for a signal. The agent's can be pending only behind a mask that no hook saw.
+template <class Next>
+int wait_for_program_signal(siginfo_t* info, Next next) {
+  siginfo_t received{};
+  int signal = 0;
+  do {
+    signal = next(&received);
+  } while (signal > 0 && host.pid != 0 && !host.filtered && is_sampling_signal(received));
+  if (signal > 0 && info != nullptr) *info = received;
+  return signal;
+}
+
+bool is_shared(int signal) noexcept { return is_in_front(signal) && is_active(); }
+
+void exchange_shared_action(int signal, const struct sigaction* action, struct sigaction* previous) noexcept {
+  ThreadState* thread = own_thread();
+  {
+    const SignalsBlocked blocked;
+    exchange_program_action(signal, action, previous);
+  }
+  if (thread != nullptr) move_to_wanted_signal(*thread);
+}
+
+/// The older ways to set a handler, which glibc does not route through `sigaction`.
+template <class Next>
+sighandler_t set_handler(int signal, sighandler_t handler, unsigned flags, Next next) {
+  if (!is_shared(signal) || handler == SIG_ERR) return next(signal, handler);
+  struct sigaction action {};
+  struct sigaction previous {};
+  action.sa_handler = handler;
+  action.sa_flags = static_cast<int>(flags);
+  mask_in(action.sa_mask) = flags == SA_RESTART ? bit_of(signal) : 0;
+  exchange_shared_action(signal, &action, &previous);
+  return previous.sa_handler;
+}
+
+}  // namespace
+
+void reveal_mask_in_child() noexcept {
+  ThreadState* thread = this_thread;
+  if (host.dormant || thread == nullptr || !thread->program_blocks_signal) return;
+  const pid_t pid = own_pid();
+  if (pid == host.pid || thread->vfork_child == pid) return;
+  thread->vfork_child = pid;
+  change_mask(SIG_SETMASK, program_mask(*thread, change_mask(SIG_BLOCK, 0)));
+}
+
+long change_mask_directly(int how, const void* set, void* previous) noexcept {
+  // Some callers pass a bad pointer on purpose, to learn whether memory is readable.
+  const bool usable = how >= SIG_BLOCK && how <= SIG_SETMASK &&
+                      (set == nullptr || is_readable(reinterpret_cast<Address>(set))) &&
+                      (previous == nullptr || is_readable(reinterpret_cast<Address>(previous)));
+  const auto next = [how](const void* real_set, void* real_previous) {
+    return raw_syscall(SYS_rt_sigprocmask, how, real_set, real_previous, sizeof(Mask));
+  };
+  return usable ? change_program_mask(how, static_cast<const sigset_t*>(set), static_cast<sigset_t*>(previous), next)
+                : next(set, previous);
+}
+
+long change_signal_stack(const stack_t* wanted, stack_t* previous) noexcept {
+  ThreadState* thread = own_thread();
+  if (thread == nullptr) return raw_syscall(SYS_sigaltstack, wanted, previous);
+  const SignalsBlocked blocked;
+  stack_t before{};
+  if (const long error = raw_syscall(SYS_sigaltstack, wanted, &before)) return error;
+  if (before.ss_sp == thread->agent_stack().ss_sp) {
+    const bool on_stack = (before.ss_flags & SS_ONSTACK) != 0;
+    before = thread->program_signal_stack;
+    if (on_stack && (before.ss_flags & SS_DISABLE) == 0) before.ss_flags |= SS_ONSTACK;
+  }
+  if (wanted != nullptr) {
+    const bool disables = (wanted->ss_flags & SS_DISABLE) != 0;
+    const stack_t chosen = choose_signal_stack(*thread, disables ? stack_t{.ss_flags = SS_DISABLE} : *wanted);
+    if (chosen.ss_sp == thread->agent_stack().ss_sp) raw_syscall(SYS_sigaltstack, &chosen, nullptr);
+  }
+  if (previous != nullptr) *previous = before;
+  return 0;
+}
+
+STACKTAP_HOOK(int, sigaltstack, (const stack_t* wanted, stack_t* previous)) {
+  if (!is_active()) return STACKTAP_NEXT(sigaltstack)(wanted, previous);
+  const long error = change_signal_stack(wanted, previous);
+  if (error != 0) errno = static_cast<int>(-error);
+  return error != 0 ? -1 : 0;
+}
+
+STACKTAP_HOOK(int, sigprocmask, (int how, const sigset_t* set, sigset_t* previous)) {
+  return static_cast<int>(change_program_mask(how, set, previous, [how](const sigset_t* real, sigset_t* before) {
+    return STACKTAP_NEXT(sigprocmask)(how, real, before);
+  }));
+}
+
+STACKTAP_HOOK(int, pthread_sigmask, (int how, const sigset_t* set, sigset_t* previous)) {
+  return static_cast<int>(change_program_mask(how, set, previous, [how](const sigset_t* real, sigset_t* before) {
+    return STACKTAP_NEXT(pthread_sigmask)(how, real, before);
+  }));
+}
+
+STACKTAP_HOOK(int, sigaction, (int signal, const struct sigaction* action, struct sigaction* previous)) {
+  if (signal <= 0 || signal >= NSIG) return STACKTAP_NEXT(sigaction)(signal, action, previous);
+  if (is_shared(signal)) return exchange_shared_action(signal, action, previous), 0;
+  if (!is_active()) {
+    const int result = STACKTAP_NEXT(sigaction)(signal, action, previous);
+    if (result == 0 && previous != nullptr && previous->sa_sigaction == handle_signal) {
+      exchange_program_action(signal, nullptr, previous);
+    }
+    return result;
+  }
+
+  struct sigaction before {};
+  struct sigaction adjusted {};
+  if (previous != nullptr && STACKTAP_NEXT(sigaction)(signal, nullptr, &before) != 0) return -1;
+  if (previous != nullptr) before = as_program_set(signal, before);
+  if (action != nullptr) {
+    adjusted = *action;
+    adjust_action(signal, adjusted);
+  }
+  const int result = STACKTAP_NEXT(sigaction)(signal, action != nullptr ? &adjusted : nullptr, previous);
+  if (result == 0 && previous != nullptr && previous->sa_sigaction == before.sa_sigaction) {
+    mask_in(previous->sa_mask) = mask_in(before.sa_mask);
+  }
+  return result;
+}
+
+#define STACKTAP_HANDLER_HOOK(name, flags)                                \
+  STACKTAP_HOOK(sighandler_t, name, (int signal, sighandler_t handler)) { \
+    return set_handler(signal, handler, flags, STACKTAP_NEXT(name));      \
+  }
+STACKTAP_HANDLER_HOOK(signal, SA_RESTART)
+STACKTAP_HANDLER_HOOK(bsd_signal, SA_RESTART)
+STACKTAP_HANDLER_HOOK(sysv_signal, SA_RESETHAND | SA_NODEFER)
+STACKTAP_HANDLER_HOOK(__sysv_signal, SA_RESETHAND | SA_NODEFER)  // What `signal` is under a strict C standard.
+
+STACKTAP_HOOK(sighandler_t, sigset, (int signal, sighandler_t handler)) {
+  if (!is_shared(signal)) return STACKTAP_NEXT(sigset)(signal, handler);
+  sigset_t only{};
+  sigset_t before{};
+  mask_in(only) = bit_of(signal);
+  struct sigaction previous {};
+  exchange_shared_action(signal, nullptr, &previous);
+  if (handler != SIG_HOLD) set_handler(signal, handler, 0, STACKTAP_NEXT(sigset));
+  hook_sigprocmask(handler == SIG_HOLD ? SIG_BLOCK : SIG_UNBLOCK, &only, &before);
+  return (mask_in(before) & bit_of(signal)) != 0 ? SIG_HOLD : previous.sa_handler;
+}
+
+STACKTAP_HOOK(int, sigtimedwait, (const sigset_t* set, siginfo_t* info, const timespec* timeout)) {
+  return wait_for_program_signal(info,
+                                 [&](siginfo_t* into) { return STACKTAP_NEXT(sigtimedwait)(set, into, timeout); });
+}
+
+STACKTAP_HOOK(int, sigwaitinfo, (const sigset_t* set, siginfo_t* info)) {
+  return wait_for_program_signal(info, [&](siginfo_t* into) { return STACKTAP_NEXT(sigwaitinfo)(set, into); });
+}
+
+STACKTAP_HOOK(int, sigwait, (const sigset_t* set, int* signal)) {
+  int result = 0;
+  do {
+    result = hook_sigwaitinfo(set, nullptr);
+  } while (result < 0 && errno == EINTR);
+  if (result < 0) return errno;
+  *signal = result;
+  return 0;
+}
+
+}  // namespace stacktap::agent

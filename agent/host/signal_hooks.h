@@ -1,0 +1,15 @@
+// Shows the program the signal actions, masks and stacks that it set, while the agent's stay in force.
+#pragma once
+
+#include <csignal>
+
+namespace stacktap::agent {
+
+// For the hook on `syscall`. Each returns 0 or `-errno`, as the kernel does.
+long change_mask_directly(int how, const void* set, void* previous) noexcept;
+long change_signal_stack(const stack_t* wanted, stack_t* previous) noexcept;
+
+/// In a child of `vfork` or `clone`: sets the mask that the program believes it has, once.
+void reveal_mask_in_child() noexcept;
+
+}  // namespace stacktap::agent

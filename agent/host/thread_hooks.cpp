@@ -1,0 +1,82 @@
+#include "agent/host/thread_hooks.h"
+
+#include <threads.h>
+
+#include "agent/control/startup.h"
+#include "agent/host/hook.h"
+#include "agent/host/process.h"
+#include "agent/host/threads.h"
+#include "agent/sample/signal_sharing.h"
+
+namespace stacktap::agent {
+namespace {
+
+using Routine = void* (*)(void*);
+
+struct Start {
+  Routine routine;
+  void* argument;
+};
+
+[[gnu::noinline]] Start begin_thread(ThreadState& prepared) noexcept {
+  const Start start{prepared.start_routine, prepared.start_argument};
+  if (host.filtered) return start;
+  SignalsBlocked blocked;
+  blocked.mask |= prepared.inherited_block;
+  if (host.dormant) {
+    free_state(prepared);
+  } else if (ThreadState* thread = settle_own_thread(blocked.mask, &prepared)) {
+    watch_own_exit(*thread);
+  }
+  return start;
+}
+
+/// It ends in a tail call, so the program's stacks have no frame of the agent's.
+void* run_thread(void* prepared) {
+  const Start start = begin_thread(*static_cast<ThreadState*>(prepared));
+  return start.routine(start.argument);
+}
+
+/// Calls `create(routine, argument)`, which returns 0 for success, so that the new thread settles first.
+template <class Create>
+int create_watched(Routine routine, void* argument, bool inherits_mask, Create create) {
+  start_once();  // Another library's constructor may come before the agent's.
+  ThreadState* prepared = is_active() ? allocate_state() : nullptr;
+  if (prepared == nullptr) return create(routine, argument);
+  prepared->start_routine = routine;
+  prepared->start_argument = argument;
+  if (const ThreadState* parent = this_thread; parent != nullptr && parent->program_blocks_signal && inherits_mask) {
+    prepared->inherited_block = program_mask(*parent, change_mask(SIG_BLOCK, 0)) & bit_of(parent->signal);
+  }
+  const int result = create(run_thread, prepared);
+  if (result != 0) free_state(*prepared);
+  return result;
+}
+
+}  // namespace
+
+STACKTAP_HOOK(int, pthread_create,
+              (pthread_t * thread, const pthread_attr_t* attributes, Routine routine, void* argument)) {
+  sigset_t own_mask;
+  const bool inherits_mask = attributes == nullptr || pthread_attr_getsigmask_np(attributes, &own_mask) != 0;
+  return create_watched(routine, argument, inherits_mask, [&](Routine first, void* with) {
+    return STACKTAP_NEXT(pthread_create)(thread, attributes, first, with);
+  });
+}
+
+// A C11 thread's function returns an int in the same register.
+STACKTAP_HOOK(int, thrd_create, (thrd_t * thread, Routine routine, void* argument)) {
+  static_assert(thrd_success == 0);
+  return create_watched(routine, argument, true,
+                        [&](Routine first, void* with) { return STACKTAP_NEXT(thrd_create)(thread, first, with); });
+}
+
+int create_unwatched_thread(pthread_t& thread, void* (*routine)(void*)) noexcept {
+  // The new thread inherits this mask, and so takes none of the program's signals.
+  const Mask before = change_mask(SIG_SETMASK, ~bit_of(kCredentialsSignal));
+  const int error = STACKTAP_NEXT(pthread_create)(&thread, nullptr, routine, nullptr);
+  change_mask(SIG_SETMASK, before);
+  return error;
+}
+
+}  // namespace stacktap::agent

@@ -1,0 +1,11 @@
+// Sees the program's threads start.
+#pragma once
+
+#include <pthread.h>
+
+namespace stacktap::agent {
+
+/// Starts a thread that is not the program's, and is not sampled. Returns an errno.
+int create_unwatched_thread(pthread_t& thread, void* (*routine)(void*)) noexcept;
+
+}  // namespace stacktap::agent

@@ -1,0 +1,147 @@
+#include "agent/sample/capture.h"
+
+#include <sys/prctl.h>
+
+#include "agent/sample/loaded_module.h"
+#include "agent/sample/stack_reader.h"
+#include "agent/unwind/frame_buffer.h"
+#include "agent/unwind/walk.h"
+#include "agent/unwind/x86_64/code_patterns.h"
+
+namespace stacktap::agent {
+namespace {
+
+using unwind::FrameInfo;
+using unwind::RuleKind;
+
+constinit unwind::RuleCache rule_cache{};
+
+/// This process, as the target of one walk.
+class OwnProcess {
+ public:
+  OwnProcess(ThreadState& thread, const Session& session, Event event, Address sp) noexcept
+      : session_(session), session_tag_(session.tag), event_(event), stack_(thread, sp), frames_(thread.frames()) {}
+  ~OwnProcess() {
+    if (guessing_) --guessing_walks;
+  }
+  OwnProcess(const OwnProcess&) = delete;
+  OwnProcess& operator=(const OwnProcess&) = delete;
+
+  [[gnu::always_inline]] FrameInfo frame_at(Address address, bool interrupted) noexcept {
+    FrameInfo info;
+    if (rule_cache.find(address, info) && (info.tag == session_tag_ || info.tag == checked_tag(info.tag))) [[likely]] {
+      return info;
+    }
+    return resolve(address, interrupted);
+  }
+
+  [[gnu::always_inline]] bool read_stack(Address address, Address& value) noexcept {
+    return stack_.read(address, value);
+  }
+
+  bool step_uncached(Address address, unwind::Registers& registers) noexcept {
+    auto module = module_at(address);
+    return module && unwind::step_uncached(module->unwind_table(), address, registers, stack_);
+  }
+
+  [[nodiscard]] bool is_return_address(Address address) const noexcept {
+    std::uint64_t code = 0;
+    const auto module = module_at(address - 1);
+    if (!module || !module->has_code_at(address - sizeof code, sizeof code)) return false;
+    __builtin_memcpy(&code, reinterpret_cast<const void*>(address - sizeof code), sizeof code);
+    return unwind::ends_with_call(code);
+  }
+
+  static bool is_first_frame(Address sp) noexcept { return unwind::is_near(sp, glibc.first_frame); }
+
+  void begin_guessing() noexcept {
+    if (guessing_) return;
+    guessing_ = true;
+    ++guessing_walks;
+    modules_unsafe_ = closing_libraries != 0;
+  }
+
+  [[gnu::always_inline]] void add(FrameInfo info, Address /*address*/, Address /*sp*/) noexcept {
+    frames_.add(info.location);
+  }
+
+  unwind::FrameBuffer& frames() noexcept { return frames_; }
+
+ private:
+  /// A library's tag is checked once in a walk, and remembered here.
+  std::uint32_t& checked_tag(std::uint32_t tag) noexcept { return checked_tags_[tag % checked_tags_.size()]; }
+
+  [[nodiscard]] std::optional<LoadedModule> module_at(Address address) const noexcept {
+    return modules_unsafe_ ? std::nullopt : LoadedModule::at(address);
+  }
+
+  [[gnu::noinline]] FrameInfo resolve(Address address, bool interrupted) noexcept {
+    constexpr FrameInfo kNotCode{.rule = {.kind = RuleKind::not_code}};
+    auto module = module_at(address);
+    if (!module) {
+      const bool generated = interrupted || (!modules_unsafe_ && !stack_.is_own_stack(address) && is_readable(address));
+      return generated ? FrameInfo{{.kind = RuleKind::generated}, generated_code_location(address, session_)}
+                       : kNotCode;
+    }
+    const std::uint32_t tag = module->tag(session_);
+    if (tag != session_tag_) checked_tag(tag) = tag;
+    FrameInfo info;
+    if (rule_cache.find(address, info) && info.tag == tag) return info;
+    if (!module->has_code_at(address)) return kNotCode;
+
+    const bool fiber_root = address + 1 == glibc.fiber_root;
+    const auto rule =
+        fiber_root ? unwind::FrameRule{.kind = RuleKind::root} : derive_rule(module->unwind_table(), address);
+    if (!rule) {
+      session_.store.count_loss(event_, store::Loss::unwinder_busy);
+      return kNotCode;
+    }
+    // No call comes before these two return addresses, so each is named after the function that starts there.
+    const bool starts_function = fiber_root || rule->kind == RuleKind::signal;
+    info = {*rule, module->location_of(address + (starts_function ? 1 : 0), session_), tag};
+    rule_cache.insert(address, info, interrupted);
+    return info;
+  }
+
+  const Session& session_;
+  const std::uint32_t session_tag_;
+  Event event_;
+  bool guessing_ = false;
+  bool modules_unsafe_ = false;
+  std::array<std::uint32_t, 16> checked_tags_{1};  // Not 0 in the first, which an empty cache entry would match.
+  StackReader stack_;
+  unwind::FrameBuffer frames_;
+};
+
+/// The thread's id in the store. A thread gets one with its first sample; its name is read again now and then.
+store::Id thread_record(ThreadState& thread, const Session& session) noexcept {
+  constexpr std::uint32_t kSamplesPerNameCheck = 256;
+  const auto records = session.store.threads();
+  if (thread.samples++ == 0) {
+    thread.record = store::take_id(session.store.header().threads_taken, static_cast<store::Id>(records.size()));
+    if (thread.record != store::kNoId) records[thread.record] = {.process = session.process, .tid = thread.tid};
+  }
+  if (thread.record == store::kNoId) return store::kNoId;
+  if (std::has_single_bit(thread.samples) || thread.samples % kSamplesPerNameCheck == 0) {
+    raw_syscall(SYS_prctl, PR_GET_NAME, records[thread.record].name.data());
+  }
+  return thread.record;
+}
+
+}  // namespace
+
+CapturedStack capture_stack(ThreadState& thread, const Session& session, Event event,
+                            const unwind::Registers& registers, bool interrupted) noexcept {
+  OwnProcess process(thread, session, event, registers.sp());
+  const bool rooted = unwind::Walk(process, registers, interrupted).run();
+  return {session.store.intern_stack(process.frames().finish(rooted)), process.frames().depth()};
+}
+
+void record_sample(ThreadState& thread, const Session& session, Event event, store::InternedStack stack,
+                   std::uint64_t weight) noexcept {
+  const store::Account account{stack.id, thread_record(thread, session), event, stack.cut_short};
+  if (account.thread == store::kNoId) session.store.count_loss(event, store::Loss::thread_unknown);
+  session.store.add_sample(account, weight, monotonic_now(), current_cpu());
+}
+
+}  // namespace stacktap::agent

@@ -1,0 +1,110 @@
+#include "agent/sample/cpu_weight.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace stacktap::agent {
+namespace {
+
+std::uint64_t own_clock(ThreadClock kind) noexcept { return read_cpu_clock(clock_of(0, kind)); }
+
+constexpr std::uint64_t less_or_zero(std::uint64_t value, std::uint64_t part) noexcept {
+  return value > part ? value - part : 0;
+}
+
+/// More than this is no tail, but time that the ticks missed. It is left as unsampled.
+std::uint64_t longest_tail(const Session& session) noexcept {
+  return 8 * std::max(session.store.settings().tick, session.plan().interval(Event::cpu));
+}
+
+/// Thins ticks out to the interval, at random distances so that no period of the program's can match them.
+bool is_due(ThreadState& thread, const Session& session, std::uint64_t elapsed) noexcept {
+  const std::uint64_t interval = session.plan().interval(Event::cpu);
+  if (interval <= session.store.settings().tick) return true;
+  std::uint64_t& wait = thread.cpu.wait;
+  if (wait == 0) wait = 1 + thread.next_random() % interval;
+  if (wait > elapsed) {
+    wait -= elapsed;
+    return false;
+  }
+  wait = std::max<std::uint64_t>(less_or_zero(wait + interval / 2 + thread.next_random() % interval, elapsed), 1);
+  return true;
+}
+
+std::uint64_t take_tails(const ThreadState& thread, const Session& session) noexcept {
+  std::atomic<std::uint64_t>& pool = session.store.header().tail_pools[thread.cpu.tail_pool];
+  const std::uint64_t found = pool.exchange(0, std::memory_order_relaxed);
+  const std::uint64_t taken = std::min(found, longest_tail(session));
+  if (found != taken) pool.fetch_add(found - taken, std::memory_order_relaxed);
+  if (auto* process = session.record()) process->cpu_carried -= static_cast<std::int64_t>(taken);
+  return taken;
+}
+
+/// What the perf samples left uncharged is kernel time. Both kinds of sample are noisy, so a tick takes its own length
+/// or half of what has built up, and never more than there is.
+std::uint64_t weigh_kernel_tick(ThreadState& thread, const Session& session, std::uint64_t period) noexcept {
+  CpuLedger& ledger = thread.cpu;
+  const std::uint64_t now = own_clock(ThreadClock::exact);
+  const std::uint64_t kernel_ticks =
+      1 + less_or_zero(own_clock(ThreadClock::ticks), own_clock(ThreadClock::user_ticks));
+  const std::uint64_t before = std::exchange(ledger.kernel_ticks, kernel_ticks);
+  const std::uint64_t elapsed = before == 0 ? 0 : less_or_zero(kernel_ticks, before);
+  // A perf event's clock also runs while a hypervisor has taken the CPU away.
+  const std::uint64_t stolen = less_or_zero(ledger.charged_until, now + period / 2);
+  ledger.charged_until -= stolen;
+  ledger.correction -= static_cast<std::int64_t>(stolen);
+  if (elapsed == 0 || !is_due(thread, session, elapsed)) return 0;
+
+  const std::uint64_t uncharged = less_or_zero(now, ledger.charged_until + period / 2);
+  const std::uint64_t weight = std::min(uncharged, std::max(elapsed, uncharged / 2));
+  ledger.charged_until += weight;
+  return weight;
+}
+
+}  // namespace
+
+std::uint64_t weigh_tick(ThreadState& thread, const Session& session) noexcept {
+  CpuLedger& ledger = thread.cpu;
+  if (store::ThreadSlot* slot = thread.slot) {
+    slot->ticks.store(slot->ticks.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    const std::uint64_t period = slot->perf_period.load(std::memory_order_relaxed);
+    if (period != 0 && ledger.perf_seen) return weigh_kernel_tick(thread, session, period);
+  }
+  ledger.charged_until -= static_cast<std::uint64_t>(std::exchange(ledger.correction, 0));
+  ledger.perf_seen = false;
+  ledger.kernel_ticks = 0;
+  if (!is_due(thread, session, session.store.settings().tick)) return 0;
+
+  const std::uint64_t weight = less_or_zero(own_clock(ThreadClock::exact), ledger.charged_until);
+  ledger.charged_until += weight;
+  return std::exchange(ledger.sampled, true) ? weight : weight + take_tails(thread, session);
+}
+
+std::uint64_t weigh_perf_sample(ThreadState& thread) noexcept {
+  CpuLedger& ledger = thread.cpu;
+  const std::uint64_t period = thread.slot->perf_period.load(std::memory_order_relaxed);
+  if (period == 0) return 0;
+  if (!ledger.perf_seen) {
+    // What the ticks missed so far is spread over the next samples, not given to this one alone.
+    const std::uint64_t now = own_clock(ThreadClock::exact);
+    ledger.correction = static_cast<std::int64_t>(now - ledger.charged_until - period);
+    ledger.charged_until = now - period;
+    ledger.perf_seen = ledger.sampled = true;
+  }
+  const auto limit = static_cast<std::int64_t>(period);
+  const std::int64_t adjustment = std::clamp(ledger.correction, -limit / 2, limit);
+  ledger.correction -= adjustment;
+  ledger.charged_until += period;
+  return static_cast<std::uint64_t>(limit + adjustment);
+}
+
+void hand_on_tail(ThreadState& thread, const Session& session) noexcept {
+  if (thread.session_tag != session.tag || thread.cpu.perf_seen || !session.store.sampling()) return;
+  const std::uint64_t tail = less_or_zero(own_clock(ThreadClock::exact), thread.cpu.charged_until);
+  if (tail > longest_tail(session)) return;
+  thread.cpu.charged_until += tail;
+  session.store.header().tail_pools[thread.cpu.tail_pool].fetch_add(tail, std::memory_order_relaxed);
+  if (auto* process = session.record()) process->cpu_carried += static_cast<std::int64_t>(tail);
+}
+
+}  // namespace stacktap::agent

@@ -1,0 +1,23 @@
+// Decides which signals become CPU samples, and how much time each stands for. Async-signal-safe; hold the thread's
+// lock. A weight of 0 means no sample.
+#pragma once
+
+#include <cstdint>
+
+#include "agent/sample/session.h"
+#include "agent/sample/thread_state.h"
+
+namespace stacktap::agent {
+
+/// For the thread's timer. Alone, it is charged the thread's real CPU time since the previous sample. Beside a perf
+/// event, which sees user code only, it is a sample only if the tick came in the kernel.
+[[nodiscard]] std::uint64_t weigh_tick(ThreadState& thread, const Session& session) noexcept;
+
+/// For the thread's perf event.
+[[nodiscard]] std::uint64_t weigh_perf_sample(ThreadState& thread) noexcept;
+
+/// For a thread that is ending. What it used after its last sample goes to the first sample of a thread like it,
+/// so threads that are shorter than a tick get their true share between them.
+void hand_on_tail(ThreadState& thread, const Session& session) noexcept;
+
+}  // namespace stacktap::agent

@@ -1,0 +1,122 @@
+#include "agent/sample/handler.h"
+
+#include <utility>
+
+#include "agent/sample/capture.h"
+#include "agent/sample/cpu_weight.h"
+#include "agent/sample/signal_sharing.h"
+#include "agent/sample/thread_setup.h"
+
+namespace stacktap::agent {
+namespace {
+
+struct Delivery {
+  ThreadState& thread;
+  siginfo_t& info;
+  ucontext_t& context;
+  SignalHandler program_handler = nullptr;
+};
+
+/// The calling thread's state, if it has settled. Thread-local storage is junk in a thread that glibc did not start,
+/// but no perf event is pointed at one, so their signals are spared the check.
+ThreadState* own_state(const siginfo_t& info) noexcept {
+  return info.si_code == POLL_IN || thread_block_field(glibc.tid_offset) == own_tid() ? this_thread : nullptr;
+}
+
+/// Only the recorder's perf events are known to send POLL_IN with this descriptor number. Hold the thread's lock.
+bool is_from_perf(const ThreadState& thread, const siginfo_t& info) noexcept {
+  if (info.si_code != POLL_IN) return false;
+  return info.si_fd == thread.perf_fd || (thread.slot != nullptr && info.si_fd == thread.slot->perf_fd);
+}
+
+void take_cpu_sample(const Delivery& delivery, const Session& session) noexcept {
+  auto& [thread, info, context, program_handler] = delivery;
+  std::uint64_t weight = info.si_code == SI_TIMER ? weigh_tick(thread, session) : weigh_perf_sample(thread);
+  if (weight == 0) return;
+  if (thread.rest_until != 0 && monotonic_now() < thread.rest_until) {
+    thread.cpu.owed += weight;
+    return;
+  }
+
+  const std::uint64_t usual = std::max(session.store.settings().tick, session.plan().interval(Event::cpu));
+  if (weight > 4 * usual && returns_from_mask_change(context)) {
+    // The signal waited behind a mask that no hook saw, so this stack did not use the time.
+    const std::array<store::Id, 1> blocked{store::kSignalBlocked};
+    session.store.charge({session.store.intern_stack(blocked).id, thread.record, Event::cpu}, 0, weight);
+    return;
+  }
+
+  const CapturedStack captured = capture_stack(thread, session, Event::cpu, unwind::registers_of(context), true);
+  record_sample(thread, session, Event::cpu, captured.stack, weight + std::exchange(thread.cpu.owed, 0));
+  // Walking 20,000 frames 10,000 times a second would leave the program no time. This keeps walks to a few percent.
+  constexpr std::uint64_t kRestPerFrame = 100;
+  const bool deep = captured.depth > unwind::kMostFramesKept / 2;
+  thread.rest_until = deep ? monotonic_now() + captured.depth * kRestPerFrame : 0;
+}
+
+void deliver(Delivery& delivery) noexcept {
+  auto& [thread, info, context, program_handler] = delivery;
+  const Session* session = current_session.load();
+  const bool ours = info.si_code == SI_TIMER ? timer_owner(info) == &thread : is_from_perf(thread, info);
+  Mask& mask = mask_in(context.uc_sigmask);
+  const int signal_before = thread.signal;
+
+  if (!ours) {
+    program_handler = pass_on(&thread, info, context);
+  } else if (session == nullptr || thread.session_tag != session->tag) {
+    return;
+  } else if (!thread.settled) {
+    settle(thread, mask, context.uc_stack);  // `sigreturn` installs both.
+  } else if (signal_before != wanted_signal()) {
+    mask = keep_deliverable(thread, program_mask(thread, mask));
+  }
+  if (session == nullptr) return;
+  if (thread.signal != signal_before || (ours && info.si_signo == kGreetingSignal)) retarget(thread, *session);
+  if (!ours) return;
+
+  if (!session->store.sampling()) return disarm(thread);
+  if (info.si_code != SI_TIMER) thread.perf_fd = info.si_fd;
+  if (info.si_code == SI_TIMER || thread.slot != nullptr) take_cpu_sample(delivery, *session);
+}
+
+/// Returns the program's handler if the signal is for it.
+[[gnu::noinline]] SignalHandler dispatch(siginfo_t& info, ucontext_t& context) noexcept {
+  ThreadState* timed = timer_owner(info);
+  ThreadState* thread = timed != nullptr ? timed : own_state(info);
+  if (thread == nullptr) return pass_on(nullptr, info, context);
+
+  const ThreadLock lock(*thread);
+  if (!lock) {
+    // Another thread is starting or stopping the profile. The next sample is charged this one's time.
+    const bool ours = timed != nullptr || info.si_code == POLL_IN;
+    return ours ? nullptr : pass_on(thread, info, context);
+  }
+  Delivery delivery{*thread, info, context};
+  const stack_t stack = thread->agent_stack();
+  if (reinterpret_cast<Address>(&delivery) - reinterpret_cast<Address>(stack.ss_sp) < stack.ss_size) {
+    deliver(delivery);
+  } else {
+    stacktap_call_on_stack(
+        &delivery, [](void* argument) { deliver(*static_cast<Delivery*>(argument)); }, thread);
+  }
+  return delivery.program_handler;
+}
+
+}  // namespace
+
+void handle_signal(int signal, siginfo_t* info, void* context) {
+  if (const SignalHandler program_handler = dispatch(*info, *static_cast<ucontext_t*>(context))) {
+    program_handler(signal, info, context);
+  }
+}
+
+bool is_sampling_signal(const siginfo_t& info) noexcept {
+  if (timer_owner(info) != nullptr) return true;
+  ThreadState* thread = own_state(info);
+  if (thread == nullptr || info.si_code != POLL_IN || !is_in_front(info.si_signo)) return false;
+  const SignalsBlocked blocked;
+  const ThreadLock lock(*thread);
+  return !lock || is_from_perf(*thread, info);
+}
+
+}  // namespace stacktap::agent

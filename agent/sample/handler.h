@@ -1,0 +1,13 @@
+// The agent's signal handler. Nothing that it can reach allocates, waits, throws or touches errno.
+#pragma once
+
+#include <csignal>
+
+namespace stacktap::agent {
+
+void handle_signal(int signal, siginfo_t* info, void* context);
+
+/// Whether one of the agent's timers or perf events sent `info` to the calling thread.
+[[nodiscard]] bool is_sampling_signal(const siginfo_t& info) noexcept;
+
+}  // namespace stacktap::agent

@@ -1,0 +1,238 @@
+#include "agent/sample/signal_sharing.h"
+
+#include <array>
+#include <atomic>
+
+#include "agent/sample/handler.h"
+
+namespace stacktap::agent {
+namespace {
+
+/// What the program last asked for. Two threads that set one signal at once race without the agent too.
+struct ProgramAction {
+  std::atomic<SignalHandler> handler;
+  std::atomic<int> flags;
+  std::atomic<Mask> mask;
+
+  void set(const struct sigaction& action) noexcept {
+    flags = action.sa_flags;
+    mask = mask_in(action.sa_mask) & ~(bit_of(SIGKILL) | bit_of(SIGSTOP));
+    handler = action.sa_sigaction;
+  }
+
+  [[nodiscard]] struct sigaction get() const noexcept {
+    struct sigaction action {};
+    action.sa_sigaction = handler;
+    action.sa_flags = flags;
+    mask_in(action.sa_mask) = mask;
+    return action;
+  }
+};
+
+constinit std::array<ProgramAction, NSIG> program_actions{};
+constinit std::atomic<int> preferred = SIGURG;
+constinit std::atomic<Mask> claimed = 0;
+constinit std::atomic<Mask> in_front = 0;
+constinit std::atomic<Mask> coming_in_front = 0;
+constinit std::atomic<bool> small_signal_stacks = false;
+
+bool is_handler(const struct sigaction& action) noexcept {
+  return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
+}
+
+void install_front(int signal) noexcept {
+  const struct sigaction program = program_actions[signal].get();
+  struct sigaction action {};
+  action.sa_sigaction = handle_signal;
+  action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
+  mask_in(action.sa_mask) = ~Mask{0};
+  if (signal == kGreetingSignal && signal != wanted_signal()) {
+    // A runtime that wants every handler on an alternate stack, as Go's does, has no room on its ordinary ones.
+    action.sa_flags = SA_SIGINFO | SA_RESTART | (program.sa_flags & SA_ONSTACK);
+  } else if (signal != wanted_signal() && is_handler(program)) {
+    action.sa_flags = SA_SIGINFO | (program.sa_flags & (SA_RESTART | SA_ONSTACK));
+  }
+  glibc.sigaction(signal, &action, nullptr);
+}
+
+template <class Visit>
+void for_each_in_front(Visit visit) noexcept {
+  for (int signal = 1; signal < NSIG; ++signal) {
+    if (is_in_front(signal)) visit(signal);
+  }
+}
+
+/// Calls `change` on the program's own form of each handler that the agent does not stand in front of.
+template <class Change>
+void reinstall_handlers(Change change) noexcept {
+  for (int signal = 1; signal < NSIG; ++signal) {
+    struct sigaction installed {};
+    if (signal == kCancelSignal || signal == kCredentialsSignal || is_in_front(signal) ||
+        glibc.sigaction(signal, nullptr, &installed) != 0 || !is_handler(installed)) {
+      continue;
+    }
+    struct sigaction action = as_program_set(signal, installed);
+    change(signal, action);
+    if (mask_in(action.sa_mask) != mask_in(installed.sa_mask)) glibc.sigaction(signal, &action, nullptr);
+  }
+}
+
+}  // namespace
+
+void prefer_signal(int signal) noexcept {
+  struct sigaction action {};
+  if (!is_in_front(signal) && glibc.sigaction(signal, nullptr, &action) == 0 && is_handler(action)) {
+    claimed |= bit_of(signal);
+  }
+  preferred = signal;
+  for_each_in_front(install_front);
+}
+
+int wanted_signal() noexcept {
+  const int signal = preferred.load(std::memory_order_relaxed);
+  return (claimed.load(std::memory_order_relaxed) & bit_of(signal)) != 0 ? kSpareSignal : signal;
+}
+
+bool claim_signal(int signal) noexcept {
+  const int before = wanted_signal();
+  claimed |= bit_of(signal);
+  if (wanted_signal() == before) return false;
+  reinstall_handlers(adjust_action);
+  return true;
+}
+
+void stand_in_front(int signal) noexcept {
+  if (is_in_front(signal)) return;
+  // Of two threads that come at once, only the first is sure to read the program's action, not the agent's.
+  struct sigaction installed {};
+  glibc.sigaction(signal, nullptr, &installed);
+  if ((coming_in_front.fetch_or(bit_of(signal)) & bit_of(signal)) == 0) {
+    program_actions[signal].set(as_program_set(signal, installed));
+  }
+  install_front(signal);
+  in_front |= bit_of(signal);
+}
+
+bool is_in_front(int signal) noexcept {
+  return signal < NSIG && (in_front.load(std::memory_order_relaxed) & bit_of(signal)) != 0;
+}
+
+void exchange_program_action(int signal, const struct sigaction* action, struct sigaction* previous) noexcept {
+  const struct sigaction before = program_actions[signal].get();
+  if (action != nullptr) {
+    program_actions[signal].set(*action);
+    if (is_handler(*action)) claim_signal(signal);
+    install_front(signal);
+  }
+  if (previous != nullptr) *previous = before;
+}
+
+void adjust_action(int signal, struct sigaction& action) noexcept {
+  program_actions[signal].set(action);
+  if (!is_handler(action)) return;
+  if (small_signal_stacks && (action.sa_flags & SA_ONSTACK) != 0) {
+    mask_in(action.sa_mask) |= bit_of(wanted_signal()) | bit_of(kGreetingSignal);
+  } else {
+    mask_in(action.sa_mask) &= ~bit_of(wanted_signal());
+  }
+}
+
+struct sigaction as_program_set(int signal, struct sigaction installed) noexcept {
+  const ProgramAction& program = program_actions[signal];
+  const Mask adjustable = bit_of(preferred) | bit_of(kSpareSignal) | bit_of(kGreetingSignal);
+  if (is_handler(installed) && installed.sa_sigaction == program.handler &&
+      ((mask_in(installed.sa_mask) ^ program.mask) & ~adjustable) == 0) {
+    mask_in(installed.sa_mask) = program.mask;
+  }
+  return installed;
+}
+
+void give_signals_back() noexcept {
+  reinstall_handlers([](int /*signal*/, struct sigaction& /*action*/) {});
+  for_each_in_front([](int signal) {
+    const struct sigaction program = program_actions[signal].get();
+    struct sigaction ignore {};
+    ignore.sa_handler = SIG_IGN;
+    if (!is_handler(program)) glibc.sigaction(signal, &ignore, nullptr);
+    glibc.sigaction(signal, &program, nullptr);
+  });
+  in_front = 0;
+  coming_in_front = 0;
+}
+
+void reveal_ignored_signals(bool reveal) noexcept {
+  for_each_in_front([reveal](int signal) {
+    const struct sigaction program = program_actions[signal].get();
+    if (program.sa_handler != SIG_IGN) return;
+    if (reveal) {
+      glibc.sigaction(signal, &program, nullptr);
+    } else {
+      install_front(signal);
+    }
+  });
+}
+
+Mask program_mask(const ThreadState& thread, Mask real) noexcept {
+  const bool still_blocked = thread.program_blocks_signal && (thread.mask_when_blocked & ~real) == 0;
+  return still_blocked ? real | bit_of(thread.signal) : real;
+}
+
+Mask remember_program_mask(ThreadState& thread, Mask program) noexcept {
+  const Mask real = program & ~bit_of(thread.signal);
+  thread.program_blocks_signal = real != program;
+  thread.mask_when_blocked =
+      real & ~(bit_of(SIGKILL) | bit_of(SIGSTOP) | bit_of(kCancelSignal) | bit_of(kCredentialsSignal));
+  return real;
+}
+
+Mask keep_deliverable(ThreadState& thread, Mask program) noexcept {
+  const int signal = wanted_signal();
+  stand_in_front(signal);
+  thread.signal = signal;
+  return remember_program_mask(thread, program);
+}
+
+stack_t choose_signal_stack(ThreadState& thread, const stack_t& program) noexcept {
+  constexpr std::size_t kHandlerEntry = 1024;  // Used before the handler moves to the agent's stack.
+  if (program.ss_sp == thread.agent_stack().ss_sp) return program;
+  thread.program_signal_stack = program;
+  if ((program.ss_flags & SS_DISABLE) != 0 || program.ss_size < glibc.signal_frame_size + kHandlerEntry) {
+    return thread.agent_stack();
+  }
+  if (program.ss_size < kRoomForTwoHandlers && !small_signal_stacks.exchange(true)) reinstall_handlers(adjust_action);
+  return program;
+}
+
+void send_again(siginfo_t& info) noexcept {
+  if (info.si_code == SI_TKILL) {
+    raw_syscall(SYS_rt_tgsigqueueinfo, own_pid(), own_tid(), info.si_signo, &info);
+  } else if (raw_syscall(SYS_rt_sigqueueinfo, own_tid(), info.si_signo, &info) != 0) {
+    raw_syscall(SYS_kill, own_pid(), info.si_signo);
+  }
+}
+
+SignalHandler pass_on(ThreadState* thread, siginfo_t& info, ucontext_t& context) noexcept {
+  const int signal = info.si_signo;
+  Mask& real = mask_in(context.uc_sigmask);
+  if (thread != nullptr && thread->signal == signal && (program_mask(*thread, real) & ~real) != 0) {
+    // The program has it blocked here, so it has a use for it. From now on it is blocked for real.
+    claim_signal(signal);
+    real = keep_deliverable(*thread, program_mask(*thread, real)) | bit_of(signal);
+    send_again(info);
+    return nullptr;
+  }
+
+  const struct sigaction action = program_actions[signal].get();
+  if (action.sa_handler == SIG_DFL && signal != SIGURG && signal != SIGWINCH) {
+    glibc.sigaction(signal, &action, nullptr);
+    raw_syscall(SYS_tgkill, own_pid(), own_tid(), signal);
+  }
+  if (!is_handler(action)) return nullptr;
+  if ((static_cast<unsigned>(action.sa_flags) & SA_RESETHAND) != 0) program_actions[signal].handler = nullptr;
+  Mask during = real | mask_in(action.sa_mask) | ((action.sa_flags & SA_NODEFER) != 0 ? 0 : bit_of(signal));
+  if (signal != wanted_signal() && !small_signal_stacks) during &= ~bit_of(wanted_signal()) | real;
+  change_mask(SIG_SETMASK, during);
+  return action.sa_sigaction;
+}
+
+}  // namespace stacktap::agent

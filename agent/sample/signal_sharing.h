@@ -1,0 +1,62 @@
+// Shares signals with the program: the agent's handler stands in front of the program's, and each thread keeps one
+// signal deliverable whatever mask the program sets. Everything here is async-signal-safe.
+#pragma once
+
+#include <csignal>
+
+#include "agent/sample/kernel.h"
+#include "agent/sample/thread_state.h"
+
+namespace stacktap::agent {
+
+/// On a smaller signal stack, the program's handlers are not interrupted.
+inline constexpr std::size_t kRoomForTwoHandlers = 32 * 1024;
+
+void prefer_signal(int signal) noexcept;
+
+/// The signal that threads should be sampled with now.
+[[nodiscard]] int wanted_signal() noexcept;
+
+/// Records that the program uses `signal` itself. Returns whether that changes `wanted_signal`.
+bool claim_signal(int signal) noexcept;
+
+/// Puts the agent's handler on `signal`, unless it is there, and remembers the program's action.
+void stand_in_front(int signal) noexcept;
+[[nodiscard]] bool is_in_front(int signal) noexcept;
+
+/// `sigaction` for a signal that the agent stands in front of. Either pointer may be null.
+void exchange_program_action(int signal, const struct sigaction* action, struct sigaction* previous) noexcept;
+
+/// For any other signal: changes what the program asks for to what is installed, and back. The sampling signal
+/// interrupts the program's handlers, so that they are sampled, unless they run on a stack too small for both.
+void adjust_action(int signal, struct sigaction& action) noexcept;
+[[nodiscard]] struct sigaction as_program_set(int signal, struct sigaction installed) noexcept;
+
+/// Gives every signal back to the program, and drops the agent's that are pending.
+void give_signals_back() noexcept;
+
+/// Before an `exec`, which keeps SIG_IGN only if the kernel knows of it; and after one that failed.
+void reveal_ignored_signals(bool reveal) noexcept;
+
+/// The mask that the program believes it has, given the thread's real one.
+[[nodiscard]] Mask program_mask(const ThreadState& thread, Mask real) noexcept;
+
+/// Takes note of the mask that the program sets for the calling thread, and returns the real one that stands for it.
+Mask remember_program_mask(ThreadState& thread, Mask program) noexcept;
+
+/// The same, after moving the thread to `wanted_signal`.
+[[nodiscard]] Mask keep_deliverable(ThreadState& thread, Mask program) noexcept;
+
+/// The signal stack to install for the calling thread, given the one that the program wants.
+[[nodiscard]] stack_t choose_signal_stack(ThreadState& thread, const stack_t& program) noexcept;
+
+/// Makes a signal pending again, for whichever thread the program means it for.
+void send_again(siginfo_t& info) noexcept;
+
+using SignalHandler = void (*)(int, siginfo_t*, void*);
+
+/// Does with a signal that is not the agent's what the kernel would have done, except for calling the program's
+/// handler: that is returned, with its mask already set, or null. `thread` may be null.
+[[nodiscard]] SignalHandler pass_on(ThreadState* thread, siginfo_t& info, ucontext_t& context) noexcept;
+
+}  // namespace stacktap::agent

@@ -1,0 +1,110 @@
+// What the agent keeps for each thread. It lies just above the thread's own signal stack.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <cstddef>
+
+#include "agent/sample/kernel.h"
+#include "agent/unwind/frame_buffer.h"
+#include "stacktap/store/records.h"
+
+namespace stacktap::agent {
+
+/// Address space only, for the most part. It is this large because the program's SA_ONSTACK handlers run here too.
+inline constexpr std::size_t kSignalStackSize = 256 * 1024;
+
+inline constexpr int kNoTimer = -1;
+
+/// How the thread's CPU time is being divided among its samples. All times are nanoseconds.
+struct CpuLedger {
+  std::uint64_t charged_until = 0;  ///< On the thread's CPU clock.
+  std::uint64_t wait = 0;           ///< Until the next sample, when the interval is longer than a tick.
+  std::uint64_t kernel_ticks = 0;   ///< The thread's kernel time at the latest tick; 0 if it was not read.
+  std::uint64_t owed = 0;           ///< Weight of samples that were passed over.
+  std::int64_t correction = 0;      ///< To be spread over the next samples of the perf event.
+  std::uint32_t tail_pool = 0;
+  bool sampled = false;
+  bool perf_seen = false;
+};
+
+/// What is cleared when a state passes to another thread.
+struct ThreadLife {
+  pid_t tid = 0;  ///< 0 while the state is not in use.
+
+  // Set by the creating thread.
+  void* (*start_routine)(void*) = nullptr;
+  void* start_argument = nullptr;
+  Mask inherited_block = 0;  ///< The signal that the program believes the new thread inherits as blocked.
+
+  // Set by the thread itself.
+  bool has_own_tls = false;  ///< False for a thread that glibc did not start.
+  bool program_blocks_signal = false;
+  bool stack_low_is_final = false;
+  int exit_rounds = 0;
+  Mask mask_when_blocked = 0;  ///< The real mask at the time, to notice when `sigreturn` or `longjmp` undoes it.
+  stack_t program_signal_stack{.ss_flags = SS_DISABLE};
+  pid_t vfork_child = 0;  ///< A child on this thread's memory, whose real mask is already the program's.
+  Address stack_low = 0;  ///< From here to `stack_top` is known to be readable.
+  Address stack_top = 0;
+
+  // For the current profile, under the lock.
+  std::uint32_t session_tag = 0;
+  int timer = kNoTimer;
+  store::ThreadSlot* slot = nullptr;
+  store::Id record = store::kNoId;
+  std::uint32_t samples = 0;
+  std::int32_t perf_fd = -1;
+  std::uint64_t rest_until = 0;  ///< After a very deep walk, no sample before this time.
+  std::uint64_t random = 0;
+  CpuLedger cpu;
+};
+
+struct ThreadState : ThreadLife {
+  std::uint32_t index = 0;            ///< In `all_threads`.
+  std::atomic<bool> locked = false;   ///< See ThreadLock.
+  std::atomic<bool> settled = false;  ///< It has a signal stack, and keeps `signal` deliverable.
+  std::atomic<int> signal = 0;
+
+  [[nodiscard]] stack_t agent_stack() noexcept {
+    return {.ss_sp = reinterpret_cast<std::byte*>(this) - kSignalStackSize, .ss_size = kSignalStackSize};
+  }
+
+  /// Where the walk's result goes. It follows the state, so that a shallow stack touches no further page.
+  [[nodiscard]] unwind::FrameBuffer::Storage& frames() noexcept {
+    return *reinterpret_cast<unwind::FrameBuffer::Storage*>(this + 1);
+  }
+
+  [[nodiscard]] std::uint64_t next_random() noexcept {
+    random += store::kHashMultiplier;
+    return store::mix(store::mix(random, random >> 32U), 1);
+  }
+};
+
+/// Memory for a state is never unmapped, so an entry that was set stays valid, and its `index` stays the same.
+inline constinit std::array<std::atomic<ThreadState*>, store::kThreadSlots> all_threads{};
+
+/// Null until the thread has settled.
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadState* this_thread = nullptr;
+
+/// Guards a thread's part in the current profile. A handler only tries it; the thread that starts or stops a profile
+/// holds it for a few system calls. Hold it with every signal blocked.
+class ThreadLock {
+ public:
+  explicit ThreadLock(ThreadState& thread) noexcept : thread_(thread), held_(!thread.locked.exchange(true)) {}
+  ~ThreadLock() {
+    if (held_) thread_.locked.store(false, std::memory_order_release);
+  }
+  ThreadLock(const ThreadLock&) = delete;
+  ThreadLock& operator=(const ThreadLock&) = delete;
+
+  explicit operator bool() const noexcept { return held_; }
+  bool try_again() noexcept { return held_ = held_ || !thread_.locked.exchange(true); }
+
+ private:
+  ThreadState& thread_;
+  bool held_;
+};
+
+}  // namespace stacktap::agent

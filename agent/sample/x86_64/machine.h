@@ -1,0 +1,55 @@
+// What the handler needs from the CPU and the kernel's calling convention.
+#pragma once
+
+#include <sys/ucontext.h>
+
+#include <array>
+#include <csignal>
+#include <cstdint>
+
+#include "agent/unwind/x86_64/registers.h"
+
+/// Calls `function(argument)` with the stack pointer at `top`.
+extern "C" [[gnu::visibility("hidden")]] void stacktap_call_on_stack(void* argument, void (*function)(void*),
+                                                                     void* top);
+
+namespace stacktap::agent {
+
+/// Returns `-errno` on failure. It leaves `errno` alone, is no cancellation point, and cannot be interposed.
+template <class... Arguments>
+long raw_syscall(long number, Arguments... arguments) noexcept {
+  // NOLINTNEXTLINE(google-readability-casting): pointers and integers alike.
+  const std::array<long, 6> values{(long)arguments...};
+  register long fourth asm("r10") = values[3];
+  register long fifth asm("r8") = values[4];
+  register long sixth asm("r9") = values[5];
+  asm volatile("syscall"
+               : "+a"(number)
+               : "D"(values[0]), "S"(values[1]), "d"(values[2]), "r"(fourth), "r"(fifth), "r"(sixth)
+               : "rcx", "r11", "memory");
+  return number;
+}
+
+/// The kernel keeps the CPU's number in the limit of a segment, where the vDSO reads it too.
+inline std::uint32_t current_cpu() noexcept {
+  constexpr std::uint32_t kPerCpuSegment = 0x7b;
+  std::uint32_t limit = 0;
+  asm volatile("lsl %1, %0" : "+r"(limit) : "r"(kPerCpuSegment) : "cc");
+  return limit & 0xfffU;
+}
+
+/// A 32-bit field of the thread's control block.
+inline std::int32_t thread_block_field(std::uintptr_t offset) noexcept {
+  std::int32_t value = 0;
+  asm volatile("movl %%fs:(%1), %0" : "=r"(value) : "r"(offset));
+  return value;
+}
+
+/// Whether `context` looks like the return from `rt_sigprocmask`. The call's number is gone, but its arguments are not.
+inline bool returns_from_mask_change(const ucontext_t& context) noexcept {
+  const auto& registers = context.uc_mcontext.gregs;
+  return registers[REG_RCX] == registers[REG_RIP] && registers[REG_RAX] == 0 && registers[REG_R10] == 8 &&
+         (registers[REG_RDI] == SIG_UNBLOCK || registers[REG_RDI] == SIG_SETMASK);
+}
+
+}  // namespace stacktap::agent

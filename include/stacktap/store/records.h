@@ -1,0 +1,175 @@
+// The plain data in the store. Zeroed memory is a valid, empty value of every type here.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "stacktap/plan.h"
+#include "stacktap/store/intern_table.h"
+#include "stacktap/store/slot_bitmap.h"
+
+namespace stacktap::store {
+
+using Name = std::array<char, 16>;  ///< As the kernel keeps a thread's name.
+
+/// One program image in one process. Ids repeat, so a pid alone does not name it.
+struct ProcessRecord {
+  std::atomic<std::int32_t> pid;        ///< In the process's own namespace. Set last: 0 until the record is whole.
+  std::atomic<std::uint32_t> replaced;  ///< Nonzero from just before an `exec`.
+  std::uint64_t pid_namespace;          ///< Inode number; 0 if the process has no /proc.
+  std::uint64_t cpu_at_start;           ///< The process's CPU clock when this image began to be measured.
+  std::atomic<std::uint64_t> cpu_at_end;
+  std::atomic<std::int64_t> cpu_carried;  ///< CPU time handed to a tail pool, less CPU time taken from one.
+  Name name;
+};
+
+/// A thread that has samples.
+struct ThreadRecord {
+  Id process;
+  std::int32_t tid;
+  Name name;
+};
+
+/// Where the agent and the recorder meet about one living thread.
+struct alignas(64) ThreadSlot {
+  // Written by the agent.
+  std::atomic<std::uint64_t> owner;  ///< `process << 32 | tid`; 0 while the slot is being set up or given back.
+  std::atomic<std::int32_t> signal;  ///< What the thread can take from a perf event now; 0 for nothing.
+  std::atomic<std::uint32_t> ticks;  ///< Timer signals handled.
+  // Written by the recorder.
+  std::atomic<std::int32_t> perf_signal;  ///< What a perf event sends to the thread now; 0 for nothing.
+  std::atomic<std::int32_t> perf_fd;      ///< That event's `si_fd`.
+  std::atomic<std::uint64_t> perf_period;
+};
+
+enum class ModuleKind : std::uint8_t { elf, generated };
+
+struct ModuleRecord {
+  std::uint64_t key;
+  Id next;
+  Id process;           ///< A process that had it mapped.
+  std::uint64_t start;  ///< Where that process had it.
+  std::atomic<std::uint8_t> whole;
+  ModuleKind kind;
+  std::uint8_t build_id_size;
+  std::array<std::uint8_t, 32> build_id;
+  std::array<char, 960> path;  ///< Empty for the main program when its path could not be read.
+};
+
+/// The key is the whole record.
+struct LocationRecord {
+  static constexpr unsigned kAddressBits = 48;
+  static constexpr std::uint64_t kAddressMask = (std::uint64_t{1} << kAddressBits) - 1;
+  std::uint64_t key;  ///< `module << kAddressBits | address`.
+  Id next;
+};
+
+/// Location ids of the frames that stand for no code. They lie above every table's capacity.
+enum MarkerLocation : Id { kTruncated = 0xffffff00, kFramesOmitted, kTableFull, kSignalBlocked, kNoAccess };
+
+struct NodeRecord {
+  std::uint64_t key;  ///< Hash of the locations from the root to here.
+  Id next;
+  Id location;
+  Id parent;
+};
+
+struct Amount {
+  std::atomic<std::uint64_t> samples;
+  std::atomic<std::uint64_t> weight;
+};
+
+/// What a sample is charged to.
+struct Account {
+  Id stack;
+  Id thread;
+  Event event;
+  std::uint8_t cut_short;  ///< Nonzero if the table had no room for the frames below `stack`.
+};
+
+/// A cache line each, so that threads never write to the same one.
+struct alignas(64) TotalRecord {
+  std::uint64_t key;
+  Id next;
+  Account account;
+  Amount amount;
+};
+
+struct TimelineRecord {
+  std::uint64_t time;  ///< CLOCK_MONOTONIC.
+  std::uint64_t weight;
+  Id total;
+  std::uint32_t cpu;
+};
+
+enum class Loss : std::uint8_t { table_full, thread_unknown, stack_unknown, unwinder_busy, kinds };
+
+enum class Notice : std::uint32_t {
+  no_timer,        ///< `value` is the errno.
+  no_thread_room,  ///< No memory or slot for a thread's state.
+  seccomp,         ///< `value` is a system call that the program's new filter forbids.
+  child_static,    ///< For these, `text` is the program.
+  child_privileged,
+  child_foreign,
+  child_no_library,
+  child_seccomp,
+  child_no_store,
+};
+
+struct LogRecord {
+  Notice notice;
+  Id process;
+  std::int64_t value;
+  std::array<char, 104> text;
+};
+
+inline constexpr std::uint32_t kThreadSlots = 1U << 16U;
+inline constexpr std::size_t kTailPools = 64;
+using Secret = std::array<std::uint64_t, 2>;
+
+/// What the store's maker decides. Each side copies it once and trusts only its copy.
+struct Settings {
+  std::uint64_t magic;
+  Secret secret;
+  Plan plan;
+  std::uint64_t tick;        ///< The kernel's, in nanoseconds.
+  std::uint64_t start_time;  ///< CLOCK_MONOTONIC.
+  std::uint32_t timeline_rings;
+  std::int32_t root_pid;  ///< With its namespace, gives an address at which the recorder always listens.
+  std::uint64_t root_pid_namespace;
+  bool root_waits_for_file;  ///< At its exit, the root waits for the report.
+};
+
+enum class FileState : std::uint32_t { pending, wanted, written };
+
+struct Header {
+  Settings settings;
+
+  // Read by every sample, and hardly ever written.
+  alignas(64) std::atomic<std::uint32_t> stopped;
+  std::atomic<std::uint32_t> recorder_futex;  ///< A robust futex: the kernel marks it when the recorder dies.
+  std::atomic<std::int32_t> recorder_pid;     ///< With `recorder_fd`, where the store is under /proc.
+  std::atomic<std::int32_t> recorder_fd;
+  std::atomic<FileState> file;  ///< A futex.
+
+  alignas(64) std::atomic<Id> processes_taken;
+  std::atomic<Id> threads_taken;
+  std::atomic<Id> modules_taken;
+  std::atomic<Id> locations_taken;
+  std::atomic<Id> nodes_taken;
+  std::atomic<Id> totals_taken;
+
+  alignas(64) std::array<Amount, kEvents.size()> without_stack;  ///< Where samples go when all else is full.
+  std::array<std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(Loss::kinds)>, kEvents.size()> losses;
+  /// CPU time that ended threads used after their last sample, waiting for the first sample of a thread like them.
+  std::array<std::atomic<std::uint64_t>, kTailPools> tail_pools;
+  SlotBitmap<kThreadSlots> used_slots;
+};
+
+static_assert(sizeof(ProcessRecord) == 56 && sizeof(ThreadRecord) == 24 && sizeof(ThreadSlot) == 64);
+static_assert(sizeof(ModuleRecord) == 1024 && sizeof(LocationRecord) == 16 && sizeof(NodeRecord) == 24);
+static_assert(sizeof(TotalRecord) == 64 && sizeof(TimelineRecord) == 24 && sizeof(LogRecord) == 120);
+static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
+
+}  // namespace stacktap::store
