@@ -1,0 +1,61 @@
+#include "attach/commands/commands.h"
+#include "attach/commands/output.h"
+#include "attach/commands/recording_loop.h"
+#include "attach/control/target.h"
+#include "attach/system/clock.h"
+#include "attach/system/errors.h"
+#include "attach/system/log.h"
+
+namespace stacktap {
+namespace {
+
+/// One line on a terminal, redrawn in place and erased at the end.
+class Progress {
+ public:
+  Progress(pid_t pid, std::uint64_t duration) : target_(printable(describe_process(pid))), duration_(duration) {}
+  ~Progress() { draw(""); }
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+
+  void show(const Recorder& recorder) {
+    if (!on_terminal_ || now() < next_) return;
+    next_ = now() + 200 * kMillisecond;
+    draw(fmt::format("{}: {:.1f} of {:g} s, {} samples. Ctrl-C reports now.", target_, seconds_of(recorder.elapsed()),
+                     seconds_of(duration_), recorder.samples()));
+  }
+
+ private:
+  void draw(const std::string& line) const {
+    // Wrapping is off meanwhile, so that a narrow terminal does not scroll.
+    if (on_terminal_) static_cast<void>(fputs(("\r\033[K\033[?7l" + line + "\033[?7h").c_str(), stderr));
+  }
+
+  std::string target_;
+  std::uint64_t duration_;
+  bool on_terminal_ = isatty(STDERR_FILENO) != 0;
+  std::uint64_t next_ = 0;
+};
+
+}  // namespace
+
+int collect_command(const Invocation& invocation) {
+  const Plan plan = invocation.plan();
+  const Output output(invocation.report, STDOUT_FILENO);
+  const pid_t pid = find_target(invocation.operands.front());
+  const SignalQueue signals = SignalQueue::of_endings();
+  Recorder recorder(make_store(plan));
+  recorder.command = proc::command_line_of(pid);
+  recorder.attach(pid, {invocation.trust_seccomp});
+  {
+    const std::uint64_t duration = invocation.duration.value_or(60 * kSecond);
+    Progress progress(pid, duration);
+    record_to_the_end(recorder, signals, duration, [&] { progress.show(recorder); });
+  }
+  if (proc::living_thread(pid) == 0) {
+    recorder.note(fmt::format("Process {} ended after {:.1f} s of profiling.", pid, seconds_of(recorder.elapsed())));
+  }
+  output.write_and_keep(recorder.profile());
+  return 0;
+}
+
+}  // namespace stacktap

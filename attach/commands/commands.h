@@ -1,0 +1,27 @@
+// The commands. Each returns the exit status, and throws what `main` prints.
+#pragma once
+
+#include <string_view>
+
+#include "attach/commands/invocation.h"
+
+namespace stacktap {
+
+int collect_command(const Invocation& invocation);
+int run_command(const Invocation& invocation);
+int start_command(const Invocation& invocation);
+int stop_command(const Invocation& invocation);
+int status_command(const Invocation& invocation);
+int dump_command(const Invocation& invocation);
+int detach_command(const Invocation& invocation);
+int list_command(const Invocation& invocation);
+int report_command(const Invocation& invocation);
+int doctor_command(const Invocation& invocation);
+
+/// The recorder that an agent starts for `STACKTAP=settings`.
+int record_preloaded(std::string_view settings);
+
+/// Reads the command line, and runs the command that it names.
+int run_command_line(std::vector<std::string> arguments);
+
+}  // namespace stacktap

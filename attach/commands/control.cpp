@@ -1,0 +1,91 @@
+// The commands that talk to a profile that is running. None of them loads the agent.
+#include <fmt/format.h>
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "attach/commands/commands.h"
+#include "attach/commands/output.h"
+#include "attach/control/agent.h"
+#include "attach/control/target.h"
+#include "attach/record/recorder.h"
+#include "attach/system/errors.h"
+#include "attach/system/log.h"
+
+namespace stacktap {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using protocol::Command;
+using protocol::Listener;
+
+std::optional<Json> recorder_status(pid_t pid) {
+  const auto answer = ask(Listener::recorder, pid, Command::status);
+  return answer ? std::optional(Json::parse(answer->attached.read_all())) : std::nullopt;
+}
+
+report::Profile fetch_profile(pid_t pid, Command command) {
+  const auto answer = ask(Listener::recorder, pid, command);
+  if (answer) return report::decode_recording(answer->attached.read_all());
+  ask_agent(pid, Command::hello);  // Another user hears of that instead.
+  fail("process {} is not being profiled. Start with: stacktap start {}", describe_process(pid), pid);
+}
+
+void stop_and_report(pid_t pid, const Invocation& invocation) {
+  const Output output(invocation.report, STDOUT_FILENO);
+  const std::string file = recorder_status(pid).value_or(Json::object()).value("file", "");
+  const report::Profile profile = fetch_profile(pid, Command::stop);
+  const auto& notes = profile.run.notes;
+  const bool written = !file.empty() && (notes.empty() || !notes.back().starts_with(kFileNotWritten));
+  if (written) say(fmt::format("wrote {}", file));
+  if (!written || !invocation.report.file.empty() || !invocation.report.output.empty()) output.write_and_keep(profile);
+}
+
+}  // namespace
+
+int status_command(const Invocation& invocation) {
+  const pid_t pid = find_target(invocation.operands.front());
+  Json status = recorder_status(pid).value_or(Json());
+  if (status.is_null()) {
+    const auto agent = ask_agent(pid, Command::hello);
+    status["state"] = !agent ? "absent" : agent->reply.sampling ? "elsewhere" : "idle";
+  }
+  status["pid"] = pid;
+  if (invocation.report.output == "json") return std::cout << status.dump() << '\n', 0;
+
+  const std::string state = status.at("state");
+  std::string text = "not being profiled; no agent is listening in it";
+  if (state == "idle") text = "idle: the agent is loaded, and not sampling";
+  if (state == "elsewhere") text = "being profiled by a recorder in another network namespace";
+  if (state == "running") {
+    text = fmt::format("running: {} for {:.1f} s, {} samples, {} process(es); recorder {}",
+                       fmt::join(status.at("events").get<std::vector<std::string>>(), ", "),
+                       status.at("seconds").get<double>(), status.at("samples").get<std::uint64_t>(),
+                       status.at("processes").get<int>(), status.at("recorder").get<int>());
+  }
+  std::cout << printable(fmt::format("Process {} is {}\n", describe_process(pid), text));
+  return 0;
+}
+
+int dump_command(const Invocation& invocation) {
+  const Output output(invocation.report, STDOUT_FILENO);
+  output.write(fetch_profile(find_target(invocation.operands.front()), Command::dump));
+  return 0;
+}
+
+int stop_command(const Invocation& invocation) {
+  report::validate(invocation.report);
+  stop_and_report(find_target(invocation.operands.front()), invocation);
+  return 0;
+}
+
+int detach_command(const Invocation& invocation) {
+  const pid_t pid = find_target(invocation.operands.front());
+  if (recorder_status(pid)) stop_and_report(pid, invocation);
+  const int detached = detach_tree(pid);
+  say(detached == 0 ? fmt::format("nothing to detach from process {}", describe_process(pid))
+                    : fmt::format("detached from {} process{}", detached, detached == 1 ? "" : "es"));
+  return 0;
+}
+
+}  // namespace stacktap

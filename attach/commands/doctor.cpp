@@ -1,0 +1,119 @@
+// The commands that say what will work, without running anything in a process.
+#include <sys/utsname.h>
+#include <zlib.h>
+
+#include <iostream>
+
+#include "attach/commands/commands.h"
+#include "attach/control/agent.h"
+#include "attach/control/target.h"
+#include "attach/record/perf_sampler.h"
+#include "attach/system/clock.h"
+#include "attach/system/errors.h"
+#include "attach/system/log.h"
+#include "attach/system/own_process.h"
+
+namespace stacktap {
+namespace {
+
+void print(std::string_view verdict, std::string_view subject, std::string_view text) {
+  std::cout << printable(fmt::format("{:<6}{:<13}{}\n", verdict, subject, text));
+}
+
+/// Empty if the kernel's configuration is nowhere to be read.
+std::string kernel_configuration(const std::string& release) {
+  for (const std::string& path : {std::string("/proc/config.gz"), "/boot/config-" + release}) {
+    gzFile file = gzopen(path.c_str(), "rbe");
+    if (file == nullptr) continue;
+    std::string text(1U << 20U, '\0');
+    text.resize(static_cast<std::size_t>(std::max(gzread(file, text.data(), static_cast<unsigned>(text.size())), 0)));
+    gzclose(file);
+    return text;
+  }
+  return {};
+}
+
+std::string perf_obstacle(int error) {
+  return fmt::format("perf events are not allowed ({}; kernel.perf_event_paranoid is {}, and 2 or less allows them)",
+                     error_text(error), proc::setting("kernel/perf_event_paranoid").value_or(0));
+}
+
+void examine_machine() {
+  utsname system{};
+  uname(&system);
+  const std::string release = &system.release[0];
+  const bool recent = strverscmp(release.c_str(), "5.13") >= 0;
+  print(recent ? "ok" : "no", "kernel",
+        fmt::format("Linux {}{}", release, recent ? "" : "; stacktap needs 5.13 or later"));
+  print("ok", "agent", agent_library());
+
+  const std::string configuration = kernel_configuration(release);
+  const std::uint64_t rate = kSecond / store::settings_for({}).tick;
+  if (configuration.find("\nCONFIG_POSIX_CPU_TIMERS_TASK_WORK=y") != std::string::npos) {
+    print("ok", "CPU timers", fmt::format("up to {} Hz, and they never interrupt a system call", rate));
+  } else {
+    print(
+        "maybe", "CPU timers",
+        fmt::format("up to {} Hz; without CONFIG_POSIX_CPU_TIMERS_TASK_WORK, which {}, one may end a sleep with EINTR",
+                    rate, configuration.empty() ? "could not be checked" : "this kernel lacks"));
+  }
+  const int error = perf_event_error();
+  print(error == 0 ? "ok" : "no", "higher rates",
+        error == 0 ? "perf events work, so -i 1ms and -i 100us do" : perf_obstacle(error));
+
+  const int scope = proc::setting("kernel/yama/ptrace_scope").value_or(0);
+  if (scope == 0 || (scope < 3 && geteuid() == 0)) {
+    print("ok", "attaching", geteuid() == 0 ? "to any process" : "to this user's processes");
+  } else {
+    const Obstacle obstacle = explain_denial({.yama_scope = scope});
+    print("no", "attaching", fmt::format("{}. {}", obstacle.cause, obstacle.way_out));
+  }
+  print("ok", "launching", "`stacktap run` and LD_PRELOAD need no privileges");
+}
+
+/// Why `pid` cannot be profiled now; or how it can, in `how`.
+std::optional<Obstacle> examine_process(pid_t pid, const InjectOptions& options, std::string& how) {
+  if (auto obstacle = obstacle_to_asking(pid)) return obstacle;
+  try {
+    how = "is being profiled now; `stacktap dump` will work";
+    if (ask(protocol::Listener::recorder, pid, protocol::Command::status)) return std::nullopt;
+    how = "has the agent, which answers; no ptrace is needed";
+    if (ask_agent(pid, protocol::Command::hello)) return std::nullopt;
+  } catch (const std::runtime_error& error) {
+    return Obstacle{error.what(), kLaunchInstead};
+  }
+  how = proc::Status(pid).number("Seccomp") == 0 ? "can be attached to"
+                                                 : "can be attached to, as far as can be seen of its seccomp filter";
+  return foresee_injection(pid, options);
+}
+
+}  // namespace
+
+int doctor_command(const Invocation& invocation) {
+  const pid_t pid = invocation.operands.empty() ? 0 : find_target(invocation.operands.front());
+  examine_machine();
+  if (pid == 0) return 0;
+  std::string how;
+  const auto obstacle = examine_process(pid, {invocation.trust_seccomp}, how);
+  if (obstacle) how = fmt::format("cannot be attached to: {}.\n{:19}{}.", obstacle->cause, "", obstacle->way_out);
+  print(obstacle ? "no" : "ok", "process", fmt::format("{} {}", describe_process(pid), how));
+  return obstacle ? 1 : 0;
+}
+
+int list_command(const Invocation& invocation) {
+  const pid_t pid = invocation.operands.empty() ? 0 : find_target(invocation.operands.front());
+  const int error = perf_event_error();
+  print("ok", "cpu",
+        error == 0 ? "time on a CPU, in the program or in the kernel for it"
+                   : fmt::format("time on a CPU, at the kernel's tick rate at most: {}", perf_obstacle(error)));
+  if (pid == 0 || ask(protocol::Listener::recorder, pid, protocol::Command::status) ||
+      ask_agent(pid, protocol::Command::hello))
+    return 0;
+  if (const auto obstacle = obstacle_to_injecting(pid)) {
+    say(fmt::format("none of them can be attached to process {}: {}. {}", describe_process(pid), obstacle->cause,
+                    obstacle->way_out));
+  }
+  return 0;
+}
+
+}  // namespace stacktap

@@ -1,0 +1,103 @@
+#include "attach/commands/invocation.h"
+
+#include <fmt/format.h>
+
+#include "attach/system/clock.h"
+#include "attach/system/errors.h"
+#include "attach/system/log.h"
+
+namespace stacktap {
+namespace {
+
+void set_duration(Invocation& invocation, std::string_view value) {
+  invocation.duration = parse_time(value, kSecond);
+  if (invocation.duration.value_or(0) == 0)
+    wrong_call("'{}' is no duration. Give one like 30, 0.5, 500ms or 2m", value);
+}
+
+std::string event_names() {
+  std::vector<std::string_view> names;
+  for (const EventInfo& event : kEvents) names.push_back(event.name);
+  return fmt::to_string(fmt::join(names, ", "));
+}
+
+}  // namespace
+
+Plan Invocation::plan() const {
+  Plan parsed;
+  switch (parse_plan({report.event, interval, frames, signal, no_children}, parsed)) {
+    case PlanError::none:
+      break;
+    case PlanError::event:
+      wrong_call("'{}' is no event. The events are: {}", report.event, event_names());
+    case PlanError::interval:
+      wrong_call("'{}' is no interval. Give one like 4ms or 100us; a bare number is nanoseconds", interval);
+    case PlanError::interval_too_small:
+      wrong_call(
+          "the interval '{}' would leave the program little time to run. The least is 50us; a bare number is "
+          "nanoseconds",
+          interval);
+    case PlanError::frames:
+      wrong_call("'{}' is no capacity. Give {} to {} frames", frames, kFewestFrames, kMostFrames);
+    case PlanError::signal:
+      wrong_call(
+          "'{}' is no signal to sample with. Give URG, PROF, VTALRM, USR1, USR2, PWR, WINCH, or 34 to 64 but not {}",
+          signal, kGreetingSignal);
+  }
+  return parsed;
+}
+
+const std::vector<OptionInfo>& all_options() {
+  static const std::vector<OptionInfo> options = [] {
+    std::vector<OptionInfo> table{
+        {"event", 'e', "EVENT", "What to sample: cpu (the default)", kSampling | kReporting,
+         [](Invocation& to, std::string_view value) { to.report.event = value; }},
+        {"interval", 'i', "INTERVAL", "Between samples: 4ms (the default), 100us; a bare number is nanoseconds",
+         kSampling, [](Invocation& to, std::string_view value) { to.interval = value; }},
+        {"duration", 'd', "TIME", "How long to sample: 30, 0.5, 2m; a bare number is seconds", kSampling, set_duration},
+        {"frames", 'b', "N", "Capacity of the stack table, in frames (default 1048576)", kSampling,
+         [](Invocation& to, std::string_view value) { to.frames = value; }},
+        {"signal", 0, "SIGNAL", "The signal to sample with (default URG)", kSampling,
+         [](Invocation& to, std::string_view value) { to.signal = value; }},
+        {"no-children", 0, "", "Leave out the target's child processes", kSampling,
+         [](Invocation& to, std::string_view /*value*/) { to.no_children = true; }},
+        {"trust-seccomp", 0, "", "Take it that a seccomp filter that cannot be read allows starting a process",
+         kAttaching, [](Invocation& to, std::string_view /*value*/) { to.trust_seccomp = true; }},
+        {"verbose", 'v', "", "Say what is being done", kAlways,
+         [](Invocation& /*to*/, std::string_view /*value*/) { set_verbose(); }},
+    };
+    for (const report::Option& option : report::option_table()) {
+      table.push_back({option.name, option.letter, option.value_name, option.help, kReporting,
+                       [&option](Invocation& to, std::string_view value) { option.apply(to.report, value); }});
+    }
+    return table;
+  }();
+  return options;
+}
+
+Invocation parse_settings(std::string_view settings) {
+  std::vector<std::pair<const OptionInfo*, std::string>> given;
+  while (!settings.empty()) {
+    const std::string_view item = take_item(settings, ',');
+    std::string_view value = item;
+    const std::string_view key = take_item(value, '=');
+    const auto option = std::ranges::find(all_options(), key, &OptionInfo::name);
+    const bool continues_list =
+        !given.empty() && (given.back().first->name == "output" || given.back().first->name == "event");
+    if (option != all_options().end()) {
+      if (value.empty() && !option->value_name.empty())
+        wrong_call("'{}' needs a value, as in {}={}", key, key, option->value_name);
+      given.emplace_back(&*option, value);
+    } else if (continues_list) {
+      given.back().second += fmt::format(",{}", item);
+    } else if (!item.empty()) {
+      wrong_call("'{}' is no option. Give the long names from `stacktap run --help`, as in event=cpu,file=app.json",
+                 key);
+    }
+  }
+  Invocation invocation;
+  for (const auto& [option, value] : given) option->apply(invocation, value);
+  return invocation;
+}
+
+}  // namespace stacktap

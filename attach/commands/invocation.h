@@ -1,0 +1,46 @@
+// What the user asked for, on the command line or in `STACKTAP`.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "report/options.h"
+#include "stacktap/plan.h"
+
+namespace stacktap {
+
+struct Invocation {
+  std::vector<std::string> operands;  ///< The target, the command to launch, or the files.
+  std::string interval;
+  std::string frames;
+  std::string signal;
+  std::optional<std::uint64_t> duration;  ///< Nanoseconds.
+  bool no_children = false;
+  bool trust_seccomp = false;
+  report::ReportOptions report;  ///< Its `event` is also what to record.
+
+  /// Throws std::invalid_argument if the options make no plan.
+  [[nodiscard]] Plan plan() const;
+};
+
+/// Groups of options, which a command takes or does not.
+enum OptionGroup : std::uint8_t { kSampling = 1U << 0U, kAttaching = 1U << 1U, kReporting = 1U << 2U, kAlways = 0xff };
+
+struct OptionInfo {
+  std::string_view name;
+  char letter;
+  std::string_view value_name;  ///< Empty for a flag.
+  std::string_view help;
+  unsigned groups;
+  std::function<void(Invocation&, std::string_view value)> apply;
+};
+[[nodiscard]] const std::vector<OptionInfo>& all_options();
+
+/// Reads the value of `STACKTAP`. Throws std::invalid_argument.
+[[nodiscard]] Invocation parse_settings(std::string_view settings);
+
+}  // namespace stacktap

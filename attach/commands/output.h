@@ -1,0 +1,35 @@
+// Where a report goes.
+#pragma once
+
+#include <string>
+
+#include "attach/system/fd.h"
+#include "report/report.h"
+
+namespace stacktap {
+
+class Output {
+ public:
+  /// `stream` takes the report if `options` name no file. Throws std::invalid_argument now if the report could not be
+  /// written later.
+  Output(report::ReportOptions options, int stream);
+
+  /// Absolute; empty for a stream.
+  [[nodiscard]] const std::string& file() const { return file_; }
+
+  /// A file is replaced whole or not at all, where its directory allows that.
+  void write(const report::Profile& profile) const;
+
+  /// For a profile that cannot be taken again: without a file, or if that fails, it also saves a recording.
+  void write_and_keep(const report::Profile& profile) const;
+
+ private:
+  report::ReportOptions options_;
+  std::string file_;
+  Fd stream_;  ///< Also a file that is a device or a pipe.
+};
+
+/// Saves in the current directory, or else in the temporary one, and says where.
+void save_recording(const report::Profile& profile);
+
+}  // namespace stacktap

@@ -1,0 +1,73 @@
+#include <sys/syscall.h>
+
+#include <climits>
+
+#include "attach/commands/commands.h"
+#include "attach/commands/output.h"
+#include "attach/commands/recording_loop.h"
+#include "attach/system/errors.h"
+#include "attach/system/log.h"
+
+namespace stacktap {
+namespace {
+
+/// The program's own may have been closed, and no other descriptor must take their numbers.
+void open_standard_streams() {
+  int fd = 0;
+  while (fd >= 0 && fd <= STDERR_FILENO) fd = open("/dev/null", O_RDWR);
+  close(fd);
+}
+
+void release_waiting_program(store::Header& header) {
+  header.file = store::FileState::written;
+  syscall(SYS_futex, &header.file, FUTEX_WAKE, INT_MAX);
+}
+
+}  // namespace
+
+int record_preloaded(std::string_view settings) {
+  const bool has_listener = fcntl(protocol::kInheritedListenerFd, F_SETFD, FD_CLOEXEC) == 0;
+  Fd listener(has_listener ? protocol::kInheritedListenerFd : -1);
+  open_standard_streams();
+  const SignalQueue signals = SignalQueue::of_endings();
+  Recorder recorder(Fd(protocol::kInheritedStoreFd), std::move(listener));
+  store::Header& header = recorder.store().header();
+  const pid_t root = recorder.store().settings().root_pid;
+  recorder.command = proc::command_line_of(root);
+
+  Invocation invocation;
+  std::optional<Output> output;
+  try {
+    invocation = parse_settings(settings);
+    static_cast<void>(invocation.plan());
+    output.emplace(invocation.report, STDERR_FILENO);
+  } catch (const std::invalid_argument& error) {
+    say(fmt::format("STACKTAP: {}. The program runs unprofiled", error.what()));
+    recorder.stop();
+    release_waiting_program(header);
+    return 2;
+  }
+  recorder.file = output->file();
+  const Fd errors(recorder.file.empty() ? dup(STDERR_FILENO) : -1);
+  let_go_of_streams();
+  dup2(errors.get(), STDERR_FILENO);
+
+  // The file is written when the first process exits, and again if its children have added to the profile since.
+  std::optional<std::uint64_t> samples_written;
+  bool outlived = false;
+  const auto write = [&](const report::Profile& profile) {
+    samples_written = recorder.samples();
+    output->write_and_keep(profile);
+    release_waiting_program(header);
+  };
+  recorder.on_stop_request = write;
+  record_to_the_end(recorder, signals, invocation.duration, [&] {
+    const auto& living = recorder.processes().living();
+    outlived = outlived || (samples_written && living.size() > living.count(root));
+    if (header.file == store::FileState::wanted) write(recorder.profile());
+  });
+  if (!samples_written || (outlived && recorder.samples() > *samples_written)) write(recorder.profile());
+  return 0;
+}
+
+}  // namespace stacktap

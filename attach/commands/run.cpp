@@ -1,0 +1,182 @@
+#include <fmt/format.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "attach/commands/commands.h"
+#include "attach/commands/output.h"
+#include "attach/commands/recording_loop.h"
+#include "attach/system/clock.h"
+#include "attach/system/errors.h"
+#include "attach/system/log.h"
+#include "attach/system/own_process.h"
+#include "stacktap/preload_environment.h"
+#include "stacktap/program_file.h"
+
+namespace stacktap {
+namespace {
+
+/// What the helper changes in itself, and the command must not inherit.
+struct Inheritance {
+  rlimit descriptors{};
+  struct sigaction child_action {};
+
+  Inheritance() {
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    const struct sigaction by_default {};  // Were it ignored, there would be no exit status to collect.
+    sigaction(SIGCHLD, &by_default, &child_action);
+  }
+};
+
+/// All but those of job control, which stop and continue the helper along with the command.
+sigset_t signals_to_pass_on() {
+  sigset_t signals;
+  sigfillset(&signals);
+  for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGSEGV, SIGBUS, SIGFPE, SIGILL})
+    sigdelset(&signals, signal);
+  return signals;
+}
+
+pid_t launch(const std::vector<std::string>& command, const char* path, char** environment,
+             const Inheritance& inheritance, const sigset_t& mask) {
+  std::vector<char*> arguments;
+  for (const std::string& argument : command) arguments.push_back(const_cast<char*>(argument.c_str()));
+  arguments.push_back(nullptr);
+  Pipe failure;
+  const pid_t child = fork();
+  if (child < 0) fail_with_errno("cannot start {}", path);
+  if (child == 0) {
+    setrlimit(RLIMIT_NOFILE, &inheritance.descriptors);
+    sigaction(SIGCHLD, &inheritance.child_action, nullptr);
+    sigprocmask(SIG_SETMASK, &mask, nullptr);
+    execvpe(command.front().c_str(), arguments.data(), environment);
+    _exit(failure.write_end.write_all(error_text(errno)) ? 127 : 126);
+  }
+  failure.write_end = {};
+  if (const std::string error = failure.read_end.read_all(); !error.empty())
+    wrong_call("cannot run {}: {}", path, error);
+  return child;
+}
+
+std::uint64_t cpu_of_reaped_children() {
+  rusage usage{};
+  getrusage(RUSAGE_CHILDREN, &usage);
+  const auto nanoseconds = [](const timeval& time) {
+    return store::nanoseconds_of({time.tv_sec, time.tv_usec * 1000});
+  };
+  return nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime);
+}
+
+/// The command, and whatever it leaves behind: the helper is their subreaper.
+class Children {
+ public:
+  explicit Children(pid_t command) : command_(command) {}
+
+  void reap() {
+    int status = 0;
+    pid_t child = 0;
+    while ((child = waitpid(-1, &status, WNOHANG)) > 0) {
+      if (child == command_) status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    }
+    any_left_ = child == 0;
+  }
+
+  /// The terminal sends its signals to the command by itself.
+  void pass_on(const signalfd_siginfo& signal) const {
+    const bool is_hangup_of_leader = signal.ssi_signo == SIGHUP && getsid(0) == getpid();
+    const bool sent_by_program = signal.ssi_code <= 0 && static_cast<pid_t>(signal.ssi_pid) != getpid();
+    if (static_cast<pid_t>(signal.ssi_pid) == command_ || !(sent_by_program || is_hangup_of_leader)) return;
+    kill(command_, static_cast<int>(signal.ssi_signo));
+  }
+
+  [[nodiscard]] std::optional<int> status() const { return status_; }
+  [[nodiscard]] bool any_left() const { return any_left_; }
+
+ private:
+  pid_t command_;
+  std::optional<int> status_;
+  bool any_left_ = true;
+};
+
+/// A daemon is followed while it works, or for -d. One that idles would otherwise hold up a script for ever.
+void follow_leftovers(Recorder& recorder, Children& children, const SignalQueue& signals,
+                      std::optional<std::uint64_t> duration) {
+  constexpr std::uint64_t kIdleEnough = kSecond;
+  const std::uint64_t start = now();
+  bool told = false;
+  while (children.any_left() && !recorder.stopped() && !recorder.targets_ended()) {
+    if (!duration && std::min(recorder.idle_time(), now() - start) > kIdleEnough) {
+      return recorder.note("Processes that the command left behind still run. Give -d to follow them while they idle.");
+    }
+    if (now() - start > 2 * kIdleEnough && !std::exchange(told, true)) {
+      say("the command has ended, and processes that it left behind are still profiled. Ctrl-C reports now");
+    }
+    work_within(recorder, signals, duration);
+    while (const auto signal = signals.next()) {
+      if (signal->ssi_signo == SIGINT || signal->ssi_signo == SIGTERM || signal->ssi_signo == SIGHUP) return;
+    }
+    children.reap();
+  }
+}
+
+}  // namespace
+
+int run_command(const Invocation& invocation) {
+  const std::vector<std::string>& command = invocation.operands;
+  if (command.empty()) wrong_call("there is no command to run. Give one, as in: stacktap run -- xz -k big.tar");
+  const Plan plan = invocation.plan();
+  PathText path;
+  const ProgramKind kind = find_program(command.front(), getenv("PATH"), path)
+                               ? kind_of_program(path.c_str(), [](auto... arguments) { return syscall(arguments...); })
+                               : ProgramKind::missing;
+  if (kind == ProgramKind::missing) {
+    wrong_call("cannot run '{}': it or its interpreter is not found, or not executable. Check the name and PATH",
+               command.front());
+  }
+  const Output output(invocation.report, STDERR_FILENO);
+  const std::string library = agent_library();
+  if (library.find_first_of(": ") != std::string::npos) {
+    fail("LD_PRELOAD cannot name {}. Install stacktap under a path without spaces and colons", library);
+  }
+
+  const Inheritance inheritance;
+  const SignalQueue signals(signals_to_pass_on());
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  const std::uint64_t earlier_cpu = cpu_of_reaped_children();
+  Recorder recorder(make_store(plan));
+  recorder.command = fmt::to_string(fmt::join(command, " "));
+  const auto ticket = recorder.ticket().to_variable();
+  const PreloadEnvironment preload(environ, library, ticket.c_str());
+  std::vector<char*> memory(preload.size() / sizeof(char*) + 1);
+  if (kind != ProgramKind::preloadable) recorder.note(unprofiled_program(command.front(), kind));
+  const pid_t pid =
+      launch(command, path.c_str(), kind == ProgramKind::preloadable ? preload.build(memory.data()) : environ,
+             inheritance, signals.previous_mask());
+  recorder.listen_for(pid);
+  // A pipe's writer must see the command close its end, and its reader too.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO}) dup2(Fd::open("/dev/null", O_RDWR).get(), stream);
+
+  Children children(pid);
+  bool interrupted = false;
+  while (!children.status()) {
+    work_within(recorder, signals, invocation.duration);
+    while (const auto signal = signals.next()) {
+      interrupted = interrupted || signal->ssi_signo == SIGINT || signal->ssi_signo == SIGTERM;
+      signal->ssi_signo == SIGCHLD ? children.reap() : children.pass_on(*signal);
+    }
+  }
+  if (!interrupted) follow_leftovers(recorder, children, signals, invocation.duration);
+  if (!recorder.stopped() && plan.follows_children) recorder.count_cpu(cpu_of_reaped_children() - earlier_cpu);
+  recorder.stop();
+  try {
+    output.write_and_keep(recorder.profile());
+  } catch (const std::runtime_error& error) {
+    say(error.what());
+    return std::max(*children.status(), 1);
+  }
+  return *children.status();
+}
+
+}  // namespace stacktap

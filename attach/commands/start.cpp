@@ -1,0 +1,66 @@
+#include <csignal>
+
+#include "attach/commands/commands.h"
+#include "attach/commands/output.h"
+#include "attach/commands/recording_loop.h"
+#include "attach/control/target.h"
+#include "attach/system/errors.h"
+#include "attach/system/log.h"
+
+namespace stacktap {
+namespace {
+
+constexpr std::string_view kStarted = "+";
+
+/// `verdict` gets kStarted, or why not.
+void record_in_background(const Invocation& invocation, const Plan& plan, pid_t pid, Fd& verdict) {
+  const std::optional<Output> output = invocation.report.file.empty()
+                                           ? std::nullopt
+                                           : std::optional<Output>(std::in_place, invocation.report, STDOUT_FILENO);
+  const SignalQueue signals = SignalQueue::of_endings();
+  Recorder recorder(make_store(plan));
+  recorder.command = proc::command_line_of(pid);
+  recorder.attach(pid, {invocation.trust_seccomp});
+  let_go_of_streams();
+  // If the helper that the user started is dead, nobody knows of this profile, and it must not go on.
+  if (!std::exchange(verdict, {}).write_all(kStarted)) return;
+
+  bool handed_over = false;
+  recorder.file = output ? output->file() : "";
+  recorder.on_stop_request = [&](const report::Profile& profile) {
+    handed_over = true;
+    if (output) output->write(profile);
+  };
+  record_to_the_end(recorder, signals, invocation.duration, [] {});
+  if (!handed_over) output ? output->write_and_keep(recorder.profile()) : save_recording(recorder.profile());
+}
+
+}  // namespace
+
+int start_command(const Invocation& invocation) {
+  const Plan plan = invocation.plan();
+  const Output checked(invocation.report, STDOUT_FILENO);
+  const pid_t pid = find_target(invocation.operands.front());
+  Pipe pipe;
+  const pid_t recorder = fork();
+  if (recorder < 0) fail_with_errno("cannot start the recorder");
+  if (recorder == 0) {
+    setsid();
+    static_cast<void>(signal(SIGPIPE, SIG_IGN));
+    close_all_but(pipe.write_end.get());
+    try {
+      record_in_background(invocation, plan, pid, pipe.write_end);
+    } catch (const std::exception& error) {
+      static_cast<void>(pipe.write_end.write_all(error.what()));
+    }
+    _exit(0);
+  }
+  pipe.write_end = {};
+  const std::string verdict = pipe.read_end.read_all();
+  if (verdict != kStarted) fail("{}", verdict.empty() ? "the recorder ended before sampling began" : verdict);
+  say(fmt::format("profiling process {}. See it with `stacktap dump {}`, end it with `stacktap stop {}`",
+                  describe_process(pid), pid, pid));
+  return 0;
+}
+
+}  // namespace stacktap

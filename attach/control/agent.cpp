@@ -1,0 +1,98 @@
+#include "attach/control/agent.h"
+
+#include <algorithm>
+
+#include "attach/control/target.h"
+#include "attach/inject/remote_process.h"
+#include "attach/system/clock.h"
+#include "attach/system/errors.h"
+#include "attach/system/log.h"
+
+namespace stacktap {
+namespace {
+
+using protocol::Command;
+using protocol::Listener;
+
+std::optional<Answer> wait_for_agent(pid_t pid, std::uint64_t patience) {
+  for (const std::uint64_t start = now();; sleep_for(100'000 + (now() - start) / 8)) {
+    auto answer = ask(Listener::agent, pid, Command::hello);
+    if (answer || now() - start >= patience || proc::living_thread(pid) == 0) return answer;
+  }
+}
+
+/// As in a child that was forked after its parent got the agent.
+bool has_hooks_but_no_thread(pid_t pid) {
+  if (!has_agent(proc::mappings_of(proc::living_thread(pid))) || obstacle_to_injecting(pid)) return false;
+  RemoteProcess process(pid);
+  RemoteModule* agent = process.agent();
+  return agent != nullptr && agent->memory().value_at<bool>(agent->address_of(injection::kPatchedFlagName));
+}
+
+/// Gives threads that had the sampling signal blocked their own masks back, and waits for the service thread to end.
+void release_threads(pid_t pid, std::span<const pid_t> inner_tids) {
+  constexpr int kRounds = 10;
+  std::vector<pid_t> waiting = inner_tids.empty() ? std::vector<pid_t>() : proc::threads_of(pid);
+  std::erase_if(waiting, [&](pid_t tid) { return std::ranges::count(inner_tids, proc::Status(tid).inner_id()) == 0; });
+  for (int round = 0; round < kRounds && !waiting.empty() && !obstacle_to_injecting(pid); ++round) {
+    for (const pid_t tid : visit_threads(pid, waiting, injection::Operation::release)) std::erase(waiting, tid);
+  }
+  const auto is_service = [](pid_t tid) { return proc::name_of(tid) == protocol::kServiceThreadName; };
+  for (const std::uint64_t start = now();
+       now() - start < kSecond && std::ranges::any_of(proc::threads_of(pid), is_service);) {
+    sleep_for(kMillisecond);
+  }
+}
+
+}  // namespace
+
+std::optional<Answer> ask_agent(pid_t pid, Command command) {
+  if (const auto obstacle = obstacle_to_asking(pid); obstacle && has_agent(proc::mappings_of(pid))) {
+    fail("process {} cannot answer: {}. {}", describe_process(pid), obstacle->cause, obstacle->way_out);
+  }
+  return ask(Listener::agent, pid, command);
+}
+
+void ensure_agent(pid_t pid, const InjectOptions& options) {
+  if (const auto obstacle = obstacle_to_asking(pid)) refuse_to_attach(pid, *obstacle);
+  if (ask(Listener::agent, pid, Command::hello)) return;
+  // A preloaded agent is silent for a moment as the program starts, and while it steps aside.
+  if (proc::read(pid, "environ").find("libstacktap") != std::string::npos && wait_for_agent(pid, 200 * kMillisecond))
+    return;
+  inject_agent(pid, options);
+  if (wait_for_agent(pid, 5 * kSecond)) return;
+  refuse_to_attach(
+      pid,
+      obstacle_to_asking(pid).value_or(Obstacle{
+          "the agent was loaded, but its socket cannot be reached; a sandbox may forbid it, or the process called exec",
+          kLaunchInstead}));
+}
+
+int detach_tree(pid_t pid) {
+  int detached = 0;
+  auto answer = ask_agent(pid, Command::detach);
+  for (int tries = 0; answer && answer->reply.result == protocol::Result::busy && tries < 100; ++tries) {
+    sleep_for(10 * kMillisecond);
+    answer = ask_agent(pid, Command::detach);
+  }
+  if (!answer && has_hooks_but_no_thread(pid)) {
+    ensure_agent(pid, {});
+    answer = ask_agent(pid, Command::detach);
+  }
+  if (answer && answer->reply.preloaded) {
+    say(fmt::format("the agent in process {} was preloaded, so it stays, idle", describe_process(pid)));
+  } else if (answer) {
+    release_threads(pid, answer->reply.threads.view());
+    ++detached;
+  }
+  for (const pid_t child : children_to_profile(pid)) {
+    try {
+      detached += detach_tree(child);
+    } catch (const std::runtime_error& error) {
+      say(error.what());
+    }
+  }
+  return detached;
+}
+
+}  // namespace stacktap

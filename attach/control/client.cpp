@@ -1,0 +1,129 @@
+#include "attach/control/client.h"
+
+#include <sched.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "attach/system/errors.h"
+#include "attach/system/procfs.h"
+
+namespace stacktap {
+namespace {
+
+using protocol::Listener;
+using protocol::Result;
+
+constexpr int kAgentTimeoutSeconds = 10;
+constexpr int kRecorderTimeoutSeconds = 300;  // A dump resolves every name before it answers.
+
+struct SocketPair {
+  Fd ours;
+  Fd theirs;
+  SocketPair() {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
+      fail_with_errno("cannot make a socket");
+    ours = Fd(ends[0]);
+    theirs = Fd(ends[1]);
+  }
+};
+
+/// Needs ptrace rights and Linux 6.9, and works whoever owns the target's namespaces.
+Fd connect_through_door(pid_t pid) {
+  constexpr int kPidfdThread = O_EXCL;
+  for (const pid_t tid : proc::threads_of(pid)) {
+    if (proc::name_of(tid) != protocol::kServiceThreadName) continue;
+    const Fd thread(syscall(SYS_pidfd_open, tid, kPidfdThread));
+    const Fd door(syscall(SYS_pidfd_getfd, thread.get(), protocol::kDoorFd, 0));
+    if (!door || protocol::peer_of(door.get()).pid != pid) continue;
+    SocketPair pair;
+    if (protocol::send(door.get(), std::uint64_t{0}, pair.theirs.get()) &&
+        protocol::set_timeout(pair.ours.get(), kAgentTimeoutSeconds)) {
+      return std::move(pair.ours);
+    }
+  }
+  return {};
+}
+
+/// A child joins the target's network namespace, connects as the target's user, and hands the connection back.
+Fd connect_from_inside(pid_t pid, const protocol::Address& address) {
+  const pid_t tid = proc::living_thread(pid);
+  const Fd network = Fd::open(proc::path(tid, "ns/net"));
+  const Fd users = Fd::open(proc::path(tid, "ns/user"));
+  const auto user_ids = proc::Status(pid).numbers("Uid");
+  SocketPair pair;
+  const pid_t child = network && user_ids.size() > 1 ? fork() : -1;
+  if (child == 0) {
+    const bool is_root = geteuid() == 0;
+    if (!is_root) setns(users.get(), CLONE_NEWUSER);
+    setns(network.get(), CLONE_NEWNET);
+    if (is_root && seteuid(static_cast<uid_t>(user_ids[1])) != 0) _exit(1);
+    protocol::send(pair.theirs.get(), std::uint64_t{0}, protocol::connect_to(address, kAgentTimeoutSeconds));
+    _exit(0);
+  }
+  pair.theirs = {};
+  std::uint64_t ignored = 0;
+  int connection = -1;
+  protocol::receive(pair.ours.get(), ignored, connection);
+  if (child > 0) waitpid(child, nullptr, 0);
+  return Fd(connection);
+}
+
+Fd connect_to_agent(pid_t pid) {
+  const protocol::Address address(Listener::agent, proc::key_of(pid));
+  const auto is_foreign = [pid](std::string_view kind) {
+    const std::uint64_t theirs = proc::namespace_of(pid, kind);
+    return theirs != 0 && theirs != proc::namespace_of(getpid(), kind);
+  };
+  Fd connection;
+  if (is_foreign("net") || is_foreign("user")) {
+    if (Fd door = connect_through_door(pid)) return door;
+    connection = connect_from_inside(pid, address);
+  } else {
+    connection = Fd(protocol::connect_to(address, kAgentTimeoutSeconds));
+  }
+  if (const pid_t peer = connection ? protocol::peer_of(connection.get()).pid : pid; peer != pid) {
+    fail("process {} listens at the address of the agent in process {}. End it, and try again", peer, pid);
+  }
+  return connection;
+}
+
+}  // namespace
+
+std::optional<Answer> ask(Listener listener, pid_t pid, const protocol::Request& request, int fd) {
+  const bool to_agent = listener == Listener::agent;
+  const Fd connection = to_agent ? connect_to_agent(pid)
+                                 : Fd(protocol::connect_to({listener, proc::key_of(pid)}, kRecorderTimeoutSeconds));
+  if (!connection) return std::nullopt;
+  const ucred peer = protocol::peer_of(connection.get());
+  const std::string who = fmt::format("the {} of process {}", to_agent ? "agent" : "recorder", pid);
+  const bool owns_target = peer.uid == proc::Status(pid).number("Uid");
+  if (!to_agent && !owns_target && !protocol::is_own_user_or_root(peer)) {
+    fail("{} is process {} of another user (uid {}), and is not trusted", who, peer.pid, peer.uid);
+  }
+
+  Answer answer{.peer = to_agent ? pid : peer.pid};
+  int attached = -1;
+  protocol::send(connection.get(), request, fd);
+  errno = 0;
+  // A refusal closes the socket with the request unread. The kernel reports that first, and then gives the reply.
+  const bool replied = protocol::receive(connection.get(), answer.reply, attached) ||
+                       (errno == ECONNRESET && protocol::receive(connection.get(), answer.reply, attached));
+  answer.attached = Fd(attached);
+  if (!replied && errno == EAGAIN) fail("{} does not answer. If it is stopped, continue it and try again", who);
+  if (!replied) return std::nullopt;
+
+  if (answer.reply.version != store::kInterfaceVersion) {
+    fail(
+        "{} is of another version of stacktap (interface {}, not {}). Use the stacktap that it came with, or restart "
+        "the program",
+        who, answer.reply.version, store::kInterfaceVersion);
+  }
+  if (answer.reply.result == Result::refused) {
+    fail("permission denied: {} belongs to another user. Run stacktap as that user, or as root", who);
+  }
+  if (answer.reply.result == Result::failed) fail("{} failed: {}", who, error_text(answer.reply.error));
+  return answer;
+}
+
+}  // namespace stacktap

@@ -1,0 +1,26 @@
+// The helper's end of the control protocol.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "attach/system/fd.h"
+#include "stacktap/protocol.h"
+
+namespace stacktap {
+
+struct Answer {
+  protocol::Reply reply;
+  Fd attached;
+  pid_t peer = 0;
+};
+
+/// Sends one request about process `pid` to its agent or its recorder. nullopt if none listens. Throws if it refuses
+/// this user, is of another version, fails, or is an impostor.
+std::optional<Answer> ask(protocol::Listener listener, pid_t pid, const protocol::Request& request, int fd = -1);
+
+inline std::optional<Answer> ask(protocol::Listener listener, pid_t pid, protocol::Command command, int fd = -1) {
+  return ask(listener, pid, protocol::Request{.command = command}, fd);
+}
+
+}  // namespace stacktap

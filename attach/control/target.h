@@ -1,0 +1,21 @@
+// Turns what a user calls a target into a process.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+namespace stacktap {
+
+/// `target` is a PID, a thread id or a name. Of processes with one name, the ancestor of all the others is meant;
+/// if there is none, this throws with the candidates.
+[[nodiscard]] pid_t find_target(const std::string& target);
+
+/// The children of `pid` that a profile of it should cover: not this helper, nor another.
+[[nodiscard]] std::vector<pid_t> children_to_profile(pid_t pid);
+
+/// `1234 (nginx)`.
+[[nodiscard]] std::string describe_process(pid_t pid);
+
+}  // namespace stacktap

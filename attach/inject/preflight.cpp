@@ -1,0 +1,120 @@
+#include "attach/inject/preflight.h"
+
+#include <linux/capability.h>
+
+#include <algorithm>
+
+#include "attach/control/target.h"
+#include "attach/inject/remote_process.h"
+#include "attach/system/errors.h"
+
+namespace stacktap {
+namespace {
+
+Standing standing_towards(pid_t tid) {
+  const proc::Status ours(getpid());
+  const proc::Status theirs(tid);
+  const auto all_are = [&](std::string_view field, std::uint64_t id) {
+    return std::ranges::all_of(theirs.numbers(field), [id](std::uint64_t value) { return value == id; });
+  };
+  struct stat memory {};  // The kernel gives a non-dumpable process's files to root.
+  stat(proc::path(tid, "mem").c_str(), &memory);
+  const auto user = static_cast<uid_t>(theirs.number("Uid"));
+  return {.same_user = all_are("Uid", geteuid()) && all_are("Gid", getegid()),
+          .target_user = user,
+          .is_root = geteuid() == 0,
+          .has_ptrace_capability = (ours.number("CapEff", 16) >> CAP_SYS_PTRACE & 1U) != 0,
+          .dumpable = memory.st_uid == user,
+          .has_more_capabilities = (theirs.number("CapPrm", 16) & ~ours.number("CapEff", 16)) != 0,
+          .yama_scope = proc::setting("kernel/yama/ptrace_scope").value_or(0)};
+}
+
+std::optional<Obstacle> obstacle_in_program(pid_t pid, pid_t tid) {
+  Elf64_Ehdr header{};
+  const Fd program = Fd::open(proc::path(tid, "exe"));
+  if (read(program.get(), &header, sizeof header) == sizeof header && header.e_ident[EI_CLASS] == ELFCLASS32) {
+    return Obstacle{"it is a 32-bit program", "Build it for x86-64, or use perf"};
+  }
+  RemoteProcess process(pid);
+  RemoteModule* interpreter = process.module_at(process.auxiliary_value(AT_BASE));
+  if (interpreter != nullptr && interpreter->address_of("__dls3") != 0) {  // A stage of musl's loader.
+    return Obstacle{"it uses musl, and the agent needs glibc", "Build it against glibc, or use perf"};
+  }
+  if (process.libc() == nullptr && process.auxiliary_value(AT_BASE) == 0 && process.loader() == nullptr) {
+    return Obstacle{
+        "it is statically linked, so it cannot load the agent, not with LD_PRELOAD or `stacktap run` either",
+        "Link it dynamically, or use perf"};
+  }
+  if (process.libc() == nullptr || process.loader() == nullptr) {
+    return Obstacle{"it has not loaded glibc", "If it is only just starting, try again"};
+  }
+  if (process.libc()->address_of("_dl_find_object") == 0) {
+    return Obstacle{"its glibc is too old: the agent needs 2.35 or later", "Run it on a newer glibc, or use perf"};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Obstacle explain_denial(const Standing& standing) {
+  const auto or_launch = [](std::string_view first) { return fmt::format("{}. Or: {}", first, kLaunchInstead); };
+  if (standing.yama_scope >= 3) {
+    return {"permission denied: Yama forbids ptrace to everyone until a reboot (kernel.yama.ptrace_scope is 3)",
+            kLaunchInstead};
+  }
+  if (standing.is_root && !standing.has_ptrace_capability) {
+    return {"permission denied: this root lacks the capability CAP_SYS_PTRACE",
+            or_launch("Add it, as with `docker run --cap-add SYS_PTRACE`, or run stacktap as the process's user")};
+  }
+  if (!standing.same_user && !standing.has_ptrace_capability) {
+    return {fmt::format("permission denied: it belongs to another user or group (uid {})", standing.target_user),
+            or_launch("Run stacktap as that user, or as root")};
+  }
+  if (!standing.dumpable && !standing.has_ptrace_capability) {
+    return {"permission denied: it is non-dumpable, as a process is after changing its user or asking for it",
+            or_launch("Run stacktap as root")};
+  }
+  if (standing.has_more_capabilities && !standing.has_ptrace_capability) {
+    return {
+        "permission denied: it has capabilities that stacktap lacks, so tracing it takes the capability CAP_SYS_PTRACE",
+        or_launch("Run stacktap as root")};
+  }
+  if (standing.yama_scope > 0 && !standing.has_ptrace_capability) {
+    return {
+        fmt::format("permission denied: Yama forbids attaching (kernel.yama.ptrace_scope is {})", standing.yama_scope),
+        or_launch("Run stacktap as root, or set that to 0")};
+  }
+  return {"permission denied by a security module, or because it is in a user namespace above this one",
+          kLaunchInstead};
+}
+
+std::optional<Obstacle> obstacle_to_asking(pid_t pid) {
+  const pid_t tid = proc::living_thread(pid);
+  if (tid == 0 && proc::Status(pid).exists()) {
+    return Obstacle{"it is a zombie: it has ended, and its parent has not waited for it yet",
+                    "Next time, launch it with `stacktap run -- COMMAND`"};
+  }
+  if (tid == 0) return Obstacle{"it has ended", "Next time, launch it with `stacktap run -- COMMAND`"};
+  if (proc::Status(tid).state() == 'T')
+    return Obstacle{"it is stopped", fmt::format("Continue it with `kill -CONT {}`", pid)};
+  return std::nullopt;
+}
+
+std::optional<Obstacle> obstacle_to_injecting(pid_t pid) {
+  if (auto obstacle = obstacle_to_asking(pid)) return obstacle;
+  if (pid == getpid()) return Obstacle{"it is this stacktap", "Give another process"};
+  const pid_t tid = proc::living_thread(pid);
+  const proc::Status status(tid);
+  if (status.text("VmSize").empty()) return Obstacle{"it is a kernel thread", "Use perf for the kernel"};
+  if (const auto tracer = static_cast<pid_t>(status.number("TracerPid"))) {
+    return Obstacle{fmt::format("it is already traced by process {}", describe_process(tracer)),
+                    fmt::format("Detach that tracer, or wait for it. Or: {}", kLaunchInstead)};
+  }
+  if (!Fd::open(proc::path(tid, "mem"), O_RDWR)) return explain_denial(standing_towards(tid));
+  if (status.text("x86_Thread_features").find("shstk") != std::string_view::npos) {
+    return Obstacle{"it runs with a shadow stack, which forbids borrowing a thread", kLaunchInstead};
+  }
+  return obstacle_in_program(pid, tid);
+}
+
+}  // namespace stacktap

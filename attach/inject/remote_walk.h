@@ -1,0 +1,37 @@
+// Walks the stack of a thread of another process, which must not run meanwhile.
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "agent/unwind/rule.h"
+#include "attach/inject/remote_process.h"
+
+namespace stacktap {
+
+struct RemoteFrame {
+  Address address;  ///< Inside the call, for a caller.
+  RemoteModule* module;
+  unwind::FrameRule rule;
+  Address sp;  ///< A caller's return address is just below it.
+};
+
+struct RemoteStack {
+  std::vector<RemoteFrame> frames;  ///< Leaf first.
+  bool rooted = false;
+};
+
+class RemoteWalker {
+ public:
+  explicit RemoteWalker(RemoteProcess& process) : process_(process) {}
+
+  [[nodiscard]] RemoteStack walk(const unwind::Registers& registers);
+
+ private:
+  class Target;
+
+  RemoteProcess& process_;
+  std::unordered_map<Address, std::pair<RemoteModule*, unwind::FrameRule>> rules_;
+};
+
+}  // namespace stacktap

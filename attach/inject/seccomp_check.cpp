@@ -1,0 +1,139 @@
+#include "attach/inject/seccomp_check.h"
+
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "attach/inject/libc_calls.h"
+#include "attach/system/clock.h"
+#include "attach/system/errors.h"
+#include "stacktap/seccomp.h"
+
+namespace stacktap {
+namespace {
+
+constexpr std::int64_t kNotReached = std::numeric_limits<std::int64_t>::min();
+
+std::uint64_t filter_count(pid_t id) { return proc::Status(id).number("Seccomp_filters"); }
+
+Obstacle forbids(std::string_view call) {
+  return {fmt::format("its seccomp filter does not allow the system call {}, which the agent needs", call),
+          "Allow that call in the filter, or launch it with `stacktap run -- COMMAND`, which profiles it until it "
+          "installs a filter that forbids sampling"};
+}
+
+/// A program that can build a filter holds SECCOMP_RET_ALLOW somewhere, or has libseccomp do it.
+bool may_filter_itself(RemoteProcess& process) {
+  const std::uint32_t allow = SECCOMP_RET_ALLOW;
+  for (const proc::Mapping& mapping : process.mappings()) {
+    if (mapping.file_name().starts_with("libseccomp")) return true;
+    if (!mapping.readable || process.module_at(mapping.start) != process.program()) continue;
+    std::vector<std::byte> bytes(mapping.end - mapping.start);
+    if (!process.read(mapping.start, bytes) || memmem(bytes.data(), bytes.size(), &allow, sizeof allow) != nullptr) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/// Filters are only ever added, and children inherit them. So relatives with as many filters have the same ones, and
+/// one of them was started under these, unless each installed its own.
+bool shows_that_it_may_clone(RemoteProcess& process, std::uint64_t filters) {
+  const pid_t pid = process.pid();
+  const auto shares_filters = [filters](pid_t other) { return filter_count(other) == filters; };
+  const auto program_of = [](pid_t id) { return proc::read_link(proc::path(id, "exe")); };
+  if (shares_filters(getpid()) && proc::namespace_of(pid, "mnt") == proc::namespace_of(getpid(), "mnt")) return true;
+  const auto parent = static_cast<pid_t>(proc::Status(pid).number("PPid"));
+  if (shares_filters(parent) && program_of(parent) != program_of(pid)) return true;
+  const bool has_relative = shares_filters(parent) || std::ranges::any_of(proc::children_of(pid), shares_filters) ||
+                            std::ranges::count_if(proc::threads_of(pid), shares_filters) > 1;
+  return has_relative && !may_filter_itself(process);
+}
+
+/// Before Linux 5.16, a process that seccomp kills takes all that share its memory with it.
+bool kills_one_process_only() {
+  utsname system{};
+  uname(&system);
+  return strverscmp(&system.release[0], "5.16") >= 0;
+}
+
+std::optional<Obstacle> probe(RemoteProcess& process, Borrower& borrower, unsigned purposes) {
+  constexpr std::size_t kChildStackSize = 4096;
+  std::vector<seccomp::Call> calls{{"wait4", SYS_wait4, 0, {-1, 0, WNOHANG | __WALL}}};
+  std::ranges::copy_if(seccomp::kCalls, std::back_inserter(calls), [purposes](const seccomp::Call& call) {
+    return (call.purposes & purposes) != 0 && call.number != SYS_rt_sigreturn;
+  });
+  const LibcCalls libc(process);
+  const auto compose = [&](Script& script) {
+    script.header.results.fill(kNotReached);
+    Script::StepId start = 0;
+    Script::StepId reap = 0;
+    libc.keeping_errors(script, [&] {
+      start = script.add_call(libc["clone"], {borrower.run_steps_address(),
+                                              script.add_data(std::string(kChildStackSize, '\0')) + kChildStackSize,
+                                              CLONE_VM | CLONE_VFORK});
+      // The child fills in this step's function, once it has seen that waiting is allowed.
+      reap = script.add_call(0, {SYS_wait4, 0, script.address_of(script.header.call.result), __WALL});
+      script.send_result(start, script.address_of_argument(reap, 1));
+    });
+    script.end_list();
+    script.set_argument(start, 3, script.address_of_step(script.next_step()));
+    for (std::size_t i = 0; i < calls.size(); ++i) {
+      std::array<Address, 6> arguments{static_cast<Address>(calls[i].number)};
+      std::copy_n(calls[i].arguments.begin(), arguments.size() - 1, arguments.begin() + 1);
+      script.send_result(script.add_call(libc["syscall"], arguments), script.address_of(script.header.results.at(i)));
+      if (i != 0) continue;
+      script.send_result(script.add_call(libc["sched_yield"]), script.address_of_step(reap), libc["syscall"]);
+      const rlimit no_core{};
+      const Address limit = script.add_data({reinterpret_cast<const char*>(&no_core), sizeof no_core});
+      script.add_call(libc["syscall"], {SYS_prlimit64, 0, RLIMIT_CORE, limit});
+    }
+  };
+  const auto failed = borrower.run(compose, 0, 2 * kSecond);
+  if (!failed) return std::nullopt;
+  const auto reached =
+      static_cast<std::size_t>(std::ranges::find(failed->results, kNotReached) - failed->results.begin());
+  return forbids(reached == 0 || reached >= calls.size() ? "clone or wait4" : calls[reached].name);
+}
+
+}  // namespace
+
+std::optional<Obstacle> obstacle_in_seccomp(RemoteProcess& process, Borrower& borrower, const SeccompCheck& check) {
+  std::map<std::uint64_t, std::vector<pid_t>> threads_by_filters;
+  for (const pid_t tid : proc::threads_of(process.pid())) {
+    const proc::Status status(tid);
+    if (status.number("Seccomp") == SECCOMP_MODE_STRICT) return forbids("mmap, or any but read and write");
+    if (status.number("Seccomp") != 0 && !status.ended())
+      threads_by_filters[status.number("Seccomp_filters")].push_back(tid);
+  }
+  if (threads_by_filters.empty()) return std::nullopt;
+
+  const proc::Status ours(getpid());
+  bool all_read = (ours.number("CapEff", 16) >> CAP_SYS_ADMIN & 1U) != 0 && ours.number("Seccomp") == 0;
+  for (const auto& [count, threads] : threads_by_filters) {
+    std::optional<std::vector<std::vector<sock_filter>>> filters;
+    if (all_read) borrower.inspect(threads, [&](const Tracee& thread) { filters = thread.seccomp_filters(); });
+    all_read = filters.has_value();
+    for (const auto& filter : filters.value_or(decltype(filters)::value_type{})) {
+      if (const seccomp::Call* call = seccomp::first_harmful_call(filter, check.purposes)) return forbids(call->name);
+    }
+  }
+  if (all_read) return std::nullopt;
+
+  const auto& [filters, threads] = *threads_by_filters.begin();
+  const bool uniform = threads_by_filters.size() == 1 && filter_count(proc::living_thread(process.pid())) == filters;
+  if (!uniform || !kills_one_process_only() || !(check.trusted || shows_that_it_may_clone(process, filters))) {
+    return Obstacle{
+        "it runs under a seccomp filter that only root can read, and that might kill it for loading the agent",
+        fmt::format("Run stacktap as root, or add --trust-seccomp if you know that the filter lets it start "
+                    "a process, as those of Docker and of systemd's @system-service do. Or: {}",
+                    kLaunchInstead)};
+  }
+  return check.may_probe ? probe(process, borrower, check.purposes) : std::nullopt;
+}
+
+}  // namespace stacktap

@@ -1,0 +1,79 @@
+#include "attach/inject/tracee.h"
+
+#include <linux/rseq.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "attach/system/errors.h"
+
+namespace stacktap {
+
+Tracee::Tracee(pid_t tid, const Trampoline& trampoline) : tid_(tid), trampoline_(trampoline) {
+  // With this option a system call stop is no valid signal, so the kernel sends none if the tracer dies in one.
+  if (ptrace(PTRACE_SEIZE, tid, nullptr, PTRACE_O_TRACESYSGOOD) != 0) {
+    if (errno == ESRCH || proc::Status(tid).ended()) return;
+    fail_with_errno("cannot trace its thread {}", tid);
+  }
+  ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
+  wait();
+}
+
+Tracee::~Tracee() {
+  if (stop_ != Stop::ended) ptrace(PTRACE_DETACH, tid_, nullptr, static_cast<long>(signal_));
+}
+
+void Tracee::set_registers(const ThreadRegisters& registers) {
+  registers_ = registers;
+  if (ptrace(PTRACE_SETREGS, tid_, nullptr, &registers_) != 0) stop_ = Stop::ended;
+}
+
+void Tracee::run_to_next_stop() {
+  ptrace(PTRACE_SYSCALL, tid_, nullptr, static_cast<long>(signal_));
+  wait();
+}
+
+void Tracee::wait() {
+  siginfo_t info{};
+  stop_ = Stop::ended;
+  signal_ = 0;
+  // Collecting the status would clear the stop's signal, which would then be lost with the tracer.
+  if (waitid(P_PID, static_cast<id_t>(tid_), &info, WEXITED | WSTOPPED | WNOWAIT | __WALL) != 0) return;
+  if (info.si_code != CLD_TRAPPED || ptrace(PTRACE_GETREGS, tid_, nullptr, &registers_) != 0) return;
+
+  constexpr int kSystemCallMark = 0x80;
+  const int signal = info.si_status & 0xff;
+  if (signal == (SIGTRAP | kSystemCallMark)) {
+    stop_ = Stop::system_call;
+    return;
+  }
+  if (info.si_status >> 8 == PTRACE_EVENT_STOP) {
+    stop_ = signal == SIGTRAP ? Stop::interrupted : Stop::job_control;
+  } else {
+    stop_ = Stop::signal;
+    signal_ = signal;
+  }
+  if (ThreadRegisters repaired = registers_; trampoline_.repair_call(tid_, repaired)) set_registers(repaired);
+}
+
+bool Tracee::in_restartable_sequence(const RemoteProcess& process) const {
+  __ptrace_rseq_configuration registered{};
+  Address current = 0;
+  rseq_cs sequence{};
+  return ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tid_, sizeof registered, &registered) > 0 &&
+         process.read(registered.rseq_abi_pointer + offsetof(rseq, rseq_cs), writable_bytes_of(current)) &&
+         process.read(current, writable_bytes_of(sequence)) &&
+         unwind_registers(registers_).pc() - sequence.start_ip < sequence.post_commit_offset;
+}
+
+std::optional<std::vector<std::vector<sock_filter>>> Tracee::seccomp_filters() const {
+  std::vector<std::vector<sock_filter>> filters;
+  for (;;) {
+    std::vector<sock_filter> filter(BPF_MAXINSNS);
+    const long size = ptrace(PTRACE_SECCOMP_GET_FILTER, tid_, filters.size(), filter.data());
+    if (size < 0) return errno == ENOENT ? std::optional(filters) : std::nullopt;
+    filter.resize(static_cast<std::size_t>(size));
+    filters.push_back(std::move(filter));
+  }
+}
+
+}  // namespace stacktap

@@ -1,0 +1,49 @@
+// One thread under ptrace. If the tracer dies at any point, the kernel lets the thread go on and loses no signal.
+#pragma once
+
+#include <linux/filter.h>
+
+#include <optional>
+#include <vector>
+
+#include "attach/inject/x86_64/trampoline.h"
+
+namespace stacktap {
+
+class Tracee {
+ public:
+  enum class Stop : std::uint8_t { interrupted, system_call, signal, job_control, ended };
+
+  /// Seizes the thread and waits until it stops. A system call that this cut short is mended at once.
+  /// Throws std::system_error if it may not be traced.
+  Tracee(pid_t tid, const Trampoline& trampoline);
+  /// Lets it go, with the signal that it stopped for.
+  ~Tracee();
+  Tracee(const Tracee&) = delete;
+  Tracee& operator=(const Tracee&) = delete;
+
+  [[nodiscard]] pid_t tid() const { return tid_; }
+  [[nodiscard]] Stop stop() const { return stop_; }
+  [[nodiscard]] const ThreadRegisters& registers() const { return registers_; }
+  void set_registers(const ThreadRegisters& registers);
+
+  /// Runs to the next entry to or exit from a system call, or to a signal.
+  void run_to_next_stop();
+
+  /// Whether the kernel would abort the code that the thread is in, if it were preempted.
+  [[nodiscard]] bool in_restartable_sequence(const RemoteProcess& process) const;
+
+  /// nullopt without CAP_SYS_ADMIN.
+  [[nodiscard]] std::optional<std::vector<std::vector<sock_filter>>> seccomp_filters() const;
+
+ private:
+  void wait();
+
+  pid_t tid_;
+  const Trampoline& trampoline_;
+  Stop stop_ = Stop::ended;
+  int signal_ = 0;
+  ThreadRegisters registers_{};
+};
+
+}  // namespace stacktap

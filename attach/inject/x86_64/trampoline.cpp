@@ -1,0 +1,177 @@
+#include "attach/inject/x86_64/trampoline.h"
+
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "attach/system/errors.h"
+
+// NOLINTBEGIN(modernize-avoid-c-arrays): labels in trampoline.S.
+extern "C" const std::byte stacktap_trampoline_start[], stacktap_trampoline_entry[], stacktap_trampoline_mapped[],
+    stacktap_trampoline_run_steps[], stacktap_trampoline_finish_transfer[], stacktap_trampoline_end[],
+    stacktap_trampoline_stub[], stacktap_trampoline_stub_end[];
+// NOLINTEND(modernize-avoid-c-arrays)
+
+namespace stacktap {
+namespace {
+
+// What a call returns inside the kernel to be issued again: include/linux/errno.h.
+constexpr long kRestartUnlessHandlerObjects = -512;  // ERESTARTSYS
+constexpr long kRestartAlways = -513;                // ERESTARTNOINTR
+constexpr long kRestartUnlessHandled = -514;         // ERESTARTNOHAND
+constexpr long kRestartFromBlock = -516;             // ERESTART_RESTARTBLOCK
+constexpr Address kSyscallSize = 2;
+constexpr auto kNoCall = ~0ULL;
+
+std::span<const std::byte> code() { return {&stacktap_trampoline_start[0], &stacktap_trampoline_end[0]}; }
+
+Address offset_of(const std::byte* label) { return static_cast<Address>(label - code().data()); }
+
+long result_of(const ThreadRegisters& registers) { return static_cast<long>(registers.rax); }
+
+bool will_restart(const ThreadRegisters& registers) {
+  const long result = result_of(registers);
+  return call_of(registers) && (result == kRestartUnlessHandlerObjects || result == kRestartAlways ||
+                                result == kRestartUnlessHandled || result == kRestartFromBlock);
+}
+
+bool is_zero(std::span<const std::byte> bytes) {
+  return std::ranges::all_of(bytes, [](std::byte byte) { return byte == std::byte{0}; });
+}
+
+}  // namespace
+
+unwind::Registers unwind_registers(const ThreadRegisters& r) {
+  return {{r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15,
+           r.rip},
+          unwind::Registers::kAll};
+}
+
+std::optional<proc::BlockedAt> call_of(const ThreadRegisters& r) {
+  if (static_cast<long>(r.orig_rax) < 0) return std::nullopt;
+  return proc::BlockedAt{static_cast<long>(r.orig_rax), {r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9}, r.rsp, r.rip};
+}
+
+bool was_interrupted(const ThreadRegisters& registers) {
+  return will_restart(registers) && result_of(registers) != kRestartAlways;
+}
+
+Trampoline::Trampoline(RemoteProcess& process) : process_(process) {
+  constexpr std::size_t kMarkSize = 8;
+  // These three are never unloaded. Where a linker put other sections' bytes there, they are unused at this address.
+  for (const bool needs_zeroes : {true, false}) {
+    Address most_room = 0;
+    for (RemoteModule* module : {process.loader(), process.libc(), process.program()}) {
+      if (module == nullptr) continue;
+      for (const Elf64_Phdr& segment : module->elf().segments) {
+        const Address start = (module->elf().bias + segment.p_vaddr + segment.p_memsz + 15) / 16 * 16;
+        const Address room = (kPageSize - start % kPageSize) % kPageSize;
+        std::vector<std::byte> present(code().size());
+        if (segment.p_type != PT_LOAD || segment.p_flags != (PF_R | PF_X) || room < present.size() ||
+            room <= most_room || !process.read(start, present)) {
+          continue;
+        }
+        const bool marked = std::ranges::equal(std::span(present).first(kMarkSize), code().first(kMarkSize));
+        if (marked ? !std::ranges::equal(present, code()) : needs_zeroes && !is_zero(present)) continue;
+        start_ = start;
+        room_end_ = start + (most_room = room);
+      }
+    }
+    if (start_ != 0) return;
+  }
+  fail("its code has no spare room for {} bytes of stacktap's", code().size());
+}
+
+Address Trampoline::entry() const { return start_ + offset_of(&stacktap_trampoline_entry[0]); }
+Address Trampoline::mapped() const { return start_ + offset_of(&stacktap_trampoline_mapped[0]); }
+Address Trampoline::run_steps() const { return start_ + offset_of(&stacktap_trampoline_run_steps[0]); }
+bool Trampoline::contains(Address address) const { return address >= start_ && address < room_end_; }
+
+Address Trampoline::after_transfer() const {
+  return start_ + offset_of(&stacktap_trampoline_finish_transfer[0]) + kSyscallSize;
+}
+
+bool Trampoline::is_running(const ThreadRegisters& registers) const {
+  return contains(registers.rip) && registers.rip != after_transfer();
+}
+
+unwind::Registers Trampoline::program_registers(const ThreadRegisters& registers) const {
+  ThreadRegisters program = registers;
+  while (program.rip == after_transfer() &&
+         process_.read(program.rsp + unwind::kWord, writable_bytes_of(program.rip))) {
+    program.rsp += 2 * unwind::kWord + unwind::kRedZone;
+  }
+  return unwind_registers(program);
+}
+
+void Trampoline::install() const {
+  std::vector<std::byte> present(code().size());
+  if (process_.read(start_, present) && std::ranges::equal(present, code())) return;
+  std::vector<std::byte> fresh(room_end_ - start_);
+  std::ranges::copy(code(), fresh.begin());
+  if (!process_.write(start_, fresh)) fail_with_errno("cannot write to its code");
+}
+
+void Trampoline::push(ThreadRegisters& registers, Address value) const {
+  registers.rsp -= sizeof value;
+  if (!process_.write(registers.rsp, bytes_of(value))) fail_with_errno("cannot write to its stack");
+}
+
+bool Trampoline::repair_call(pid_t tid, ThreadRegisters& registers) const {
+  const auto call = call_of(registers);
+  const long result = result_of(registers);
+  const bool partial = result > 0 && registers.rax < registers.rdx;
+  if (!call || (result != -EINTR && !partial)) return false;
+  const StopEffect effect = effect_of_stop(tid, *call);
+  if (effect == StopEffect::none || effect == StopEffect::unknown) return false;
+  if (partial) {
+    if (effect != StopEffect::short_count) return false;
+    install();
+    registers.rsp -= unwind::kRedZone;
+    push(registers, registers.rip);
+    push(registers, registers.rax);
+    registers.rsi += registers.rax;
+    registers.rdx -= registers.rax;
+    registers.rip = after_transfer();
+  }
+  registers.rax = static_cast<Address>(kRestartUnlessHandled);  // The kernel then does the rest, signals included.
+  return true;
+}
+
+Trampoline::Diversion Trampoline::divert(const ThreadRegisters& registers) const {
+  install();
+  Diversion diversion{registers, was_interrupted(registers), result_of(registers) == kRestartUnlessHandlerObjects,
+                      registers.rip};
+  ThreadRegisters& next = diversion.registers;
+  if (will_restart(registers)) {
+    next.rax = result_of(registers) == kRestartFromBlock ? SYS_restart_syscall : registers.orig_rax;
+    next.rip -= kSyscallSize;
+  }
+  next.orig_rax = kNoCall;
+  next.rsp -= unwind::kRedZone;
+  push(next, next.rip);
+  next.rip = entry();
+  return diversion;
+}
+
+bool Trampoline::divert_return(Address slot) const {
+  install();
+  Address returns_to = 0;
+  if (!process_.read(slot, writable_bytes_of(returns_to)) || contains(returns_to)) return false;
+  std::vector<std::byte> stub(&stacktap_trampoline_stub[0], &stacktap_trampoline_stub_end[0]);
+  const std::size_t jump_end = stub.size() - sizeof returns_to;
+  std::memcpy(&stub[jump_end], &returns_to, sizeof returns_to);
+
+  // A stub is written once, and serves every later return to the same place.
+  std::vector<std::byte> present(stub.size());
+  for (Address at = start_ + code().size(); at + stub.size() <= room_end_; at += stub.size()) {
+    const auto distance = static_cast<std::int32_t>(entry() - (at + jump_end));
+    std::memcpy(&stub[jump_end - sizeof distance], &distance, sizeof distance);
+    if (!process_.read(at, present)) break;
+    if (present == stub || (is_zero(present) && process_.write(at, stub))) return process_.write(slot, bytes_of(at));
+  }
+  return false;
+}
+
+}  // namespace stacktap

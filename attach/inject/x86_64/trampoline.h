@@ -1,0 +1,67 @@
+// The trampoline's place in a target, and the changes to a thread's registers that lead into it.
+#pragma once
+
+#include <sys/user.h>
+
+#include <optional>
+
+#include "attach/inject/remote_process.h"
+#include "attach/inject/stop_effects.h"
+
+namespace stacktap {
+
+using ThreadRegisters = user_regs_struct;
+
+[[nodiscard]] unwind::Registers unwind_registers(const ThreadRegisters& registers);
+
+/// The system call that a stopped thread is returning from, if any.
+[[nodiscard]] std::optional<proc::BlockedAt> call_of(const ThreadRegisters& registers);
+
+/// Whether that call was blocked when the stop came.
+[[nodiscard]] bool was_interrupted(const ThreadRegisters& registers);
+
+class Trampoline {
+ public:
+  /// Bytes of the thread's own stack that it needs.
+  static constexpr Address kStackUse = 320;
+
+  /// Finds room in the unused end of a module's last page of code. Throws if there is none.
+  explicit Trampoline(RemoteProcess& process);
+
+  [[nodiscard]] Address entry() const;
+  [[nodiscard]] Address mapped() const;
+  [[nodiscard]] Address run_steps() const;
+
+  /// Whether a thread is in the trampoline, other than waiting for the rest of a transfer.
+  [[nodiscard]] bool is_running(const ThreadRegisters& registers) const;
+
+  /// The registers to walk from: for a thread that waits for the rest of a transfer, those of the program's call.
+  [[nodiscard]] unwind::Registers program_registers(const ThreadRegisters& registers) const;
+
+  /// Undoes what the stop did to a system call, and returns whether that changed `registers`.
+  bool repair_call(pid_t tid, ThreadRegisters& registers) const;
+
+  struct Diversion {
+    ThreadRegisters registers;
+    bool reissues_call = false;
+    bool obeys_restart_flag = false;
+    Address after_call = 0;
+  };
+  /// The registers with which the thread runs the trampoline, and then goes on as from `registers`.
+  [[nodiscard]] Diversion divert(const ThreadRegisters& registers) const;
+
+  /// Makes the function whose return address is at `slot` return through the trampoline. False if there is no room.
+  [[nodiscard]] bool divert_return(Address slot) const;
+
+ private:
+  [[nodiscard]] bool contains(Address address) const;
+  [[nodiscard]] Address after_transfer() const;
+  void install() const;
+  void push(ThreadRegisters& registers, Address value) const;
+
+  RemoteProcess& process_;
+  Address start_ = 0;
+  Address room_end_ = 0;
+};
+
+}  // namespace stacktap

@@ -1,0 +1,20 @@
+#include <stdexcept>
+
+#include "attach/commands/commands.h"
+#include "attach/system/log.h"
+#include "stacktap/protocol.h"
+
+int main(int argc, char** argv) {
+  using namespace stacktap;
+  try {
+    const std::vector<std::string> arguments(argv + 1, argv + argc);
+    if (arguments.size() == 2 && arguments[0] == protocol::kRecorderCommand) return record_preloaded(arguments[1]);
+    return run_command_line(arguments);
+  } catch (const std::invalid_argument& error) {
+    say(error.what());
+    return 2;
+  } catch (const std::exception& error) {
+    say(error.what());
+    return 1;
+  }
+}

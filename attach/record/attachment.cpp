@@ -1,0 +1,143 @@
+#include "attach/record/attachment.h"
+
+#include <sys/syscall.h>
+
+#include "attach/control/agent.h"
+#include "attach/control/target.h"
+#include "attach/inject/remote_process.h"
+#include "attach/inject/stop_effects.h"
+#include "attach/system/clock.h"
+#include "attach/system/errors.h"
+
+namespace stacktap {
+namespace {
+
+using protocol::Command;
+using protocol::Listener;
+
+/// The first signal's frame goes on the thread's own stack, so there must be no doubt that it fits.
+bool may_lack_stack_room(pid_t tid, const std::optional<proc::BlockedAt>& call,
+                         const std::vector<proc::Mapping>& mappings) {
+  constexpr std::uint64_t kRoomyStack = 128 * 1024;
+  constexpr std::uint64_t kRoomyHeadroom = 32 * 1024;
+  if (const proc::Mapping* stack = call ? proc::mapping_at(mappings, call->sp) : nullptr) {
+    if (stack->path != "[stack]" && call->sp - stack->start < kRoomyHeadroom) return true;
+  }
+  // glibc registers this list in the thread's control block, which lies at the top of its stack.
+  std::uint64_t list = 0;
+  std::size_t size = 0;
+  syscall(SYS_get_robust_list, tid, &list, &size);
+  const proc::Mapping* stack = proc::mapping_at(mappings, list);
+  return stack != nullptr && list - stack->start < kRoomyStack;
+}
+
+}  // namespace
+
+Attachment::Attachment(pid_t pid, int store_fd, const InjectOptions& options) : pid_(pid) {
+  ensure_agent(pid, options);
+  const auto started = ask(Listener::agent, pid, Command::start, store_fd);
+  if (!started)
+    refuse_to_attach(pid, obstacle_to_asking(pid).value_or(Obstacle{"its agent has stopped answering", "Try again"}));
+  if (started->reply.result == protocol::Result::busy) {
+    fail("process {} is already being profiled. Wait for that to end, or end it with: stacktap stop {}",
+         describe_process(pid), pid);
+  }
+  needs_threads_ = !started->reply.preloaded;
+  if (!needs_threads_) return;
+  try {
+    RemoteProcess process(pid);
+    has_fibers_ = process.program() != nullptr && process.program()->mentions("makecontext");
+  } catch (const std::system_error&) {
+    has_fibers_ = false;  // Without ptrace rights no thread could be prepared anyway.
+  }
+}
+
+void Attachment::find_new_threads(const std::set<pid_t>& sampled) {
+  protocol::Request request{.command = Command::adopt};
+  std::set<pid_t> present;
+  std::vector<proc::Mapping> mappings;
+  for (const pid_t tid : proc::threads_of(pid_)) {
+    if (request.threads.count == request.threads.ids.size()) break;
+    present.insert(tid);
+    if (seen_.contains(tid)) continue;
+    const proc::Status status(tid);
+    const std::string name = proc::name_of(tid);
+    if (status.ended() || sampled.contains(status.inner_id()) || name == protocol::kServiceThreadName ||
+        name.starts_with("iou-")) {
+      continue;
+    }
+    if (mappings.empty()) mappings = proc::mappings_of(tid);
+    const auto call = proc::blocked_at(tid);
+    const bool blocks =
+        (status.number("SigBlk", 16) >> (kGreetingSignal - 1) & 1U) != 0 || (call && hides_signal_mask(*call));
+    if (blocks || has_fibers_ || (tid != pid_ && may_lack_stack_room(tid, call, mappings))) {
+      const std::uint64_t cpu = proc::schedule_of(tid).value_or(proc::Schedule{}).cpu;
+      unprepared_[tid] = {status.inner_id(), name, cpu, cpu};
+    } else {
+      request.threads.add(status.inner_id());
+    }
+  }
+  if (ask(Listener::agent, pid_, request)) seen_ = std::move(present);
+}
+
+void Attachment::prepare_threads_that_ran(const std::set<pid_t>& sampled) {
+  constexpr std::size_t kMostAtOnce = 64;
+  std::vector<pid_t> due;
+  for (auto& [tid, thread] : unprepared_) {
+    thread.done = thread.done || sampled.contains(thread.inner_tid);
+    const auto schedule = thread.done ? std::nullopt : proc::schedule_of(tid);
+    thread.done = !schedule;
+    if (!schedule || std::exchange(thread.cpu, schedule->cpu) == schedule->cpu) continue;
+    if (now() < thread.next_try || due.size() == kMostAtOnce || thread.cpu - thread.first_cpu < kMillisecond) continue;
+    thread.next_try = now() + (10 * kMillisecond << std::min(thread.tries++, 10));
+    due.push_back(tid);
+  }
+  if (due.empty()) return;
+  for (const pid_t tid : visit_threads(pid_, due, injection::Operation::settle)) unprepared_[tid].done = true;
+}
+
+void Attachment::update(const store::Store& store, const TrackedProcesses& processes) {
+  constexpr std::uint64_t kSearchPeriod = 100 * kMillisecond;
+  const auto living = processes.living().find(pid_);
+  if (!needs_threads_ || living == processes.living().end()) return;
+  if (process_ == store::kNoId) process_ = living->second;
+  // After an `exec` the agent is preloaded, and sees every thread start.
+  if (process_ != living->second || store.processes()[process_].replaced != 0) return;
+  if (processes.find(process_)->last_ran < std::min(updated_at_, searched_at_)) return;
+  if (now() - updated_at_ < 20'000 * unprepared_.size()) return;
+
+  std::set<pid_t> sampled;
+  store.header().used_slots.for_each([&](std::uint32_t index) {
+    const std::uint64_t owner = store.slots()[index].owner;
+    if (owner >> 32U == process_) sampled.insert(static_cast<pid_t>(owner));
+  });
+  try {
+    if (now() - searched_at_ >= kSearchPeriod + 100'000 * seen_.size()) {
+      find_new_threads(sampled);
+      searched_at_ = now();
+    }
+    prepare_threads_that_ran(sampled);
+  } catch (const std::runtime_error&) {
+    searched_at_ = now();  // It is ending, is stopped, or has changed its user. What is sampled stays so.
+  }
+  updated_at_ = now();
+}
+
+void Attachment::stop() const {
+  try {
+    if (!obstacle_to_asking(pid_)) ask(Listener::agent, pid_, Command::stop);
+  } catch (const std::runtime_error&) {
+    return;  // The agent also sees in the store that the profile is over.
+  }
+}
+
+std::vector<Uncovered> Attachment::uncovered() const {
+  std::vector<Uncovered> found;
+  for (const auto& [tid, thread] : unprepared_) {
+    found.push_back(
+        {report::Marker::signal_blocked, process_, thread.inner_tid, thread.name, thread.cpu - thread.first_cpu});
+  }
+  return found;
+}
+
+}  // namespace stacktap

@@ -1,0 +1,51 @@
+// The recorder's dealings with the agent of one process that it has attached to.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "attach/inject/inject.h"
+#include "attach/record/snapshot_builder.h"
+
+namespace stacktap {
+
+class Attachment {
+ public:
+  /// Injects the agent unless it listens already, and has it sample into `store_fd`. Throws if it cannot.
+  Attachment(pid_t pid, int store_fd, const InjectOptions& options);
+
+  [[nodiscard]] pid_t pid() const { return pid_; }
+
+  /// An injected agent is told of the threads that its hooks have not seen, and hooks new libraries.
+  void update(const store::Store& store, const TrackedProcesses& processes);
+  void stop() const;
+
+  /// The CPU time of threads that could not take a signal.
+  [[nodiscard]] std::vector<Uncovered> uncovered() const;
+
+ private:
+  /// A thread that must be stopped once before it can be signalled. That is put off until it has used some CPU.
+  struct Unprepared {
+    pid_t inner_tid;
+    std::string name;
+    std::uint64_t first_cpu;
+    std::uint64_t cpu;
+    std::uint64_t next_try = 0;
+    int tries = 0;
+    bool done = false;
+  };
+
+  void find_new_threads(const std::set<pid_t>& sampled);
+  void prepare_threads_that_ran(const std::set<pid_t>& sampled);
+
+  pid_t pid_;
+  store::Id process_ = store::kNoId;
+  bool needs_threads_ = false;
+  bool has_fibers_ = false;
+  std::uint64_t updated_at_ = 0;
+  std::uint64_t searched_at_ = 0;
+  std::set<pid_t> seen_;
+  std::map<pid_t, Unprepared> unprepared_;
+};
+
+}  // namespace stacktap

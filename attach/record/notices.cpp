@@ -1,0 +1,83 @@
+#include "attach/record/notices.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "attach/system/errors.h"
+#include "attach/system/log.h"
+#include "stacktap/seccomp.h"
+
+namespace stacktap {
+namespace {
+
+std::string sentence_for(const store::LogRecord& record, const std::string& process) {
+  using store::Notice;
+  const std::string_view program(record.text.data(), strnlen(record.text.data(), record.text.size()));
+  switch (record.notice) {
+    case Notice::no_timer:
+      return fmt::format("Threads of {} got no timer ({}), so their CPU time is [unsampled]. Raise `ulimit -i`.",
+                         process, error_text(static_cast<int>(record.value)));
+    case Notice::no_thread_room:
+      return fmt::format(
+          "The agent had no memory for threads of {}, so their CPU time is [unsampled]. Raise `ulimit -v`.", process);
+    case Notice::seccomp: {
+      const auto* call = std::ranges::find(seccomp::kCalls, record.value, &seccomp::Call::number);
+      return fmt::format("{} installed a seccomp filter that forbids {}, so its CPU time after that is [unsampled].",
+                         process, call != seccomp::kCalls.end() ? call->name : "sampling");
+    }
+    case Notice::child_static:
+      return unprofiled_program(program, ProgramKind::is_static);
+    case Notice::child_privileged:
+      return unprofiled_program(program, ProgramKind::privileged);
+    case Notice::child_foreign:
+      return unprofiled_program(program, ProgramKind::foreign);
+    case Notice::child_no_library:
+      return fmt::format("{} ran unprofiled: it cannot read libstacktap.so. Install stacktap where its user can.",
+                         program);
+    case Notice::child_seccomp:
+      return fmt::format("{} ran unprofiled: its seccomp filter forbids loading the agent.", program);
+    case Notice::child_no_store:
+      return fmt::format(
+          "{} ran unprofiled: its limit on address space leaves no room for the profile. Raise `ulimit -v`.", program);
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string unprofiled_program(std::string_view program, ProgramKind kind) {
+  const char* why = "it is not a readable x86-64 glibc program";
+  if (kind == ProgramKind::is_static) why = "it is statically linked";
+  if (kind == ProgramKind::privileged)
+    why = "it is setuid, setgid or has capabilities, so the loader ignores LD_PRELOAD";
+  return fmt::format("{} ran unprofiled: {}.", program, why);
+}
+
+void Notices::add(const store::LogRecord& record, const TrackedProcesses& processes) {
+  const TrackedProcess* process = processes.find(record.process);
+  add(sentence_for(record, process != nullptr && !process->name.empty() ? process->name : "a process"));
+}
+
+void Notices::add(std::string sentence) {
+  constexpr std::size_t kMostSentences = 200;
+  if (sentence.empty() || sentences_.size() > kMostSentences || std::ranges::count(sentences_, sentence) != 0) return;
+  say_verbosely(sentence);
+  sentences_.push_back(sentences_.size() == kMostSentences ? "Further notes are left out." : std::move(sentence));
+}
+
+std::vector<report::Loss> losses_of(const store::Store& store, Event event) {
+  const std::array<report::Loss, static_cast<std::size_t>(store::Loss::kinds)> kinds{{
+      {"table_full", "The stack table was full, so these keep only their outer frames. Raise -b."},
+      {"thread_unknown", "There was no room to keep these apart by thread. Raise -b."},
+      {"stack_unknown", "There was no room for these samples' stacks at all. Raise -b."},
+      {"unwinder_busy", "Too many threads met new code at once, so these stacks are truncated."},
+  }};
+  std::vector<report::Loss> losses;
+  for (std::size_t kind = 0; kind < kinds.size(); ++kind) {
+    const std::uint64_t samples = store.header().losses[index_of(event)][kind];
+    if (samples != 0) losses.push_back({kinds[kind].reason, kinds[kind].advice, samples});
+  }
+  return losses;
+}
+
+}  // namespace stacktap

@@ -1,0 +1,218 @@
+#include "attach/record/recorder.h"
+
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include <nlohmann/json.hpp>
+
+#include "attach/control/client.h"
+#include "attach/control/target.h"
+#include "attach/system/clock.h"
+#include "attach/system/errors.h"
+#include "report/report.h"
+#include "stacktap/store/store_file.h"
+
+namespace stacktap {
+namespace {
+
+store::Store map(const Fd& file) {
+  const auto store = store::map_store(file.get());
+  if (!store) fail("cannot map the profile's memory; the agent and the helper may be of different versions");
+  return *store;
+}
+
+/// Has the kernel mark `word` when this thread dies. The list itself stays in private memory, out of the targets'
+/// reach.
+void hold_while_alive(std::atomic<std::uint32_t>& word) {
+  static robust_list entry;
+  static robust_list_head head;
+  entry.next = &head.list;
+  head.list.next = &entry;
+  head.futex_offset = reinterpret_cast<char*>(&word) - reinterpret_cast<char*>(&entry);
+  word = static_cast<std::uint32_t>(gettid());
+  if (syscall(SYS_set_robust_list, &head, sizeof head) != 0) fail_with_errno("cannot register a robust futex");
+}
+
+/// A perf event for each thread, and a descriptor for each process and module.
+void allow_many_descriptors() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+Fd listen_at_root(const store::Settings& settings) {
+  return Fd(protocol::listen_at({protocol::Listener::recorder, {settings.root_pid_namespace, settings.root_pid}}));
+}
+
+}  // namespace
+
+Fd make_store(const Plan& plan) {
+  store::Settings settings = store::settings_for(plan);
+  settings.root_pid = getpid();
+  settings.root_pid_namespace = proc::namespace_of(getpid(), "pid");
+  Fd file(store::create_store_file(settings));
+  if (!file) fail_with_errno("cannot make the profile's memory; check `ulimit -f`, or lower -b");
+  return file;
+}
+
+Recorder::Recorder(Fd store_file, Fd listener)
+    : store_file_(std::move(store_file)),
+      store_(map(store_file_)),
+      start_date_(static_cast<std::int64_t>(*read_clock(CLOCK_REALTIME) - (now() - store_.settings().start_time))),
+      sockets_(listener ? std::move(listener) : listen_at_root(store_.settings()), store_.settings().secret),
+      timeline_cursors_(store_.settings().timeline_rings),
+      last_alive_(now()) {
+  allow_many_descriptors();
+  hold_while_alive(store_.header().recorder_futex);
+  store_.header().recorder_pid = getpid();
+  store_.header().recorder_fd = store_file_.get();
+}
+
+Recorder::~Recorder() { stop(); }
+
+protocol::Ticket Recorder::ticket() const {
+  const store::Settings& settings = store_.settings();
+  return {{settings.root_pid_namespace, settings.root_pid}, getpid(), store_file_.get(), settings.secret};
+}
+
+void Recorder::attach(pid_t pid, const InjectOptions& options) {
+  if (!sockets_.listen_for(pid)) {
+    const Fd other(protocol::connect_to({protocol::Listener::recorder, proc::key_of(pid)}, 1));
+    fail(
+        "process {} is already being profiled by another stacktap (pid {}). See that profile with `stacktap dump {}`, "
+        "or end it with `stacktap stop {}`",
+        describe_process(pid), protocol::peer_of(other.get()).pid, pid, pid);
+  }
+  attachments_.emplace_back(pid, store_file_.get(), options);
+  update();
+  if (store_.settings().plan.follows_children) attach_children(pid, options);
+}
+
+void Recorder::attach_children(pid_t parent, const InjectOptions& options) {
+  for (const pid_t child : children_to_profile(parent)) {
+    processes_.update();
+    if (processes_.living().contains(child)) continue;  // It was born into the profile.
+    try {
+      attach(child, {options.trust_seccomp, 300 * kMillisecond});
+    } catch (const std::runtime_error& error) {
+      processes_.update();
+      const std::string_view message = error.what();
+      if (proc::living_thread(child) == 0 || processes_.living().contains(child)) continue;
+      note(fmt::format("A child is not profiled: {}", message.substr(0, message.find('\n'))));
+      attach_children(child, options);
+    }
+  }
+}
+
+void Recorder::update() {
+  constexpr std::size_t kMostTimelineSamples = 1U << 24U;
+  processes_.update();
+  if (!processes_.living().empty()) last_alive_ = now();
+  modules_.update();
+  store_.log().drain(log_cursor_, [this](const store::LogRecord& record) { notices_.add(record, processes_); });
+  for (std::uint32_t ring = 0; ring < timeline_cursors_.size(); ++ring) {
+    store_.timeline(ring).drain(timeline_cursors_[ring], [this](const auto& sample) { timeline_.push_back(sample); });
+  }
+  while (timeline_.size() > kMostTimelineSamples) timeline_.pop_front();
+  if (stopped()) return;
+  sockets_.follow(processes_);
+  for (Attachment& attachment : attachments_) attachment.update(store_, processes_);
+  perf_.update();
+}
+
+void Recorder::work(int wake, std::uint64_t deadline) {
+  // A new thread is sampled by the tick until the recorder has seen it, so a high rate needs a quick recorder.
+  const bool above_tick_rate = store_.settings().plan.interval(Event::cpu) - 1 < store_.settings().tick - 1;
+  pause_ = std::clamp(pause_ + pause_ / 4, kMillisecond, (above_tick_rate && !stopped() ? 5 : 20) * kMillisecond);
+  const std::uint64_t time = now();
+  sockets_.serve(wake, std::min(pause_, deadline > time ? deadline - time : 0),
+                 [this](auto request) { return answer(request); });
+  update();
+}
+
+void Recorder::stop() {
+  if (stopped()) return;
+  perf_.stop();
+  processes_.update();
+  store_.header().stopped = 1;
+  stop_time_ = processes_.living().empty() ? last_alive_ : now();
+  for (const Attachment& attachment : attachments_) attachment.stop();
+  sockets_.close_all();
+}
+
+bool Recorder::targets_ended() const { return processes_.living().empty() && now() - last_alive_ > 100 * kMillisecond; }
+
+std::uint64_t Recorder::idle_time() const {
+  std::uint64_t latest = store_.settings().start_time;
+  if (processes_.all().size() > 1) latest = std::max(latest, processes_.all().back().first_seen);
+  for (const auto& [pid, id] : processes_.living()) latest = std::max(latest, processes_.find(id)->last_ran);
+  return now() - latest;
+}
+
+std::uint64_t Recorder::elapsed() const { return (stopped() ? stop_time_ : now()) - store_.settings().start_time; }
+
+std::uint64_t Recorder::samples() const {
+  std::uint64_t count = 0;
+  for (store::Id id = 1; id < store_.totals().end(); ++id) count += store_.totals().at(id)->amount.samples;
+  for (const store::Amount& rest : store_.header().without_stack) count += rest.samples;
+  return count;
+}
+
+report::Profile Recorder::profile() {
+  update();
+  SnapshotBuilder builder(store_, processes_, [this](store::Id module) { return modules_.describe(module); });
+  report::Run& run = builder.snapshot().run;
+  run.command = command;
+  run.start_time = start_date_;
+  run.duration = elapsed();
+  run.notes = notices_.sentences();
+  builder.add_timeline(timeline_);
+  for (const Attachment& attachment : attachments_) {
+    for (const Uncovered& uncovered : attachment.uncovered()) builder.add_uncovered_cpu(uncovered);
+  }
+  builder.add_unsampled_cpu(known_cpu_);
+
+  const store::Settings& settings = store_.settings();
+  if (settings.plan.records(Event::cpu)) {
+    run.events.front().source = perf_.was_used() ? "CPU timers and perf events" : "CPU timers";
+    if (perf_.error() != 0 && settings.plan.interval(Event::cpu) < settings.tick) {
+      run.notes.push_back(fmt::format(
+          "Perf events were not allowed ({}), so {} fell back to the kernel's tick of {} Hz. See `stacktap doctor`.",
+          error_text(perf_.error()), perf_.was_used() ? "some threads" : "sampling", kSecond / settings.tick));
+    }
+  }
+  return report::symbolize(std::move(builder.snapshot()));
+}
+
+std::string Recorder::status() const {
+  nlohmann::ordered_json events = nlohmann::ordered_json::array();
+  for (const EventInfo& event : kEvents) {
+    if (store_.settings().plan.records(event.event)) events.push_back(event.name);
+  }
+  const nlohmann::ordered_json status{{"state", "running"},
+                                      {"events", events},
+                                      {"seconds", seconds_of(elapsed())},
+                                      {"samples", samples()},
+                                      {"processes", processes_.living().size()},
+                                      {"recorder", getpid()},
+                                      {"file", file}};
+  return status.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+Fd Recorder::answer(protocol::Command request) {
+  using protocol::Command;
+  if (request == Command::join) return Fd(fcntl(store_file_.get(), F_DUPFD_CLOEXEC, 0));
+  if (request == Command::status) return Fd::holding(status());
+  if (request != Command::dump && request != Command::stop) return {};
+  if (request == Command::stop) stop();
+  report::Profile taken = profile();
+  try {
+    if (request == Command::stop && on_stop_request) on_stop_request(taken);
+  } catch (const std::runtime_error& error) {
+    taken.run.notes.push_back(fmt::format("{}{}.", kFileNotWritten, error.what()));
+  }
+  return Fd::holding(report::encode_recording(taken));
+}
+
+}  // namespace stacktap

@@ -1,0 +1,65 @@
+// Copies a store, which targets may be writing to or may have scribbled on, into a Snapshot.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <unordered_map>
+
+#include "attach/record/tracked_processes.h"
+#include "report/model/snapshot.h"
+
+namespace stacktap {
+
+/// Weight that the recorder knows of, and no sample covers.
+struct Uncovered {
+  report::Marker marker;
+  store::Id process = store::kNoId;
+  pid_t tid = 0;  ///< In the target's namespace; 0 if not known.
+  std::string thread_name;
+  std::uint64_t weight = 0;
+};
+
+class SnapshotBuilder {
+ public:
+  using DescribeModule = std::function<report::SnapshotModule(store::Id)>;
+
+  /// Adds the store's events and totals.
+  SnapshotBuilder(const store::Store& store, const TrackedProcesses& processes, DescribeModule describe_module);
+
+  void add_timeline(const std::deque<store::TimelineRecord>& timeline);
+  void add_uncovered_cpu(const Uncovered& uncovered);
+
+  /// Adds what is missing from each process's CPU time, and then from `at_least` in all, as unsampled.
+  void add_unsampled_cpu(std::uint64_t at_least);
+
+  [[nodiscard]] report::Snapshot& snapshot() { return snapshot_; }
+
+ private:
+  using Index = report::Index;
+
+  void add_totals();
+  [[nodiscard]] Index location(store::Id id);
+  [[nodiscard]] Index marker_stack(report::Marker marker, Index parent);
+  [[nodiscard]] Index stack(store::Id id);
+  [[nodiscard]] Index process(store::Id id);
+  [[nodiscard]] Index thread(store::Id process_id, pid_t tid, const std::string& name);
+  [[nodiscard]] Index marker_location(report::Marker marker);
+
+  const store::Store& store_;
+  const TrackedProcesses& tracked_;
+  DescribeModule describe_module_;
+  report::Snapshot snapshot_;
+  std::array<Index, kEvents.size()> events_{};
+  std::unordered_map<store::Id, Index> modules_;
+  std::unordered_map<store::Id, Index> locations_;
+  std::unordered_map<store::Id, Index> processes_;
+  std::map<report::Marker, Index> markers_;
+  std::map<std::pair<report::Marker, Index>, Index> marker_stacks_;
+  std::map<std::pair<store::Id, pid_t>, Index> threads_;
+  std::vector<Index> stacks_;  ///< By the store's id.
+  std::vector<Index> totals_;
+  std::unordered_map<store::Id, std::uint64_t> cpu_by_process_;
+  std::uint64_t cpu_ = 0;
+};
+
+}  // namespace stacktap
