@@ -14,4 +14,34 @@ function(stacktap_test name)
   catch_discover_tests(${name} PROPERTIES LABELS ${ARG_LABEL} TIMEOUT 300)
 endfunction()
 
-add_subdirectory(report)
+# stacktap_target(NAME [SHARED|MODULE] source...): a program or library for tests to profile, built as Debian's are.
+# Tests find it with `target("NAME")`.
+find_package(Threads REQUIRED)
+add_custom_target(test_targets)
+function(stacktap_target name)
+  if(ARGV1 MATCHES "^(SHARED|MODULE)$")
+    add_library(${name} ${ARGN})
+  else()
+    add_executable(${name} ${ARGN})
+  endif()
+  target_link_libraries(${name} PRIVATE stacktap_shared Threads::Threads)
+  target_compile_options(${name} PRIVATE -O2 -fomit-frame-pointer)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/targets
+                                           LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/targets)
+  add_dependencies(test_targets ${name})
+endfunction()
+stacktap_target(spin targets/spin.cpp)
+
+# For tests that run the product.
+find_package(nlohmann_json REQUIRED)
+add_library(test_support STATIC support/process.cpp support/product.cpp)
+target_link_libraries(test_support PUBLIC stacktap_shared PRIVATE nlohmann_json::nlohmann_json)
+target_compile_definitions(test_support PRIVATE STACKTAP_BUILD_DIR="${PROJECT_BINARY_DIR}")
+target_compile_options(test_support PRIVATE -O0)
+add_dependencies(test_support stacktap test_targets)
+
+foreach(part report store agent launch attach corpus events bench)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()
