@@ -38,6 +38,8 @@ add_subdirectory(agent)
 add_subdirectory(report)
 add_subdirectory(attach)
 
+add_executable(demo EXCLUDE_FROM_ALL scripts/demo.cpp)
+
 if(STACKTAP_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

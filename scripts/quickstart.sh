@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Installs the build's packages, builds stacktap in build/, and profiles a small program.
+set -euo pipefail
+cd "$(dirname "$(readlink -f "$0")")/.."
+
+scripts/install-packages.sh build
+CMAKE_GENERATOR=Ninja cmake -S . -B build --log-level=WARNING
+cmake --build build --parallel "$(nproc)" --target stacktap demo
+
+cd build
+printf '\n$ cd build && bin/stacktap run -- ./demo\n'
+bin/stacktap run -- ./demo 2>&1
+printf '\nNow try a program of your own: %s run -- COMMAND\n' "$PWD/bin/stacktap"
