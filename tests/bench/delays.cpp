@@ -1,0 +1,93 @@
+// How long attaching and launching hold a program up.
+#include <csignal>
+
+#include "tests/bench/figure.h"
+#include "tests/bench/measuring.h"
+#include "tests/bench/sections.h"
+
+namespace stacktap::bench {
+namespace {
+
+constexpr int kRounds = 31;
+constexpr double kMillisecond = 1e6;
+
+struct Attach {
+  double time_lost;  ///< By the spinning thread.
+  double threads_stopped;
+  double time_to_first_sample;
+};
+
+Attach attach_to_new_process(int sleeping_threads) {
+  const test::Launch launch{.user = test::User::unprivileged};
+  test::Process target({test::target("bench_stops"), std::to_string(sleeping_threads)}, launch);
+  target.wait_for_output("ready");
+  const Recording recording;
+  const std::chrono::nanoseconds start = std::chrono::system_clock::now().time_since_epoch();
+  output_of(test::stacktap({"-d", "0.3", "-f", recording.file(), target.id()}, launch));
+  kill(target.pid(), SIGTERM);
+  const std::string output = output_of(target.wait());
+  const Numbers seen = numbers_in(output.substr(output.find('\n')));
+  const report::Run run = recording.read().run;
+  require(!run.timeline.empty() && seen.at(1) > 0, "an attach gave no sample, or the probe saw no stop");
+  const double first = static_cast<double>(run.start_time - start.count()) + static_cast<double>(run.timeline[0].time);
+  return {seen.at(0) / kMillisecond, seen.at(1), first / kMillisecond};
+}
+
+/// Milliseconds from a launch.
+struct Launches {
+  Arguments command;
+  Numbers to_main;
+  Numbers to_end;
+
+  void run_once() {
+    const Numbers times = numbers_from(command);
+    to_main.push_back((times.at(0) - times.at(1)) / kMillisecond);
+    to_end.push_back((times.at(2) - times.at(1)) / kMillisecond);
+  }
+};
+
+}  // namespace
+
+void attach_section() {
+  Numbers lost;
+  Numbers first_sample;
+  double stopped = 0;
+  for (int round = 0; round < kRounds; ++round) {
+    const Attach attach = attach_to_new_process(0);
+    lost.push_back(attach.time_lost);
+    first_sample.push_back(attach.time_to_first_sample);
+    if (round % 3 == 0) stopped = std::max(stopped, attach_to_new_process(7).threads_stopped);
+  }
+  print({"Attach: time that the borrowed thread loses", median(lost), "ms", {}, at_most(2)});
+  print({"Attach: most threads stopped, of 8", stopped, "", {}, at_most(1)});
+  print({"Attach: from the command to the first sample", median(first_sample), "ms", {}, at_most(50)});
+}
+
+void start_section() {
+  const Arguments probe{test::target("bench_start")};
+  const Arguments settings{"env", "LD_PRELOAD=" + test::agent(), "STACKTAP=file=profile.stacktap"};
+  const Arguments run{test::helper(), "run", "--"};
+  Launches plain{probe + probe};
+  Launches child{run + probe + probe};
+  Launches command{probe + run + probe};
+  Launches through_env{probe + Arguments{"env"} + probe};
+  Launches preloaded{probe + settings + probe};
+  Launches gperftools{probe + under_gperftools() + probe};
+  for (int round = 0; round < 3 * kRounds; ++round) {
+    for (Launches* launches : {&plain, &child, &command, &through_env, &preloaded, &gperftools}) launches->run_once();
+  }
+
+  const auto later = [](const Launches& with, const Launches& without) {
+    return median(with.to_main) - median(without.to_main);
+  };
+  const Peer peer{"gperftools", later(gperftools, through_env)};
+  print({"Later in `main`: a child under `run`", later(child, plain), "ms", peer, at_most(2)});
+  print({"Later in `main`: under `STACKTAP=`", later(preloaded, through_env), "ms", peer, at_most(2)});
+  print({"Later in `main`: the command of `run`", later(command, plain), "ms", peer, at_most(2)});
+  print({"All that `run` adds to an empty program",
+         median(command.to_end) - median(plain.to_end),
+         "ms",
+         {"gperftools", median(gperftools.to_end) - median(through_env.to_end)}});
+}
+
+}  // namespace stacktap::bench

@@ -1,0 +1,54 @@
+// bench [SECTION...]: exits with 1 if a target is missed or a section fails.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <exception>
+#include <string_view>
+#include <vector>
+
+#include "tests/bench/figure.h"
+#include "tests/bench/sections.h"
+
+namespace {
+
+using namespace stacktap::bench;
+
+struct Section {
+  std::string_view name;
+  void (*measure)();
+  bool only_when_named = false;
+};
+
+constexpr std::array kSections{
+    Section{"walk", walk_section},     Section{"sample", sample_section},   Section{"interrupt", interrupt_section},
+    Section{"memory", memory_section}, Section{"attach", attach_section},   Section{"start", start_section},
+    Section{"redis", redis_section},   Section{"python", python_section},   Section{"xz", xz_section},
+    Section{"nginx", nginx_section},   Section{"make", make_section, true},
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::vector<std::string_view> names(argv + 1, argv + argc);
+  for (const std::string_view name : names) {
+    if (std::ranges::count(kSections, name, &Section::name) != 0) continue;
+    fmt::print(stderr, "bench: there is no section '{}'. Choose from:", name);
+    for (const Section& section : kSections) fmt::print(stderr, " {}", section.name);
+    fmt::print(stderr, "\n");
+    return 2;
+  }
+
+  print_heading();
+  bool failed = false;
+  for (const Section& section : kSections) {
+    if (names.empty() ? section.only_when_named : std::ranges::count(names, section.name) == 0) continue;
+    try {
+      section.measure();
+    } catch (const std::exception& error) {
+      fmt::print(stderr, "bench: section {} failed: {}\n", section.name, error.what());
+      failed = true;
+    }
+  }
+  return failed || targets_missed() > 0 ? 1 : 0;
+}

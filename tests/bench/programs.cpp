@@ -1,0 +1,140 @@
+// Whether the profiles of Debian's own programs are whole and add up.
+#include <fmt/core.h>
+#include <netinet/in.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+
+#include "report/analysis/health.h"
+#include "tests/bench/figure.h"
+#include "tests/bench/measuring.h"
+#include "tests/bench/sections.h"
+
+namespace stacktap::bench {
+namespace {
+
+using namespace std::chrono_literals;
+using test::User;
+
+/// Runs a workload behind `profiler`, the start of a command line.
+using Workload = std::function<void(const Arguments& profiler, User user)>;
+
+std::vector<User> both_users() {
+  return geteuid() == 0 ? std::vector{User::own, User::unprivileged} : std::vector{User::unprivileged};
+}
+
+/// bash's `times` gives getrusage's figures for itself and for its children, as in `0m1.234s`.
+double seconds_in_times(std::string times) {
+  std::ranges::replace_if(
+      times, [](char letter) { return letter == 'm' || letter == 's'; }, ' ');
+  const Numbers parts = numbers_in(times);
+  double seconds = 0;
+  for (std::size_t i = 0; i < parts.size(); i += 2) seconds += 60 * parts[i] + parts.at(i + 1);
+  return seconds;
+}
+
+/// Returns the size of the recording.
+double print_health(const std::string& program, const Workload& workload, User user) {
+  const Recording recording;
+  const std::string times = recording.file() + ".times";
+  workload(recording.run() + Arguments{"bash", "-c", R"("$@" && LC_ALL=C && times > "$0")", times}, user);
+
+  const report::Health health = report::assess(recording.read(), 0);
+  const Peer usage{"getrusage", seconds_in_times(test::read_file(times))};
+  const std::string name = program + (user == User::own ? " as root" : "");
+  print({name + ": rooted", 100 * health.rooted_share, "%", {}, at_least(99)});
+  // The total includes `[unsampled]`, which the recorder works out from the kernel's figures. The samples do not.
+  print({name + ": CPU total", static_cast<double>(health.total.weight) / 1e9, "s", usage, percent_from_peer(2)});
+  print(
+      {name + ": CPU in samples", static_cast<double>(health.sampled_weight) / 1e9, "s", usage, percent_from_peer(5)});
+  return static_cast<double>(std::filesystem::file_size(recording.file()));
+}
+
+Workload running(const Arguments& command) {
+  return [=](const Arguments& profiler, User user) { output_of(test::run(profiler + command, {.user = user})); };
+}
+
+std::string free_port() {
+  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  socklen_t size = sizeof address;
+  auto* generic = reinterpret_cast<sockaddr*>(&address);
+  const int probe = socket(AF_INET, SOCK_STREAM, 0);
+  require(bind(probe, generic, size) == 0 && getsockname(probe, generic, &size) == 0, "no free port on loopback");
+  close(probe);
+  return std::to_string(ntohs(address.sin_port));
+}
+
+/// Runs `server`, and `client` from when the server listens and has written server.pid. Then it ends the server.
+void serve(const Arguments& server, const test::Launch& launch, const Arguments& client) {
+  constexpr int kTimedOut = 124;
+  test::Process process(server, launch);
+  const auto pid = [&] { return numbers_in(test::read_file(launch.directory + "/server.pid")); };
+  const bool listens = test::eventually([&] { return !pid().empty(); }, 20s);
+  require(listens, "the server did not start: " + process.out() + process.err());
+  const test::Outcome load = test::run(client);
+  require(load.status == 0 || load.status == kTimedOut, "the client failed: " + load.err);
+  kill(static_cast<pid_t>(pid().at(0)), SIGTERM);
+  output_of(process.wait());
+}
+
+void run_redis(const Arguments& profiler, User user) {
+  const test::Scratch directory;
+  const std::string port = free_port();
+  serve(profiler +
+            Arguments{"redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--pidfile", "server.pid"},
+        {.directory = directory.path(), .user = user},
+        {"timeout", "10", "redis-benchmark", "-h", "127.0.0.1", "-p", port, "-n", "20000", "-l", "-q"});
+}
+
+void run_nginx(const Arguments& profiler, User user) {
+  const test::Scratch directory;
+  const std::string address = "127.0.0.1:" + free_port();
+  std::ofstream(directory / "index.html") << std::string(4096, 'x');
+  std::ofstream(directory / "nginx.conf") << fmt::format(R"(
+      daemon off; worker_processes 2; pid server.pid; events {{}}
+      http {{
+        access_log off; client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp;
+        scgi_temp_path tmp; server {{ listen {}; root .; }}
+      }})",
+                                                         address);
+  serve(profiler + Arguments{"/usr/sbin/nginx", "-p", directory.path(), "-c", "nginx.conf", "-e", "stderr"},
+        {.directory = directory.path(), .user = user}, {"wrk", "-t1", "-c32", "-d5", "http://" + address + "/"});
+}
+
+void run_make(const Arguments& profiler, User user) {
+  const test::Scratch build;
+  const test::Launch launch{.environment = {"CCACHE_DISABLE=1"}, .directory = build.path(), .user = user};
+  output_of(test::run({"cmake", "-G", "Unix Makefiles", STACKTAP_SOURCE_DIR}, launch));
+  // The process's own limit on waiting is too short for a build.
+  test::Process make(profiler + Arguments{"sh", "-c", "make -j2; status=$?; touch ended; exit $status"}, launch);
+  test::eventually([&] { return std::filesystem::exists(build / "ended"); }, 1h);
+  output_of(make.wait());
+}
+
+}  // namespace
+
+void redis_section() {
+  double size = 0;
+  for (const User user : both_users()) size = std::max(size, print_health("redis", run_redis, user));
+  const test::Scratch directory;
+  run_redis(under_perf(directory / "perf.data"), User::own);
+  const Peer perf{"perf", static_cast<double>(std::filesystem::file_size(directory / "perf.data")) / kKilobyte};
+  print({"redis: recording of ten seconds", size / kKilobyte, "KB", perf, at_most(200)});
+}
+
+void python_section() {
+  const std::string script = test::read_file(STACKTAP_SOURCE_DIR "/tests/bench/probes/workload.py");
+  for (const User user : both_users()) print_health("python3", running({"/usr/bin/python3", "-c", script}), user);
+}
+
+void xz_section() {
+  const Workload xz = running({"xz", "-T2", "--block-size=1MiB", "--stdout", "/usr/bin/python3", "/usr/bin/cmake"});
+  for (const User user : both_users()) print_health("xz -T2", xz, user);
+}
+
+void nginx_section() { print_health("nginx", run_nginx, both_users().front()); }
+
+void make_section() { print_health("make -j2", run_make, both_users().front()); }
+
+}  // namespace stacktap::bench
