@@ -40,8 +40,13 @@ std::uint64_t take_tails(const ThreadState& thread, const Session& session) noex
   return taken;
 }
 
-/// What the perf samples left uncharged is kernel time. Both kinds of sample are noisy, so a tick takes its own length
-/// or half of what has built up, and never more than there is.
+/// How much of `uncharged` a sample takes that stands for `ticks`. Taking all would favour code that follows a long
+/// stretch without a tick, so a sample takes about its own ticks, and the real clock only steers.
+constexpr std::uint64_t steady_share(std::uint64_t uncharged, std::uint64_t ticks) noexcept {
+  return std::clamp(ticks - ticks / 8 + uncharged / 16, uncharged > 4 * ticks ? uncharged - 4 * ticks : 0, uncharged);
+}
+
+/// What the perf samples left uncharged is kernel time.
 std::uint64_t weigh_kernel_tick(ThreadState& thread, const Session& session, std::uint64_t period) noexcept {
   CpuLedger& ledger = thread.cpu;
   const std::uint64_t now = own_clock(ThreadClock::exact);
@@ -53,10 +58,11 @@ std::uint64_t weigh_kernel_tick(ThreadState& thread, const Session& session, std
   const std::uint64_t stolen = less_or_zero(ledger.charged_until, now + period / 2);
   ledger.charged_until -= stolen;
   ledger.correction -= static_cast<std::int64_t>(stolen);
+  ledger.passed_ticks += elapsed;
   if (elapsed == 0 || !is_due(thread, session, elapsed)) return 0;
 
   const std::uint64_t uncharged = less_or_zero(now, ledger.charged_until + period / 2);
-  const std::uint64_t weight = std::min(uncharged, std::max(elapsed, uncharged / 2));
+  const std::uint64_t weight = steady_share(uncharged, std::exchange(ledger.passed_ticks, 0));
   ledger.charged_until += weight;
   return weight;
 }
@@ -68,14 +74,21 @@ std::uint64_t weigh_tick(ThreadState& thread, const Session& session) noexcept {
   if (store::ThreadSlot* slot = thread.slot) {
     slot->ticks.store(slot->ticks.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     const std::uint64_t period = slot->perf_period.load(std::memory_order_relaxed);
-    if (period != 0 && ledger.perf_seen) return weigh_kernel_tick(thread, session, period);
+    if (period != 0 && ledger.perf_seen) return ledger.all_ticks = 0, weigh_kernel_tick(thread, session, period);
   }
   ledger.charged_until -= static_cast<std::uint64_t>(std::exchange(ledger.correction, 0));
   ledger.perf_seen = false;
   ledger.kernel_ticks = 0;
   if (!is_due(thread, session, session.store.settings().tick)) return 0;
 
-  const std::uint64_t weight = less_or_zero(own_clock(ThreadClock::exact), ledger.charged_until);
+  // A young thread is charged in full: it may end before a steady share would have caught up.
+  constexpr std::uint32_t kYoungSamples = 32;
+  std::uint64_t weight = less_or_zero(own_clock(ThreadClock::exact), ledger.charged_until);
+  if (thread.samples >= kYoungSamples) {
+    const std::uint64_t ticks = own_clock(ThreadClock::ticks);
+    const std::uint64_t before = std::exchange(ledger.all_ticks, ticks);
+    if (before != 0) weight = steady_share(weight, ticks - before);
+  }
   ledger.charged_until += weight;
   return std::exchange(ledger.sampled, true) ? weight : weight + take_tails(thread, session);
 }

@@ -22,6 +22,8 @@ struct CpuLedger {
   std::uint64_t charged_until = 0;  ///< On the thread's CPU clock.
   std::uint64_t wait = 0;           ///< Until the next sample, when the interval is longer than a tick.
   std::uint64_t kernel_ticks = 0;   ///< The thread's kernel time at the latest tick; 0 if it was not read.
+  std::uint64_t all_ticks = 0;      ///< Its user and kernel time at the latest sample, likewise.
+  std::uint64_t passed_ticks = 0;   ///< Kernel time since the latest sample in the kernel.
   std::uint64_t owed = 0;           ///< Weight of samples that were passed over.
   std::int64_t correction = 0;      ///< To be spread over the next samples of the perf event.
   std::uint32_t tail_pool = 0;
