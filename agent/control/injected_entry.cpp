@@ -5,12 +5,23 @@
 #include "agent/host/process.h"
 #include "agent/host/threads.h"
 #include "agent/sample/signal_sharing.h"
+#include "agent/sample/thread_setup.h"
 #include "stacktap/injection.h"
 
 namespace stacktap::agent {
 namespace {
 
 using injection::Operation;
+
+/// A sample taken before the thread is back in its timed sleep would end that with EINTR. The helper has it adopted
+/// once it is.
+void put_off_sampling(ThreadState& thread) noexcept {
+  const ThreadHeld held(thread);
+  const Session* session = current_session;
+  if (session == nullptr) return;
+  withdraw(thread, *session);
+  drop_pending_sample(thread.signal);
+}
 
 /// Returns an errno.
 int perform(const injection::Call& call) noexcept {
@@ -24,8 +35,9 @@ int perform(const injection::Call& call) noexcept {
     host.dormant = false;
     if (const int error = start_service()) return error;
   }
-  if (call.may_settle && is_active() && thread_block_field(glibc.tid_offset) == own_tid())
-    settle_own_thread(*call.mask);
+  if (!call.may_settle || !is_active() || thread_block_field(glibc.tid_offset) != own_tid()) return 0;
+  ThreadState* thread = settle_own_thread(*call.mask);
+  if (thread != nullptr && call.interrupted.result != nullptr) put_off_sampling(*thread);
   return 0;
 }
 

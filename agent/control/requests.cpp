@@ -37,11 +37,12 @@ void start(int fd, protocol::Reply& reply) noexcept {
 
 void adopt(const protocol::ThreadList& threads) noexcept {
   if (host.interposed) return;
-  patch_modules();
   if (threads.count != 0) reap_ended_threads();
   for (const pid_t tid : threads.view()) {
     if (tid > 0 && tid != own_tid()) adopt_thread(tid);
   }
+  // Patching takes the loader's lock, which a program can keep for seconds. It waits for a request with no threads.
+  if (threads.count == 0) patch_modules();
 }
 
 void detach(protocol::Reply& reply) noexcept {

@@ -20,7 +20,7 @@ class Progress {
   void show(const Recorder& recorder) {
     if (!on_terminal_ || now() < next_) return;
     next_ = now() + 200 * kMillisecond;
-    draw(fmt::format("{}: {:.1f} of {:g} s, {} samples. Ctrl-C reports now.", target_, seconds_of(recorder.elapsed()),
+    draw(fmt::format("{}: {:.1f} of {:.1f} s, {} samples. Ctrl-C reports now.", target_, seconds_of(recorder.elapsed()),
                      seconds_of(duration_), recorder.samples()));
   }
 
@@ -47,7 +47,8 @@ int collect_command(const Invocation& invocation) {
   recorder.command = proc::command_line_of(pid);
   recorder.attach(pid, {invocation.trust_seccomp});
   {
-    const std::uint64_t duration = invocation.duration.value_or(60 * kSecond);
+    // The time that attaching took is no part of what was asked for.
+    const std::uint64_t duration = recorder.elapsed() + invocation.duration.value_or(60 * kSecond);
     Progress progress(pid, duration);
     record_to_the_end(recorder, signals, duration, [&] { progress.show(recorder); });
   }

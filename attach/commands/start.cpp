@@ -31,7 +31,9 @@ void record_in_background(const Invocation& invocation, const Plan& plan, pid_t 
     handed_over = true;
     if (output) output->write(profile);
   };
-  record_to_the_end(recorder, signals, invocation.duration, [] {});
+  auto duration = invocation.duration;
+  if (duration) *duration += recorder.elapsed();
+  record_to_the_end(recorder, signals, duration, [] {});
   if (!handed_over) output ? output->write_and_keep(recorder.profile()) : save_recording(recorder.profile());
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "attach/control/target.h"
+#include "attach/inject/program_watch.h"
 #include "attach/inject/remote_process.h"
 #include "attach/system/clock.h"
 #include "attach/system/errors.h"
@@ -14,11 +15,25 @@ namespace {
 using protocol::Command;
 using protocol::Listener;
 
-std::optional<Answer> wait_for_agent(pid_t pid, std::uint64_t patience) {
+std::optional<Answer> wait_for_agent(pid_t pid, const ProgramWatch& program, std::uint64_t patience) {
   for (const std::uint64_t start = now();; sleep_for(100'000 + (now() - start) / 8)) {
     auto answer = ask(Listener::agent, pid, Command::hello);
-    if (answer || now() - start >= patience || proc::living_thread(pid) == 0) return answer;
+    if (answer || now() - start >= patience || program.was_replaced() || proc::living_thread(pid) == 0) return answer;
   }
+}
+
+std::optional<Obstacle> ensure_agent(pid_t pid, const InjectOptions& options) {
+  if (auto obstacle = obstacle_to_asking(pid)) return obstacle;
+  if (ask(Listener::agent, pid, Command::hello)) return std::nullopt;
+  const ProgramWatch program(pid);
+  // A preloaded agent is silent for a moment as the program starts, and while it steps aside.
+  const bool is_preloaded = proc::read(pid, "environ").find("libstacktap") != std::string::npos;
+  if (is_preloaded && wait_for_agent(pid, program, 200 * kMillisecond)) return std::nullopt;
+  if (auto obstacle = inject_agent(pid, options)) return obstacle;
+  if (wait_for_agent(pid, program, 5 * kSecond)) return std::nullopt;
+  if (auto obstacle = obstacle_to_asking(pid)) return obstacle;
+  if (program.was_replaced()) return between_programs();
+  return Obstacle{"the agent was loaded, but its socket cannot be reached; a sandbox may forbid it", kLaunchInstead};
 }
 
 /// As in a child that was forked after its parent got the agent.
@@ -30,12 +45,19 @@ bool has_hooks_but_no_thread(pid_t pid) {
 }
 
 /// Gives threads that had the sampling signal blocked their own masks back, and waits for the service thread to end.
-void release_threads(pid_t pid, std::span<const pid_t> inner_tids) {
-  constexpr int kRounds = 10;
+void release_threads(pid_t pid, std::span<const pid_t> inner_tids, std::uint64_t harmless_filters) {
+  constexpr int kRounds = 30;
   std::vector<pid_t> waiting = inner_tids.empty() ? std::vector<pid_t>() : proc::threads_of(pid);
   std::erase_if(waiting, [&](pid_t tid) { return std::ranges::count(inner_tids, proc::Status(tid).inner_id()) == 0; });
   for (int round = 0; round < kRounds && !waiting.empty() && !obstacle_to_injecting(pid); ++round) {
-    for (const pid_t tid : visit_threads(pid, waiting, injection::Operation::release)) std::erase(waiting, tid);
+    sleep_for(round * kMillisecond);
+    for (const pid_t tid : visit_threads(pid, waiting, injection::Operation::release, harmless_filters))
+      std::erase(waiting, tid);
+    std::erase_if(waiting, [](pid_t tid) { return proc::Status(tid).ended(); });
+  }
+  if (!waiting.empty()) {
+    say(fmt::format("{} thread(s) of process {} could not be stopped safely, and keep the sampling signal unblocked",
+                    waiting.size(), describe_process(pid)));
   }
   const auto is_service = [](pid_t tid) { return proc::name_of(tid) == protocol::kServiceThreadName; };
   for (const std::uint64_t start = now();
@@ -53,36 +75,31 @@ std::optional<Answer> ask_agent(pid_t pid, Command command) {
   return ask(Listener::agent, pid, command);
 }
 
-void ensure_agent(pid_t pid, const InjectOptions& options) {
-  if (const auto obstacle = obstacle_to_asking(pid)) refuse_to_attach(pid, *obstacle);
-  if (ask(Listener::agent, pid, Command::hello)) return;
-  // A preloaded agent is silent for a moment as the program starts, and while it steps aside.
-  if (proc::read(pid, "environ").find("libstacktap") != std::string::npos && wait_for_agent(pid, 200 * kMillisecond))
-    return;
-  inject_agent(pid, options);
-  if (wait_for_agent(pid, 5 * kSecond)) return;
-  refuse_to_attach(
-      pid,
-      obstacle_to_asking(pid).value_or(Obstacle{
-          "the agent was loaded, but its socket cannot be reached; a sandbox may forbid it, or the process called exec",
-          kLaunchInstead}));
+Answer ask_or_inject(pid_t pid, Command command, int fd, const InjectOptions& options) {
+  for (const std::uint64_t start = now();; sleep_for(200'000 + (now() - start) / 16)) {
+    auto obstacle = ensure_agent(pid, options);
+    if (auto answer = obstacle ? std::nullopt : ask(Listener::agent, pid, command, fd)) return std::move(*answer);
+    if (!obstacle) obstacle = Obstacle{"its agent has stopped answering", "Try again", true};
+    if (!obstacle->passing || now() - start > options.patience) refuse_to_attach(pid, *obstacle);
+  }
 }
 
 int detach_tree(pid_t pid) {
   int detached = 0;
+  const std::uint64_t harmless_filters = filters_on_service_thread(pid);
   auto answer = ask_agent(pid, Command::detach);
   for (int tries = 0; answer && answer->reply.result == protocol::Result::busy && tries < 100; ++tries) {
     sleep_for(10 * kMillisecond);
     answer = ask_agent(pid, Command::detach);
   }
-  if (!answer && has_hooks_but_no_thread(pid)) {
-    ensure_agent(pid, {});
-    answer = ask_agent(pid, Command::detach);
+  if (!answer && has_hooks_but_no_thread(pid)) answer = ask_or_inject(pid, Command::detach, -1, {});
+  if (answer && answer->reply.result == protocol::Result::busy) {
+    fail("the agent in process {} is busy. Try again", describe_process(pid));
   }
   if (answer && answer->reply.preloaded) {
     say(fmt::format("the agent in process {} was preloaded, so it stays, idle", describe_process(pid)));
   } else if (answer) {
-    release_threads(pid, answer->reply.threads.view());
+    release_threads(pid, answer->reply.threads.view(), harmless_filters);
     ++detached;
   }
   for (const pid_t child : children_to_profile(pid)) {

@@ -9,8 +9,9 @@ namespace stacktap {
 /// `ask`, but it says at once that a stopped process will not answer.
 std::optional<Answer> ask_agent(pid_t pid, protocol::Command command);
 
-/// Injects the agent unless it listens already. Throws with the cause and the way out.
-void ensure_agent(pid_t pid, const InjectOptions& options);
+/// `ask`, after injecting the agent unless it listens already. A process that is starting, or that execs meanwhile, is
+/// tried again. Throws with the cause and the way out.
+Answer ask_or_inject(pid_t pid, protocol::Command command, int fd, const InjectOptions& options);
 
 /// Detaches from a process and its descendants, and returns from how many.
 int detach_tree(pid_t pid);

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "attach/inject/program_watch.h"
 #include "attach/inject/x86_64/trampoline_layout.h"
 #include "attach/system/clock.h"
 #include "attach/system/errors.h"
@@ -34,6 +35,22 @@ class Deadline {
 Activity activity_of(const ThreadRegisters& registers) {
   if (!was_interrupted(registers)) return Activity::running;
   return waits_for_lock(*call_of(registers)) ? Activity::waiting_for_lock : Activity::waiting;
+}
+
+/// A signal handler's return makes the kernel forget how to resume a timed sleep. So a thread must be back in its
+/// call, or well past it, before it gets a timer.
+void await_sleep(pid_t tid) {
+  constexpr std::uint64_t kWellPast = 200'000;
+  const auto cpu = [tid] { return proc::schedule_of(tid).value_or(proc::Schedule{}).cpu; };
+  const std::uint64_t start = now();
+  // The first reading may lag behind a running thread, so the count starts at the second.
+  const std::uint64_t first = cpu();
+  std::uint64_t second = first;
+  while (proc::Status(tid).state() == 'R' && now() - start < kSecond) {
+    if (second == first) second = cpu();
+    if (cpu() - second > kWellPast) return;
+    sleep_for(50'000 + (now() - start) / 16);
+  }
 }
 
 }  // namespace
@@ -80,12 +97,13 @@ void Borrower::find_thread(const std::function<std::vector<pid_t>()>& candidates
     if (const pid_t tid = choose(candidates(), impatient)) {
       const Deadline deadline;
       Tracee thread(tid, trampoline_);
-      if (thread.stop() == Tracee::Stop::interrupted && use(thread, impatient)) {
+      if (thread.stop() == Tracee::Stop::interrupted && !is_address_space_gone(process_.memory_file()) &&
+          use(thread, impatient)) {
         return say_verbosely(fmt::format("borrowed thread {} at try {}", tid, attempt + 1));
       }
       ++failures_[tid];
     }
-    if (proc::living_thread(process_.pid()) == 0) fail("it has ended");
+    if (is_address_space_gone(process_.memory_file())) fail("it has ended, or called exec");
     if (spent > patience)
       fail("no thread came to a safe point in {:.1f} s: they stay {}", seconds_of(patience), obstacle_);
     // Longer as time goes on, so that the stops never add up to much, and uneven, so that they match no loop.
@@ -174,9 +192,15 @@ std::optional<AreaHeader> Borrower::await(Address area) const {
 
 std::optional<AreaHeader> Borrower::run(const Compose& compose, pid_t only_thread, std::uint64_t patience) {
   std::optional<Address> area;
+  pid_t sleeper = 0;
   find_thread([&] { return only_thread != 0 ? std::vector{only_thread} : proc::threads_of(process_.pid()); }, patience,
-              [&](Tracee& thread, bool impatient) { return (area = borrow(thread, compose, impatient)).has_value(); });
-  return await(*area);
+              [&](Tracee& thread, bool impatient) {
+                sleeper = was_interrupted(thread.registers()) ? thread.tid() : 0;
+                return (area = borrow(thread, compose, impatient)).has_value();
+              });
+  const auto failed = await(*area);
+  if (sleeper != 0) await_sleep(sleeper);
+  return failed;
 }
 
 void Borrower::inspect(const std::vector<pid_t>& threads, const std::function<void(const Tracee&)>& look) {

@@ -9,6 +9,7 @@
 
 #include "attach/control/target.h"
 #include "attach/inject/libc_calls.h"
+#include "attach/inject/program_watch.h"
 #include "attach/inject/seccomp_check.h"
 #include "attach/system/clock.h"
 #include "attach/system/own_process.h"
@@ -94,6 +95,10 @@ class Loader {
           "version, or restart the program",
           failed->call.version, store::kInterfaceVersion);
     }
+    // No thread can start while another is on its way into `exec`.
+    for (int naps = 0; failed->call.error == EAGAIN && naps < 200; ++naps) {
+      if (!is_address_space_gone(process_.memory_file())) sleep_for(kMillisecond);
+    }
     if (failed->call.error != 0) fail("the agent could not start its thread: {}", error_text(failed->call.error));
     fail("it could not load the agent: {}",
          std::string_view(failed->message.data(), strnlen(failed->message.data(), failed->message.size())));
@@ -142,7 +147,7 @@ class Loader {
 constexpr char kSeparator = '\0';
 
 /// Runs `work` on a loader in a process of its own, once nothing that can be seen from outside speaks against it.
-std::optional<Obstacle> with_loader(pid_t pid, const std::function<std::optional<Obstacle>(Loader&)>& work) {
+std::optional<Obstacle> try_loader(pid_t pid, const std::function<std::optional<Obstacle>(Loader&)>& work) {
   try {
     if (auto obstacle = obstacle_to_injecting(pid)) return obstacle;
     const std::string answer = in_own_process([&] {
@@ -157,26 +162,40 @@ std::optional<Obstacle> with_loader(pid_t pid, const std::function<std::optional
   }
 }
 
+/// An `exec` can make any look at a process come out wrong, so an obstacle counts only if there was none meanwhile.
+std::optional<Obstacle> with_loader(pid_t pid, const std::function<std::optional<Obstacle>(Loader&)>& work) {
+  const ProgramWatch program(pid);
+  const auto obstacle = try_loader(pid, work);
+  return obstacle && program.was_replaced() ? obstacle_to_asking(pid).value_or(between_programs()) : obstacle;
+}
+
 }  // namespace
 
 void refuse_to_attach(pid_t pid, const Obstacle& obstacle) {
   fail("cannot attach to process {}: {}.\n{}.", describe_process(pid), obstacle.cause, obstacle.way_out);
 }
 
-void inject_agent(pid_t pid, const InjectOptions& options) {
-  const auto obstacle = with_loader(pid, [&](Loader& loader) {
+std::optional<Obstacle> inject_agent(pid_t pid, const InjectOptions& options) {
+  return with_loader(pid, [&](Loader& loader) {
     auto found = loader.check(options, true);
     if (!found) loader.load(options.patience);
     return found;
   });
-  if (obstacle) refuse_to_attach(pid, *obstacle);
 }
 
 std::optional<Obstacle> foresee_injection(pid_t pid, const InjectOptions& options) {
   return with_loader(pid, [&](Loader& loader) { return loader.check(options, false); });
 }
 
-std::vector<pid_t> visit_threads(pid_t pid, std::span<const pid_t> threads, injection::Operation operation) {
+std::uint64_t filters_on_service_thread(pid_t pid) {
+  for (const pid_t tid : proc::threads_of(pid)) {
+    if (proc::name_of(tid) == protocol::kServiceThreadName) return proc::Status(tid).number("Seccomp_filters");
+  }
+  return 0;
+}
+
+std::vector<pid_t> visit_threads(pid_t pid, std::span<const pid_t> threads, injection::Operation operation,
+                                 std::uint64_t harmless_filters) {
   constexpr std::uint64_t kPatience = 5 * kMillisecond;
   const std::string answer = in_own_process([&] {
     RemoteProcess process(pid);
@@ -186,6 +205,9 @@ std::vector<pid_t> visit_threads(pid_t pid, std::span<const pid_t> threads, inje
     const Address entry = process.agent()->address_of(injection::kEntryName);
     std::string visited;
     for (const pid_t tid : threads) {
+      const proc::Status status(tid);
+      if (status.number("Seccomp") == SECCOMP_MODE_STRICT || status.number("Seccomp_filters") > harmless_filters)
+        continue;
       bool counts = false;
       const auto compose = [&](Script& script) {
         counts = script.header.call.may_settle;

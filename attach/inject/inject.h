@@ -1,5 +1,4 @@
-// Brings the agent into a running process. Each function works in a process of its own, and throws with the cause and
-// the way out if it cannot be done safely.
+// Brings the agent into a running process. Each function works in a process of its own.
 #pragma once
 
 #include <sys/types.h>
@@ -19,14 +18,19 @@ struct InjectOptions {
   std::uint64_t patience = 3'000'000'000;  ///< Nanoseconds to wait for a safe point.
 };
 
-/// Loads the agent unless it is loaded, and has it listen.
-void inject_agent(pid_t pid, const InjectOptions& options);
+/// Loads the agent unless it is loaded, and has it listen. Returns what prevented that.
+[[nodiscard]] std::optional<Obstacle> inject_agent(pid_t pid, const InjectOptions& options);
 
 /// What `inject_agent` would refuse for. It runs nothing in the process.
 [[nodiscard]] std::optional<Obstacle> foresee_injection(pid_t pid, const InjectOptions& options);
 
+/// How many seccomp filters are known to be harmless: the agent keeps its thread under no others.
+[[nodiscard]] std::uint64_t filters_on_service_thread(pid_t pid);
+
 /// Has each of `threads` call the loaded agent, where that is safe at once. Returns those that did.
-std::vector<pid_t> visit_threads(pid_t pid, std::span<const pid_t> threads, injection::Operation operation);
+/// A thread with more than `harmless_filters` seccomp filters is left alone.
+std::vector<pid_t> visit_threads(pid_t pid, std::span<const pid_t> threads, injection::Operation operation,
+                                 std::uint64_t harmless_filters);
 
 [[noreturn]] void refuse_to_attach(pid_t pid, const Obstacle& obstacle);
 

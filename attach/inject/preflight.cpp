@@ -1,6 +1,8 @@
 #include "attach/inject/preflight.h"
 
 #include <linux/capability.h>
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 
@@ -10,6 +12,8 @@
 
 namespace stacktap {
 namespace {
+
+constexpr pid_t kThreadDaemon = 2;  // The parent of every kernel thread.
 
 Standing standing_towards(pid_t tid) {
   const proc::Status ours(getpid());
@@ -36,6 +40,8 @@ std::optional<Obstacle> obstacle_in_program(pid_t pid, pid_t tid) {
     return Obstacle{"it is a 32-bit program", "Build it for x86-64, or use perf"};
   }
   RemoteProcess process(pid);
+  const bool in_vfork = syscall(SYS_kcmp, tid, proc::Status(tid).number("PPid"), KCMP_VM, 0, 0) == 0;
+  if (in_vfork || process.program() == nullptr) return between_programs();
   RemoteModule* interpreter = process.module_at(process.auxiliary_value(AT_BASE));
   if (interpreter != nullptr && interpreter->address_of("__dls3") != 0) {  // A stage of musl's loader.
     return Obstacle{"it uses musl, and the agent needs glibc", "Build it against glibc, or use perf"};
@@ -45,9 +51,7 @@ std::optional<Obstacle> obstacle_in_program(pid_t pid, pid_t tid) {
         "it is statically linked, so it cannot load the agent, not with LD_PRELOAD or `stacktap run` either",
         "Link it dynamically, or use perf"};
   }
-  if (process.libc() == nullptr || process.loader() == nullptr) {
-    return Obstacle{"it has not loaded glibc", "If it is only just starting, try again"};
-  }
+  if (process.libc() == nullptr || process.loader() == nullptr) return between_programs();
   if (process.libc()->address_of("_dl_find_object") == 0) {
     return Obstacle{"its glibc is too old: the agent needs 2.35 or later", "Run it on a newer glibc, or use perf"};
   }
@@ -55,6 +59,11 @@ std::optional<Obstacle> obstacle_in_program(pid_t pid, pid_t tid) {
 }
 
 }  // namespace
+
+Obstacle between_programs() {
+  return {"it is between programs, or has not loaded glibc",
+          fmt::format("Try again once it has started. Or: {}", kLaunchInstead), true};
+}
 
 Obstacle explain_denial(const Standing& standing) {
   const auto or_launch = [](std::string_view first) { return fmt::format("{}. Or: {}", first, kLaunchInstead); };
@@ -105,12 +114,18 @@ std::optional<Obstacle> obstacle_to_injecting(pid_t pid) {
   if (pid == getpid()) return Obstacle{"it is this stacktap", "Give another process"};
   const pid_t tid = proc::living_thread(pid);
   const proc::Status status(tid);
-  if (status.text("VmSize").empty()) return Obstacle{"it is a kernel thread", "Use perf for the kernel"};
+  if (status.text("VmSize").empty()) {
+    const bool is_kernels = pid == kThreadDaemon || status.number("PPid") == kThreadDaemon;
+    return is_kernels ? Obstacle{"it is a kernel thread", "Use perf for the kernel"} : between_programs();
+  }
   if (const auto tracer = static_cast<pid_t>(status.number("TracerPid"))) {
     return Obstacle{fmt::format("it is already traced by process {}", describe_process(tracer)),
-                    fmt::format("Detach that tracer, or wait for it. Or: {}", kLaunchInstead)};
+                    fmt::format("Detach that tracer, or wait for it. Or: {}", kLaunchInstead),
+                    !proc::Status(tracer).exists() || proc::name_of(tracer) == proc::name_of(getpid())};
   }
-  if (!Fd::open(proc::path(tid, "mem"), O_RDWR)) return explain_denial(standing_towards(tid));
+  if (!Fd::open(proc::path(tid, "mem"), O_RDWR)) {
+    return errno == ESRCH || errno == ENOENT ? between_programs() : explain_denial(standing_towards(tid));
+  }
   if (status.text("x86_Thread_features").find("shstk") != std::string_view::npos) {
     return Obstacle{"it runs with a shadow stack, which forbids borrowing a thread", kLaunchInstead};
   }

@@ -11,11 +11,15 @@ namespace stacktap {
 struct Obstacle {
   std::string cause;
   std::string way_out;
+  bool passing = false;  ///< It is likely to be gone in a moment.
 };
 
 /// The ways in that need no ptrace.
 inline constexpr const char* kLaunchInstead =
     "Launch it with `stacktap run -- COMMAND`, or with LD_PRELOAD set to libstacktap.so and attach then";
+
+/// For a process that is in the middle of an `exec`, or has just been through one.
+[[nodiscard]] Obstacle between_programs();
 
 /// Why nothing in `pid` can answer now, if it has ended or is stopped.
 [[nodiscard]] std::optional<Obstacle> obstacle_to_asking(pid_t pid);

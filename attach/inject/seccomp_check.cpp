@@ -85,6 +85,11 @@ std::optional<Obstacle> probe(RemoteProcess& process, Borrower& borrower, unsign
     for (std::size_t i = 0; i < calls.size(); ++i) {
       std::array<Address, 6> arguments{static_cast<Address>(calls[i].number)};
       std::copy_n(calls[i].arguments.begin(), arguments.size() - 1, arguments.begin() + 1);
+      if (calls[i].number == SYS_restart_syscall) {
+        // The child inherits the sleep that was interrupted, and would finish it. A sleep of no time takes its place.
+        script.add_call(libc["syscall"], {SYS_clock_nanosleep, CLOCK_MONOTONIC, 0,
+                                          script.add_data(std::string(sizeof(timespec), '\0'))});
+      }
       script.send_result(script.add_call(libc["syscall"], arguments), script.address_of(script.header.results.at(i)));
       if (i != 0) continue;
       script.send_result(script.add_call(libc["sched_yield"]), script.address_of_step(reap), libc["syscall"]);

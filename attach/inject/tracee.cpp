@@ -14,12 +14,18 @@ Tracee::Tracee(pid_t tid, const Trampoline& trampoline) : tid_(tid), trampoline_
     if (errno == ESRCH || proc::Status(tid).ended()) return;
     fail_with_errno("cannot trace its thread {}", tid);
   }
+  seized_ = true;
   ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
   wait();
 }
 
 Tracee::~Tracee() {
-  if (stop_ != Stop::ended) ptrace(PTRACE_DETACH, tid_, nullptr, static_cast<long>(signal_));
+  if (!seized_ || ptrace(PTRACE_DETACH, tid_, nullptr, static_cast<long>(signal_)) == 0) return;
+  // It was killed. If that was for another thread's `exec`, the exec waits until its tracer has reaped it.
+  siginfo_t info{};
+  const proc::Status status(tid_);
+  if (status.exists() && status.text("Tgid") != status.text("Pid"))
+    waitid(P_PID, static_cast<id_t>(tid_), &info, WEXITED | __WALL);
 }
 
 void Tracee::set_registers(const ThreadRegisters& registers) {
@@ -37,7 +43,8 @@ void Tracee::wait() {
   stop_ = Stop::ended;
   signal_ = 0;
   // Collecting the status would clear the stop's signal, which would then be lost with the tracer.
-  if (waitid(P_PID, static_cast<id_t>(tid_), &info, WEXITED | WSTOPPED | WNOWAIT | __WALL) != 0) return;
+  if (waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOWAIT | __WALL) != 0) return;
+  tid_ = info.si_pid;  // A thread that calls `exec` takes the process's id.
   if (info.si_code != CLD_TRAPPED || ptrace(PTRACE_GETREGS, tid_, nullptr, &registers_) != 0) return;
 
   constexpr int kSystemCallMark = 0x80;

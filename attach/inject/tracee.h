@@ -15,7 +15,7 @@ class Tracee {
   enum class Stop : std::uint8_t { interrupted, system_call, signal, job_control, ended };
 
   /// Seizes the thread and waits until it stops. A system call that this cut short is mended at once.
-  /// Throws std::system_error if it may not be traced.
+  /// The caller has no other child or tracee. Throws std::system_error if it may not be traced.
   Tracee(pid_t tid, const Trampoline& trampoline);
   /// Lets it go, with the signal that it stopped for.
   ~Tracee();
@@ -41,6 +41,7 @@ class Tracee {
 
   pid_t tid_;
   const Trampoline& trampoline_;
+  bool seized_ = false;
   Stop stop_ = Stop::ended;
   int signal_ = 0;
   ThreadRegisters registers_{};

@@ -8,6 +8,7 @@
 #include "attach/inject/stop_effects.h"
 #include "attach/system/clock.h"
 #include "attach/system/errors.h"
+#include "attach/system/log.h"
 
 namespace stacktap {
 namespace {
@@ -33,16 +34,18 @@ bool may_lack_stack_room(pid_t tid, const std::optional<proc::BlockedAt>& call,
 
 }  // namespace
 
-Attachment::Attachment(pid_t pid, int store_fd, const InjectOptions& options) : pid_(pid) {
-  ensure_agent(pid, options);
-  const auto started = ask(Listener::agent, pid, Command::start, store_fd);
-  if (!started)
-    refuse_to_attach(pid, obstacle_to_asking(pid).value_or(Obstacle{"its agent has stopped answering", "Try again"}));
-  if (started->reply.result == protocol::Result::busy) {
+Attachment::Attachment(pid_t pid, int store_fd, const InjectOptions& options)
+    : pid_(pid), store_fd_(store_fd), options_(options), program_(pid) {
+  const Answer started = ask_or_inject(pid, Command::start, store_fd, options);
+  // The watch must be on the program that answered, or on one before it.
+  if (ProgramWatch latest(pid); program_.was_replaced() && ask(Listener::agent, pid, Command::hello)) {
+    program_ = std::move(latest);
+  }
+  if (started.reply.result == protocol::Result::busy) {
     fail("process {} is already being profiled. Wait for that to end, or end it with: stacktap stop {}",
          describe_process(pid), pid);
   }
-  needs_threads_ = !started->reply.preloaded;
+  needs_threads_ = !started.reply.preloaded;
   if (!needs_threads_) return;
   try {
     RemoteProcess process(pid);
@@ -77,7 +80,10 @@ void Attachment::find_new_threads(const std::set<pid_t>& sampled) {
       request.threads.add(status.inner_id());
     }
   }
-  if (ask(Listener::agent, pid_, request)) seen_ = std::move(present);
+  if (!ask(Listener::agent, pid_, request)) return;
+  // Only a request without threads has new libraries hooked. At first there are none, as `start` has just done it.
+  if (request.threads.count != 0 && !seen_.empty()) ask(Listener::agent, pid_, Command::adopt);
+  seen_ = std::move(present);
 }
 
 void Attachment::prepare_threads_that_ran(const std::set<pid_t>& sampled) {
@@ -93,13 +99,35 @@ void Attachment::prepare_threads_that_ran(const std::set<pid_t>& sampled) {
     due.push_back(tid);
   }
   if (due.empty()) return;
-  for (const pid_t tid : visit_threads(pid_, due, injection::Operation::settle)) unprepared_[tid].done = true;
+  protocol::Request request{.command = Command::adopt};
+  for (const pid_t tid : visit_threads(pid_, due, injection::Operation::settle, filters_on_service_thread(pid_))) {
+    unprepared_[tid].done = true;
+    request.threads.add(unprepared_[tid].inner_tid);
+  }
+  if (request.threads.count != 0) ask(Listener::agent, pid_, request);
+}
+
+bool Attachment::follow_unseen_exec() {
+  if (!program_.was_replaced()) return false;
+  ProgramWatch next(pid_);
+  if (const auto obstacle = obstacle_to_injecting(pid_); obstacle && obstacle->passing) return true;
+  program_ = std::move(next);
+  needs_threads_ = false;
+  if (has_agent(proc::mappings_of(proc::living_thread(pid_)))) return true;  // The hooks have passed it on.
+  if (program_.was_replaced()) return true;
+  try {
+    *this = Attachment(pid_, store_fd_, options_);
+  } catch (const std::runtime_error& error) {
+    say_verbosely(error.what());  // The new program's time shows as unsampled.
+  }
+  return true;
 }
 
 void Attachment::update(const store::Store& store, const TrackedProcesses& processes) {
   constexpr std::uint64_t kSearchPeriod = 100 * kMillisecond;
   const auto living = processes.living().find(pid_);
-  if (!needs_threads_ || living == processes.living().end()) return;
+  if (living == processes.living().end()) return;
+  if (follow_unseen_exec() || !needs_threads_) return;
   if (process_ == store::kNoId) process_ = living->second;
   // After an `exec` the agent is preloaded, and sees every thread start.
   if (process_ != living->second || store.processes()[process_].replaced != 0) return;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "attach/inject/inject.h"
+#include "attach/inject/program_watch.h"
 #include "attach/record/snapshot_builder.h"
 
 namespace stacktap {
@@ -37,8 +38,13 @@ class Attachment {
 
   void find_new_threads(const std::set<pid_t>& sampled);
   void prepare_threads_that_ran(const std::set<pid_t>& sampled);
+  /// Returns whether the process has run another program. That is attached to, unless it has the agent.
+  bool follow_unseen_exec();
 
   pid_t pid_;
+  int store_fd_;
+  InjectOptions options_;
+  ProgramWatch program_;
   store::Id process_ = store::kNoId;
   bool needs_threads_ = false;
   bool has_fibers_ = false;

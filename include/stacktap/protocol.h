@@ -22,7 +22,7 @@ namespace stacktap::protocol {
 enum class Command : std::uint32_t {
   hello,   ///< To an agent: is it there, and sampling?
   start,   ///< To an agent, with the store's descriptor.
-  adopt,   ///< To an agent: sample `threads` too, and hook the libraries that are new.
+  adopt,   ///< To an agent: sample `threads` too; if there are none, hook the libraries that are new.
   stop,    ///< To either. A recorder replies with a recording's descriptor.
   detach,  ///< To an agent.
   status,  ///< To a recorder, which replies with a descriptor that holds JSON.

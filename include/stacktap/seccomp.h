@@ -17,6 +17,7 @@
 #include <bit>
 #include <csignal>
 #include <cstdint>
+#include <ctime>
 #include <span>
 #include <string_view>
 
@@ -42,69 +43,42 @@ struct Call {
 inline constexpr long kThreadFlags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM |
                                      CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;
 inline constexpr std::array kCalls{
-    STACKTAP_CALL(rt_sigreturn, kSampling),
-    STACKTAP_CALL(rt_sigprocmask, kSampling, {SIG_SETMASK, 0, 0, 8}),
-    STACKTAP_CALL(rt_sigaction, kSampling, {SIGURG, 0, 0, 8}),
-    STACKTAP_CALL(rt_sigtimedwait, kSampling),
-    STACKTAP_CALL(sigaltstack, kSampling),
-    STACKTAP_CALL(clock_gettime, kSampling, {-2}),
+    STACKTAP_CALL(rt_sigreturn, kSampling), STACKTAP_CALL(rt_sigprocmask, kSampling, {SIG_SETMASK, 0, 0, 8}),
+    STACKTAP_CALL(rt_sigaction, kSampling, {SIGURG, 0, 0, 8}), STACKTAP_CALL(rt_sigtimedwait, kSampling),
+    STACKTAP_CALL(sigaltstack, kSampling), STACKTAP_CALL(clock_gettime, kSampling, {-2}),
     STACKTAP_CALL(clock_gettime, kSampling, {CLOCK_PROCESS_CPUTIME_ID}),
-    STACKTAP_CALL(timer_create, kSampling, {-2, 1}),
-    STACKTAP_CALL(timer_settime, kSampling, {-1}),
-    STACKTAP_CALL(timer_delete, kSampling, {-1}),
-    STACKTAP_CALL(getpid, kSampling),
-    STACKTAP_CALL(getppid, kSampling),
-    STACKTAP_CALL(gettid, kSampling),
-    STACKTAP_CALL(getcwd, kSampling),
-    STACKTAP_CALL(prctl, kSampling, {PR_GET_NAME}),
+    STACKTAP_CALL(timer_create, kSampling, {-2, 1}), STACKTAP_CALL(timer_settime, kSampling, {-1}),
+    STACKTAP_CALL(timer_delete, kSampling, {-1}), STACKTAP_CALL(getpid, kSampling), STACKTAP_CALL(getppid, kSampling),
+    STACKTAP_CALL(gettid, kSampling), STACKTAP_CALL(getcwd, kSampling), STACKTAP_CALL(prctl, kSampling, {PR_GET_NAME}),
     STACKTAP_CALL(mmap, kSampling,
                   {0, 0, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1}),
-    STACKTAP_CALL(mprotect, kSampling, {0, 0, PROT_NONE}),
-    STACKTAP_CALL(munmap, kSampling),
-    STACKTAP_CALL(futex, kSampling, {0, FUTEX_WAIT}),
-    STACKTAP_CALL(sched_yield, kSampling),
+    STACKTAP_CALL(mprotect, kSampling, {0, 0, PROT_NONE}), STACKTAP_CALL(munmap, kSampling),
+    STACKTAP_CALL(futex, kSampling, {0, FUTEX_WAIT}), STACKTAP_CALL(sched_yield, kSampling),
     STACKTAP_CALL(newfstatat, kSampling, {AT_FDCWD}),
-    STACKTAP_CALL(openat, kLoading, {AT_FDCWD, 0, O_RDONLY | O_CLOEXEC}),
-    STACKTAP_CALL(read, kLoading, {-1}),
-    STACKTAP_CALL(pread64, kLoading, {-1}),
-    STACKTAP_CALL(close, kLoading, {-1}),
-    STACKTAP_CALL(access, kLoading),
-    STACKTAP_CALL(getxattr, kLoading),
-    STACKTAP_CALL(readlink, kLoading),
-    STACKTAP_CALL(prlimit64, kLoading),
-    STACKTAP_CALL(getuid, kLoading),
-    STACKTAP_CALL(geteuid, kLoading),
-    STACKTAP_CALL(getgid, kLoading),
-    STACKTAP_CALL(getegid, kLoading),
-    STACKTAP_CALL(fcntl, kLoading, {-1, F_GET_SEALS}),
+    STACKTAP_CALL(openat, kLoading, {AT_FDCWD, 0, O_RDONLY | O_CLOEXEC}), STACKTAP_CALL(read, kLoading, {-1}),
+    STACKTAP_CALL(pread64, kLoading, {-1}), STACKTAP_CALL(close, kLoading, {-1}), STACKTAP_CALL(access, kLoading),
+    STACKTAP_CALL(getxattr, kLoading), STACKTAP_CALL(readlink, kLoading), STACKTAP_CALL(prlimit64, kLoading),
+    STACKTAP_CALL(getuid, kLoading), STACKTAP_CALL(geteuid, kLoading), STACKTAP_CALL(getgid, kLoading),
+    STACKTAP_CALL(getegid, kLoading), STACKTAP_CALL(fcntl, kLoading, {-1, F_GET_SEALS}),
     STACKTAP_CALL(mmap, kLoading, {0, 0, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED | MAP_DENYWRITE, -1}),
     STACKTAP_CALL(mmap, kLoading, {0, 0, PROT_READ | PROT_WRITE, MAP_SHARED, -1}),
     STACKTAP_CALL(mprotect, kLoading, {0, 0, PROT_READ | PROT_WRITE}),
-    STACKTAP_CALL(madvise, kLoading, {0, 0, MADV_DONTDUMP}),
-    STACKTAP_CALL(brk, kLoading),
-    STACKTAP_CALL(socket, kLoading, {AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC}),
-    STACKTAP_CALL(connect, kLoading, {-1}),
-    STACKTAP_CALL(setsockopt, kLoading, {-1, SOL_SOCKET, SO_RCVTIMEO}),
-    STACKTAP_CALL(sendmsg, kLoading, {-1}),
-    STACKTAP_CALL(recvmsg, kLoading, {-1}),
-    STACKTAP_CALL(clone3, kService),
-    STACKTAP_CALL(clone, kService, {kThreadFlags, 0, 0, 0, -1}),
-    STACKTAP_CALL(rseq, kService),
-    STACKTAP_CALL(set_robust_list, kService),
-    STACKTAP_CALL(close_range, kService, {-1, 0, CLOSE_RANGE_UNSHARE}),
+    STACKTAP_CALL(madvise, kLoading, {0, 0, MADV_DONTDUMP}), STACKTAP_CALL(brk, kLoading),
+    STACKTAP_CALL(socket, kLoading, {AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC}), STACKTAP_CALL(connect, kLoading, {-1}),
+    STACKTAP_CALL(setsockopt, kLoading, {-1, SOL_SOCKET, SO_RCVTIMEO}), STACKTAP_CALL(sendmsg, kLoading, {-1}),
+    STACKTAP_CALL(recvmsg, kLoading, {-1}), STACKTAP_CALL(clone3, kService),
+    STACKTAP_CALL(clone, kService, {kThreadFlags, 0, 0, 0, -1}), STACKTAP_CALL(rseq, kService),
+    STACKTAP_CALL(set_robust_list, kService), STACKTAP_CALL(close_range, kService, {-1, 0, CLOSE_RANGE_UNSHARE}),
     STACKTAP_CALL(prctl, kService, {PR_SET_NAME}),
     STACKTAP_CALL(socketpair, kService, {AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC}),
-    STACKTAP_CALL(signalfd4, kService, {-1}),
-    STACKTAP_CALL(bind, kService, {-1}),
-    STACKTAP_CALL(listen, kService, {-1}),
-    STACKTAP_CALL(accept4, kService, {-1}),
-    STACKTAP_CALL(getsockopt, kService, {-1, SOL_SOCKET, SO_PEERCRED}),
-    STACKTAP_CALL(poll, kService),
-    STACKTAP_CALL(tgkill, kService),
-    STACKTAP_CALL(rt_sigpending, kService),
-    STACKTAP_CALL(restart_syscall, kService),
-    STACKTAP_CALL(memfd_create, kFromMemory),
-    STACKTAP_CALL(write, kFromMemory, {-1}),
+    STACKTAP_CALL(signalfd4, kService, {-1}), STACKTAP_CALL(bind, kService, {-1}),
+    STACKTAP_CALL(listen, kService, {-1}), STACKTAP_CALL(accept4, kService, {-1}),
+    STACKTAP_CALL(getsockopt, kService, {-1, SOL_SOCKET, SO_PEERCRED}), STACKTAP_CALL(poll, kService),
+    STACKTAP_CALL(tgkill, kService), STACKTAP_CALL(rt_sigpending, kService), STACKTAP_CALL(restart_syscall, kService),
+    STACKTAP_CALL(memfd_create, kFromMemory), STACKTAP_CALL(write, kFromMemory, {-1}),
+    // glibc makes these: for a process's first allocation, in its newer loaders, and to end a thread.
+    STACKTAP_CALL(getrandom, kService), STACKTAP_CALL(fstat, kService, {-1}),
+    STACKTAP_CALL(exit, kService),  // Last, since trying it ends the trial.
 };
 #undef STACKTAP_CALL
 
@@ -142,6 +116,7 @@ class FilterRun {
           memory_[instruction.k % BPF_MEMWORDS] = x_;
           break;
         case BPF_ALU:
+          if (BPF_OP(instruction.code) == BPF_DIV && operand == 0) return SECCOMP_RET_KILL_THREAD;
           a_ = compute(BPF_OP(instruction.code), operand);
           break;
         default:
@@ -189,7 +164,7 @@ class FilterRun {
       case BPF_MUL:
         return a_ * operand;
       case BPF_DIV:
-        return operand == 0 ? 0 : a_ / operand;
+        return a_ / operand;
       case BPF_OR:
         return a_ | operand;
       case BPF_AND:

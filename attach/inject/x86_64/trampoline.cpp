@@ -124,7 +124,8 @@ bool Trampoline::repair_call(pid_t tid, ThreadRegisters& registers) const {
   const bool partial = result > 0 && registers.rax < registers.rdx;
   if (!call || (result != -EINTR && !partial)) return false;
   const StopEffect effect = effect_of_stop(tid, *call);
-  if (effect == StopEffect::none || effect == StopEffect::unknown) return false;
+  // A thread may have entered any call since it was chosen. EINTR means that nothing was done, except from `close`.
+  if (effect == StopEffect::none || call->number == SYS_close) return false;
   if (partial) {
     if (effect != StopEffect::short_count) return false;
     install();
