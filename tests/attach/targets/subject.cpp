@@ -1,0 +1,170 @@
+// `attach_subject SHAPE`: a busy process of some shape. It prints "ready", and "ok" after SIGTERM.
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <map>
+#include <string_view>
+#include <thread>
+
+#include "tests/attach/targets/checks.h"
+#include "tests/targets/work.h"
+
+extern "C" {
+[[gnu::noipa]] void in_first_thread() { work(200'000); }
+[[gnu::noipa]] void in_old_thread() { work(200'001); }
+[[gnu::noipa]] void in_new_thread() { work(200'002); }
+[[gnu::noipa]] void in_deaf_thread() { work(200'003); }
+[[gnu::noipa]] void in_deaf_sleeper() { work(200'004); }
+[[gnu::noipa]] void in_child() { work(200'005); }
+[[gnu::noipa]] void in_grandchild() { work(200'006); }
+[[gnu::noipa]] void in_last_program() { work(200'007); }
+}
+
+namespace {
+
+char** arguments = nullptr;
+
+void keep_calling(void (*function)()) {
+  while (!is_asked_to_end()) function();
+}
+
+void block_every_signal() {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, nullptr);
+}
+
+void work_and_sleep() {
+  const timespec nap{.tv_nsec = 2'000'000};
+  in_deaf_sleeper();
+  MUST(nanosleep(&nap, nullptr) == 0);
+}
+
+void alone() { repeat(in_first_thread); }
+
+void asleep() {
+  say("ready");
+  MUST(sleep(1000) == 0);
+}
+
+/// Threads that are there before an attach, threads that come after it, and threads that block every signal.
+void with_threads() {
+  const std::jthread old(keep_calling, in_old_thread);
+  const std::jthread maker(keep_calling, [] {
+    std::jthread([] {
+      while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < 0.02) in_new_thread();
+    }).join();
+  });
+  sigset_t before;
+  pthread_sigmask(SIG_SETMASK, nullptr, &before);
+  block_every_signal();
+  const std::jthread deaf(keep_calling, in_deaf_thread);
+  const std::jthread sleeper(keep_calling, work_and_sleep);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  repeat(in_first_thread);
+}
+
+/// Prints which library its calls of `pthread_create` go to, whenever that changes.
+void watch_hooks() {
+  MUST(signal(SIGURG, [](int /*signal*/) { MUST(!"a signal of the profiler's reached the program"); }) != SIG_ERR);
+  const std::jthread deaf([] {
+    block_every_signal();
+    say("deaf");
+    keep_calling(in_deaf_thread);
+  });
+  void* known = nullptr;
+  repeat([&] {
+    in_first_thread();
+    void* bound = nullptr;
+    asm volatile("mov pthread_create@GOTPCREL(%%rip), %0" : "=r"(bound));
+    Dl_info library{};
+    if (bound != known && dladdr(known = bound, &library) != 0) say(library.dli_fname);
+  });
+}
+
+void with_children() {
+  std::array<int, 2> born{};
+  MUST(pipe(born.data()) == 0);
+  if (fork() == 0) {
+    const bool is_grandchild = fork() == 0;
+    close(born[1]);
+    keep_calling(is_grandchild ? in_grandchild : in_child);
+    _exit(0);
+  }
+  close(born[1]);
+  MUST(read(born[0], born.data(), 1) == 0);
+  repeat(in_first_thread);
+}
+
+/// Execs itself as fast as it can, as many times as the second argument is long. No hook sees a `raw` exec.
+void exec_again(bool raw) {
+  if (*arguments[2]++ == '\0') return repeat(in_last_program);
+  work(300'000);
+  if (!raw) execv(arguments[0], arguments);
+  long call = SYS_execve;
+  asm volatile("syscall" : "+a"(call) : "D"(arguments[0]), "S"(arguments), "d"(environ) : "rcx", "r11", "memory");
+  MUST(!"exec works");
+}
+
+void exec_from_thread() {
+  if (*arguments[2] == '\0') return repeat(in_last_program);
+  std::thread(exec_again, false).detach();
+  for (;;) in_first_thread();
+}
+
+void exec_unseen_when_told() {
+  repeat(in_first_thread);
+  MUST(signal(SIGTERM, SIG_IGN) != SIG_ERR && signal(SIGTERM, SIG_DFL) != SIG_ERR);  // Discards the pending one.
+  std::array<const char*, 4> next{arguments[0], "execs", "x"};
+  arguments = const_cast<char**>(next.data());
+  exec_again(true);
+}
+
+void hold_loader_lock() {
+  const auto walk = [] {
+    dl_iterate_phdr([](dl_phdr_info* /*module*/, std::size_t /*size*/, void* /*data*/) { return in_old_thread(), 0; },
+                    nullptr);
+  };
+  std::array<std::jthread, 3> walkers;
+  for (std::jthread& walker : walkers) walker = std::jthread(keep_calling, walk);
+  say("ready");
+}
+
+void undumpable() {
+  MUST(prctl(PR_SET_DUMPABLE, 0) == 0);
+  asleep();
+}
+
+void with_zombie() {
+  const pid_t child = fork();
+  if (child == 0) _exit(0);
+  siginfo_t ended{};
+  MUST(waitid(P_PID, child, &ended, WEXITED | WNOWAIT) == 0);
+  asleep();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::map<std::string_view, void (*)()> shapes{{"alone", alone},
+                                                      {"asleep", asleep},
+                                                      {"threads", with_threads},
+                                                      {"hooks", watch_hooks},
+                                                      {"children", with_children},
+                                                      {"execs", [] { exec_again(false); }},
+                                                      {"thread_execs", exec_from_thread},
+                                                      {"unseen_exec", exec_unseen_when_told},
+                                                      {"loader_lock", hold_loader_lock},
+                                                      {"undumpable", undumpable},
+                                                      {"zombie", with_zombie}};
+  MUST(argc >= 2 && shapes.contains(argv[1]));
+  arguments = argv;
+  hold_back_the_end();
+  shapes.at(argv[1])();
+  say("ok");
+}
