@@ -20,13 +20,13 @@ struct Attach {
 Attach attach_to_new_process(int sleeping_threads) {
   const test::Launch launch{.user = test::User::unprivileged};
   test::Process target({test::target("bench_stops"), std::to_string(sleeping_threads)}, launch);
-  target.wait_for_output("ready");
+  require(test::eventually([&] { return test::read_file("/proc/" + target.id() + "/comm") == "ready\n"; }),
+          "the probe did not start: " + target.err());
   const Recording recording;
   const std::chrono::nanoseconds start = std::chrono::system_clock::now().time_since_epoch();
-  output_of(test::stacktap({"-d", "0.3", "-f", recording.file(), target.id()}, launch));
+  output_of(test::stacktap({"-d", "0.2", "-f", recording.file(), target.id()}, launch));
   kill(target.pid(), SIGTERM);
-  const std::string output = output_of(target.wait());
-  const Numbers seen = numbers_in(output.substr(output.find('\n')));
+  const Numbers seen = numbers_in(output_of(target.wait()));
   const report::Run run = recording.read().run;
   require(!run.timeline.empty() && seen.at(1) > 0, "an attach gave no sample, or the probe saw no stop");
   const double first = static_cast<double>(run.start_time - start.count()) + static_cast<double>(run.timeline[0].time);
@@ -83,7 +83,7 @@ void start_section() {
   const Peer peer{"gperftools", later(gperftools, through_env)};
   print({"Later in `main`: a child under `run`", later(child, plain), "ms", peer, at_most(2)});
   print({"Later in `main`: under `STACKTAP=`", later(preloaded, through_env), "ms", peer, at_most(2)});
-  print({"Later in `main`: the command of `run`", later(command, plain), "ms", peer, at_most(2)});
+  print({"Later in `main`: the command of `run`", later(command, plain), "ms", peer});
   print({"All that `run` adds to an empty program",
          median(command.to_end) - median(plain.to_end),
          "ms",

@@ -1,5 +1,5 @@
-// stops OTHERS: a target to attach to. One thread spins on the clock, and OTHERS threads sleep. Prints "ready", and on
-// SIGTERM the nanoseconds that the spinning thread lost to being stopped, and how many threads were stopped.
+// stops OTHERS: a target to attach to. One thread spins on the clock, named "ready", and OTHERS threads sleep.
+// On SIGTERM it prints the nanoseconds that the spinning thread lost to stops, and how many threads were stopped.
 // None of them gives up the CPU by itself, so a voluntary context switch means a stop.
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -51,8 +51,7 @@ std::int64_t spin_until_ended() {
   std::int64_t lost = 0;
   long switches = own_switches();
   std::int64_t last = nanoseconds_on(CLOCK_MONOTONIC);
-  std::puts("ready");
-  std::fflush(stdout);
+  prctl(PR_SET_NAME, "ready");  // Printing it might sleep.
   while (ended == 0) {
     const std::int64_t now = nanoseconds_on(CLOCK_MONOTONIC);
     if (now - last >= kShortestStop) {
