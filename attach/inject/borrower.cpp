@@ -101,6 +101,7 @@ void Borrower::find_thread(const std::function<std::vector<pid_t>()>& candidates
           use(thread, impatient)) {
         return say_verbosely(fmt::format("borrowed thread {} at try {}", tid, attempt + 1));
       }
+      if (!thread.seized()) obstacle_ = "traced by another process, or out of reach of ptrace";
       ++failures_[tid];
     }
     if (is_address_space_gone(process_.memory_file())) fail("it has ended, or called exec");

@@ -4,16 +4,11 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "attach/system/errors.h"
-
 namespace stacktap {
 
 Tracee::Tracee(pid_t tid, const Trampoline& trampoline) : tid_(tid), trampoline_(trampoline) {
   // With this option a system call stop is no valid signal, so the kernel sends none if the tracer dies in one.
-  if (ptrace(PTRACE_SEIZE, tid, nullptr, PTRACE_O_TRACESYSGOOD) != 0) {
-    if (errno == ESRCH || proc::Status(tid).ended()) return;
-    fail_with_errno("cannot trace its thread {}", tid);
-  }
+  if (ptrace(PTRACE_SEIZE, tid, nullptr, PTRACE_O_TRACESYSGOOD) != 0) return;
   seized_ = true;
   ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
   wait();

@@ -15,7 +15,7 @@ class Tracee {
   enum class Stop : std::uint8_t { interrupted, system_call, signal, job_control, ended };
 
   /// Seizes the thread and waits until it stops. A system call that this cut short is mended at once.
-  /// The caller has no other child or tracee. Throws std::system_error if it may not be traced.
+  /// The caller has no other child or tracee. A thread that cannot be seized counts as ended.
   Tracee(pid_t tid, const Trampoline& trampoline);
   /// Lets it go, with the signal that it stopped for.
   ~Tracee();
@@ -23,6 +23,7 @@ class Tracee {
   Tracee& operator=(const Tracee&) = delete;
 
   [[nodiscard]] pid_t tid() const { return tid_; }
+  [[nodiscard]] bool seized() const { return seized_; }
   [[nodiscard]] Stop stop() const { return stop_; }
   [[nodiscard]] const ThreadRegisters& registers() const { return registers_; }
   void set_registers(const ThreadRegisters& registers);

@@ -2,6 +2,8 @@
 
 #include <sys/syscall.h>
 
+#include <algorithm>
+
 #include "attach/control/agent.h"
 #include "attach/control/target.h"
 #include "attach/inject/remote_process.h"
@@ -30,6 +32,13 @@ bool may_lack_stack_room(pid_t tid, const std::optional<proc::BlockedAt>& call,
   syscall(SYS_get_robust_list, tid, &list, &size);
   const proc::Mapping* stack = proc::mapping_at(mappings, list);
   return stack != nullptr && list - stack->start < kRoomyStack;
+}
+
+bool can_be_greeted(pid_t pid, pid_t tid, const proc::Status& status, const std::vector<proc::Mapping>& mappings) {
+  const auto call = proc::blocked_at(tid);
+  const bool blocks =
+      (status.number("SigBlk", 16) >> (kGreetingSignal - 1) & 1U) != 0 || (call && hides_signal_mask(*call));
+  return !blocks && (tid == pid || !may_lack_stack_room(tid, call, mappings));
 }
 
 }  // namespace
@@ -70,10 +79,7 @@ void Attachment::find_new_threads(const std::set<pid_t>& sampled) {
       continue;
     }
     if (mappings.empty()) mappings = proc::mappings_of(tid);
-    const auto call = proc::blocked_at(tid);
-    const bool blocks =
-        (status.number("SigBlk", 16) >> (kGreetingSignal - 1) & 1U) != 0 || (call && hides_signal_mask(*call));
-    if (blocks || has_fibers_ || (tid != pid_ && may_lack_stack_room(tid, call, mappings))) {
+    if (has_fibers_ || !can_be_greeted(pid_, tid, status, mappings)) {
       const std::uint64_t cpu = proc::schedule_of(tid).value_or(proc::Schedule{}).cpu;
       unprepared_[tid] = {status.inner_id(), name, cpu, cpu};
     } else {
@@ -99,8 +105,18 @@ void Attachment::prepare_threads_that_ran(const std::set<pid_t>& sampled) {
     due.push_back(tid);
   }
   if (due.empty()) return;
+  // glibc blocks every signal in a thread that is starting, or is starting another. Such a one needs no stop by now.
+  const auto mappings = proc::mappings_of(due.front());
+  const auto to_stop = std::ranges::partition(due, [&](pid_t tid) {
+    return !has_fibers_ && !mappings.empty() && can_be_greeted(pid_, tid, proc::Status(tid), mappings);
+  });
+  std::vector<pid_t> ready(due.begin(), to_stop.begin());
+  if (!to_stop.empty()) {
+    std::ranges::copy(visit_threads(pid_, to_stop, injection::Operation::settle, filters_on_service_thread(pid_)),
+                      std::back_inserter(ready));
+  }
   protocol::Request request{.command = Command::adopt};
-  for (const pid_t tid : visit_threads(pid_, due, injection::Operation::settle, filters_on_service_thread(pid_))) {
+  for (const pid_t tid : ready) {
     unprepared_[tid].done = true;
     request.threads.add(unprepared_[tid].inner_tid);
   }
