@@ -1,0 +1,86 @@
+// What the cases share. A case is a legal program that checks itself, and uses its CPU in `corpus_work`.
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <cstddef>
+#include <functional>
+#include <initializer_list>
+#include <source_location>
+#include <string>
+#include <vector>
+
+namespace corpus {
+
+/// What the driver must know of a case.
+struct Traits {
+  int status = 0;  ///< As a shell reports it.
+  bool needs_root = false;
+  bool needs_one_thread = false;  ///< So it cannot have the agent's service thread.
+  const char* loss = "";          ///< If its work cannot be sampled: what the report must say instead.
+};
+
+struct Case {
+  Case(const char* file, const char* name, void (*body)(), Traits traits) noexcept;
+
+  const char* file;
+  const char* name;
+  void (*body)();
+  Traits traits;
+  const Case* next;
+};
+
+#define CORPUS_CASE(name, ...)                                          \
+  void name();                                                          \
+  const Case case_##name(__FILE_NAME__, #name, name, Traits{__VA_ARGS__}); \
+  void name()
+
+/// Ends the process with a message that names the caller's line. Async-signal-safe.
+void expect(bool holds, std::source_location where = std::source_location::current());
+
+/// About 100 µs in `corpus_work`. These three make no call into libc, and need almost no stack.
+void burn();
+/// True until the profiler has started and enough work has been done since.
+bool keep_going();
+void burn_to_the_end();
+void burn(int bursts);
+
+/// Returns once the profiler has started. For a case whose point is what it does under the agent.
+void await_profiler();
+/// For a case that ends the process by itself.
+void declare_done();
+
+using Body = std::function<void()>;
+void on_threads(int count, const Body& body, std::size_t stack_size = 0);
+/// The child exits with 0 after `body`.
+pid_t in_child(const Body& body);
+/// The child's status, as a shell reports it.
+int status_of(pid_t child);
+
+/// A command line that runs the current case again, with `stage()` returning `stage`.
+class Again {
+ public:
+  explicit Again(int stage);
+  [[nodiscard]] const char* path() const { return pointers_.front(); }
+  [[nodiscard]] char* const* arguments() const { return pointers_.data(); }
+  [[nodiscard]] std::string for_shell() const;
+
+ private:
+  std::vector<std::string> words_;
+  std::vector<char*> pointers_;
+};
+int stage();
+/// A file in the program's own directory.
+std::string beside_program(const std::string& name);
+
+/// Writable memory just above a page that is not.
+char* guarded_memory(std::size_t size);
+
+sigset_t set_of(std::initializer_list<int> signals);
+sigset_t all_signals();
+void set_mask(const sigset_t& mask);
+bool is_blocked(int signal);
+void handle(int signal, void (*handler)(int), int flags = 0);
+
+}  // namespace corpus
