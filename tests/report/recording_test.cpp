@@ -1,21 +1,21 @@
 #define ZLIB_CONST
-#include <rapidcheck.h>
 #include <zlib.h>
 
 #include <catch2/catch.hpp>
-#include <cstdlib>
-#include <functional>
 #include <random>
 #include <sstream>
 
 #include "report/formats/gzip.h"
 #include "report/model/merger.h"
 #include "tests/report/profile_builder.h"
+#include "tests/support/property.h"
 
 namespace stacktap::report::testing {
 namespace {
 
 using Catch::Contains;
+using test::check_property;
+using test::pick;
 
 std::string every_view(const Profile& profile) {
   ReportOptions options{.output = "overview,summary,flat,traces,tree,collapsed", .threads = true, .modules = true};
@@ -37,14 +37,6 @@ std::string timeline_text(const Profile& profile) {
   }
   return text.str();
 }
-
-/// Every run tries the same cases, unless RC_PARAMS asks for others.
-void check_property(const std::function<void()>& property) {
-  setenv("RC_PARAMS", "seed=1 max_success=500", /*replace=*/0);
-  CHECK(rc::check(property));
-}
-
-std::size_t pick(std::size_t count) { return *rc::gen::resize(100, rc::gen::inRange<std::size_t>(0, count)); }
 
 Profile arbitrary_profile() {
   const std::vector<std::string> frames = {"main", "f", "a.so`f", "a.so`a.so+0x10", "[truncated]", "\xff;\n"};
