@@ -73,11 +73,18 @@ class Step {
   }
 
   /// The caller's value of a register.
-  bool read(unsigned number, Address& value) const {
-    return reinterpret_cast<const Cursor&>(cursor_).read(number, value) == 0;
+  bool read(unsigned number, Address& value) const { return cursor().read(number, value) == 0; }
+
+  /// Whether the CFI names a place for the caller's frame pointer, though the register already holds it.
+  [[nodiscard]] bool fp_was_restored() const {
+    const Cursor::Place place = cursor().places[Registers::kFramePointer];
+    return place.kind == Cursor::Place::memory && place.where == registers_.fp() &&
+           !points_into_frame(place.where, registers_.sp(), cursor().cfa);
   }
 
  private:
+  [[nodiscard]] const Cursor& cursor() const { return reinterpret_cast<const Cursor&>(cursor_); }
+
   static int find_procedure(unw_addr_space_t in, unw_word_t address, unw_proc_info_t* info, int need, void* self) {
     const UnwindTable& table = static_cast<Step*>(self)->table_;
     unw_word_t fde = find_fde(table, address);
@@ -234,8 +241,10 @@ CodeRange function_at(const UnwindTable& table, Address address) {
 bool step_uncached(const UnwindTable& table, Address address, Registers& registers, Memory& stack) {
   Step step(table, address, registers, stack);
   if (step.run() <= 0) return false;
-  registers.known = 0;
+  const bool keeps_fp = step.fp_was_restored();
+  registers.known &= keeps_fp ? 1U << Registers::kFramePointer : 0;
   for (unsigned i = 0; i < Registers::kCount; ++i) {
+    if (i == Registers::kFramePointer && keeps_fp) continue;
     if (step.read(i, registers.values[i])) registers.known |= 1U << i;
   }
   return (registers.known >> Registers::kStackPointer & 1U) != 0;

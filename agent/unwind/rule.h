@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 #include "agent/unwind/x86_64/registers.h"
 
@@ -42,6 +43,12 @@ struct Frame {
   Address fp;
 };
 
+/// In the epilogue of a realigned frame, GCC's CFI still says that the caller's frame pointer is where the frame
+/// pointer points, after it was restored. By then it points out of the frame.
+[[nodiscard]] constexpr bool points_into_frame(Address fp, Address sp, Address cfa) noexcept {
+  return fp - sp < cfa - sp;
+}
+
 /// Moves `frame` to its caller by a rule of the first four kinds. False if that leads nowhere.
 /// `read_word(address, value)` is a bounds-checked load in the agent, and an array in tests.
 template <class ReadWord>
@@ -55,10 +62,12 @@ template <class ReadWord>
     }
   }
   if (cfa <= frame.sp || !read_word(cfa - kWord, frame.pc)) return false;
-  frame.sp = cfa;
+  const Address own_sp = std::exchange(frame.sp, cfa);
   if (rule.fp_slot == FrameRule::kUnchanged) return true;
-  return read_word(rule.fp_slot == FrameRule::kAtFramePointer ? frame.fp : cfa + static_cast<Address>(rule.fp_slot),
-                   frame.fp);
+  if (rule.fp_slot == FrameRule::kAtFramePointer) [[unlikely]] {
+    return !points_into_frame(frame.fp, own_sp, cfa) || read_word(frame.fp, frame.fp);
+  }
+  return read_word(cfa + static_cast<Address>(rule.fp_slot), frame.fp);
 }
 
 /// The rule of a function that keeps a frame pointer.

@@ -50,7 +50,7 @@ class Walk {
       const FrameInfo info = target_.frame_at(address, interrupted);
       if (info.rule.kind <= RuleKind::fp_deref) [[likely]] {
         target_.add(info, address, frame.sp);
-        if (!step(info.rule, frame, reader())) return false;
+        if (!step(info.rule, frame, reader()) && !step_to_lower_stack(info.rule, frame)) return false;
         interrupted = false;
         continue;
       }
@@ -69,10 +69,20 @@ class Walk {
  private:
   enum class Outcome : std::uint8_t { stepped, root, lost };
   static constexpr Address kLargestGuessedFrame = 1U << 20U;
+  static constexpr Address kSmallestStack = 1024;
   static constexpr unsigned kMostStackSwitches = 256;
 
   auto reader() noexcept {
     return [this](Address address, Address& value) { return target_.read_stack(address, value); };
+  }
+
+  /// A function that calls on another stack keeps its way back in the frame pointer, and that may lead down.
+  [[gnu::always_inline]] bool step_to_lower_stack(FrameRule rule, Frame& frame) {
+    if (rule.kind != RuleKind::fp_offset || frame.fp + kSmallestStack > frame.sp) [[likely]] {
+      return false;
+    }
+    frame.sp = 0;
+    return ++stack_switches_ <= kMostStackSwitches && step(rule, frame, reader());
   }
 
   [[gnu::noinline]] Outcome step_rare(RuleKind kind, Frame& frame, bool interrupted, std::size_t depth) {
@@ -81,7 +91,7 @@ class Walk {
 
     const bool stepped = kind == RuleKind::signal ? read_signal_frame(frame.sp, full_, reader())
                                                   : step_complex(frame, interrupted, depth);
-    // Only these steps may go down, to another stack. Counting them ends any cycle.
+    // These steps may go down, to another stack. Counting those ends any cycle.
     if (!stepped || (full_.sp() <= frame.sp && ++stack_switches_ > kMostStackSwitches)) return Outcome::lost;
     full_depth_ = depth + 1;
     full_interrupted_ = kind == RuleKind::signal;

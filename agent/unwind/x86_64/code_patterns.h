@@ -16,7 +16,8 @@ namespace stacktap::unwind {
     const unsigned mode = modrm >> 6U;
     const unsigned operand = modrm & 7U;
     const unsigned index_byte = mode != 3 && operand == 4 ? 1 : 0;
-    const bool long_displacement = mode == 2 || (mode == 0 && operand == 5);
+    const unsigned base = index_byte != 0 && length > 2 ? from_end(length - 2) & 7U : operand;
+    const bool long_displacement = mode == 2 || (mode == 0 && base == 5);
     const unsigned displacement = long_displacement ? 4 : static_cast<unsigned>(mode == 1);
     if (length == 2 + index_byte + displacement) return true;
   }
