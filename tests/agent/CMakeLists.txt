@@ -1,0 +1,15 @@
+stacktap_test(unwind_tests LABEL unit SOURCES walk_test.cpp LIBRARIES Threads::Threads)
+
+stacktap_test(built_agent_tests LABEL e2e SOURCES built_agent_test.cpp disassembly.cpp LIBRARIES test_support)
+target_compile_definitions(built_agent_tests PRIVATE LISTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+
+# The agent's own objects, in a program that walks its stack after every instruction.
+add_executable(single_step single_step.cpp stepped_workloads.cpp)
+target_link_libraries(single_step PRIVATE stacktap_sample stacktap_unwind Threads::Threads)
+target_compile_options(single_step PRIVATE -O2 -fomit-frame-pointer)
+target_link_options(single_step PRIVATE LINKER:-z,lazy,--gc-sections)
+foreach(workload calls lazy_binding vdso libc variable_frames unusual_cfi other_stacks signals longjmp thread fiber)
+  set(name "stacks equal backtrace at every instruction: ${workload}")
+  add_test(NAME ${name} COMMAND single_step ${workload})
+  set_tests_properties(${name} PROPERTIES LABELS e2e TIMEOUT 300)
+endforeach()
