@@ -38,6 +38,8 @@ add_subdirectory(agent)
 add_subdirectory(report)
 add_subdirectory(attach)
 
+configure_file(scripts/profiler.sh ${STACKTAP_BIN_DIR}/profiler.sh COPYONLY)
+install(PROGRAMS scripts/profiler.sh DESTINATION bin)
 add_executable(demo EXCLUDE_FROM_ALL scripts/demo.cpp)
 
 if(STACKTAP_BUILD_TESTS)
