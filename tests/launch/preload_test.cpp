@@ -177,7 +177,7 @@ TEST_CASE("collect shows progress on a terminal only, and reports at Ctrl-C") {
   const IdleTarget spin(each_user());
   Terminal terminal(80);
   Process collect(terminal.session({helper(), "collect", "-d", "600", spin.id()}), {.user = spin.user});
-  terminal.wait_for("of 600 s");
+  terminal.wait_for("samples. Ctrl-C");
   let_work(spin.pid(), 0.2);
   terminal.type("\x03");
   CHECK(collect.wait().status == 0);
