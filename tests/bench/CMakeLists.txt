@@ -1,5 +1,5 @@
 # The probes are the programs that the benchmark measures.
-foreach(probe gaps signals start stops threads walk)
+foreach(probe gaps memory signals start stops walk)
   stacktap_target(bench_${probe} probes/${probe}.cpp)
 endforeach()
 target_link_libraries(bench_walk PRIVATE stacktap_sample stacktap_unwind)

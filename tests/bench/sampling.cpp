@@ -27,7 +27,7 @@ double samples_in(const Recording& recording) {
 
 /// Resident bytes with that many threads: without a profiler, under stacktap and under gperftools.
 Numbers resident_memory(std::size_t threads) {
-  const Arguments probe{test::target("bench_threads"), std::to_string(threads)};
+  const Arguments probe{test::target("bench_memory"), std::to_string(threads)};
   const Recording recording;
   Numbers bytes;
   for (const Arguments& profiler : {Arguments{}, recording.run(), under_gperftools()}) {
@@ -86,6 +86,12 @@ void memory_section() {
   };
   print({"Resident memory added", at_first(1), "MB", {"gperftools", at_first(2)}, at_most(8)});
   print({"Resident memory added for each thread", a_thread(1), "KB", {"gperftools", a_thread(2)}, at_most(32)});
+
+  const Recording recording;
+  const double full =
+      numbers_from(recording.run({"-i", "100us"}) + Arguments{test::target("bench_memory"), "1", "wander"}).at(0);
+  require(report::assess(recording.read(), 0).lost > 0, "the stack table did not fill");
+  print({"Resident memory added with a full stack table", (full - one[0]) / kMegabyte, "MB", {}, at_most(8)});
 }
 
 }  // namespace stacktap::bench
