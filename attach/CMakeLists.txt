@@ -9,9 +9,9 @@ add_library(stacktap_attach STATIC
   commands/output.cpp commands/preloaded.cpp commands/recording_loop.cpp commands/report.cpp commands/run.cpp
   commands/start.cpp
   control/agent.cpp control/client.cpp control/target.cpp
-  inject/borrower.cpp inject/inject.cpp inject/preflight.cpp inject/remote_process.cpp inject/remote_walk.cpp
-  inject/safe_point.cpp inject/script.cpp inject/seccomp_check.cpp inject/stop_effects.cpp inject/tracee.cpp
-  inject/x86_64/trampoline.cpp inject/x86_64/trampoline.S
+  inject/borrower.cpp inject/inject.cpp inject/loader_lock.cpp inject/preflight.cpp inject/remote_process.cpp
+  inject/remote_walk.cpp inject/safe_point.cpp inject/script.cpp inject/seccomp_check.cpp inject/stop_effects.cpp
+  inject/tracee.cpp inject/x86_64/trampoline.cpp inject/x86_64/trampoline.S
   record/attachment.cpp record/control_sockets.cpp record/module_files.cpp record/notices.cpp record/perf_sampler.cpp
   record/recorder.cpp record/snapshot_builder.cpp record/tracked_processes.cpp
   system/fd.cpp system/log.cpp system/own_process.cpp system/procfs.cpp)

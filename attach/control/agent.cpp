@@ -59,9 +59,7 @@ void release_threads(pid_t pid, std::span<const pid_t> inner_tids, std::uint64_t
     say(fmt::format("{} thread(s) of process {} could not be stopped safely, and keep the sampling signal unblocked",
                     waiting.size(), describe_process(pid)));
   }
-  const auto is_service = [](pid_t tid) { return proc::name_of(tid) == protocol::kServiceThreadName; };
-  for (const std::uint64_t start = now();
-       now() - start < kSecond && std::ranges::any_of(proc::threads_of(pid), is_service);) {
+  for (const std::uint64_t start = now(); now() - start < kSecond && service_thread_of(pid) != 0;) {
     sleep_for(kMillisecond);
   }
 }

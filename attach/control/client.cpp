@@ -1,9 +1,11 @@
 #include "attach/control/client.h"
 
+#include <poll.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "attach/inject/inject.h"
 #include "attach/system/errors.h"
 #include "attach/system/procfs.h"
 
@@ -88,6 +90,14 @@ Fd connect_to_agent(pid_t pid) {
   return connection;
 }
 
+void await_agent(pid_t pid, const Fd& connection) {
+  pollfd reply{connection.get(), POLLIN};
+  for (int milliseconds = 25; milliseconds < 500 && poll(&reply, 1, milliseconds) == 0;
+       milliseconds += milliseconds / 4) {
+    hurry_service_thread(pid);
+  }
+}
+
 }  // namespace
 
 std::optional<Answer> ask(Listener listener, pid_t pid, const protocol::Request& request, int fd) {
@@ -105,6 +115,7 @@ std::optional<Answer> ask(Listener listener, pid_t pid, const protocol::Request&
   Answer answer{.peer = to_agent ? pid : peer.pid};
   int attached = -1;
   protocol::send(connection.get(), request, fd);
+  if (to_agent) await_agent(pid, connection);
   errno = 0;
   // A refusal closes the socket with the request unread. The kernel reports that first, and then gives the reply.
   const bool replied = protocol::receive(connection.get(), answer.reply, attached) ||

@@ -1,7 +1,6 @@
 #include "attach/inject/borrower.h"
 
-#include <csignal>
-
+#include "attach/inject/loader_lock.h"
 #include "attach/inject/program_watch.h"
 #include "attach/inject/x86_64/trampoline_layout.h"
 #include "attach/system/clock.h"
@@ -11,26 +10,8 @@
 namespace stacktap {
 namespace {
 
-constexpr unsigned kLongestStopSeconds = 10;
-
 /// After this long without a good chance, one that is only harmless will do.
 constexpr std::uint64_t kTimeToHoldOut = 25 * kMillisecond;
-
-/// Ends the tracer, which lets the thread go, if its scope lasts too long.
-class Deadline {
- public:
-  Deadline() {
-    sigset_t only_alarm;
-    sigfillset(&only_alarm);
-    sigdelset(&only_alarm, SIGALRM);
-    sigprocmask(SIG_SETMASK, &only_alarm, nullptr);
-    static_cast<void>(signal(SIGALRM, SIG_DFL));
-    alarm(kLongestStopSeconds);
-  }
-  ~Deadline() { alarm(0); }
-  Deadline(const Deadline&) = delete;
-  Deadline& operator=(const Deadline&) = delete;
-};
 
 Activity activity_of(const ThreadRegisters& registers) {
   if (!was_interrupted(registers)) return Activity::running;
@@ -55,8 +36,8 @@ void await_sleep(pid_t tid) {
 
 }  // namespace
 
-Borrower::Borrower(RemoteProcess& process)
-    : process_(process), trampoline_(process), safe_points_(process), walker_(process) {}
+Borrower::Borrower(RemoteProcess& process, Errand errand)
+    : process_(process), trampoline_(process), safe_points_(process, errand), walker_(process) {}
 
 pid_t Borrower::choose(const std::vector<pid_t>& threads, bool impatient) {
   // A thread that sleeps where a stop changes nothing costs the program nothing. A running one loses a moment.
@@ -125,8 +106,11 @@ bool Borrower::has_stack_room(Address sp) {
 /// handler must interrupt the program's call and not the trampoline, so the thread is put back.
 bool Borrower::run_to_work_area(Tracee& thread, const std::optional<ThreadRegisters>& undo) {
   constexpr int kMostStops = 10'000;
-  for (int stops = 0; stops < kMostStops; ++stops) {
+  // Stops make a handler slower, and one that a fast timer drives may then leave the program no time to get here.
+  constexpr int kMostSignals = 20;
+  for (int stops = 0, signals = 0; stops < kMostStops && signals < kMostSignals; ++stops) {
     thread.run_to_next_stop();
+    signals += thread.stop() == Tracee::Stop::signal ? 1 : 0;
     const Address pc = unwind_registers(thread.registers()).pc();
     if (thread.stop() == Tracee::Stop::ended) return false;
     if (thread.stop() == Tracee::Stop::system_call && pc == trampoline_.mapped()) {
@@ -168,7 +152,7 @@ std::optional<Address> Borrower::borrow(Tracee& thread, const Compose& compose, 
   if (area < 0) fail("it cannot map a megabyte of memory: {}", error_text(static_cast<int>(-area)));
   Script script(static_cast<Address>(area));
   injection::Call& call = script.header.call;
-  call.may_settle = !verdict.in_signal_handler;
+  call.may_settle = !here || !verdict.in_signal_handler;
   call.mask = reinterpret_cast<std::uint64_t*>(at_area.fp() + SAVED_MASK);
   if (diversion.reissues_call) {
     call.interrupted = {reinterpret_cast<std::int64_t*>(at_area.fp() + SAVED_RAX),
@@ -180,12 +164,13 @@ std::optional<Address> Borrower::borrow(Tracee& thread, const Compose& compose, 
   return area;
 }
 
-std::optional<AreaHeader> Borrower::await(Address area) const {
+std::optional<AreaHeader> Borrower::await(Address area, pid_t tid) {
   const Address steps = Script(area).header.steps;
-  for (const std::uint64_t start = now(); now() - start < kLongestStopSeconds * kSecond;) {
+  for (const std::uint64_t start = now(); now() - start < Deadline::kSeconds * kSecond;) {
     AreaHeader header;
     if (!process_.read(area, writable_bytes_of(header)) || header.steps != steps) return std::nullopt;
     if (header.state == AREA_DONE) return header;
+    if (now() - start > kTimeToHoldOut) make_way(process_, trampoline_, tid);
     sleep_for(100'000 + (now() - start) / 16);
   }
   fail("the borrowed thread is still waiting for the dynamic loader, and will go on when that is free. Try again");
@@ -193,14 +178,16 @@ std::optional<AreaHeader> Borrower::await(Address area) const {
 
 std::optional<AreaHeader> Borrower::run(const Compose& compose, pid_t only_thread, std::uint64_t patience) {
   std::optional<Address> area;
-  pid_t sleeper = 0;
+  pid_t borrowed = 0;
+  bool was_asleep = false;
   find_thread([&] { return only_thread != 0 ? std::vector{only_thread} : proc::threads_of(process_.pid()); }, patience,
               [&](Tracee& thread, bool impatient) {
-                sleeper = was_interrupted(thread.registers()) ? thread.tid() : 0;
+                borrowed = thread.tid();
+                was_asleep = was_interrupted(thread.registers());
                 return (area = borrow(thread, compose, impatient)).has_value();
               });
-  const auto failed = await(*area);
-  if (sleeper != 0) await_sleep(sleeper);
+  const auto failed = await(*area, borrowed);
+  if (was_asleep) await_sleep(borrowed);
   return failed;
 }
 

@@ -17,7 +17,7 @@ class Borrower {
   /// Adds the calls to a script whose `header.call` already describes the thread.
   using Compose = std::function<void(Script&)>;
 
-  explicit Borrower(RemoteProcess& process);
+  Borrower(RemoteProcess& process, Errand errand);
 
   /// Runs a script on `only_thread`, or on the thread that is least disturbed by it if that is 0. Returns nullopt if
   /// the script's result was `ok`, and its header otherwise. Throws if no safe point came within `patience`.
@@ -37,7 +37,7 @@ class Borrower {
   [[nodiscard]] std::optional<Address> borrow(Tracee& thread, const Compose& compose, bool impatient);
   [[nodiscard]] bool run_to_work_area(Tracee& thread, const std::optional<ThreadRegisters>& undo);
   [[nodiscard]] bool has_stack_room(Address sp);
-  [[nodiscard]] std::optional<AreaHeader> await(Address area) const;
+  [[nodiscard]] std::optional<AreaHeader> await(Address area, pid_t tid);
 
   RemoteProcess& process_;
   Trampoline trampoline_;

@@ -2,13 +2,16 @@
 
 #include <dlfcn.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <cstring>
 #include <filesystem>
 
 #include "attach/control/target.h"
 #include "attach/inject/libc_calls.h"
+#include "attach/inject/loader_lock.h"
 #include "attach/inject/program_watch.h"
 #include "attach/inject/seccomp_check.h"
 #include "attach/system/clock.h"
@@ -54,7 +57,10 @@ std::string loadable_part(const std::string& library) {
 class Loader {
  public:
   explicit Loader(pid_t pid)
-      : process_(pid), borrower_(process_), library_(agent_library()), from_memory_(!can_open(pid, library_)) {}
+      : process_(pid),
+        borrower_(process_, Errand::loading),
+        library_(agent_library()),
+        from_memory_(!can_open(pid, library_)) {}
 
   [[nodiscard]] std::optional<Obstacle> check(const InjectOptions& options, bool may_probe) {
     const bool needs_memory = from_memory_ && process_.agent() == nullptr;
@@ -187,11 +193,33 @@ std::optional<Obstacle> foresee_injection(pid_t pid, const InjectOptions& option
   return with_loader(pid, [&](Loader& loader) { return loader.check(options, false); });
 }
 
+pid_t service_thread_of(pid_t pid) {
+  const std::vector<pid_t> threads = proc::threads_of(pid);
+  const auto found = std::find_if(threads.rbegin(), threads.rend(),
+                                  [](pid_t tid) { return proc::name_of(tid) == protocol::kServiceThreadName; });
+  return found != threads.rend() ? *found : 0;
+}
+
 std::uint64_t filters_on_service_thread(pid_t pid) {
-  for (const pid_t tid : proc::threads_of(pid)) {
-    if (proc::name_of(tid) == protocol::kServiceThreadName) return proc::Status(tid).number("Seccomp_filters");
+  return proc::Status(service_thread_of(pid)).number("Seccomp_filters");
+}
+
+void hurry_service_thread(pid_t pid) {
+  constexpr int kUrgent = -15;
+  const pid_t tid = service_thread_of(pid);
+  if (tid == 0) return;
+  const auto call = proc::blocked_at(tid);
+  if (!call) setpriority(PRIO_PROCESS, static_cast<id_t>(tid), kUrgent);
+  if (!call || !waits_for_lock(*call)) return;
+  try {
+    in_own_process([&] {
+      RemoteProcess process(pid);
+      make_way(process, Trampoline(process), tid);
+      return std::string();
+    });
+  } catch (const std::runtime_error&) {
+    return;  // It goes on waiting for its turn.
   }
-  return 0;
 }
 
 std::vector<pid_t> visit_threads(pid_t pid, std::span<const pid_t> threads, injection::Operation operation,
@@ -200,7 +228,7 @@ std::vector<pid_t> visit_threads(pid_t pid, std::span<const pid_t> threads, inje
   const std::string answer = in_own_process([&] {
     RemoteProcess process(pid);
     if (process.agent() == nullptr || process.libc() == nullptr) return std::string();
-    Borrower borrower(process);
+    Borrower borrower(process, Errand::visiting);
     const LibcCalls libc(process);
     const Address entry = process.agent()->address_of(injection::kEntryName);
     std::string visited;

@@ -24,6 +24,13 @@ struct InjectOptions {
 /// What `inject_agent` would refuse for. It runs nothing in the process.
 [[nodiscard]] std::optional<Obstacle> foresee_injection(pid_t pid, const InjectOptions& options);
 
+/// The agent's thread; 0 if there is none.
+[[nodiscard]] pid_t service_thread_of(pid_t pid);
+
+/// For an agent that is slow to answer. If its thread waits for the loader's lock, this makes way for it; if for a
+/// CPU, this raises its priority, which takes root.
+void hurry_service_thread(pid_t pid);
+
 /// How many seccomp filters are known to be harmless: the agent keeps its thread under no others.
 [[nodiscard]] std::uint64_t filters_on_service_thread(pid_t pid);
 

@@ -2,6 +2,7 @@
 
 #include "agent/unwind/walk.h"
 #include "agent/unwind/x86_64/code_patterns.h"
+#include "attach/inject/x86_64/signal_return.h"
 
 namespace stacktap {
 
@@ -13,10 +14,13 @@ class RemoteWalker::Target {
   Target(RemoteWalker& walker, RemoteStack& stack)
       : process_(walker.process_), rules_(walker.rules_), stack_(stack), memory_(process_.memory_file()) {}
 
-  FrameInfo frame_at(Address address, bool /*interrupted*/) {
+  FrameInfo frame_at(Address address, bool interrupted) {
     if (!is_code(address) && !std::exchange(reloaded_, true)) process_.reload_mappings();
     if (!is_code(address)) return {{.kind = RuleKind::not_code}};
     module_ = process_.module_at(address);
+    if (is_signal_return(module_ != nullptr ? module_->memory() : memory_, address, interrupted)) {
+      return {{.kind = RuleKind::signal}};
+    }
     if (module_ == nullptr) return {{.kind = RuleKind::generated}};
     auto& [module, rule] = rules_[address];
     if (module != module_) rule = derive_rule(module_->unwind_table(), address).value_or(unwind::FrameRule{});

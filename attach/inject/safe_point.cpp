@@ -15,7 +15,7 @@ constexpr std::string_view kAllocation = "malloc calloc realloc free memalign al
 constexpr std::string_view kOtherAllocation =
     "malloc_trim mallocx rallocx dallocx sdallocx mallctl _Znwm _Znam _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm";
 constexpr std::string_view kLoading = "dlopen dlclose dlsym dlvsym dladdr";
-constexpr std::string_view kLocking = "dl_iterate_phdr exit fork vfork pthread_create pthread_exit setuid setgid";
+constexpr std::string_view kLocking = "exit fork vfork pthread_create pthread_exit setuid setgid";
 constexpr std::string_view kHarmless =
     "read write readv writev pread64 pwrite64 recv send recvfrom sendto recvmsg sendmsg accept accept4 close poll "
     "select epoll_wait epoll_pwait epoll_ctl nanosleep clock_nanosleep usleep sched_yield clock_gettime syscall getpid "
@@ -71,7 +71,7 @@ void add_string_functions(Ranges& ranges, RemoteModule& libc) {
 
 }  // namespace
 
-SafePoints::SafePoints(RemoteProcess& process)
+SafePoints::SafePoints(RemoteProcess& process, Errand errand)
     : libc_(process.libc()), loader_(process.loader()), agent_(process.agent()) {
   if (RemoteModule* program = process.program(); program != nullptr && program->address_of("malloc") != 0) {
     add_exports(forbidden_, *program, kAllocation);
@@ -84,6 +84,7 @@ SafePoints::SafePoints(RemoteProcess& process)
   }
   for (const std::string_view names : {kAllocation, kLoading}) add_exports(returning_, *libc_, names);
   for (const std::string_view names : {kAllocation, kLoading, kLocking}) add_exports(forbidden_, *libc_, names);
+  if (errand == Errand::loading) add_exports(forbidden_, *libc_, "dl_iterate_phdr");
   add_exports(harmless_, *libc_, kHarmless);
   add_string_functions(harmless_, *libc_);
 }
@@ -110,10 +111,12 @@ Address SafePoints::find_way_out(const RemoteStack& stack, std::size_t outermost
   if (!stack.rooted || outermost_unsafe + 1 >= frames.size()) return 0;
   const RemoteFrame& entry = frames[outermost_unsafe];
   const RemoteFrame& caller = frames[outermost_unsafe + 1];
-  const bool all_by_rule = std::all_of(frames.begin(), frames.begin() + static_cast<long>(outermost_unsafe) + 1,
-                                       [](const RemoteFrame& frame) { return frame.rule.kind <= RuleKind::fp_deref; });
+  const bool all_by_rule = std::all_of(
+      frames.begin(), frames.begin() + static_cast<long>(outermost_unsafe) + 1, [](const RemoteFrame& frame) {
+        return frame.rule.kind <= RuleKind::fp_deref || frame.rule.kind == RuleKind::signal;
+      });
   // `dlopen` reads its return address, to find its caller's run path, before it calls anything.
-  const bool has_read_caller = outermost_unsafe > 0;
+  const bool has_read_caller = outermost_unsafe > 0 && frames[outermost_unsafe - 1].rule.kind != RuleKind::signal;
   const bool returns = contains(returning_, entry.address) && has_read_caller;
   return all_by_rule && returns && !is_system(caller) ? caller.sp - unwind::kWord : 0;
 }
@@ -138,16 +141,16 @@ Verdict SafePoints::judge(const RemoteStack& stack, Activity activity) const {
     const auto start = std::ranges::find_if_not(rest, in_vdso);
     const auto end = std::find_if_not(start, rest.end(), [this](const RemoteFrame& frame) { return is_system(frame); });
     if (!is_harmless_run({start, end}, i == 0 ? activity : Activity::running)) {
-      outermost_unsafe = i + static_cast<std::size_t>(end - rest.begin()) - 1;
+      outermost_unsafe = std::max(outermost_unsafe.value_or(0), i + static_cast<std::size_t>(end - rest.begin()) - 1);
       verdict.reason = "inside the C library or the allocator";
     }
   }
 
   verdict.in_signal_handler = outermost_signal != 0;
-  if (frames.empty()) {
+  if (frames.empty() || frames.back().rule.kind == RuleKind::signal) {
     verdict.reason = "in code that is not known";
   } else if (outermost_unsafe) {
-    if (!verdict.in_signal_handler) verdict.way_out = find_way_out(stack, *outermost_unsafe);
+    if (*outermost_unsafe >= outermost_signal) verdict.way_out = find_way_out(stack, *outermost_unsafe);
   } else if (verdict.in_signal_handler || (!stack.rooted && activity == Activity::running)) {
     verdict.safety = Verdict::Safety::tolerable;
     verdict.reason = "in a signal handler, or under code without unwind tables";

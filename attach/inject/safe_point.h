@@ -28,10 +28,16 @@ enum class Activity : std::uint8_t {
   waiting,           ///< In any other blocking system call.
 };
 
+/// What a thread is borrowed for.
+enum class Errand : std::uint8_t {
+  loading,
+  visiting,  ///< A call into the loaded agent, which takes none of the loader's locks.
+};
+
 class SafePoints {
  public:
   /// The process has glibc.
-  explicit SafePoints(RemoteProcess& process);
+  SafePoints(RemoteProcess& process, Errand errand);
 
   [[nodiscard]] Verdict judge(const RemoteStack& stack, Activity activity) const;
 

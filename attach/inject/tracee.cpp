@@ -4,7 +4,18 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include <csignal>
+
 namespace stacktap {
+
+Deadline::Deadline() {
+  sigset_t only_alarm;
+  sigfillset(&only_alarm);
+  sigdelset(&only_alarm, SIGALRM);
+  sigprocmask(SIG_SETMASK, &only_alarm, nullptr);
+  static_cast<void>(signal(SIGALRM, SIG_DFL));
+  alarm(kSeconds);
+}
 
 Tracee::Tracee(pid_t tid, const Trampoline& trampoline) : tid_(tid), trampoline_(trampoline) {
   // With this option a system call stop is no valid signal, so the kernel sends none if the tracer dies in one.

@@ -10,6 +10,17 @@
 
 namespace stacktap {
 
+/// Ends the tracer, which lets the thread go, if its scope lasts too long.
+class Deadline {
+ public:
+  static constexpr unsigned kSeconds = 10;
+
+  Deadline();
+  ~Deadline() { alarm(0); }
+  Deadline(const Deadline&) = delete;
+  Deadline& operator=(const Deadline&) = delete;
+};
+
 class Tracee {
  public:
   enum class Stop : std::uint8_t { interrupted, system_call, signal, job_control, ended };

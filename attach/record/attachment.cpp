@@ -86,10 +86,17 @@ void Attachment::find_new_threads(const std::set<pid_t>& sampled) {
       request.threads.add(status.inner_id());
     }
   }
-  if (!ask(Listener::agent, pid_, request)) return;
-  // Only a request without threads has new libraries hooked. At first there are none, as `start` has just done it.
-  if (request.threads.count != 0 && !seen_.empty()) ask(Listener::agent, pid_, Command::adopt);
-  seen_ = std::move(present);
+  if (request.threads.count == 0 || ask(Listener::agent, pid_, request)) seen_ = std::move(present);
+}
+
+void Attachment::hook_new_libraries() {
+  // It takes the loader's lock. Where that is hard to get, it is done seldom, unless the libraries' size has changed.
+  constexpr std::uint64_t kRestPerWait = 100;
+  const std::uint64_t size = proc::Status(proc::living_thread(pid_)).number("VmLib");
+  const std::uint64_t start = now();
+  if (std::exchange(library_size_, size) == size && start < next_hooking_) return;
+  ask(Listener::agent, pid_, Command::adopt);
+  next_hooking_ = now() + (now() - start) * kRestPerWait;
 }
 
 void Attachment::prepare_threads_that_ran(const std::set<pid_t>& sampled) {
@@ -158,6 +165,7 @@ void Attachment::update(const store::Store& store, const TrackedProcesses& proce
   try {
     if (now() - searched_at_ >= kSearchPeriod + 100'000 * seen_.size()) {
       find_new_threads(sampled);
+      if (searched_at_ != 0) hook_new_libraries();
       searched_at_ = now();
     }
     prepare_threads_that_ran(sampled);

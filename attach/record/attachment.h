@@ -37,6 +37,7 @@ class Attachment {
   };
 
   void find_new_threads(const std::set<pid_t>& sampled);
+  void hook_new_libraries();
   void prepare_threads_that_ran(const std::set<pid_t>& sampled);
   /// Returns whether the process has run another program. That is attached to, unless it has the agent.
   bool follow_unseen_exec();
@@ -50,6 +51,8 @@ class Attachment {
   bool has_fibers_ = false;
   std::uint64_t updated_at_ = 0;
   std::uint64_t searched_at_ = 0;
+  std::uint64_t next_hooking_ = 0;
+  std::uint64_t library_size_ = 0;
   std::set<pid_t> seen_;
   std::map<pid_t, Unprepared> unprepared_;
 };

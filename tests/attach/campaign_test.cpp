@@ -11,8 +11,8 @@ namespace stacktap::test {
 namespace {
 
 Arguments kinds() {
-  return {"malloc", "dlopen",     "registers", "errors", "read",   "nanosleep",
-          "poll",   "epoll_wait", "condition", "write",  "handler"};
+  return {"malloc", "dlopen",     "registers", "errors", "read",    "nanosleep",
+          "poll",   "epoll_wait", "condition", "write",  "handler", "in_handler"};
 }
 
 std::size_t attaches() {

@@ -146,6 +146,15 @@ TEST_CASE("a target that is stopped, traced or a zombie is refused") {
   check_refusal(Subject(shaped("zombie"), User::unprivileged, 1), "zombie", "stacktap run");
 }
 
+TEST_CASE("a thread is not borrowed in a signal handler that has interrupted the C library") {
+  Subject subject(shaped("above_libc"));
+  const Outcome refused = subject.ask({"start"});
+  CHECK(refused.status == 1);
+  CHECK_THAT(refused.err, Contains("no thread came to a safe point") && Contains("inside the C library"));
+  CHECK(!subject.has_agent());
+  CHECK(subject.verdict() == "ok");
+}
+
 TEST_CASE("the reasons for a denied permission are told apart") {
   check_refusal(Subject(shaped("undumpable")), "non-dumpable", "as root");
   if (!is_root_or_warn()) return;

@@ -141,12 +141,16 @@ void write_to_slow_pipe() {
   MUST(wait(&status) > 0 && status == 0);
 }
 
-/// The handler takes most of the time, and what it interrupts is nearly always the allocator.
+void stay_in_handler() {
+  MUST(signal(SIGUSR1, [](int /*signal*/) { check_registers(); }) != SIG_ERR && raise(SIGUSR1) == 0);
+}
+
+/// The handler takes half of the time or more, and what it interrupts is nearly always the allocator.
 void handle_signals() {
   struct sigaction action {};
   action.sa_handler = [](int /*signal*/) {
     MUST(keeps_registers(100'000, false));
-    const itimerval soon{.it_value = {.tv_usec = 100}};
+    const itimerval soon{.it_value = {.tv_usec = 1000}};
     setitimer(ITIMER_REAL, &soon, nullptr);
   };
   MUST(sigaction(SIGALRM, &action, nullptr) == 0 && raise(SIGALRM) == 0);
@@ -160,7 +164,7 @@ int main(int argc, char** argv) {
       {"malloc", allocate},          {"dlopen", load_and_unload},   {"registers", check_registers},
       {"errors", keep_errors},       {"read", wait_in_read},        {"nanosleep", wait_in_nanosleep},
       {"poll", wait_in_poll},        {"epoll_wait", wait_in_epoll}, {"condition", wait_for_condition},
-      {"write", write_to_slow_pipe}, {"handler", handle_signals}};
+      {"write", write_to_slow_pipe}, {"handler", handle_signals},   {"in_handler", stay_in_handler}};
   MUST(argc == 2 && kinds.contains(argv[1]));
   hold_back_the_end();
   kinds.at(argv[1])();

@@ -135,6 +135,16 @@ void hold_loader_lock() {
   say("ready");
 }
 
+/// The handler runs inside a function of the C library that is not known to be harmless.
+void stay_above_libc() {
+  MUST(signal(SIGSEGV, [](int /*signal*/) {
+         repeat(in_first_thread);
+         say("ok");
+         _exit(0);
+       }) != SIG_ERR);
+  MUST(std::strtol(arguments[2], nullptr, 10) != 0);  // There is no such argument.
+}
+
 void undumpable() {
   MUST(prctl(PR_SET_DUMPABLE, 0) == 0);
   asleep();
@@ -160,6 +170,7 @@ int main(int argc, char** argv) {
                                                       {"thread_execs", exec_from_thread},
                                                       {"unseen_exec", exec_unseen_when_told},
                                                       {"loader_lock", hold_loader_lock},
+                                                      {"above_libc", stay_above_libc},
                                                       {"undumpable", undumpable},
                                                       {"zombie", with_zombie}};
   MUST(argc >= 2 && shapes.contains(argv[1]));
