@@ -54,7 +54,7 @@ inline constexpr std::array kCalls{
     STACKTAP_CALL(timer_create, kSampling, {-2, 1}),
     STACKTAP_CALL(timer_settime, kSampling, {-1}),
     STACKTAP_CALL(timer_delete, kSampling, {-1}),
-    STACKTAP_CALL(kill, kSampling, {1}),
+    STACKTAP_CALL(kill, kSampling),
     STACKTAP_CALL(tgkill, kSampling),
     STACKTAP_CALL(rt_sigqueueinfo, kSampling),
     STACKTAP_CALL(rt_tgsigqueueinfo, kSampling),
