@@ -8,7 +8,7 @@ for file in "$@"; do files+=("$(realpath -e "$file")"); done
 cd "$(dirname "$(readlink -f "$0")")/.."
 
 scripts/install-packages.sh lint
-if ! grep -qs '^STACKTAP_BUILD_TESTS:BOOL=ON' build/CMakeCache.txt; then
+if ! grep -qs 'tests/main.cpp' build/compile_commands.json; then
   echo "build/ is not configured with the tests. Run scripts/test.sh first." >&2
   exit 1
 fi
