@@ -74,11 +74,12 @@ std::optional<Answer> ask_agent(pid_t pid, Command command) {
 }
 
 Answer ask_or_inject(pid_t pid, Command command, int fd, const InjectOptions& options) {
+  constexpr std::uint64_t kTries = 3;  // Each program of a chain may use up the patience.
   for (const std::uint64_t start = now();; sleep_for(200'000 + (now() - start) / 16)) {
     auto obstacle = ensure_agent(pid, options);
     if (auto answer = obstacle ? std::nullopt : ask(Listener::agent, pid, command, fd)) return std::move(*answer);
     if (!obstacle) obstacle = Obstacle{"its agent has stopped answering", "Try again", true};
-    if (!obstacle->passing || now() - start > options.patience) refuse_to_attach(pid, *obstacle);
+    if (!obstacle->passing || now() - start > kTries * options.patience) refuse_to_attach(pid, *obstacle);
   }
 }
 

@@ -98,7 +98,9 @@ Obstacle explain_denial(const Standing& standing) {
 }
 
 std::optional<Obstacle> obstacle_to_asking(pid_t pid) {
-  const pid_t tid = proc::living_thread(pid);
+  pid_t tid = proc::living_thread(pid);
+  // A thread that calls `exec` takes the first thread's id, and a look at that moment finds neither.
+  for (int looks = 0; tid == 0 && looks < 2; ++looks) tid = proc::living_thread(pid);
   if (tid == 0 && proc::Status(pid).exists()) {
     return Obstacle{"it is a zombie: it has ended, and its parent has not waited for it yet",
                     "Next time, launch it with `stacktap run -- COMMAND`"};

@@ -85,11 +85,19 @@ TEST_CASE("a tracer that is killed while it holds a thread leaves the target run
   CHECK(caught > 0);
 }
 
+TEST_CASE("a short profile of a program that handles SIGURG leaves no signal behind to kill it") {
+  for (std::size_t attach = 0; attach < attaches() / 2; ++attach) {
+    Subject subject({target("attach_subject"), "hooks"});
+    subject.tell({"-d", std::to_string(0.02 + 0.005 * static_cast<double>(attach % 10)), "-f", "/dev/null"});
+    CHECK(subject.verdict() == "ok");
+  }
+}
+
 TEST_CASE("a target that is starting, or that execs during the attach, is followed") {
   const std::string shape = GENERATE("execs", "thread_execs");
   for (std::size_t attach = 0; attach < attaches() / 8; ++attach) {
     CAPTURE(shape, attach);
-    Process process({target("attach_subject"), shape, std::string(attach % 8 * 10, 'x')}, {.user = User::unprivileged});
+    Process process({target("attach_subject"), shape, std::string(attach % 8 * 4, 'x')}, {.user = User::unprivileged});
     REQUIRE(eventually([&] { return proc_file(process.pid(), "comm") == "attach_subject\n"; }));
     const auto ask = [&](const Arguments& arguments) {
       return stacktap(arguments + Arguments{process.id()}, {.user = User::unprivileged});
