@@ -157,6 +157,7 @@ std::vector<RemoteModule*> RemoteProcess::modules() {
 
 RemoteModule* RemoteProcess::first_module_exporting(std::string_view file_prefix, std::string_view symbol) {
   // From the top: `dlmopen` may have loaded a second copy, and later mappings lie lower.
+  // NOLINTNEXTLINE(modernize-loop-convert): clang 14 cannot parse this library's views::reverse.
   for (auto mapping = mappings_.rbegin(); mapping != mappings_.rend(); ++mapping) {
     if (!mapping->executable || mapping->file_name().find(file_prefix) == std::string_view::npos) continue;
     RemoteModule* module = module_at(mapping->start);

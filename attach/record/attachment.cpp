@@ -114,10 +114,12 @@ void Attachment::prepare_threads_that_ran(const std::set<pid_t>& sampled) {
   if (due.empty()) return;
   // glibc blocks every signal in a thread that is starting, or is starting another. Such a one needs no stop by now.
   const auto mappings = proc::mappings_of(due.front());
-  const auto to_stop = std::ranges::partition(due, [&](pid_t tid) {
-    return !has_fibers_ && !mappings.empty() && can_be_greeted(pid_, tid, proc::Status(tid), mappings);
-  });
-  std::vector<pid_t> ready(due.begin(), to_stop.begin());
+  std::vector<pid_t> ready;
+  std::vector<pid_t> to_stop;
+  for (const pid_t tid : due) {
+    const bool needs_stop = has_fibers_ || mappings.empty() || !can_be_greeted(pid_, tid, proc::Status(tid), mappings);
+    (needs_stop ? to_stop : ready).push_back(tid);
+  }
   if (!to_stop.empty()) {
     std::ranges::copy(visit_threads(pid_, to_stop, injection::Operation::settle, filters_on_service_thread(pid_)),
                       std::back_inserter(ready));
