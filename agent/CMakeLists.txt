@@ -34,6 +34,7 @@ stacktap_agent_part(stacktap_sample OBJECT
 stacktap_agent_part(stacktap_agent SHARED
   control/injected_entry.cpp control/launch_recorder.cpp control/requests.cpp control/service.cpp control/startup.cpp
   host/environment.cpp host/exec_hooks.cpp host/exit_hooks.cpp host/fork.cpp host/got_patch.cpp host/hook.cpp
+  host/limit_hooks.cpp
   host/process.cpp host/profile.cpp host/sandbox_hooks.cpp host/signal_hooks.cpp host/thread_hooks.cpp host/threads.cpp)
 target_link_libraries(stacktap_agent PRIVATE stacktap_sample stacktap_unwind)
 set_target_properties(stacktap_agent PROPERTIES OUTPUT_NAME stacktap LIBRARY_OUTPUT_DIRECTORY ${STACKTAP_LIB_DIR})

@@ -1,9 +1,13 @@
 // What a borrowed thread runs. Every signal is blocked, and the thread's interrupted call must stay restartable.
+#include <mutex>
 #include <utility>
 
 #include "agent/control/service.h"
+#include "agent/host/got_patch.h"
 #include "agent/host/process.h"
+#include "agent/host/profile.h"
 #include "agent/host/threads.h"
+#include "agent/sample/handler.h"
 #include "agent/sample/signal_sharing.h"
 #include "agent/sample/thread_setup.h"
 #include "stacktap/injection.h"
@@ -34,6 +38,8 @@ int perform(const injection::Call& call) noexcept {
     if (host.dormant || current_session == nullptr) prefer_signal(SIGURG);
     host.dormant = false;
     if (const int error = start_service()) return error;
+    // Once a thread is settled, only the hooks keep the program from seeing that.
+    if (const std::unique_lock lock(lifecycle_lock, std::try_to_lock); lock && !host.interposed) patch_modules();
   }
   if (!call.may_settle || !is_active() || thread_block_field(glibc.tid_offset) != own_tid()) return 0;
   ThreadState* thread = settle_own_thread(*call.mask);

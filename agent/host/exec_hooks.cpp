@@ -1,4 +1,5 @@
-// Follows the program into the programs that it starts, and gives each the mask and actions that the program set.
+#include "agent/host/exec_hooks.h"
+
 #include <alloca.h>
 #include <spawn.h>
 #include <sys/mman.h>
@@ -8,11 +9,13 @@
 #include <cstdio>
 
 #include "agent/host/hook.h"
+#include "agent/host/limit_hooks.h"
 #include "agent/host/process.h"
 #include "agent/host/profile.h"
 #include "agent/host/signal_hooks.h"
 #include "agent/host/threads.h"
 #include "agent/sample/cpu_weight.h"
+#include "agent/sample/handler.h"
 #include "agent/sample/signal_sharing.h"
 #include "agent/sample/thread_setup.h"
 #include "stacktap/preload_environment.h"
@@ -42,6 +45,20 @@ struct Program {
   return kind_of_program(path.c_str(), [](auto... arguments) { return raw_syscall(arguments...); });
 }
 
+/// Whether a new program will find the store, in one of the two ways that it has.
+bool reaches_recorder(const protocol::Ticket& ticket) noexcept {
+  FixedText<64> path;
+  path << "/proc/" << static_cast<std::uint64_t>(ticket.recorder_pid) << "/fd/"
+       << static_cast<std::uint64_t>(ticket.recorder_fd);
+  if (host.pid_namespace == ticket.root.pid_namespace && raw_syscall(SYS_access, path.c_str(), W_OK) == 0) return true;
+  const protocol::Address address{protocol::Listener::recorder, ticket.root};
+  const long probe = raw_syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (probe < 0) return true;
+  const long error = raw_syscall(SYS_connect, probe, address.get(), address.size);
+  raw_syscall(SYS_close, probe);
+  return error != -ECONNREFUSED;
+}
+
 /// Fills in the ticket for `program`, or tells the recorder why it gets none.
 [[gnu::noinline]] bool make_ticket(const Program& program, Strings environment, bool replaces_process,
                                    protocol::Ticket::Text& text) noexcept {
@@ -60,6 +77,7 @@ struct Program {
   };
   if (host.unfollowed_child == own_pid() || host.unfollowed_child == host.pid)
     return refuse(store::Notice::child_seccomp);
+  if (host.traced_child == own_pid()) return refuse(store::Notice::child_traced);
   switch (kind_of(program)) {
     case ProgramKind::missing:
       return false;
@@ -79,17 +97,15 @@ struct Program {
   // The store must not be what pushes the program over its limit.
   rlimit address_space{RLIM_INFINITY, RLIM_INFINITY};
   raw_syscall(SYS_prlimit64, 0, RLIMIT_AS, nullptr, &address_space);
-  if (address_space.rlim_cur < 2 * session->store.memory().size()) return refuse(store::Notice::child_no_store);
+  if (address_space.rlim_cur < 4 * session->store.memory().size()) return refuse(store::Notice::child_no_store);
 
   const store::Settings& settings = session->store.settings();
   const store::Header& header = session->store.header();
   const std::uint64_t cpu = same_process ? read_cpu_clock(CLOCK_PROCESS_CPUTIME_ID) : 0;
-  text = protocol::Ticket{{settings.root_pid_namespace, settings.root_pid},
-                          header.recorder_pid,
-                          header.recorder_fd,
-                          settings.secret,
-                          cpu}
-             .to_variable();
+  const protocol::Ticket ticket{
+      {settings.root_pid_namespace, settings.root_pid}, header.recorder_pid, header.recorder_fd, settings.secret, cpu};
+  if (!reaches_recorder(ticket)) return refuse(store::Notice::child_cut_off);
+  text = ticket.to_variable();
   return true;
 }
 
@@ -102,14 +118,14 @@ class ProgramSignalState {
     thread_ = is_active() ? this_thread : nullptr;
     if (thread_ == nullptr) {
       reveal_mask_in_child();
+      if (replaces_process && host.pid != own_pid()) reveal_ignored_signals(true);
       return;
     }
     SignalsBlocked blocked;
     hidden_ = program_mask(*thread_, blocked.mask) & ~blocked.mask;
     blocked.mask |= hidden_;
-    if (!replaces_process) return;
-    stop_sampling();
-    if (hidden_ != 0) drop_pending_sample(thread_->signal);
+    if (replaces_process) stop_sampling();
+    if (replaces_process && hidden_ != 0) drop_pending_sample(thread_->signal);
     reveal_ignored_signals(true);
   }
 
@@ -117,9 +133,9 @@ class ProgramSignalState {
     if (thread_ == nullptr) return;
     SignalsBlocked blocked;
     blocked.mask &= ~hidden_;
-    if (!replaces_process_) return;
     const ErrnoKept errno_kept;
     reveal_ignored_signals(false);
+    if (!replaces_process_) return;
     const ThreadHeld held(*thread_);
     const Session* session = current_session;
     if (session == nullptr) return;
@@ -162,6 +178,7 @@ auto with_memory(std::size_t size, Use use) {
 /// `start(environment)` is the real call. It fails as `exec` does if `replaces_process`, else as `posix_spawn` does.
 template <class Start>
 int start_program(const Program& program, Strings environment, bool replaces_process, Start start) {
+  const ProgramAddressLimit limit(replaces_process);
   protocol::Ticket::Text ticket;
   const bool follows = !host.dormant && make_ticket(program, environment, replaces_process, ticket);
   const ProgramSignalState signals(replaces_process);
@@ -227,6 +244,10 @@ auto run_in_shell(const char* command, Run run) {
 STACKTAP_HOOK(int, execve, (const char* path, Strings arguments, Strings environment)) {
   return start_program({path}, environment, true,
                        [&](Strings with) { return STACKTAP_NEXT(execve)(path, arguments, with); });
+}
+
+int exec_directly(const char* path, Strings arguments, Strings environment) {
+  return hook_execve(path, arguments, environment);
 }
 
 STACKTAP_HOOK(int, execvpe, (const char* name, Strings arguments, Strings environment)) {

@@ -57,7 +57,25 @@ pid_t serve_in_child(pid_t result) noexcept {
   return result;
 }
 
+struct CloneStart {
+  int (*function)(void*);
+  void* argument;
+};
+
+/// The child reads `start` in its own copy of the parent's stack.
+int run_clone(void* start) {
+  const CloneStart own = *static_cast<CloneStart*>(start);
+  enter_bare_child();
+  return own.function(own.argument);
+}
+
 }  // namespace
+
+bool is_like_fork(long clone_flags) noexcept { return (clone_flags & (CLONE_VM | CLONE_SETTLS | CLONE_FILES)) == 0; }
+
+void enter_bare_child() noexcept {
+  if (host.pid != 0) in_child();
+}
 
 bool set_up_fork() noexcept { return pthread_atfork(before_fork, in_parent, in_child) == 0; }
 
@@ -69,8 +87,17 @@ STACKTAP_HOOK(int, daemon, (int keep_directory, int keep_streams)) {
 
 STACKTAP_HOOK(pid_t, _Fork, ()) {
   const pid_t result = STACKTAP_NEXT(_Fork)();
-  if (result == 0 && host.pid != 0) in_child();
+  if (result == 0) enter_bare_child();
   return result;
+}
+
+STACKTAP_HOOK(int, clone,
+              (int (*function)(void*), void* stack, int flags, void* argument, void* parent_tid, void* tls,
+               void* child_tid)) {
+  CloneStart start{function, argument};
+  const bool follows = function != nullptr && is_like_fork(flags) && is_active();
+  return STACKTAP_NEXT(clone)(follows ? run_clone : function, stack, flags, follows ? &start : argument, parent_tid,
+                              tls, child_tid);
 }
 
 }  // namespace stacktap::agent

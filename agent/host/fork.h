@@ -5,4 +5,10 @@ namespace stacktap::agent {
 
 bool set_up_fork() noexcept;
 
+/// Whether a `clone` gives the child memory and descriptors of its own.
+[[nodiscard]] bool is_like_fork(long clone_flags) noexcept;
+
+/// For a child that was forked in a way that runs no fork handlers.
+void enter_bare_child() noexcept;
+
 }  // namespace stacktap::agent

@@ -16,6 +16,7 @@ struct HostProcess {
   std::atomic<bool> dormant = false;   ///< Detached, or under a filter: the hooks add nothing, not one system call.
   std::atomic<bool> filtered = false;  ///< Dormant for good.
   std::atomic<pid_t> unfollowed_child = 0;  ///< A process whose filter forbids loading the agent after an `exec`.
+  std::atomic<pid_t> traced_child = 0;      ///< A child of `vfork` that its parent traces.
 };
 inline constinit HostProcess host;
 

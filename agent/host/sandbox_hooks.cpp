@@ -1,9 +1,12 @@
 // Keeps the agent out of the way of calls that change credentials, namespaces or what the process may do.
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 
 #include <mutex>
 
 #include "agent/control/service.h"
+#include "agent/host/exec_hooks.h"
+#include "agent/host/fork.h"
 #include "agent/host/hook.h"
 #include "agent/host/process.h"
 #include "agent/host/profile.h"
@@ -16,9 +19,8 @@ namespace {
 
 using Word = long;
 
-/// For a filter that is about to forbid what sampling needs.
-void go_dormant_for_good(long forbidden_call) noexcept {
-  if (const SessionUse session; session) session->note(store::Notice::seccomp, forbidden_call);
+void go_dormant_for_good(store::Notice why, long value) noexcept {
+  if (const SessionUse session; session) session->note(why, value);
   SignalsBlocked blocked;
   const std::lock_guard lock(lifecycle_lock);
   end_profile();
@@ -43,7 +45,7 @@ void prepare_for_filter(const sock_fprog* program, ServicePause& pause) noexcept
   }
   if (!is_active()) return;
   if (forbidden != nullptr || seccomp::first_harmful_call(filter, seccomp::kService) != nullptr) pause.for_good();
-  if (forbidden != nullptr) go_dormant_for_good(forbidden->number);
+  if (forbidden != nullptr) go_dormant_for_good(store::Notice::seccomp, forbidden->number);
 }
 
 /// Makes a call that the kernel applies to one thread, or allows only in a process that has one.
@@ -100,6 +102,19 @@ STACKTAP_HOOK(int, prctl, (int option, Word second, Word third, Word fourth, Wor
       option, second, third, [&]() -> Word { return STACKTAP_NEXT(prctl)(option, second, third, fourth, fifth); }));
 }
 
+// Every signal stops a traced process, and its parent does not expect the agent's.
+STACKTAP_HOOK(Word, ptrace, (int request, Word pid, Word address, Word data)) {
+  if (request == PTRACE_TRACEME && is_active()) {
+    const ErrnoKept errno_kept;
+    ServicePause pause;
+    pause.for_good();
+    go_dormant_for_good(store::Notice::traced, 0);
+  } else if (request == PTRACE_TRACEME && !host.dormant) {
+    host.traced_child = own_pid();
+  }
+  return STACKTAP_NEXT(ptrace)(request, pid, address, data);
+}
+
 STACKTAP_HOOK(Word, syscall, (Word number, Word first, Word second, Word third, Word fourth, Word fifth, Word sixth)) {
   const auto call = [=] { return STACKTAP_NEXT(syscall)(number, first, second, third, fourth, fifth, sixth); };
   switch (number) {
@@ -107,6 +122,23 @@ STACKTAP_HOOK(Word, syscall, (Word number, Word first, Word second, Word third, 
       if (fourth != sizeof(Mask) || !is_active()) break;
       return as_libc_result(change_mask_directly(static_cast<int>(first), reinterpret_cast<const void*>(second),
                                                  reinterpret_cast<void*>(third)));
+    case SYS_rt_sigaction:
+      if (fourth != sizeof(Mask) ||
+          !change_shared_action_directly(static_cast<int>(first), reinterpret_cast<const void*>(second),
+                                         reinterpret_cast<void*>(third)))
+        break;
+      return 0;
+    case SYS_execve:
+      if (host.dormant || !is_readable(first)) break;
+      return exec_directly(reinterpret_cast<const char*>(first), reinterpret_cast<char* const*>(second),
+                           reinterpret_cast<char* const*>(third));
+    case SYS_fork:
+    case SYS_clone: {
+      if ((number == SYS_clone && (!is_like_fork(first) || second != 0)) || !is_active()) break;
+      const Word child = call();
+      if (child == 0) enter_bare_child();
+      return child;
+    }
     case SYS_sigaltstack:
       if (!is_active()) break;
       return as_libc_result(

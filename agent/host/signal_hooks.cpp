@@ -1,7 +1,5 @@
 #include "agent/host/signal_hooks.h"
 
-#include <bit>
-
 #include "agent/host/hook.h"
 #include "agent/host/process.h"
 #include "agent/host/threads.h"
@@ -32,8 +30,7 @@ long change_program_mask(int how, const sigset_t* set, sigset_t* previous, Next 
 
   const Mask change = set != nullptr ? mask_in(*set) : 0;
   const bool blocks = how != SIG_UNBLOCK && (change & bit_of(wanted_signal())) != 0;
-  constexpr int kHandPicked = 16;
-  if (blocks && std::popcount(change) < kHandPicked) claim_signal(wanted_signal());  // It means to wait for this one.
+  if (blocks && is_hand_picked(change)) claim_signal(wanted_signal());  // It means to wait for this one.
   move_to_wanted_signal(*thread);
 
   sigset_t real_change{};
@@ -108,6 +105,31 @@ long change_mask_directly(int how, const void* set, void* previous) noexcept {
   };
   return usable ? change_program_mask(how, static_cast<const sigset_t*>(set), static_cast<sigset_t*>(previous), next)
                 : next(set, previous);
+}
+
+bool change_shared_action_directly(int signal, const void* action, void* previous) noexcept {
+  struct KernelAction {
+    sighandler_t handler;
+    unsigned long flags;
+    void (*restorer)();
+    Mask mask;
+  };
+  const auto is_usable = [](const void* pointer) {
+    return pointer == nullptr || is_readable(reinterpret_cast<Address>(pointer));
+  };
+  if (!is_shared(signal) || !is_usable(action) || !is_usable(previous)) return false;
+  struct sigaction wanted {};
+  struct sigaction before {};
+  if (const auto* given = static_cast<const KernelAction*>(action)) {
+    wanted.sa_handler = given->handler;
+    wanted.sa_flags = static_cast<int>(given->flags);
+    mask_in(wanted.sa_mask) = given->mask;
+  }
+  exchange_shared_action(signal, action != nullptr ? &wanted : nullptr, &before);
+  if (auto* seen = static_cast<KernelAction*>(previous)) {
+    *seen = {before.sa_handler, static_cast<unsigned>(before.sa_flags), nullptr, mask_in(before.sa_mask)};
+  }
+  return true;
 }
 
 long change_signal_stack(const stack_t* wanted, stack_t* previous) noexcept {

@@ -1,5 +1,6 @@
 #include "agent/host/thread_hooks.h"
 
+#include <dlfcn.h>
 #include <threads.h>
 
 #include "agent/control/startup.h"
@@ -7,6 +8,9 @@
 #include "agent/host/process.h"
 #include "agent/host/threads.h"
 #include "agent/sample/signal_sharing.h"
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_do_leak_check();
 
 namespace stacktap::agent {
 namespace {
@@ -74,7 +78,12 @@ STACKTAP_HOOK(int, thrd_create, (thrd_t * thread, Routine routine, void* argumen
 int create_unwatched_thread(pthread_t& thread, void* (*routine)(void*)) noexcept {
   // The new thread inherits this mask, and so takes none of the program's signals.
   const Mask before = change_mask(SIG_SETMASK, ~bit_of(kCredentialsSignal));
-  const int error = STACKTAP_NEXT(pthread_create)(&thread, nullptr, routine, nullptr);
+  // LeakSanitizer would look for the thread in every forked child, and complain. So it is not told.
+  const auto create =
+      __lsan_do_leak_check == nullptr
+          ? STACKTAP_NEXT(pthread_create)
+          : reinterpret_cast<decltype(&hook_pthread_create)>(dlvsym(RTLD_DEFAULT, "pthread_create", "GLIBC_2.34"));
+  const int error = create(&thread, nullptr, routine, nullptr);
   change_mask(SIG_SETMASK, before);
   return error;
 }

@@ -191,7 +191,7 @@ void reap_ended_threads() noexcept {
 }
 
 void wait_for_perf_to_leave(const ThreadState& thread, const Session& session, int signal) noexcept {
-  if (thread.slot == nullptr) return;
+  if (thread.slot == nullptr || signal == 0) return;
   wait_until([&] { return thread.slot->perf_signal != signal || !session.store.recorder_alive(); }, 1000);
 }
 
@@ -209,15 +209,6 @@ void move_to_wanted_signal(ThreadState& thread) noexcept {
     }
   }
   drop_pending_sample(old_signal);
-}
-
-void drop_pending_sample(int signal) noexcept {
-  const Mask only = bit_of(signal);
-  const timespec at_once{};
-  siginfo_t info{};
-  if (raw_syscall(SYS_rt_sigtimedwait, &only, &info, &at_once, sizeof only) == signal && !is_sampling_signal(info)) {
-    send_again(info);
-  }
 }
 
 void forget_other_threads() noexcept {

@@ -61,9 +61,6 @@ void move_to_wanted_signal(ThreadState& thread) noexcept;
 /// Waits, briefly, for the recorder to stop the perf events that send `signal` to a thread. Hold its lock.
 void wait_for_perf_to_leave(const ThreadState& thread, const Session& session, int signal) noexcept;
 
-/// Takes a `signal` that the agent sent off the calling thread's pending ones.
-void drop_pending_sample(int signal) noexcept;
-
 /// In the child of a `fork`, which has the calling thread alone, and no timers.
 void forget_other_threads() noexcept;
 

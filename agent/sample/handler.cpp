@@ -1,5 +1,7 @@
 #include "agent/sample/handler.h"
 
+#include <linux/futex.h>
+
 #include <utility>
 
 #include "agent/sample/capture.h"
@@ -20,7 +22,11 @@ struct Delivery {
 /// The calling thread's state, if it has settled. Thread-local storage is junk in a thread that glibc did not start,
 /// but no perf event is pointed at one, so their signals are spared the check.
 ThreadState* own_state(const siginfo_t& info) noexcept {
-  return info.si_code == POLL_IN || thread_block_field(glibc.tid_offset) == own_tid() ? this_thread : nullptr;
+  if (info.si_code == POLL_IN) return this_thread;
+  const pid_t tid = own_tid();
+  if (thread_block_field(glibc.tid_offset) == tid) return this_thread;
+  // In the child of a bare `clone`, the control block still has the parent's id.
+  return tid == own_pid() && this_thread != nullptr && this_thread->tid == tid ? this_thread : nullptr;
 }
 
 /// Only the recorder's perf events are known to send POLL_IN with this descriptor number. Hold the thread's lock.
@@ -54,6 +60,18 @@ void take_cpu_sample(const Delivery& delivery, const Session& session) noexcept 
   thread.rest_until = deep ? monotonic_now() + captured.depth * kRestPerFrame : 0;
 }
 
+/// The thread is about to block `signal` for real, and a sample that came later would be the program's to find. This is
+/// the handler's only wait: once in a thread's life, for the recorder's next round, and for a second at most.
+void leave_signal(const ThreadState& thread, const Session& session, int signal) noexcept {
+  const timespec millisecond{.tv_nsec = 1'000'000};
+  const std::uint32_t unchanging = 0;
+  for (int naps = 0; naps < 1000 && thread.slot != nullptr && thread.slot->perf_signal == signal; ++naps) {
+    if (!session.store.recorder_alive()) break;
+    raw_syscall(SYS_futex, &unchanging, FUTEX_WAIT, 0, &millisecond);
+  }
+  drop_pending_sample(signal);
+}
+
 void deliver(Delivery& delivery) noexcept {
   auto& [thread, info, context, program_handler] = delivery;
   const Session* session = current_session.load();
@@ -61,8 +79,9 @@ void deliver(Delivery& delivery) noexcept {
   Mask& mask = mask_in(context.uc_sigmask);
   const int signal_before = thread.signal;
 
+  const bool held_back = !ours && hold_back(thread, info.si_signo, mask);
   if (!ours) {
-    program_handler = pass_on(&thread, info, context);
+    if (!held_back) program_handler = pass_on(&thread, info, context);
   } else if (session == nullptr || thread.session_tag != session->tag) {
     return;
   } else if (!thread.settled) {
@@ -70,8 +89,10 @@ void deliver(Delivery& delivery) noexcept {
   } else if (signal_before != wanted_signal()) {
     mask = keep_deliverable(thread, program_mask(thread, mask));
   }
-  if (session == nullptr) return;
-  if (thread.signal != signal_before || (ours && info.si_signo == kGreetingSignal)) retarget(thread, *session);
+  const bool moved = session != nullptr && thread.signal != signal_before;
+  if (moved || (ours && info.si_signo == kGreetingSignal)) retarget(thread, *session);
+  if (moved && (mask & bit_of(signal_before)) != 0) leave_signal(thread, *session, signal_before);
+  if (held_back) send_again(info);
   if (!ours) return;
 
   if (!session->store.sampling()) return disarm(thread);
@@ -107,6 +128,15 @@ void deliver(Delivery& delivery) noexcept {
 void handle_signal(int signal, siginfo_t* info, void* context) {
   if (const SignalHandler program_handler = dispatch(*info, *static_cast<ucontext_t*>(context))) {
     program_handler(signal, info, context);
+  }
+}
+
+void drop_pending_sample(int signal) noexcept {
+  const Mask only = bit_of(signal);
+  const timespec at_once{};
+  siginfo_t info{};
+  if (raw_syscall(SYS_rt_sigtimedwait, &only, &info, &at_once, sizeof only) == signal && !is_sampling_signal(info)) {
+    send_again(info);
   }
 }
 

@@ -1,4 +1,4 @@
-// The agent's signal handler. Nothing that it can reach allocates, waits, throws or touches errno.
+// The agent's signal handler. Nothing that it can reach allocates, waits for a lock, throws or touches errno.
 #pragma once
 
 #include <csignal>
@@ -9,5 +9,8 @@ void handle_signal(int signal, siginfo_t* info, void* context);
 
 /// Whether one of the agent's timers or perf events sent `info` to the calling thread.
 [[nodiscard]] bool is_sampling_signal(const siginfo_t& info) noexcept;
+
+/// Takes a `signal` that the agent sent off the calling thread's pending ones.
+void drop_pending_sample(int signal) noexcept;
 
 }  // namespace stacktap::agent

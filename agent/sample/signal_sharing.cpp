@@ -85,6 +85,12 @@ void prefer_signal(int signal) noexcept {
     claimed |= bit_of(signal);
   }
   preferred = signal;
+  for_each_in_front([](int shared) {
+    // The program may have replaced the agent's handler by a call that no hook saw.
+    struct sigaction installed {};
+    glibc.sigaction(shared, nullptr, &installed);
+    if (installed.sa_sigaction != handle_signal) exchange_program_action(shared, &installed, nullptr);
+  });
   for_each_in_front(install_front);
 }
 
@@ -179,6 +185,10 @@ Mask program_mask(const ThreadState& thread, Mask real) noexcept {
 
 Mask remember_program_mask(ThreadState& thread, Mask program) noexcept {
   const Mask real = program & ~bit_of(thread.signal);
+  // A mask that blocks nearly everything stays known while it is lifted: `siglongjmp` and `sigreturn` bring it back
+  // unseen.
+  const bool lifts = real == program && (thread.mask_when_blocked & ~real) != 0;
+  if (lifts && thread.program_blocks_signal && !is_hand_picked(thread.mask_when_blocked)) return real;
   thread.program_blocks_signal = real != program;
   thread.mask_when_blocked =
       real & ~(bit_of(SIGKILL) | bit_of(SIGSTOP) | bit_of(kCancelSignal) | bit_of(kCredentialsSignal));
@@ -211,16 +221,17 @@ void send_again(siginfo_t& info) noexcept {
   }
 }
 
+bool hold_back(ThreadState& thread, int signal, Mask& real) noexcept {
+  if (thread.signal != signal || program_mask(thread, real) == real) return false;
+  claim_signal(signal);
+  real = keep_deliverable(thread, program_mask(thread, real)) | bit_of(signal);
+  return true;
+}
+
 SignalHandler pass_on(ThreadState* thread, siginfo_t& info, ucontext_t& context) noexcept {
   const int signal = info.si_signo;
   Mask& real = mask_in(context.uc_sigmask);
-  if (thread != nullptr && thread->signal == signal && (program_mask(*thread, real) & ~real) != 0) {
-    // The program has it blocked here, so it has a use for it. From now on it is blocked for real.
-    claim_signal(signal);
-    real = keep_deliverable(*thread, program_mask(*thread, real)) | bit_of(signal);
-    send_again(info);
-    return nullptr;
-  }
+  if (thread != nullptr && hold_back(*thread, signal, real)) return send_again(info), nullptr;
 
   const struct sigaction action = program_actions[signal].get();
   if (action.sa_handler == SIG_DFL && signal != SIGURG && signal != SIGWINCH) {

@@ -12,6 +12,14 @@ namespace stacktap::agent {
 /// On a smaller signal stack, the program's handlers are not interrupted.
 inline constexpr std::size_t kRoomForTwoHandlers = 32 * 1024;
 
+/// Whether a set names the signals that the program has a use for, and is not just "all of them".
+[[nodiscard]] constexpr bool is_hand_picked(Mask set) noexcept {
+  constexpr int kMost = 15;
+  int count = 0;
+  for (; set != 0; set &= set - 1) ++count;
+  return count <= kMost;
+}
+
 void prefer_signal(int signal) noexcept;
 
 /// The signal that threads should be sampled with now.
@@ -52,6 +60,10 @@ Mask remember_program_mask(ThreadState& thread, Mask program) noexcept;
 
 /// Makes a signal pending again, for whichever thread the program means it for.
 void send_again(siginfo_t& info) noexcept;
+
+/// Whether `signal`, which has arrived, is one that the program believes blocked here. Then it has a use for it, and
+/// `real` is changed to block it. The caller must `send_again`.
+[[nodiscard]] bool hold_back(ThreadState& thread, int signal, Mask& real) noexcept;
 
 using SignalHandler = void (*)(int, siginfo_t*, void*);
 

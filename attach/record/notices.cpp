@@ -36,6 +36,19 @@ std::string sentence_for(const store::LogRecord& record, const std::string& proc
                          program);
     case Notice::child_seccomp:
       return fmt::format("{} ran unprofiled: its seccomp filter forbids loading the agent.", program);
+    case Notice::child_cut_off:
+      return fmt::format(
+          "{} ran unprofiled: from its namespaces, neither /proc nor a socket reaches stacktap. Attach to it.",
+          program);
+    case Notice::child_traced:
+      return fmt::format("{} ran unprofiled: it is traced, and its tracer would see each sample.", program);
+    case Notice::traced:
+      return fmt::format("A child of {} asked to be traced, so its CPU time after that is [unsampled].", process);
+    case Notice::locked_memory:
+      return fmt::format(
+          "{} locked its memory with no room for the profile, so its CPU time after that is [unsampled]. Raise `ulimit "
+          "-l`.",
+          process);
     case Notice::child_no_store:
       return fmt::format(
           "{} ran unprofiled: its limit on address space leaves no room for the profile. Raise `ulimit -v`.", program);

@@ -6,6 +6,8 @@ target_link_libraries(corpus_cases PRIVATE stacktap_shared)
 target_compile_options(corpus_cases PRIVATE -O2 -fomit-frame-pointer -U_FORTIFY_SOURCE)
 stacktap_target(corpus $<TARGET_OBJECTS:corpus_cases>)
 
+stacktap_target(corpus_fibers $<TARGET_OBJECTS:corpus_cases> cases/fibers.cpp)
+
 # The same cases, linked with what replaces part of the runtime.
 foreach(library jemalloc tcmalloc mimalloc unwind)
   find_library(CORPUS_${library} ${library})

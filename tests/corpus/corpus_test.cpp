@@ -28,8 +28,8 @@ void check_trial(const Subject& subject, Way way, bool fast) {
   const Arguments options(std::istream_iterator<std::string>{words}, {});
   const Verdict verdict = try_subject(subject, way, fast ? options + Arguments{"-i", "100us"} : options);
   INFO(trial);
-  CHECK(verdict.harm == "");
-  CHECK(verdict.missing_from_profile == "");
+  CHECK_THAT(verdict.harm, Catch::Equals(""));
+  CHECK_THAT(verdict.missing_from_profile, Catch::Equals(""));
 }
 
 void check_every_way(const std::vector<Subject>& subjects) {
@@ -60,7 +60,10 @@ void check_if_built(const std::string& file, const Subject& subject) {
 }
 
 TEST_CASE("corpus: the loader, the unwinder and the allocator") { check_every_way(cases_of("runtime")); }
-TEST_CASE("corpus: threads and stacks") { check_every_way(cases_of("threads")); }
+TEST_CASE("corpus: threads and stacks") {
+  check_every_way(cases_of("threads"));
+  check_every_way({{.command = {target("corpus_fibers"), "small_fibers"}}});
+}
 TEST_CASE("corpus: signals") { check_every_way(cases_of("signals")); }
 TEST_CASE("corpus: children, exec and endings") { check_every_way(cases_of("processes")); }
 TEST_CASE("corpus: limits and sandboxes") { check_every_way(cases_of("limits")); }

@@ -62,7 +62,8 @@ std::string missing_from(const std::string& file, const Subject& subject) {
     const std::string text = read_file(file);
     if (!text.ends_with("}\n")) return false;
     const JsonReport report(text);
-    missing = "no " + subject.work + " in " + std::to_string(static_cast<long>(report.samples)) + " samples. " + report.notes;
+    missing =
+        "no " + subject.work + " in " + std::to_string(static_cast<long>(report.samples)) + " samples. " + report.notes;
     for (const auto& [name, function] : report.functions) {
       if (name.find(subject.work) != std::string::npos) return true;
     }

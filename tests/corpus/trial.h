@@ -20,7 +20,14 @@ struct Subject {
 /// The cases that the file `cases/TOPIC.cpp` defines.
 [[nodiscard]] std::vector<Subject> cases_of(const std::string& topic);
 
-enum class Way : std::uint8_t { unprofiled, launched, preloaded, attached, attached_before_it_begins, idle_then_started };
+enum class Way : std::uint8_t {
+  unprofiled,
+  launched,
+  preloaded,
+  attached,
+  attached_before_it_begins,
+  idle_then_started
+};
 
 [[nodiscard]] const char* name_of(Way way);
 

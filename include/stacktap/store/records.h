@@ -115,6 +115,10 @@ enum class Notice : std::uint32_t {
   child_no_library,
   child_seccomp,
   child_no_store,
+  child_cut_off,
+  child_traced,
+  traced,         ///< The process asked its parent to trace it.
+  locked_memory,  ///< Its `mlockall` had no room for the store.
 };
 
 struct LogRecord {

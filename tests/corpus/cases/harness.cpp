@@ -43,7 +43,8 @@ struct Invocation {
 
 Gate* map_gate(const std::string& path) {
   const int file = path.empty() ? -1 : open(path.c_str(), O_RDWR);
-  void* memory = mmap(nullptr, sizeof(Gate), PROT_READ | PROT_WRITE, MAP_SHARED | (file < 0 ? MAP_ANONYMOUS : 0), file, 0);
+  void* memory =
+      mmap(nullptr, sizeof(Gate), PROT_READ | PROT_WRITE, MAP_SHARED | (file < 0 ? MAP_ANONYMOUS : 0), file, 0);
   if (memory == MAP_FAILED) abort();
   auto* mapped = static_cast<Gate*>(memory);
   if (file < 0) mapped->stage = Stage::go;

@@ -31,8 +31,8 @@ struct Case {
   const Case* next;
 };
 
-#define CORPUS_CASE(name, ...)                                          \
-  void name();                                                          \
+#define CORPUS_CASE(name, ...)                                             \
+  void name();                                                             \
   const Case case_##name(__FILE_NAME__, #name, name, Traits{__VA_ARGS__}); \
   void name()
 

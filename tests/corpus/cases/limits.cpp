@@ -70,7 +70,7 @@ void use_most_of(std::size_t address_space) {
   expect(mmap(nullptr, address_space - 24 * kMiB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
 }
 
-CORPUS_CASE(little_address_space, .loss = "address space") {
+CORPUS_CASE(little_address_space) {
   await_profiler();
   limit(RLIMIT_AS, 64 * kMiB);
   use_most_of(64 * kMiB);
@@ -94,7 +94,8 @@ CORPUS_CASE(no_memory_for_new_threads, .loss = "no memory") {
     while (mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED) continue;
   }
   pthread_t thread{};
-  expect(pthread_create(&thread, &attributes, [](void*) -> void* { return burn_to_the_end(), nullptr; }, nullptr) == 0);
+  expect(pthread_create(
+             &thread, &attributes, [](void*) -> void* { return burn_to_the_end(), nullptr; }, nullptr) == 0);
   expect(pthread_join(thread, nullptr) == 0);
 }
 
@@ -102,6 +103,14 @@ CORPUS_CASE(locks_all_its_memory, .needs_root = true) {
   await_profiler();
   expect(mlockall(MCL_CURRENT | MCL_FUTURE) == 0);
   on_threads(2, burn_to_the_end, 256 * 1024);
+}
+
+CORPUS_CASE(locks_all_its_memory_within_a_limit, .needs_root = true, .loss = "locked its memory") {
+  await_profiler();
+  limit(RLIMIT_MEMLOCK, 32 * kMiB);
+  become_nobody();
+  expect(mlockall(MCL_CURRENT) == 0);
+  burn_to_the_end();
 }
 
 CORPUS_CASE(drops_privileges, .needs_root = true) {
@@ -127,12 +136,17 @@ CORPUS_CASE(enters_a_user_namespace, .needs_root = true) {
   burn_to_the_end();
 }
 
-CORPUS_CASE(is_process_one, .needs_root = true) {
-  if (stage() == 0) continue_through("unshare --pid --net --fork --mount-proc");
+void be_process_one(const std::string& namespaces) {
+  if (stage() == 0) continue_through("unshare --pid --fork --mount-proc " + namespaces);
   expect(getpid() == 1);
   const pid_t child = in_child(burn_to_the_end);
   expect(wait(nullptr) == child && wait(nullptr) == -1 && errno == ECHILD);
   declare_done();
+}
+
+CORPUS_CASE(is_process_one, .needs_root = true) { be_process_one(""); }
+CORPUS_CASE(is_process_one_without_network, .needs_root = true, .loss = "from its namespaces") {
+  be_process_one("--net");
 }
 
 CORPUS_CASE(changes_its_root, .needs_root = true) {

@@ -93,7 +93,7 @@ CORPUS_CASE(spawns) {
 CORPUS_CASE(runs_shell_commands) {
   if (stage() != 0) return work_as_child();
   while (keep_going()) {
-    expect(system((Again(1).for_shell() + "&& exit 9").c_str()) == W_EXITCODE(9, 0));  // NOLINT(cert-env33-c)
+    expect(system((Again(1).for_shell() + "&& exit 9").c_str()) == W_EXITCODE(9, 0));         // NOLINT(cert-env33-c)
     FILE* output = popen((Again(1).for_shell() + "2>&1; echo \"$0 it's $#\"").c_str(), "r");  // NOLINT(cert-env33-c)
     std::array<char, 100> text{};
     expect(std::string_view(text.data(), fread(text.data(), 1, text.size(), output)) == "sh it's 0\n");

@@ -107,7 +107,7 @@ CORPUS_CASE(deep_recursion) { call_at_depth(50'000, burn_to_the_end); }
 
 CORPUS_CASE(long_jumps) {
   static std::jmp_buf landing;
-  setjmp(landing);  // NOLINT(cert-err52-cpp)
+  setjmp(landing);                                                                 // NOLINT(cert-err52-cpp)
   if (keep_going()) call_at_depth(100, [] { burn(), std::longjmp(landing, 1); });  // NOLINT(cert-err52-cpp)
 }
 

@@ -25,7 +25,9 @@ constexpr timespec kMoment{.tv_sec = 0, .tv_nsec = 20'000};
 std::atomic<int> received = 0;
 void count(int /*signal*/) { ++received; }
 
-bool can_be_handled(int signal) { return signal != SIGKILL && signal != SIGSTOP && (signal < 32 || signal >= SIGRTMIN); }
+bool can_be_handled(int signal) {
+  return signal != SIGKILL && signal != SIGSTOP && (signal < 32 || signal >= SIGRTMIN);
+}
 
 void for_each_signal(const std::function<void(int)>& visit) {
   for (int signal = 1; signal < NSIG; ++signal) {

@@ -3,7 +3,6 @@
 #include <pthread.h>
 #include <sys/mman.h>
 #include <threads.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 #include <array>
@@ -28,7 +27,8 @@ CORPUS_CASE(c11_threads) {
   while (keep_going()) {
     thrd_t thread{};
     int result = 0;
-    expect(thrd_create(&thread, [](void*) { return burn(20), -7; }, nullptr) == thrd_success);
+    expect(thrd_create(
+               &thread, [](void*) { return burn(20), -7; }, nullptr) == thrd_success);
     expect(thrd_join(thread, &result) == thrd_success && result == -7);
   }
 }
@@ -111,15 +111,18 @@ void work_with_room_left(std::size_t room) {
 }
 
 CORPUS_CASE(stack_with_1k_left) {
-  on_threads(2, [] { work_with_room_left(kKiB); }, PTHREAD_STACK_MIN);
+  on_threads(
+      2, [] { work_with_room_left(kKiB); }, PTHREAD_STACK_MIN);
 }
 
 CORPUS_CASE(stack_with_8k_left) {
-  on_threads(2, [] { work_with_room_left(8 * kKiB); }, 64 * kKiB);
+  on_threads(
+      2, [] { work_with_room_left(8 * kKiB); }, 64 * kKiB);
 }
 
 CORPUS_CASE(large_stack_with_1k_left) {
-  on_threads(2, [] { work_with_room_left(kKiB); }, 1024 * kKiB);
+  on_threads(
+      2, [] { work_with_room_left(kKiB); }, 1024 * kKiB);
 }
 
 CORPUS_CASE(stacks_that_the_program_unmaps) {
@@ -130,25 +133,10 @@ CORPUS_CASE(stacks_that_the_program_unmaps) {
     pthread_t thread{};
     pthread_attr_init(&attributes);
     pthread_attr_setstack(&attributes, stack, kSize);
-    expect(pthread_create(&thread, &attributes, [](void*) -> void* { return burn(20), nullptr; }, nullptr) == 0);
+    expect(pthread_create(
+               &thread, &attributes, [](void*) -> void* { return burn(20), nullptr; }, nullptr) == 0);
     expect(pthread_join(thread, nullptr) == 0 && munmap(stack, kSize) == 0);
   }
-}
-
-CORPUS_CASE(small_fibers) {
-  static ucontext_t scheduler;
-  static std::array<ucontext_t, 4> fibers;
-  static std::size_t current = 0;
-  const auto body = [] {
-    for (;;) burn(), swapcontext(&fibers[current], &scheduler);
-  };
-  expect(getcontext(&scheduler) == 0 && swapcontext(&fibers[0], &fibers[0]) == 0);  // Binds it on a roomy stack.
-  for (ucontext_t& fiber : fibers) {
-    getcontext(&fiber);
-    fiber.uc_stack = {.ss_sp = guarded_memory(kKiB), .ss_flags = 0, .ss_size = kKiB};
-    makecontext(&fiber, body, 0);
-  }
-  for (; keep_going(); current = (current + 1) % fibers.size()) expect(swapcontext(&scheduler, &fibers[current]) == 0);
 }
 
 stack_t install_signal_stack(std::size_t size) {
@@ -196,7 +184,8 @@ CORPUS_CASE(handler_on_a_tight_signal_stack) { work_on_and_off_signal_stack(sysc
 
 CORPUS_CASE(recovers_from_stack_overflow) {
   static sigjmp_buf landing;
-  handle(SIGSEGV, [](int) { siglongjmp(landing, 1); }, SA_ONSTACK);
+  handle(
+      SIGSEGV, [](int) { siglongjmp(landing, 1); }, SA_ONSTACK);
   const auto body = [] {
     install_signal_stack(64 * kKiB);
     sigsetjmp(landing, 1);
