@@ -4,7 +4,9 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
+#include <charconv>
 #include <mutex>
 
 #include "agent/control/requests.h"
@@ -70,6 +72,28 @@ int take_from_door(int door) noexcept {
   return connection;
 }
 
+/// glibc does not see a thread end by a bare `exit` call, as the child of `clone` does. If that was the program's last
+/// thread, this ends the process with its status.
+void end_if_left_alone() noexcept {
+  constexpr int kThreadsField = 20;
+  constexpr int kStatusField = 52;
+  std::array<char, 1024> text{};
+  const long file = raw_syscall(SYS_openat, AT_FDCWD, "/proc/self/stat", O_RDONLY | O_CLOEXEC);
+  if (file < 0) return;
+  raw_syscall(SYS_read, file, text.data(), text.size() - 1);
+  raw_syscall(SYS_close, file);
+  std::string_view fields(text.data());
+  fields.remove_prefix(fields.rfind(')') + 1);
+  if (!fields.starts_with(" Z ")) return;
+  for (int field = 2; field < kStatusField; ++field) {
+    // The first thread is counted until the process ends.
+    if (take_item(fields, ' ') != "2" && field == kThreadsField) return;
+  }
+  int status = 0;
+  std::from_chars(fields.begin(), fields.end(), status);
+  raw_syscall(SYS_exit_group, WEXITSTATUS(status));
+}
+
 void serve() noexcept {
   // Nothing but `stop_thread` sends the cancellation signal to this thread, and no program can wait for it.
   const Mask wake = bit_of(kCancelSignal);
@@ -88,9 +112,15 @@ void serve() noexcept {
   }};
 
   constexpr int kCheckRecorderMilliseconds = 200;
+  const int idle_milliseconds = host.interposed ? -1 : 1000;
+  std::uint64_t next_look = 0;
   while (events[0].fd >= 0) {
-    const int timeout = end_profile_if_over() ? -1 : kCheckRecorderMilliseconds;
+    const int timeout = end_profile_if_over() ? idle_milliseconds : kCheckRecorderMilliseconds;
     const long ready = raw_syscall(SYS_poll, events.data(), events.size(), timeout);
+    if (monotonic_now() >= next_look) {
+      end_if_left_alone();
+      next_look = monotonic_now() + std::uint64_t{kCheckRecorderMilliseconds} * 1'000'000;
+    }
     if (ready == 0 || ready == -EINTR) continue;
     if (ready < 0 || events[0].revents != 0) break;
     const bool by_door = events[1].revents != 0;

@@ -44,7 +44,8 @@ int ask_recorder(const protocol::Ticket& ticket) noexcept {
   request.secret = ticket.secret;
   int fd = -1;
   const pid_t peer = protocol::peer_of(connection).pid;  // 0 from inside another PID namespace.
-  if ((peer == ticket.recorder_pid || peer == 0) && protocol::send(connection, request)) {
+  // Under `STACKTAP=` the first process opened the socket, and handed it to the recorder.
+  if ((peer == ticket.recorder_pid || peer == ticket.root.pid || peer == 0) && protocol::send(connection, request)) {
     protocol::receive(connection, reply, fd);
   }
   close(connection);

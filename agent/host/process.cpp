@@ -71,6 +71,7 @@ bool set_up_process() noexcept {
       !find_private(glibc.thread_count, "__nptl_nthreads") || !find_private(tid_field, "_thread_db_pthread_tid")) {
     return false;
   }
+  find_private(glibc.least_stack, "__pthread_get_minstack");
   glibc.tid_offset = tid_field[2];
   glibc.first_frame = reinterpret_cast<Address>(__libc_stack_end);
   glibc.first_tid = own_pid();

@@ -132,6 +132,13 @@ STACKTAP_HOOK(Word, syscall, (Word number, Word first, Word second, Word third, 
       if (host.dormant || !is_readable(first)) break;
       return exec_directly(reinterpret_cast<const char*>(first), reinterpret_cast<char* const*>(second),
                            reinterpret_cast<char* const*>(third));
+    case SYS_exit:
+      if (is_active() && *glibc.thread_count == 1 && own_tid() == host.pid) {
+        finish_profile();
+        ServicePause pause;
+        pause.for_good();
+      }
+      break;
     case SYS_fork:
     case SYS_clone: {
       if ((number == SYS_clone && (!is_like_fork(first) || second != 0)) || !is_active()) break;

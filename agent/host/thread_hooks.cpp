@@ -83,7 +83,12 @@ int create_unwatched_thread(pthread_t& thread, void* (*routine)(void*)) noexcept
       __lsan_do_leak_check == nullptr
           ? STACKTAP_NEXT(pthread_create)
           : reinterpret_cast<decltype(&hook_pthread_create)>(dlvsym(RTLD_DEFAULT, "pthread_create", "GLIBC_2.34"));
-  const int error = create(&thread, nullptr, routine, nullptr);
+  // The default of 8 MB would count against the program's limits. Its thread-local storage comes out of the stack too.
+  constexpr std::size_t kStackSize = 256 * 1024;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  if (glibc.least_stack != nullptr) pthread_attr_setstacksize(&attributes, glibc.least_stack(&attributes) + kStackSize);
+  const int error = create(&thread, &attributes, routine, nullptr);
   change_mask(SIG_SETMASK, before);
   return error;
 }

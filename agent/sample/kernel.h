@@ -21,6 +21,7 @@ inline constexpr Address kPage = 4096;
 struct Glibc {
   int (*sigaction)(int, const struct sigaction*, struct sigaction*) = nullptr;
   int (*clock_gettime)(clockid_t, timespec*) = nullptr;
+  std::size_t (*least_stack)(const pthread_attr_t*) = nullptr;
   unsigned* thread_count = nullptr;
   std::uintptr_t tid_offset = 0;  ///< In a thread's control block.
   Address first_frame = 0;        ///< The stack pointer that the process began with.

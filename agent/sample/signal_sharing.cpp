@@ -203,7 +203,7 @@ Mask keep_deliverable(ThreadState& thread, Mask program) noexcept {
 }
 
 stack_t choose_signal_stack(ThreadState& thread, const stack_t& program) noexcept {
-  constexpr std::size_t kHandlerEntry = 1024;  // Used before the handler moves to the agent's stack.
+  constexpr std::size_t kHandlerEntry = 1536;  // Used before the handler moves to the agent's stack.
   if (program.ss_sp == thread.agent_stack().ss_sp) return program;
   thread.program_signal_stack = program;
   if ((program.ss_flags & SS_DISABLE) != 0 || program.ss_size < glibc.signal_frame_size + kHandlerEntry) {

@@ -52,6 +52,11 @@ int record_preloaded(std::string_view settings) {
   let_go_of_streams();
   dup2(errors.get(), STDERR_FILENO);
 
+  // On a busy machine the program may take long to join, and that is not its end.
+  while (recorder.processes().living().empty() && !recorder.stopped() && proc::living_thread(root) != 0) {
+    recorder.work(-1, UINT64_MAX);
+  }
+
   // The file is written when the first process exits, and again if its children have added to the profile since.
   std::optional<std::uint64_t> samples_written;
   bool outlived = false;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include <algorithm>
+
 #include "attach/control/agent.h"
 #include "attach/control/target.h"
 #include "attach/inject/remote_process.h"
@@ -18,6 +20,17 @@ namespace {
 using protocol::Command;
 using protocol::Listener;
 
+/// Whether the process has touched any of the `size` bytes at `start`.
+bool has_touched(pid_t tid, std::uint64_t start, std::uint64_t size) {
+  constexpr std::uint64_t kPageSize = 4096;
+  constexpr unsigned kPresentOrSwappedShift = 62;
+  const Fd page_map(open(fmt::format("/proc/{}/pagemap", tid).c_str(), O_RDONLY | O_CLOEXEC));
+  std::vector<std::uint64_t> pages(size / kPageSize);
+  const auto offset = static_cast<off_t>(start / kPageSize * sizeof pages[0]);
+  return pread(page_map.get(), pages.data(), pages.size() * sizeof pages[0], offset) > 0 &&
+         std::ranges::any_of(pages, [](std::uint64_t page) { return page >> kPresentOrSwappedShift != 0; });
+}
+
 /// The first signal's frame goes on the thread's own stack, so there must be no doubt that it fits.
 bool may_lack_stack_room(pid_t tid, const std::optional<proc::BlockedAt>& call,
                          const std::vector<proc::Mapping>& mappings) {
@@ -31,7 +44,7 @@ bool may_lack_stack_room(pid_t tid, const std::optional<proc::BlockedAt>& call,
   std::size_t size = 0;
   syscall(SYS_get_robust_list, tid, &list, &size);
   const proc::Mapping* stack = proc::mapping_at(mappings, list);
-  return stack != nullptr && list - stack->start < kRoomyStack;
+  return stack != nullptr && (list - stack->start < kRoomyStack || has_touched(tid, stack->start, kRoomyHeadroom));
 }
 
 bool can_be_greeted(pid_t pid, pid_t tid, const proc::Status& status, const std::vector<proc::Mapping>& mappings) {

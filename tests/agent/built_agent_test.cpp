@@ -138,7 +138,7 @@ TEST_CASE("the check of the signal handler finds what is unsafe elsewhere") {
 }
 
 TEST_CASE("the signal handler uses no more of the program's stack than it reserves") {
-  constexpr std::size_t kHandlerEntry = 1024;  // As in choose_signal_stack.
+  constexpr std::size_t kHandlerEntry = 1536;  // As in choose_signal_stack.
   const Reach reach(kHandler, {"::deliver(", "stacktap_call_on_stack"});
   INFO(reach.deepest.path);
   CHECK(reach.unbounded == Names{});

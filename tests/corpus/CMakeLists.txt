@@ -28,6 +28,11 @@ stacktap_target(corpus_plugin MODULE libraries/plugin.cpp)
 stacktap_target(corpus_plugin_host foreign/plugin_host.c)
 set_target_properties(corpus_opener corpus_plugin_host PROPERTIES BUILD_RPATH "$ORIGIN")
 
+stacktap_target(corpus_locker foreign/locker.c)
+stacktap_target(corpus_spinners foreign/spinners.c)
+stacktap_target(corpus_static foreign/static.c)
+target_link_options(corpus_static PRIVATE -static)
+
 # corpus_foreign(TOOL SOURCE OUTPUT command...): builds a program in another language, if its tool is installed.
 function(corpus_foreign tool source output)
   find_program(CORPUS_${tool} ${tool})
@@ -45,4 +50,4 @@ corpus_foreign(rustc panics.rs corpus_rust rustc -O -C strip=debuginfo -o ${targ
 corpus_foreign(javac Faults.java Faults.class javac -d ${targets_dir})
 corpus_foreign(node event_loop.js event_loop.js cp -t ${targets_dir})
 
-stacktap_test(corpus_test LABEL e2e SOURCES corpus_test.cpp trial.cpp LIBRARIES test_support)
+stacktap_test(corpus_test LABEL e2e SOURCES corpus_test.cpp process_tree_test.cpp trial.cpp LIBRARIES test_support)

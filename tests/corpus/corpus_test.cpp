@@ -2,6 +2,7 @@
 //   STACKTAP_CORPUS_ROUNDS    how many times; 1 by default
 //   STACKTAP_CORPUS_OPTIONS   more options for the profiler, such as `-e alloc`
 //   STACKTAP_CORPUS_CASES     a regular expression that picks from lines such as `corpus forks, attached at 10 kHz`
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <catch2/catch.hpp>
@@ -66,7 +67,16 @@ TEST_CASE("corpus: threads and stacks") {
 }
 TEST_CASE("corpus: signals") { check_every_way(cases_of("signals")); }
 TEST_CASE("corpus: children, exec and endings") { check_every_way(cases_of("processes")); }
-TEST_CASE("corpus: limits and sandboxes") { check_every_way(cases_of("limits")); }
+TEST_CASE("corpus: limits and sandboxes") {
+  check_every_way(cases_of("limits"));
+  rlimit lockable{};
+  REQUIRE(getrlimit(RLIMIT_MEMLOCK, &lockable) == 0);
+  if (lockable.rlim_cur == 8U << 20U) {
+    check_every_way({{.command = {target("corpus_locker"), "mlockall"}, .loss = "locked its memory"}});
+  } else {
+    WARN("the limit on locked memory is not the usual 8 MB");
+  }
+}
 
 TEST_CASE("corpus: other allocators, sanitizers and unwinders") {
   for (const std::string program : {"corpus_jemalloc", "corpus_tcmalloc", "corpus_mimalloc", "corpus_asan"}) {

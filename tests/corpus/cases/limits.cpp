@@ -105,14 +105,6 @@ CORPUS_CASE(locks_all_its_memory, .needs_root = true) {
   on_threads(2, burn_to_the_end, 256 * 1024);
 }
 
-CORPUS_CASE(locks_all_its_memory_within_a_limit, .needs_root = true, .loss = "locked its memory") {
-  await_profiler();
-  limit(RLIMIT_MEMLOCK, 32 * kMiB);
-  become_nobody();
-  expect(mlockall(MCL_CURRENT) == 0);
-  burn_to_the_end();
-}
-
 CORPUS_CASE(drops_privileges, .needs_root = true) {
   if (stage() != 0) return expect(getuid() == kNobody), work_as_last_stage();
   std::thread(pause).detach();

@@ -226,6 +226,7 @@ void work_and_die_of(int signal) {
 
 CORPUS_CASE(ends_by_underscore_exit, .status = 42) { burn_to_the_end(), declare_done(), _exit(42); }
 CORPUS_CASE(ends_by_a_raw_exit, .status = 43) { burn_to_the_end(), declare_done(), syscall(SYS_exit_group, 43); }
+CORPUS_CASE(last_thread_ends_by_a_raw_exit, .status = 44) { burn_to_the_end(), declare_done(), syscall(SYS_exit, 44); }
 CORPUS_CASE(ends_by_abort, .status = 128 + SIGABRT) { burn_to_the_end(), declare_done(), abort(); }
 CORPUS_CASE(ends_by_sigterm, .status = 128 + SIGTERM) { work_and_die_of(SIGTERM); }
 CORPUS_CASE(ends_by_sigkill, .status = 128 + SIGKILL) { work_and_die_of(SIGKILL); }

@@ -219,6 +219,7 @@ CORPUS_CASE(masks_through_raw_calls) {
 
 CORPUS_CASE(mask_is_saved_and_restored_by_jumps) {
   static sigjmp_buf landing;
+  await_profiler();
   set_mask(all_signals());
   sigsetjmp(landing, 1);
   burn(10);

@@ -1,8 +1,8 @@
 // A C program whose threads run a C++ plugin. Usage: plugin_host CASE GATE_FILE
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <pthread.h>
-#include <unistd.h>
+
+#include "tests/corpus/foreign/gate.h"
 
 __attribute__((noipa)) void corpus_work(void) {
   for (int i = 0; i < 2000000; ++i) __asm__ volatile("");
@@ -15,10 +15,7 @@ static void* run_plugin(void* cleanups) {
 }
 
 int main(int count, char** arguments) {
-  const int gate = open(arguments[count - 1], O_RDWR);
-  for (char stage = 0; stage != 'g'; usleep(1000)) {
-    if (pread(gate, &stage, 1, 0) != 1 || (stage != 'g' && stage != 'r' && pwrite(gate, "r", 1, 0) != 1)) return 2;
-  }
+  const int gate = pass_gate(arguments[count - 1]);
   for (int turn = 0; turn < 50; ++turn) {
     pthread_t thread = 0;
     int cleanups = 0;
