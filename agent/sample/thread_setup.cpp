@@ -63,6 +63,7 @@ void enroll(ThreadState& thread, const Session& session, std::uint64_t charged_u
     thread.slot = &session.store.slots()[*index];
     thread.slot->ticks = 0;
     thread.slot->perf_signal = 0;
+    thread.slot->perf_fd = 0;
     thread.slot->perf_period = 0;
     thread.slot->owner = std::uint64_t{session.process} << 32U | static_cast<std::uint32_t>(thread.tid);
   }
@@ -84,7 +85,8 @@ void disarm(ThreadState& thread) noexcept {
   delete_timer(thread);
   if (thread.slot == nullptr) return;
   thread.slot->signal = 0;
-  if (thread.slot->perf_signal != 0) thread.perf_fd = thread.slot->perf_fd;
+  // An event that is closed already may have left a signal pending.
+  if (const int fd = thread.slot->perf_fd; fd != 0) thread.perf_fd = fd;
 }
 
 void withdraw(ThreadState& thread, const Session& session) noexcept {
