@@ -1,8 +1,6 @@
 // What the agent and the helper both parse: options, tickets, environments and seccomp filters.
-#include <sys/wait.h>
-
-#include <cstring>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "stacktap/plan.h"
@@ -160,18 +158,17 @@ sock_filter arbitrary_instruction(std::size_t room) {
   return choices[pick(choices.size())];
 }
 
-/// The errno that `call` gets in a child under `filter`.
+/// The errno that `call` gets under `filter`, which binds only the thread that installs it; -1 if it is rejected.
 int errno_from_kernel(Filter filter, const seccomp::Call& call) {
-  const pid_t child = fork();
-  if (child == 0) {
+  int error = -1;
+  std::thread([&] {
     const sock_fprog program{static_cast<std::uint16_t>(filter.size()), filter.data()};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0)
-      abort();
-    _exit(std::apply([&](auto... values) { return syscall(call.number, values...); }, call.arguments) < 0 ? errno : 0);
-  }
-  int status = 0;
-  waitpid(child, &status, 0);
-  return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0) {
+      error =
+          std::apply([&](auto... values) { return syscall(call.number, values...); }, call.arguments) < 0 ? errno : 0;
+    }
+  }).join();
+  return error;
 }
 
 TEST_CASE("the filter interpreter agrees with the kernel") {
