@@ -150,9 +150,12 @@ class SymbolicStack final : public Memory {
   }
 
   bool read(Address address, Address& value) override {
-    if (loads_ == sources_.size()) return false;
-    sources_[loads_] = address;
-    value = value_of(Registers::kCount + loads_++);
+    // libunwind reads a word in an expression byte by byte, each time from the word's own address.
+    unsigned load = 0;
+    while (load < loads_ && sources_[load] != address) ++load;
+    if (load == sources_.size()) return false;
+    if (load == loads_) sources_[loads_++] = address;
+    value = value_of(Registers::kCount + load);
     return true;
   }
 
