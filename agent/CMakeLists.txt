@@ -1,8 +1,9 @@
 # Code here runs in the target, which may have another libstdc++, or none. It is optimised in every build type,
-# because stack use and tail calls are part of its contract.
+# because stack use and tail calls are part of its contract. Vectorising would put the walk's
+# registers into its longest dependency chain.
 add_library(stacktap_freestanding INTERFACE)
 target_compile_options(stacktap_freestanding INTERFACE
-  -O2 -g -fno-stack-protector -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS -ffunction-sections -fdata-sections
+  -O2 -g -fno-tree-vectorize -fno-stack-protector -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS -ffunction-sections -fdata-sections
   $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions -fno-rtti -fno-threadsafe-statics>)
 
 function(stacktap_agent_part name kind)
@@ -33,6 +34,7 @@ stacktap_agent_part(stacktap_sample OBJECT
 
 stacktap_agent_part(stacktap_agent SHARED
   control/injected_entry.cpp control/launch_recorder.cpp control/requests.cpp control/service.cpp control/startup.cpp
+  events/alloc.cpp events/engines.cpp events/live_blocks.cpp events/lock.cpp
   host/environment.cpp host/exec_hooks.cpp host/exit_hooks.cpp host/fork.cpp host/got_patch.cpp host/hook.cpp
   host/limit_hooks.cpp
   host/process.cpp host/profile.cpp host/sandbox_hooks.cpp host/signal_hooks.cpp host/thread_hooks.cpp host/threads.cpp)

@@ -11,7 +11,9 @@ add_library(stacktap_report STATIC
   outputs.cpp
   read_profiles.cpp
   render.cpp
+  analysis/breakdown.cpp
   analysis/call_tree.cpp
+  analysis/filters.cpp
   analysis/health.cpp
   analysis/hints.cpp
   formats/gzip.cpp
@@ -30,6 +32,7 @@ add_library(stacktap_report STATIC
   text/printable.cpp
   text/quantities.cpp
   text/short_name.cpp
+  views/breakdown.cpp
   views/collapsed.cpp
   views/flat.cpp
   views/hottest_paths.cpp

@@ -3,6 +3,7 @@
 #include <array>
 #include <stdexcept>
 
+#include "report/analysis/filters.h"
 #include "report/outputs.h"
 
 namespace stacktap::report {
@@ -23,8 +24,14 @@ void set_flag(ReportOptions& options, std::string_view value) {
   options.*Field = on;
 }
 
+void set_states(ReportOptions& options, std::string_view value) {
+  check_states(value);
+  options.states = value;
+}
+
 constexpr std::array kOptions = {
-    Option{"output", 'o', "VIEWS", "A comma list of summary, flat[=N], traces[=N], tree, collapsed; or json",
+    Option{"output", 'o', "VIEWS",
+           "A comma list of summary, flat[=N], traces[=N], tree, collapsed, breakdown[=N]; or json",
            set_text<&ReportOptions::output>},
     Option{"file", 'f', "FILE", "Write the report here; .txt, .json, .collapsed, .folded or .stacktap picks the format",
            set_text<&ReportOptions::file>},
@@ -33,6 +40,12 @@ constexpr std::array kOptions = {
     Option{"total", 0, "", "Give collapsed values in the event's unit, not in samples",
            set_flag<&ReportOptions::total>},
     Option{"modules", 0, "", "Show frames as module`function", set_flag<&ReportOptions::modules>},
+    Option{"live", 0, "", "With -e alloc: only what was not freed. Give it when recording, too",
+           set_flag<&ReportOptions::live>},
+    Option{"state", 0, "STATES", "With -e wall: only running, runnable, sleeping, disk or sleeping:SYSCALL",
+           set_states},
+    Option{"hide-idle", 0, "", "With -e wall: drop threads that only wait for work",
+           set_flag<&ReportOptions::hide_idle>},
 };
 
 }  // namespace

@@ -17,6 +17,10 @@ struct ReportOptions {
   bool processes = false;  ///< Keep processes apart.
   bool total = false;      ///< Collapsed values are in the event's unit.
   bool modules = false;    ///< Frames read module`function.
+
+  bool live = false;       ///< Of `alloc`, only what was not freed.
+  std::string states;      ///< Of `wall`, only these.
+  bool hide_idle = false;  ///< Of `wall`, no thread that only waits for work.
 };
 
 struct Option {

@@ -21,6 +21,7 @@ const std::vector<Output>& output_table() {
       {"traces", OutputKind::limited_view, write_traces},
       {"tree", OutputKind::view, write_tree},
       {"collapsed", OutputKind::view, write_collapsed, {".collapsed", ".folded"}},
+      {"breakdown", OutputKind::limited_view, write_breakdown},
       {"json", OutputKind::text_format, write_json, {".json"}},
       {"recording", OutputKind::binary_format, write_recording, {".stacktap"}},
   };

@@ -37,6 +37,7 @@ bool is_interposed() noexcept {
 }
 
 void* resolve(Hook& hook) noexcept {
+  if (hook.group != kHostHooks) return nullptr;  // Bound when they are first patched in.
   static constinit std::atomic<int> interposed = -1;
   if (interposed < 0) interposed = is_interposed() ? 1 : 0;
   void* next = interposed != 0 ? nullptr : dlsym(RTLD_DEFAULT, hook.name);

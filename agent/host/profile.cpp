@@ -2,6 +2,7 @@
 
 #include <sys/prctl.h>
 
+#include "agent/events/engines.h"
 #include "agent/host/process.h"
 #include "agent/host/threads.h"
 #include "agent/sample/cpu_weight.h"
@@ -48,6 +49,7 @@ void begin_profile(const store::Store& store, std::uint64_t cpu_at_start) noexce
   for_each_thread([](ThreadState& thread) {
     if (thread.settled) enroll(thread, session, read_cpu_clock(clock_of(thread.tid, ThreadClock::exact)));
   });
+  start_engines(session);
 }
 
 void end_profile() noexcept {
@@ -57,6 +59,7 @@ void end_profile() noexcept {
   for_each_thread([](ThreadState& thread) { wait_for_perf_to_leave(thread, session, thread.signal); });
   current_session = nullptr;
   for_each_thread([](ThreadState& thread) { withdraw(thread, session); });
+  stop_engines();
   if (wait_until([] { return session_users == 0; }, 1000)) store::unmap_store(session.store);
 }
 
@@ -68,6 +71,7 @@ void continue_profile_in_child() noexcept {
     return store::unmap_store(session.store);
   }
   session.process = add_process(session.store, 0);
+  continue_engines_in_child(session);
   for_each_thread([](ThreadState& thread) { enroll(thread, session, 0); });
 }
 

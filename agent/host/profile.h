@@ -34,6 +34,7 @@ class SessionUse {
 
   /// Whether there is a session that is still sampling.
   explicit operator bool() const noexcept { return session_ != nullptr && session_->store.sampling(); }
+  const Session& operator*() const noexcept { return *session_; }
   const Session* operator->() const noexcept { return session_; }
 
  private:

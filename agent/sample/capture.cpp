@@ -113,21 +113,6 @@ class OwnProcess {
   unwind::FrameBuffer frames_;
 };
 
-/// The thread's id in the store. A thread gets one with its first sample; its name is read again now and then.
-store::Id thread_record(ThreadState& thread, const Session& session) noexcept {
-  constexpr std::uint32_t kSamplesPerNameCheck = 256;
-  const auto records = session.store.threads();
-  if (thread.samples++ == 0) {
-    thread.record = store::take_id(session.store.header().threads_taken, static_cast<store::Id>(records.size()));
-    if (thread.record != store::kNoId) records[thread.record] = {.process = session.process, .tid = thread.tid};
-  }
-  if (thread.record == store::kNoId) return store::kNoId;
-  if (std::has_single_bit(thread.samples) || thread.samples % kSamplesPerNameCheck == 0) {
-    raw_syscall(SYS_prctl, PR_GET_NAME, records[thread.record].name.data());
-  }
-  return thread.record;
-}
-
 }  // namespace
 
 CapturedStack capture_stack(ThreadState& thread, const Session& session, Event event,
@@ -137,11 +122,25 @@ CapturedStack capture_stack(ThreadState& thread, const Session& session, Event e
   return {session.store.intern_stack(process.frames().finish(rooted)), process.frames().depth()};
 }
 
+store::Account account_for(ThreadState& thread, const Session& session, Event event,
+                           store::InternedStack stack) noexcept {
+  constexpr std::uint32_t kSamplesPerNameCheck = 256;
+  const auto records = session.store.threads();
+  if (thread.samples++ == 0 && thread.record == store::kNoId) {
+    thread.record = store::take_id(session.store.header().threads_taken, static_cast<store::Id>(records.size()));
+    if (thread.record != store::kNoId) records[thread.record] = {.process = session.process, .tid = thread.tid};
+  }
+  if (thread.record == store::kNoId) {
+    session.store.count_loss(event, store::Loss::thread_unknown);
+  } else if (std::has_single_bit(thread.samples) || thread.samples % kSamplesPerNameCheck == 0) {
+    raw_syscall(SYS_prctl, PR_GET_NAME, records[thread.record].name.data());
+  }
+  return {.stack = stack.id, .thread = thread.record, .event = event, .cut_short = stack.cut_short};
+}
+
 void record_sample(ThreadState& thread, const Session& session, Event event, store::InternedStack stack,
                    std::uint64_t weight) noexcept {
-  const store::Account account{stack.id, thread_record(thread, session), event, stack.cut_short};
-  if (account.thread == store::kNoId) session.store.count_loss(event, store::Loss::thread_unknown);
-  session.store.add_sample(account, weight, monotonic_now(), current_cpu());
+  session.store.add_sample(account_for(thread, session, event, stack), weight, monotonic_now(), current_cpu());
 }
 
 }  // namespace stacktap::agent

@@ -17,6 +17,10 @@ struct CapturedStack {
 [[nodiscard]] CapturedStack capture_stack(ThreadState& thread, const Session& session, Event event,
                                           const unwind::Registers& registers, bool interrupted) noexcept;
 
+/// Where a sample of the calling thread goes. The thread gets its record in the store with its first one.
+[[nodiscard]] store::Account account_for(ThreadState& thread, const Session& session, Event event,
+                                         store::InternedStack stack) noexcept;
+
 /// Charges one sample of `weight` to `stack` in the calling thread.
 void record_sample(ThreadState& thread, const Session& session, Event event, store::InternedStack stack,
                    std::uint64_t weight) noexcept;

@@ -1,6 +1,7 @@
 #include "agent/sample/cpu_weight.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 namespace stacktap::agent {
@@ -49,7 +50,7 @@ constexpr std::uint64_t steady_share(std::uint64_t uncharged, std::uint64_t tick
 /// What the perf samples left uncharged is kernel time.
 std::uint64_t weigh_kernel_tick(ThreadState& thread, const Session& session, std::uint64_t period) noexcept {
   CpuLedger& ledger = thread.cpu;
-  const std::uint64_t now = own_clock(ThreadClock::exact);
+  const std::uint64_t now = ledger.clock;
   const std::uint64_t kernel_ticks =
       1 + less_or_zero(own_clock(ThreadClock::ticks), own_clock(ThreadClock::user_ticks));
   const std::uint64_t before = std::exchange(ledger.kernel_ticks, kernel_ticks);
@@ -67,10 +68,19 @@ std::uint64_t weigh_kernel_tick(ThreadState& thread, const Session& session, std
   return weight;
 }
 
+/// Reading the exact clock costs as much as a walk. The timer's overruns tell how far it has moved, so it is read only
+/// now and then, to make up for signals that were passed over.
+void advance_clock(CpuLedger& ledger, int overruns) noexcept {
+  const std::uint64_t moved = (static_cast<std::uint64_t>(overruns) + 1) * kTimerPeriod;
+  const bool reads = ledger.ticks_seen++ % kTicksPerClockReading == 0 || overruns == std::numeric_limits<int>::max();
+  ledger.clock = reads ? own_clock(ThreadClock::exact) : ledger.clock + moved;
+}
+
 }  // namespace
 
-std::uint64_t weigh_tick(ThreadState& thread, const Session& session) noexcept {
+std::uint64_t weigh_tick(ThreadState& thread, const Session& session, int overruns) noexcept {
   CpuLedger& ledger = thread.cpu;
+  advance_clock(ledger, overruns);
   if (store::ThreadSlot* slot = thread.slot) {
     slot->ticks.store(slot->ticks.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     const std::uint64_t period = slot->perf_period.load(std::memory_order_relaxed);
@@ -82,9 +92,9 @@ std::uint64_t weigh_tick(ThreadState& thread, const Session& session) noexcept {
   if (!is_due(thread, session, session.store.settings().tick)) return 0;
 
   // A young thread is charged in full: it may end before a steady share would have caught up.
-  constexpr std::uint32_t kYoungSamples = 32;
-  std::uint64_t weight = less_or_zero(own_clock(ThreadClock::exact), ledger.charged_until);
-  if (thread.samples >= kYoungSamples) {
+  constexpr std::uint32_t kYoungTicks = 32;
+  std::uint64_t weight = less_or_zero(ledger.clock, ledger.charged_until);
+  if (ledger.ticks_seen > kYoungTicks) {
     const std::uint64_t ticks = own_clock(ThreadClock::ticks);
     const std::uint64_t before = std::exchange(ledger.all_ticks, ticks);
     if (before != 0) weight = steady_share(weight, ticks - before);
@@ -112,7 +122,9 @@ std::uint64_t weigh_perf_sample(ThreadState& thread) noexcept {
 }
 
 void hand_on_tail(ThreadState& thread, const Session& session) noexcept {
-  if (thread.session_tag != session.tag || thread.cpu.perf_seen || !session.store.sampling()) return;
+  if (thread.session_tag != session.tag || thread.cpu.perf_seen || !session.store.sampling() ||
+      !session.plan().records(Event::cpu))
+    return;
   const std::uint64_t tail = less_or_zero(own_clock(ThreadClock::exact), thread.cpu.charged_until);
   if (tail > longest_tail(session)) return;
   thread.cpu.charged_until += tail;

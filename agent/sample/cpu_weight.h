@@ -9,9 +9,9 @@
 
 namespace stacktap::agent {
 
-/// For the thread's timer. Alone, it is charged the thread's real CPU time since the previous sample. Beside a perf
+/// For the thread's timer. Alone, its samples add up to the thread's real CPU time. Beside a perf
 /// event, which sees user code only, it is a sample only if the tick came in the kernel.
-[[nodiscard]] std::uint64_t weigh_tick(ThreadState& thread, const Session& session) noexcept;
+[[nodiscard]] std::uint64_t weigh_tick(ThreadState& thread, const Session& session, int overruns) noexcept;
 
 /// For the thread's perf event.
 [[nodiscard]] std::uint64_t weigh_perf_sample(ThreadState& thread) noexcept;

@@ -29,15 +29,29 @@ ThreadState* own_state(const siginfo_t& info) noexcept {
   return tid == own_pid() && this_thread != nullptr && this_thread->tid == tid ? this_thread : nullptr;
 }
 
-/// Only the recorder's perf events are known to send POLL_IN with this descriptor number. Hold the thread's lock.
+/// Which of the recorder's perf events sent `info`; `kPerfSources` if none did. Hold the thread's lock.
+std::size_t perf_source_of(const ThreadState& thread, const siginfo_t& info) noexcept {
+  std::size_t source = info.si_code == POLL_IN && info.si_fd > 0 ? 0 : store::kPerfSources;
+  for (; source < store::kPerfSources; ++source) {
+    if (info.si_fd == (thread.slot != nullptr ? thread.slot->perf_fds[source].load() : thread.perf_fds[source])) break;
+  }
+  return source;
+}
+
 bool is_from_perf(const ThreadState& thread, const siginfo_t& info) noexcept {
-  if (info.si_code != POLL_IN) return false;
-  return info.si_fd == thread.perf_fd || (thread.slot != nullptr && info.si_fd == thread.slot->perf_fd);
+  return perf_source_of(thread, info) < store::kPerfSources;
+}
+
+void take_counter_sample(const Delivery& delivery, const Session& session, Event event) noexcept {
+  const CapturedStack captured =
+      capture_stack(delivery.thread, session, event, unwind::registers_of(delivery.context), true);
+  record_sample(delivery.thread, session, event, captured.stack, session.plan().interval(event));
 }
 
 void take_cpu_sample(const Delivery& delivery, const Session& session) noexcept {
   auto& [thread, info, context, program_handler] = delivery;
-  std::uint64_t weight = info.si_code == SI_TIMER ? weigh_tick(thread, session) : weigh_perf_sample(thread);
+  std::uint64_t weight =
+      info.si_code == SI_TIMER ? weigh_tick(thread, session, info.si_overrun) : weigh_perf_sample(thread);
   if (weight == 0) return;
   if (thread.rest_until != 0 && monotonic_now() < thread.rest_until) {
     thread.cpu.owed += weight;
@@ -96,8 +110,12 @@ void deliver(Delivery& delivery) noexcept {
   if (!ours) return;
 
   if (!session->store.sampling()) return disarm(thread);
-  if (info.si_code != SI_TIMER) thread.perf_fd = info.si_fd;
-  if (info.si_code == SI_TIMER || thread.slot != nullptr) take_cpu_sample(delivery, *session);
+
+  if (info.si_code != SI_TIMER && thread.slot == nullptr) return;
+  const std::size_t counter = perf_source_of(thread, info);
+  if (counter < session->plan().asked_count)
+    return take_counter_sample(delivery, *session, session->plan().asked[counter]);
+  if (session->plan().records(Event::cpu)) take_cpu_sample(delivery, *session);
 }
 
 /// Returns the program's handler if the signal is for it.

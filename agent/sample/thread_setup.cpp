@@ -18,13 +18,18 @@ void arm(ThreadState& thread, const Session& session) noexcept {
   event.sigev_notify = SIGEV_THREAD_ID;
   event._sigev_un._tid = thread.tid;
   stand_in_front(event.sigev_signo);
+  thread.cpu.ticks_seen -=
+      thread.cpu.ticks_seen % kTicksPerClockReading;  // A new timer knows nothing of the time before it.
 
-  const timespec soon{.tv_nsec = 1000};
+  const timespec soon{.tv_nsec = kTimerPeriod};
   const itimerspec schedule{.it_interval = thread.settled ? soon : timespec{}, .it_value = soon};
-  const long error = raw_syscall(SYS_timer_create, clock_of(thread.tid, ThreadClock::exact), &event, &thread.timer);
+  const bool needs_timer = !thread.settled || session.plan().records(Event::cpu);
+  const long error =
+      needs_timer ? raw_syscall(SYS_timer_create, clock_of(thread.tid, ThreadClock::exact), &event, &thread.timer)
+                  : -EINVAL;
   if (error == 0) {
     raw_syscall(SYS_timer_settime, thread.timer, 0, &schedule, nullptr);
-  } else if (error != -EINVAL) {  // EINVAL: the thread has ended.
+  } else if (error != -EINVAL) {  // EINVAL: it needs none, or has ended.
     session.note(store::Notice::no_timer, -error);
   }
   if (thread.slot != nullptr && thread.settled && thread.has_own_tls) thread.slot->signal = event.sigev_signo;
@@ -53,6 +58,7 @@ void enroll(ThreadState& thread, const Session& session, std::uint64_t charged_u
   thread.record = store::kNoId;
   thread.samples = 0;
   thread.rest_until = 0;
+  thread.events = {};
   thread.random = store::mix(session.store.settings().start_time + session.process, thread.tid);
   // Threads are alike if they start in the same function. First threads are if they run the same program.
   const std::uint64_t origin = thread.start_routine != nullptr ? reinterpret_cast<Address>(thread.start_routine)
@@ -62,8 +68,9 @@ void enroll(ThreadState& thread, const Session& session, std::uint64_t charged_u
   if (const auto index = session.store.header().used_slots.take()) {
     thread.slot = &session.store.slots()[*index];
     thread.slot->ticks = 0;
+    thread.slot->waiting_since = 0;
     thread.slot->perf_signal = 0;
-    thread.slot->perf_fd = 0;
+    for (auto& fd : thread.slot->perf_fds) fd = 0;
     thread.slot->perf_period = 0;
     thread.slot->owner = std::uint64_t{session.process} << 32U | static_cast<std::uint32_t>(thread.tid);
   }
@@ -86,7 +93,7 @@ void disarm(ThreadState& thread) noexcept {
   if (thread.slot == nullptr) return;
   thread.slot->signal = 0;
   // An event that is closed already may have left a signal pending.
-  if (const int fd = thread.slot->perf_fd; fd != 0) thread.perf_fd = fd;
+  std::ranges::copy(thread.slot->perf_fds, thread.perf_fds.begin());
 }
 
 void withdraw(ThreadState& thread, const Session& session) noexcept {

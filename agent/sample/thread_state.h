@@ -16,6 +16,8 @@ namespace stacktap::agent {
 inline constexpr std::size_t kSignalStackSize = 256 * 1024;
 
 inline constexpr int kNoTimer = -1;
+inline constexpr long kTimerPeriod = 1000;  ///< Nanoseconds of CPU.
+inline constexpr std::uint64_t kTicksPerClockReading = 16;
 
 /// How the thread's CPU time is being divided among its samples. All times are nanoseconds.
 struct CpuLedger {
@@ -26,9 +28,18 @@ struct CpuLedger {
   std::uint64_t passed_ticks = 0;   ///< Kernel time since the latest sample in the kernel.
   std::uint64_t owed = 0;           ///< Weight of samples that were passed over.
   std::int64_t correction = 0;      ///< To be spread over the next samples of the perf event.
+  std::uint64_t clock = 0;          ///< The thread's CPU clock at the latest tick.
+  std::uint64_t ticks_seen = 0;
   std::uint32_t tail_pool = 0;
   bool sampled = false;
   bool perf_seen = false;
+};
+
+/// For the events that hooks sample.
+struct EventLedger {
+  std::uint64_t bytes_until_sample = 0;
+  bool distance_drawn = false;
+  std::uint64_t wait_off_timeline = 0;  ///< Time blocked on locks since the latest entry on the timeline.
 };
 
 /// What is cleared when a state passes to another thread.
@@ -57,10 +68,11 @@ struct ThreadLife {
   store::ThreadSlot* slot = nullptr;
   store::Id record = store::kNoId;
   std::uint32_t samples = 0;
-  std::int32_t perf_fd = -1;
-  std::uint64_t rest_until = 0;  ///< After a very deep walk, no sample before this time.
+  std::array<std::int32_t, store::kPerfSources> perf_fds{};  ///< The slot's, for a signal that comes after it is gone.
+  std::uint64_t rest_until = 0;                              ///< After a very deep walk, no sample before this time.
   std::uint64_t random = 0;
   CpuLedger cpu;
+  EventLedger events;
 };
 
 struct ThreadState : ThreadLife {
@@ -83,6 +95,16 @@ struct ThreadState : ThreadLife {
     return store::mix(store::mix(random, random >> 32U), 1);
   }
 };
+
+/// Calls `call()` on the thread's signal stack: from its top, unless the thread is on it already. Hold the thread's
+/// lock, with every signal blocked.
+template <class Call>
+void run_on_agent_stack(ThreadState& thread, Call& call) noexcept {
+  const stack_t stack = thread.agent_stack();
+  if (reinterpret_cast<Address>(&call) - reinterpret_cast<Address>(stack.ss_sp) < stack.ss_size) return call();
+  stacktap_call_on_stack(
+      &call, [](void* argument) { (*static_cast<Call*>(argument))(); }, &thread);
+}
 
 /// Memory for a state is never unmapped, so an entry that was set stays valid, and its `index` stays the same.
 inline constinit std::array<std::atomic<ThreadState*>, store::kThreadSlots> all_threads{};

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 #include "agent/unwind/rule.h"
 
@@ -38,6 +39,12 @@ struct ElfModule {
     return segment == nullptr ? 0 : bias + segment->p_vaddr;
   }
 };
+
+[[nodiscard]] constexpr std::uint32_t gnu_hash(std::string_view name) noexcept {
+  std::uint32_t hash = 5381;
+  for (const char letter : name) hash = hash * 33 + static_cast<unsigned char>(letter);
+  return hash;
+}
 
 /// The GNU build id among `notes`, the content of a PT_NOTE segment; empty if there is none.
 [[nodiscard]] inline std::span<const std::uint8_t> build_id_in(std::span<const std::uint8_t> notes,

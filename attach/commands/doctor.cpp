@@ -7,17 +7,18 @@
 #include "attach/commands/commands.h"
 #include "attach/control/agent.h"
 #include "attach/control/target.h"
-#include "attach/record/perf_sampler.h"
+#include "attach/record/perf_events.h"
 #include "attach/system/clock.h"
 #include "attach/system/errors.h"
 #include "attach/system/log.h"
 #include "attach/system/own_process.h"
+#include "attach/system/procfs.h"
 
 namespace stacktap {
 namespace {
 
 void print(std::string_view verdict, std::string_view subject, std::string_view text) {
-  std::cout << printable(fmt::format("{:<6}{:<13}{}\n", verdict, subject, text));
+  std::cout << printable(fmt::format("{:<6}{:<18}{}\n", verdict, subject, text));
 }
 
 /// Empty if the kernel's configuration is nowhere to be read.
@@ -31,11 +32,6 @@ std::string kernel_configuration(const std::string& release) {
     return text;
   }
   return {};
-}
-
-std::string perf_obstacle(int error) {
-  return fmt::format("perf events are not allowed ({}; kernel.perf_event_paranoid is {}, and 2 or less allows them)",
-                     error_text(error), proc::setting("kernel/perf_event_paranoid").value_or(0));
 }
 
 void examine_machine() {
@@ -57,9 +53,9 @@ void examine_machine() {
         fmt::format("up to {} Hz; without CONFIG_POSIX_CPU_TIMERS_TASK_WORK, which {}, one may end a sleep with EINTR",
                     rate, configuration.empty() ? "could not be checked" : "this kernel lacks"));
   }
-  const int error = perf_event_error();
-  print(error == 0 ? "ok" : "no", "higher rates",
-        error == 0 ? "perf events work, so -i 1ms and -i 100us do" : perf_obstacle(error));
+  const auto perf_obstacle = obstacle_to_counter(kCpuClock);
+  print(perf_obstacle ? "no" : "ok", "higher rates",
+        perf_obstacle.value_or("perf events work, so -i 1ms and -i 100us do"));
 
   const int scope = proc::setting("kernel/yama/ptrace_scope").value_or(0);
   if (scope == 0 || (scope < 3 && geteuid() == 0)) {
@@ -95,17 +91,24 @@ int doctor_command(const Invocation& invocation) {
   if (pid == 0) return 0;
   std::string how;
   const auto obstacle = examine_process(pid, {invocation.trust_seccomp}, how);
-  if (obstacle) how = fmt::format("cannot be attached to: {}.\n{:19}{}.", obstacle->cause, "", obstacle->way_out);
+  if (obstacle) how = fmt::format("cannot be attached to: {}.\n{:24}{}.", obstacle->cause, "", obstacle->way_out);
   print(obstacle ? "no" : "ok", "process", fmt::format("{} {}", describe_process(pid), how));
   return obstacle ? 1 : 0;
 }
 
 int list_command(const Invocation& invocation) {
   const pid_t pid = invocation.operands.empty() ? 0 : find_target(invocation.operands.front());
-  const int error = perf_event_error();
-  print("ok", "cpu",
-        error == 0 ? "time on a CPU, in the program or in the kernel for it"
-                   : fmt::format("time on a CPU, at the kernel's tick rate at most: {}", perf_obstacle(error)));
+  for (const EventInfo& event : kEvents) {
+    const auto obstacle = event.is_counter() ? obstacle_to_counter(event.counter) : std::nullopt;
+    std::string text = obstacle.value_or(std::string(event.meaning));
+    if (const auto slower = event.name == "cpu" ? obstacle_to_counter(kCpuClock) : std::nullopt) {
+      text += "; at the kernel's tick rate at most, since " + *slower;
+    }
+    if (event.name == "wall" && pid != 0 && !Fd::open(proc::path(proc::living_thread(pid), "mem"))) {
+      text += "; without ptrace rights, sleeping stacks are [no access]";
+    }
+    print(obstacle ? "no" : "ok", event.name, text);
+  }
   if (pid == 0 || ask(protocol::Listener::recorder, pid, protocol::Command::status) ||
       ask_agent(pid, protocol::Command::hello))
     return 0;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "attach/record/perf_events.h"
 #include "attach/system/clock.h"
 #include "attach/system/errors.h"
 #include "attach/system/log.h"
@@ -25,17 +26,24 @@ std::string event_names() {
 
 Plan Invocation::plan() const {
   Plan parsed;
-  switch (parse_plan({report.event, interval, frames, signal, no_children}, parsed)) {
+  switch (parse_plan({report.event, interval, frames, signal, no_children, report.live}, parsed)) {
     case PlanError::none:
       break;
     case PlanError::event:
       wrong_call("'{}' is no event. The events are: {}", report.event, event_names());
+    case PlanError::too_many_events:
+      wrong_call("at most {} events can be recorded at once", kMostEventsAtOnce);
+    case PlanError::live:
+      wrong_call("--live is for allocations. Add alloc to -e");
     case PlanError::interval:
-      wrong_call("'{}' is no interval. Give one like 4ms or 100us; a bare number is nanoseconds", interval);
+      wrong_call(
+          "'{}' is no interval for these events. Give one like 4ms, 100us or 512k for each; a bare number is "
+          "nanoseconds, bytes or a count",
+          interval);
     case PlanError::interval_too_small:
       wrong_call(
-          "the interval '{}' would leave the program little time to run. The least is 50us; a bare number is "
-          "nanoseconds",
+          "the interval '{}' would leave the program little time to run. The least is 50us for cpu, 100us for wall, "
+          "and a hundredth of the default for a hardware counter; a bare number is nanoseconds, bytes or a count",
           interval);
     case PlanError::frames:
       wrong_call("'{}' is no capacity. Give {} to {} frames", frames, kFewestFrames, kMostFrames);
@@ -44,15 +52,16 @@ Plan Invocation::plan() const {
           "'{}' is no signal to sample with. Give URG, PROF, VTALRM, USR1, USR2, PWR, WINCH, or 34 to 64 but not {}",
           signal, kGreetingSignal);
   }
+  check_counters(parsed);
   return parsed;
 }
 
 const std::vector<OptionInfo>& all_options() {
   static const std::vector<OptionInfo> options = [] {
     std::vector<OptionInfo> table{
-        {"event", 'e', "EVENT", "What to sample: cpu (the default)", kSampling | kReporting,
-         [](Invocation& to, std::string_view value) { to.report.event = value; }},
-        {"interval", 'i', "INTERVAL", "Between samples: 4ms (the default), 100us; a bare number is nanoseconds",
+        {"event", 'e', "EVENT", "cpu (the default), wall, alloc, lock, page-faults, ...; a comma list records several",
+         kSampling | kReporting, [](Invocation& to, std::string_view value) { to.report.event = value; }},
+        {"interval", 'i', "INTERVAL", "Between samples: 4ms, 100us, 512k; a bare number is in the event's unit",
          kSampling, [](Invocation& to, std::string_view value) { to.interval = value; }},
         {"duration", 'd', "TIME", "How long to sample: 30, 0.5, 2m; a bare number is seconds", kSampling, set_duration},
         {"frames", 'b', "N", "Capacity of the stack table, in frames (default 1048576)", kSampling,
@@ -83,7 +92,8 @@ Invocation parse_settings(std::string_view settings) {
     const std::string_view key = take_item(value, '=');
     const auto option = std::ranges::find(all_options(), key, &OptionInfo::name);
     const bool continues_list =
-        !given.empty() && (given.back().first->name == "output" || given.back().first->name == "event");
+        !given.empty() && (given.back().first->name == "output" || given.back().first->name == "event" ||
+                           given.back().first->name == "interval" || given.back().first->name == "state");
     if (option != all_options().end()) {
       if (value.empty() && !option->value_name.empty())
         wrong_call("'{}' needs a value, as in {}={}", key, key, option->value_name);

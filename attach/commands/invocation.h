@@ -23,7 +23,7 @@ struct Invocation {
   bool trust_seccomp = false;
   report::ReportOptions report;  ///< Its `event` is also what to record.
 
-  /// Throws std::invalid_argument if the options make no plan.
+  /// Throws std::invalid_argument if the options make no plan, and std::runtime_error if it cannot work here.
   [[nodiscard]] Plan plan() const;
 };
 

@@ -41,7 +41,7 @@ int record_preloaded(std::string_view settings) {
     invocation = parse_settings(settings);
     static_cast<void>(invocation.plan());
     output.emplace(invocation.report, STDERR_FILENO);
-  } catch (const std::invalid_argument& error) {
+  } catch (const std::exception& error) {
     say(fmt::format("STACKTAP: {}. The program runs unprofiled", error.what()));
     recorder.stop();
     release_waiting_program(header);

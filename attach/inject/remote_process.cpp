@@ -11,18 +11,10 @@ namespace {
 
 constexpr std::string_view kAgentName = "libstacktap";
 
-std::uint32_t gnu_hash(std::string_view name) {
-  std::uint32_t hash = 5381;
-  for (const char letter : name) hash = hash * 33 + static_cast<unsigned char>(letter);
-  return hash;
-}
-
-/// Field 28 of `stat`. The name in field 2 may hold anything, so fields are counted from its end.
 Address start_of_stack(pid_t tid) {
   const std::string stat = proc::read(tid, "stat");
-  std::string_view fields = std::string_view(stat).substr(std::min(stat.rfind(") ") + 2, stat.size()));
-  for (int field = 3; field < 28; ++field) take_item(fields, ' ');
-  return take_number(fields);
+  std::string_view field = proc::stat_field(stat, 28);
+  return take_number(field);
 }
 
 }  // namespace
@@ -55,6 +47,15 @@ RemoteModule::RemoteModule(const Fd& memory, const proc::Mapping& first) : memor
   if (const Elf64_Phdr* load = elf().segment_of_type(PT_LOAD)) bias_ = first.start - (load->p_vaddr - load->p_offset);
 }
 
+std::vector<std::uint8_t> RemoteModule::build_id() {
+  for (const Elf64_Phdr& segment : segments_) {
+    std::vector<std::uint8_t> notes(segment.p_type == PT_NOTE ? std::min(segment.p_memsz, 16 * kPageSize) : 0);
+    memory_.read_bytes(bias_ + segment.p_vaddr, notes.data(), notes.size());
+    if (const auto id = unwind::build_id_in(notes, segment.p_align); !id.empty()) return {id.begin(), id.end()};
+  }
+  return {};
+}
+
 Address RemoteModule::dynamic_value(Elf64_Sxword tag) {
   const Elf64_Phdr* dynamic = elf().segment_of_type(PT_DYNAMIC);
   for (Address offset = 0; dynamic != nullptr && offset < dynamic->p_memsz; offset += sizeof(Elf64_Dyn)) {
@@ -78,7 +79,7 @@ std::vector<unwind::CodeRange> RemoteModule::exports(std::string_view name) {
   std::vector<unwind::CodeRange> found;
   if (bucket_count == 0) return found;
 
-  const std::uint32_t hash = gnu_hash(name);
+  const std::uint32_t hash = unwind::gnu_hash(name);
   const Address buckets = table + 16 + Address{filter_words} * 8;
   const Address chains = buckets + Address{bucket_count} * 4;
   Address index = memory_.value_at<std::uint32_t>(buckets + Address{hash % bucket_count} * 4);

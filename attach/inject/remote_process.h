@@ -50,6 +50,7 @@ class RemoteModule {
   [[nodiscard]] std::string_view file_name() const { return std::string_view(path_).substr(path_.rfind('/') + 1); }
   [[nodiscard]] unwind::ElfModule elf() const { return {bias_, segments_}; }
   [[nodiscard]] unwind::UnwindTable unwind_table() { return {memory_, elf().address_of(PT_GNU_EH_FRAME)}; }
+  [[nodiscard]] std::vector<std::uint8_t> build_id();
   [[nodiscard]] RemoteMemory& memory() { return memory_; }
 
   /// Every version of a symbol that the module exports, the default one first.

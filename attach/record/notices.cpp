@@ -49,6 +49,11 @@ std::string sentence_for(const store::LogRecord& record, const std::string& proc
           "{} locked its memory with no room for the profile, so its CPU time after that is [unsampled]. Raise `ulimit "
           "-l`.",
           process);
+    case Notice::built_in_allocator:
+      return fmt::format(
+          "{} has its allocator linked in, so only its libraries' allocations are seen. Link the allocator as a shared "
+          "library.",
+          process);
     case Notice::child_no_store:
       return fmt::format(
           "{} ran unprofiled: its limit on address space leaves no room for the profile. Raise `ulimit -v`.", program);
@@ -84,6 +89,8 @@ std::vector<report::Loss> losses_of(const store::Store& store, Event event) {
       {"thread_unknown", "There was no room to keep these apart by thread. Raise -b."},
       {"stack_unknown", "There was no room for these samples' stacks at all. Raise -b."},
       {"unwinder_busy", "Too many threads met new code at once, so these stacks are truncated."},
+      {"live_unknown", "Over a million sampled blocks were live at once, so these count as freed. Raise -i."},
+      {"ring_full", "These came faster than the recorder could walk them, so they are [unsampled]. Raise -i."},
   }};
   std::vector<report::Loss> losses;
   for (std::size_t kind = 0; kind < kinds.size(); ++kind) {

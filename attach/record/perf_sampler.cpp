@@ -1,38 +1,13 @@
 #include "attach/record/perf_sampler.h"
 
-#include <linux/perf_event.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 
 #include <cmath>
 
+#include "attach/record/perf_events.h"
 #include "attach/system/clock.h"
 
 namespace stacktap {
-namespace {
-
-/// User code only: a signal from an interrupt in the kernel would end a sleep early.
-Fd open_clock_event(pid_t tid, std::uint64_t period) {
-  perf_event_attr attributes{};
-  attributes.size = sizeof attributes;
-  attributes.type = PERF_TYPE_SOFTWARE;
-  attributes.config = PERF_COUNT_SW_CPU_CLOCK;
-  attributes.sample_period = period;
-  attributes.disabled = attributes.exclude_kernel = attributes.exclude_hv = attributes.remove_on_exec = 1;
-  return Fd(syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC));
-}
-
-/// The last descriptors are kept for modules, sockets and the report.
-bool leaves_descriptors(const Fd& latest) {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  return static_cast<rlim_t>(latest.get()) < limit.rlim_cur - limit.rlim_cur / 4;
-}
-
-}  // namespace
-
-int perf_event_error() { return open_clock_event(0, kMillisecond) ? 0 : errno; }
 
 bool is_in_step_with_tick(std::uint64_t ticks, std::uint64_t cpu, std::uint64_t tick) {
   const double expected = static_cast<double>(cpu) / static_cast<double>(tick);
@@ -40,12 +15,13 @@ bool is_in_step_with_tick(std::uint64_t ticks, std::uint64_t cpu, std::uint64_t 
   return miss > 3 * std::sqrt(expected) + 2 && miss > 0.1 * expected;
 }
 
-PerfSampler::PerfSampler(const store::Store& store, TrackedProcesses& processes)
+PerfSampler::PerfSampler(const store::Store& store, TrackedProcesses& processes, OutsideStacks& stacks)
     : store_(store),
       processes_(processes),
+      stacks_(stacks),
       // A little off the round number, so that the samples drift through any period of the program's.
       period_(store.settings().plan.interval(Event::cpu) / 1000 * 987),
-      above_tick_rate_(store.settings().plan.interval(Event::cpu) < store.settings().tick) {}
+      above_tick_rate_(period_ != 0 && store.settings().plan.interval(Event::cpu) < store.settings().tick) {}
 
 void PerfSampler::judge(Watched& thread, const store::ThreadSlot& slot, std::uint64_t time) const {
   constexpr double kMostSwitchesPerSecond = 300;
@@ -65,43 +41,76 @@ void PerfSampler::judge(Watched& thread, const store::ThreadSlot& slot, std::uin
   }
 }
 
-void PerfSampler::open(Watched& thread, store::ThreadSlot& slot, int signal) {
-  Fd event = open_clock_event(thread.tid, period_);
+bool PerfSampler::open(Watched& thread, store::ThreadSlot& slot, std::size_t source, int signal) {
+  const Plan& plan = store_.settings().plan;
+  Fd event = source == store::kClockSource
+                 ? open_perf_event(kCpuClock, thread.tid, period_)
+                 : open_perf_event(info_of(plan.asked[source]).counter, thread.tid, plan.interval(plan.asked[source]));
   const f_owner_ex owner{F_OWNER_TID, thread.tid};
-  if (event && !leaves_descriptors(event)) {
-    event = {};
-    errno = EMFILE;
-  }
   if (!event || fcntl(event.get(), F_SETOWN_EX, &owner) != 0 || fcntl(event.get(), F_SETSIG, signal) != 0 ||
       fcntl(event.get(), F_SETFL, O_ASYNC) != 0) {
-    thread.failed = true;
+    thread.failed[source] = true;
     if (errno != ESRCH) error_ = errno;
-    return;
+    return false;
   }
+  for (auto& fd : slot.perf_fds) fd = fd == event.get() ? 0 : fd.load();
+  slot.perf_fds[source] = event.get();
   // Announce, then look again: a thread that gives the signal up either sees this and waits, or is seen to have.
-  slot.perf_fd = event.get();
   slot.perf_signal = thread.signal = signal;
-  thread.event = std::move(event);
-  if (slot.signal != signal || slot.owner != thread.owner) return close(thread, slot);
-  slot.perf_period = period_;
-  ioctl(thread.event.get(), PERF_EVENT_IOC_ENABLE, 0);
-  was_used_ = true;
+  if (slot.signal != signal || slot.owner != thread.owner) return false;
+  if (source == store::kClockSource) slot.perf_period = period_;
+  ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0);
+  thread.events[source] = std::move(event);
+  return true;
 }
 
-void PerfSampler::close(Watched& thread, store::ThreadSlot& slot) {
-  if (!thread.event) return;
-  ioctl(thread.event.get(), PERF_EVENT_IOC_DISABLE, 0);
-  thread.event = {};
-  slot.perf_period = 0;
-  slot.perf_signal = thread.signal = 0;
+void PerfSampler::adjust(Watched& thread, store::ThreadSlot& slot, int signal) {
+  const auto events = store_.settings().plan.events();
+  const auto is_wanted = [&](std::size_t source) {
+    if (source == store::kClockSource) return thread.wanted;
+    return source < events.size() && info_of(events[source]).is_counter() && !info_of(events[source]).counter.in_kernel;
+  };
+  for (std::size_t source = 0; source < store::kPerfSources; ++source) {
+    if (!thread.events[source] || (signal == thread.signal && is_wanted(source))) continue;
+    ioctl(thread.events[source].get(), PERF_EVENT_IOC_DISABLE, 0);
+    thread.events[source] = {};
+    if (source == store::kClockSource) slot.perf_period = 0;
+  }
+  if (thread.signal != 0 && signal != thread.signal) slot.perf_signal = thread.signal = 0;
+  for (std::size_t source = 0; source < store::kPerfSources && signal != 0; ++source) {
+    if (thread.events[source] || thread.failed[source] || !is_wanted(source)) continue;
+    if (open(thread, slot, source, signal) && source == store::kClockSource) was_used_ = true;
+  }
+}
+
+void PerfSampler::begin_watching(Watched& thread, store::Id process) {
+  thread.tid = processes_.find_thread(process, static_cast<pid_t>(thread.owner));
+  thread.wanted = above_tick_rate_;
+  for (const Event event : store_.settings().plan.events()) {
+    try {
+      if (thread.tid == 0 || !info_of(event).counter.in_kernel) continue;
+      thread.kernel_counters.emplace_back(std::piecewise_construct, std::tuple(event),
+                                          std::forward_as_tuple(store_, stacks_, event, process, thread.tid));
+    } catch (const std::system_error& error) {
+      if (error.code().value() != ESRCH) error_ = error.code().value();
+    }
+  }
+}
+
+void PerfSampler::end_watching(Watched& thread, store::ThreadSlot& slot) {
+  adjust(thread, slot, 0);
+  for (auto& [event, counter] : thread.kernel_counters) {
+    counter.drain();
+    unsampled_[index_of(event)] += counter.unsampled();
+  }
 }
 
 void PerfSampler::update() {
-  if (period_ == 0) return;
+  if (stopped_) return;
   for (auto entry = threads_.begin(); entry != threads_.end();) {
     store::ThreadSlot& slot = store_.slots()[entry->first];
     const bool has_left = slot.owner != entry->second.owner;
-    if (has_left) close(entry->second, slot);
+    if (has_left) end_watching(entry->second, slot);
     entry = has_left ? threads_.erase(entry) : std::next(entry);
   }
 
@@ -122,30 +131,27 @@ void PerfSampler::update() {
     auto [entry, is_new] = threads_.try_emplace(index);
     Watched& thread = entry->second;
     if (is_new) {
-      thread = {.owner = owner,
-                .tid = processes_.find_thread(process_id, static_cast<pid_t>(owner)),
-                .wanted = above_tick_rate_};
+      thread.owner = owner;
+      begin_watching(thread, process_id);
     }
-    if (thread.tid == 0 || thread.failed) return;
-    const bool is_due =
-        !above_tick_rate_ && !thread.in_step && time >= thread.next_check && process->last_ran > thread.checked_at;
+    if (thread.tid == 0) return;
+    for (auto& [event, counter] : thread.kernel_counters) counter.drain();
+    const bool is_due = period_ != 0 && !above_tick_rate_ && !thread.failed[store::kClockSource] && !thread.in_step &&
+                        time >= thread.next_check && process->last_ran > thread.checked_at;
     if (is_due && checks++ < kMostChecks) judge(thread, slot, time);
 
     // Real-time signals queue, and a full queue would turn one into a fatal SIGIO.
     const int taken = slot.signal;
-    const int signal =
-        thread.wanted && (taken == kSpareSignal || (taken == store_.settings().plan.signal && taken < SIGRTMIN)) ? taken
-                                                                                                                 : 0;
-    if (signal == thread.signal) return;
-    close(thread, slot);
-    if (signal != 0) open(thread, slot, signal);
+    const bool is_usable = taken == kSpareSignal || (taken == store_.settings().plan.signal && taken < SIGRTMIN);
+    adjust(thread, slot, is_usable ? taken : 0);
+    if (is_new) slot.seen_owner = owner;
   });
 }
 
 void PerfSampler::stop() {
-  for (auto& [index, thread] : threads_) close(thread, store_.slots()[index]);
+  for (auto& [index, thread] : threads_) end_watching(thread, store_.slots()[index]);
   threads_.clear();
-  period_ = 0;
+  stopped_ = true;
 }
 
 }  // namespace stacktap

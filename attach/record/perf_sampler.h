@@ -1,30 +1,31 @@
-// Points user-only perf events at the target's threads, so that they are sampled between the kernel's ticks.
+// Points perf events at the target's threads: the plan's counters, and a clock that samples between the kernel's ticks.
 //
-// Above the tick rate every thread gets one. At the default rate a perf event is what keeps work that runs in step with
-// the tick from being miscounted, but it costs a few microseconds at each context switch. So there, a thread gets one
-// if it seldom switches, or if the ticks that it got do not match its CPU time.
+// Above the tick rate every thread gets the clock. At the default rate a perf event is what keeps work that runs in
+// step with the tick from being miscounted, but it costs a few microseconds at each context switch. So there, a thread
+// gets one if it seldom switches, or if the ticks that it got do not match its CPU time.
 #pragma once
 
+#include <list>
 #include <map>
 #include <optional>
 
-#include "attach/record/tracked_processes.h"
+#include "attach/record/kernel_counter.h"
 #include "attach/system/procfs.h"
 
 namespace stacktap {
-
-/// 0 if this user may sample user code with perf events; otherwise the errno.
-[[nodiscard]] int perf_event_error();
 
 /// Whether `ticks` are too few or too many for `cpu` nanoseconds to be chance.
 [[nodiscard]] bool is_in_step_with_tick(std::uint64_t ticks, std::uint64_t cpu, std::uint64_t tick);
 
 class PerfSampler {
  public:
-  PerfSampler(const store::Store& store, TrackedProcesses& processes);
+  PerfSampler(const store::Store& store, TrackedProcesses& processes, OutsideStacks& stacks);
 
   void update();
   void stop();
+
+  /// What counters that happen in the kernel have counted beyond their samples, in threads that are no longer watched.
+  [[nodiscard]] std::uint64_t unsampled(Event event) const { return unsampled_[index_of(event)]; }
 
   [[nodiscard]] bool was_used() const { return was_used_; }
   /// The errno of the latest event that could not be opened for a living thread, or 0.
@@ -34,11 +35,12 @@ class PerfSampler {
   struct Watched {
     std::uint64_t owner = 0;
     pid_t tid = 0;
-    Fd event;
+    std::array<Fd, store::kPerfSources> events;
+    std::list<std::pair<Event, KernelCounter>> kernel_counters;
     int signal = 0;
     bool wanted = false;
     bool in_step = false;
-    bool failed = false;
+    std::array<bool, store::kPerfSources> failed{};
     std::uint64_t checked_at = 0;
     std::uint64_t next_check = 0;
     std::optional<proc::Schedule> first;
@@ -47,12 +49,18 @@ class PerfSampler {
   };
 
   void judge(Watched& thread, const store::ThreadSlot& slot, std::uint64_t time) const;
-  void open(Watched& thread, store::ThreadSlot& slot, int signal);
-  static void close(Watched& thread, store::ThreadSlot& slot);
+  void begin_watching(Watched& thread, store::Id process);
+  void end_watching(Watched& thread, store::ThreadSlot& slot);
+  /// Opens and closes events until the thread has those that it should, sending `signal`; none if that is 0.
+  void adjust(Watched& thread, store::ThreadSlot& slot, int signal);
+  [[nodiscard]] bool open(Watched& thread, store::ThreadSlot& slot, std::size_t source, int signal);
 
   const store::Store& store_;
   TrackedProcesses& processes_;
+  OutsideStacks& stacks_;
   std::uint64_t period_;
+  bool stopped_ = false;
+  std::array<std::uint64_t, kEvents.size()> unsampled_{};
   bool above_tick_rate_;
   std::map<std::uint32_t, Watched> threads_;  ///< By slot.
   bool was_used_ = false;

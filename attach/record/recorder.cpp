@@ -7,6 +7,7 @@
 
 #include "attach/control/client.h"
 #include "attach/control/target.h"
+
 #include "attach/system/clock.h"
 #include "attach/system/errors.h"
 #include "report/report.h"
@@ -84,6 +85,7 @@ void Recorder::attach(pid_t pid, const InjectOptions& options) {
         "or end it with `stacktap stop {}`",
         describe_process(pid), protocol::peer_of(other.get()).pid, pid, pid);
   }
+  faults_.start_from_now(pid);
   attachments_.emplace_back(pid, store_file_.get(), options);
   update();
   if (store_.settings().plan.follows_children) attach_children(pid, options);
@@ -107,24 +109,36 @@ void Recorder::attach_children(pid_t parent, const InjectOptions& options) {
 
 void Recorder::update() {
   constexpr std::size_t kMostTimelineSamples = 1U << 24U;
+  const bool was_alive = !processes_.living().empty();
+  const std::size_t known = processes_.all().size();
+  if (!stopped()) faults_.update();
   processes_.update();
-  if (!processes_.living().empty()) last_alive_ = now();
+  if (was_alive || !processes_.living().empty() || processes_.all().size() != known) last_alive_ = now();
   modules_.update();
   store_.log().drain(log_cursor_, [this](const store::LogRecord& record) { notices_.add(record, processes_); });
   for (std::uint32_t ring = 0; ring < timeline_cursors_.size(); ++ring) {
-    store_.timeline(ring).drain(timeline_cursors_[ring], [this](const auto& sample) { timeline_.push_back(sample); });
+    store_.timeline(ring).drain(timeline_cursors_[ring], [this](const auto& sample) {
+      timeline_.push_back(sample);
+      if (!stopped()) wall_.see(sample);
+    });
   }
   while (timeline_.size() > kMostTimelineSamples) timeline_.pop_front();
   if (stopped()) return;
   sockets_.follow(processes_);
   for (Attachment& attachment : attachments_) attachment.update(store_, processes_);
   perf_.update();
+  wall_.update();
+  outside_stacks_.forget_ended_processes();
 }
 
 void Recorder::work(int wake, std::uint64_t deadline) {
-  // A new thread is sampled by the tick until the recorder has seen it, so a high rate needs a quick recorder.
-  const bool above_tick_rate = store_.settings().plan.interval(Event::cpu) - 1 < store_.settings().tick - 1;
-  pause_ = std::clamp(pause_ + pause_ / 4, kMillisecond, (above_tick_rate && !stopped() ? 5 : 20) * kMillisecond);
+  // A new thread has no perf event until the recorder has seen it, so what relies on them needs a quick recorder.
+  const Plan& plan = store_.settings().plan;
+  std::uint64_t longest = 20 * kMillisecond;
+  if (plan.records(Event::cpu) && plan.interval(Event::cpu) < store_.settings().tick) longest = 5 * kMillisecond;
+  if (plan.has_counters()) longest = kMillisecond;
+  pause_ = std::clamp(pause_ + pause_ / 4, kMillisecond, stopped() ? 20 * kMillisecond : longest);
+  if (!stopped()) deadline = std::min(deadline, wall_.next_round());
   const std::uint64_t time = now();
   sockets_.serve(wake, std::min(pause_, deadline > time ? deadline - time : 0),
                  [this](auto request) { return answer(request); });
@@ -134,7 +148,9 @@ void Recorder::work(int wake, std::uint64_t deadline) {
 void Recorder::stop() {
   if (stopped()) return;
   perf_.stop();
-  processes_.update();
+  update();
+  wall_.catch_up();
+  waits_at_stop_ = open_waits();
   store_.header().stopped = 1;
   stop_time_ = processes_.living().empty() ? last_alive_ : now();
   for (const Attachment& attachment : attachments_) attachment.stop();
@@ -154,14 +170,56 @@ std::uint64_t Recorder::elapsed() const { return (stopped() ? stop_time_ : now()
 
 std::uint64_t Recorder::samples() const {
   std::uint64_t count = 0;
-  for (store::Id id = 1; id < store_.totals().end(); ++id) count += store_.totals().at(id)->amount.samples;
+  for (store::Id id = 1; id < store_.totals().end(); ++id) {
+    const store::TotalRecord& total = *store_.totals().at(id);
+    if (total.account.event != Event::alloc || total.account.tag != store::kFreedTag) count += total.amount.samples;
+  }
   for (const store::Amount& rest : store_.header().without_stack) count += rest.samples;
   return count;
 }
 
+std::vector<OpenWait> Recorder::open_waits() const {
+  std::vector<OpenWait> waits;
+  store_.header().used_slots.for_each([&](std::uint32_t index) {
+    const store::ThreadSlot& slot = store_.slots()[index];
+    const TrackedProcess* process = processes_.find(static_cast<store::Id>(slot.owner >> 32U));
+    const std::uint64_t since = slot.waiting_since;
+    if (process != nullptr && process->handle && since >= store_.settings().start_time && since < now()) {
+      waits.push_back({slot.waiting_total, now() - since});
+    }
+  });
+  return waits;
+}
+
+void Recorder::describe_sources(report::Run& run) const {
+  const store::Settings& settings = store_.settings();
+  const std::string timers = perf_.was_used() ? "CPU timers and perf events" : "CPU timers";
+  bool counts = false;
+  for (report::Event& event : run.events) {
+    const auto kind = find_event(event.name);
+    if (kind == Event::cpu) event.source = timers;
+    if (kind == Event::wall) event.source = timers + "; sleeping threads read from outside";
+    if (kind && info_of(*kind).is_counter()) event.source = "perf events", counts = true;
+  }
+  if (perf_.error() == 0) return;
+  const std::string error = error_text(perf_.error());
+  if (counts) {
+    run.notes.push_back(
+        fmt::format("Some threads got no perf event ({}), so they are not counted. See `stacktap doctor`.", error));
+  }
+  if (settings.plan.records(Event::cpu) && settings.plan.interval(Event::cpu) < settings.tick) {
+    run.notes.push_back(fmt::format(
+        "Perf events were not allowed ({}), so {} fell back to the kernel's tick of {} Hz. See `stacktap doctor`.",
+        error, perf_.was_used() ? "some threads" : "sampling", kSecond / settings.tick));
+  }
+}
+
 report::Profile Recorder::profile() {
+  if (!stopped()) wall_.catch_up();
   update();
-  SnapshotBuilder builder(store_, processes_, [this](store::Id module) { return modules_.describe(module); });
+  SnapshotBuilder builder(
+      store_, processes_, [this](store::Id module) { return modules_.describe(module); },
+      stopped() ? waits_at_stop_ : open_waits());
   report::Run& run = builder.snapshot().run;
   run.command = command;
   run.start_time = start_date_;
@@ -172,24 +230,17 @@ report::Profile Recorder::profile() {
     for (const Uncovered& uncovered : attachment.uncovered()) builder.add_uncovered_cpu(uncovered);
   }
   builder.add_unsampled_cpu(known_cpu_);
-
-  const store::Settings& settings = store_.settings();
-  if (settings.plan.records(Event::cpu)) {
-    run.events.front().source = perf_.was_used() ? "CPU timers and perf events" : "CPU timers";
-    if (perf_.error() != 0 && settings.plan.interval(Event::cpu) < settings.tick) {
-      run.notes.push_back(fmt::format(
-          "Perf events were not allowed ({}), so {} fell back to the kernel's tick of {} Hz. See `stacktap doctor`.",
-          error_text(perf_.error()), perf_.was_used() ? "some threads" : "sampling", kSecond / settings.tick));
-    }
+  for (const Event event : store_.settings().plan.events()) {
+    if (info_of(event).is_counter()) builder.add_unsampled_count(event, faults_.total(event), perf_.unsampled(event));
   }
-  return report::symbolize(std::move(builder.snapshot()));
+  report::Snapshot snapshot = std::move(builder).finish();
+  describe_sources(snapshot.run);
+  return report::symbolize(std::move(snapshot));
 }
 
 std::string Recorder::status() const {
   nlohmann::ordered_json events = nlohmann::ordered_json::array();
-  for (const EventInfo& event : kEvents) {
-    if (store_.settings().plan.records(event.event)) events.push_back(event.name);
-  }
+  for (const Event event : store_.settings().plan.events()) events.push_back(info_of(event).name);
   const nlohmann::ordered_json status{{"state", "running"},
                                       {"events", events},
                                       {"seconds", seconds_of(elapsed())},

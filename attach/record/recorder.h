@@ -9,9 +9,11 @@
 
 #include "attach/record/attachment.h"
 #include "attach/record/control_sockets.h"
+#include "attach/record/fault_totals.h"
 #include "attach/record/module_files.h"
 #include "attach/record/notices.h"
 #include "attach/record/perf_sampler.h"
+#include "attach/record/wall_sampler.h"
 #include "report/model/profile.h"
 
 namespace stacktap {
@@ -70,13 +72,19 @@ class Recorder {
   void attach_children(pid_t parent, const InjectOptions& options);
   [[nodiscard]] Fd answer(protocol::Command request);
   [[nodiscard]] std::string status() const;
+  void describe_sources(report::Run& run) const;
+  /// Waits for locks that have not ended yet.
+  [[nodiscard]] std::vector<OpenWait> open_waits() const;
 
   Fd store_file_;
   store::Store store_;
   std::int64_t start_date_;
   TrackedProcesses processes_{store_};
   ModuleFiles modules_{store_, processes_};
-  PerfSampler perf_{store_, processes_};
+  OutsideStacks outside_stacks_{store_, processes_};
+  PerfSampler perf_{store_, processes_, outside_stacks_};
+  WallSampler wall_{store_, processes_, outside_stacks_};
+  FaultTotals faults_{store_.settings().plan, processes_};
   ControlSockets sockets_;
   std::list<Attachment> attachments_;
   Notices notices_;
@@ -87,6 +95,7 @@ class Recorder {
   std::uint64_t last_alive_ = 0;
   std::uint64_t stop_time_ = 0;
   std::uint64_t known_cpu_ = 0;
+  std::vector<OpenWait> waits_at_stop_;
 };
 
 }  // namespace stacktap

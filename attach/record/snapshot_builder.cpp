@@ -5,6 +5,8 @@
 
 #include "agent/unwind/frame_buffer.h"
 #include "attach/record/notices.h"
+#include "attach/record/sample_labels.h"
+#include "report/model/labels.h"
 
 namespace stacktap {
 namespace {
@@ -42,45 +44,110 @@ const char* name_of(Unit unit) {
 }  // namespace
 
 SnapshotBuilder::SnapshotBuilder(const store::Store& store, const TrackedProcesses& processes,
-                                 DescribeModule describe_module)
+                                 DescribeModule describe_module, const std::vector<OpenWait>& open_waits)
     : store_(store), tracked_(processes), describe_module_(std::move(describe_module)) {
+  add_events();
+  add_totals(open_waits);
+}
+
+void SnapshotBuilder::add_events() {
+  const Plan& plan = store_.settings().plan;
+  std::vector<Event> recorded(plan.events().begin(), plan.events().end());
+  if (plan.records(Event::cpu) && std::ranges::count(recorded, Event::cpu) == 0) recorded.push_back(Event::cpu);
   events_.fill(kNone);
-  for (const EventInfo& event : kEvents) {
-    const std::uint64_t interval = store.settings().plan.interval(event.event);
-    if (interval == 0) continue;
-    const Index index = events_[index_of(event.event)] =
-        append(snapshot_.run.events,
-               {std::string(event.name), name_of(event.unit), interval, "", losses_of(store, event.event)});
-    const store::Amount& rest = store.header().without_stack[index_of(event.event)];
+  for (const Event event : recorded) {
+    report::Event described{std::string(info_of(event).name), name_of(info_of(event).unit), plan.interval(event), "",
+                            losses_of(store_, event)};
+    const Index index = events_[index_of(event)] = append(snapshot_.run.events, described);
+    if (event == Event::alloc) {
+      described.name = report::kLiveBytes;
+      if (plan.tracks_live) live_event_ = append(snapshot_.run.events, described);
+      objects_event_ =
+          append(snapshot_.run.events, {report::kAllocatedObjects, name_of(Unit::count), 0, "", described.losses});
+    }
+    const store::Amount& rest = store_.header().without_stack[index_of(event)];
     if (rest.weight == 0) continue;
     snapshot_.run.totals.push_back(
         {index, marker_stack(Marker::table_full, kNone), kNone, kNone, rest.samples, rest.weight});
-    if (event.event == Event::cpu) cpu_ += snapshot_.run.totals.back().weight;
+    if (event == Event::cpu) cpu_ += snapshot_.run.totals.back().weight;
   }
-  add_totals();
 }
 
-void SnapshotBuilder::add_totals() {
+void SnapshotBuilder::add_totals(const std::vector<OpenWait>& open_waits) {
+  std::unordered_map<store::Id, report::Total> unfinished;
+  for (const OpenWait& wait : open_waits) {
+    unfinished[wait.total].samples += 1;
+    unfinished[wait.total].weight += wait.so_far;
+  }
   totals_.assign(store_.totals().end(), kNone);
   for (store::Id id = 1; id < totals_.size(); ++id) {
     const store::TotalRecord& record = *store_.totals().at(id);
-    const std::uint64_t weight = record.amount.weight.load(std::memory_order_acquire);
-    if (weight == 0) continue;  // Not whole yet, or the loser of a race to insert.
+    report::Total total = unfinished.contains(id) ? unfinished[id] : report::Total{};
+    total.weight += record.amount.weight.load(std::memory_order_acquire);
+    total.samples += record.amount.samples;
+    if (total.weight == 0) continue;  // Not whole yet, or the loser of a race to insert.
     const store::Account account = record.account;
-    const auto event = static_cast<std::size_t>(account.event);
-    if (event >= events_.size() || events_[event] == kNone) continue;
+    if (index_of(account.event) >= events_.size() || events_[index_of(account.event)] == kNone) continue;
 
-    report::Total total{events_[event], stack(account.stack), kNone, kNone, record.amount.samples, weight};
+    total.event = events_[index_of(account.event)];
+    total.labels = labels(account);
+    total.stack = stack(account.stack);
     if (account.cut_short != 0 || total.stack == kNone) total.stack = marker_stack(Marker::table_full, total.stack);
     if (account.thread != store::kNoId && account.thread < store_.threads().size()) {
       const store::ThreadRecord owner = store_.threads()[account.thread];
       total.thread =
           thread(owner.process, owner.tid, {owner.name.data(), strnlen(owner.name.data(), owner.name.size())});
-      if (account.event == Event::cpu) cpu_by_process_[owner.process] += weight;
+      if (account.event == Event::cpu) cpu_by_process_[owner.process] += total.weight;
     }
-    if (account.event == Event::cpu) cpu_ += weight;
-    totals_[id] = append(snapshot_.run.totals, total);
+    if (account.event == Event::cpu) cpu_ += total.weight;
+    if (account.event == Event::alloc) add_alloc_measures(total, record);
+    if (account.event != Event::alloc || account.tag != store::kFreedTag)
+      totals_[id] = append(snapshot_.run.totals, total);
   }
+}
+
+// A block's total is older than the one that counts it as freed, so it comes here first.
+void SnapshotBuilder::add_alloc_measures(const report::Total& total, const store::TotalRecord& record) {
+  auto& totals = snapshot_.run.totals;
+  const bool is_freed = record.account.tag == store::kFreedTag;
+  if (!is_freed)
+    totals.push_back({objects_event_, total.stack, total.thread, kNone, total.samples, record.amount.objects});
+  if (live_event_ == kNone) return;
+  auto [entry, is_new] = live_totals_.try_emplace({total.stack, total.thread});
+  if (is_new) entry->second = append(totals, {live_event_, total.stack, total.thread});
+  report::Total& live = totals[entry->second];
+  live.samples = is_freed ? live.samples - std::min(live.samples, total.samples) : live.samples + total.samples;
+  live.weight = is_freed ? live.weight - std::min(live.weight, total.weight) : live.weight + total.weight;
+  if (live.samples == 0) live.weight = 0;
+}
+
+Index SnapshotBuilder::labels(const store::Account& account) {
+  if (account.tag == 0 || (account.event != Event::wall && account.event != Event::lock)) return kNone;
+  auto [entry, is_new] = labels_.try_emplace({account.event, account.tag});
+  if (!is_new) return entry->second;
+  if (account.event == Event::wall)
+    return entry->second = append(snapshot_.run.labels, labels_of(store::WallTag::unpack(account.tag)));
+
+  const auto lock = store::LockTag::unpack(account.tag);
+  entry->second = append(snapshot_.run.labels, labels_of(lock.kind, lock.place));
+  if (const auto* place = lock.in_module ? store_.locations().at(static_cast<store::Id>(lock.place)) : nullptr) {
+    const std::uint64_t key = place->key;
+    snapshot_.data.push_back({entry->second, module(static_cast<store::Id>(key >> store::LocationRecord::kAddressBits)),
+                              key & store::LocationRecord::kAddressMask});
+  }
+  return entry->second;
+}
+
+// The agent and the recorder may know one file by two paths.
+Index SnapshotBuilder::module(store::Id id) {
+  auto [entry, is_new] = modules_.try_emplace(id);
+  if (!is_new) return entry->second;
+  report::SnapshotModule described = describe_module_(id);
+  const auto twin = modules_by_build_id_.find(described.build_id);
+  if (twin != modules_by_build_id_.end()) return entry->second = twin->second;
+  if (!described.build_id.empty() && described.fd >= 0)
+    modules_by_build_id_[described.build_id] = static_cast<Index>(snapshot_.modules.size());
+  return entry->second = append(snapshot_.modules, std::move(described));
 }
 
 Index SnapshotBuilder::marker_location(Marker marker) {
@@ -96,10 +163,9 @@ Index SnapshotBuilder::location(store::Id id) {
   if (!is_new) return entry->second;
   const std::uint64_t key = record->key;
   const auto module_id = static_cast<store::Id>(key >> store::LocationRecord::kAddressBits);
-  auto [module, is_new_module] = modules_.try_emplace(module_id);
-  if (is_new_module) module->second = append(snapshot_.modules, describe_module_(module_id));
+
   return entry->second =
-             append(snapshot_.locations, {Marker::none, module->second, key & store::LocationRecord::kAddressMask});
+             append(snapshot_.locations, {Marker::none, module(module_id), key & store::LocationRecord::kAddressMask});
 }
 
 Index SnapshotBuilder::marker_stack(Marker marker, Index parent) {
@@ -179,6 +245,41 @@ void SnapshotBuilder::add_unsampled_cpu(std::uint64_t at_least) {
         {Marker::unsampled, id, has_one ? first->first.second : 0, "", std::min<std::uint64_t>(missing, used - cpu_)});
   }
   if (cpu_ < used) add_uncovered_cpu({.marker = Marker::unsampled, .weight = used - cpu_});
+}
+
+void SnapshotBuilder::add_unsampled_count(Event event, std::uint64_t at_least, std::uint64_t known_extra) {
+  const Index index = events_[index_of(event)];
+  std::uint64_t counted = 0;
+  for (const report::Total& total : snapshot_.run.totals) counted += total.event == index ? total.weight : 0;
+  const std::uint64_t missing = std::max(counted + known_extra, at_least) - counted;
+  if (missing != 0)
+    snapshot_.run.totals.push_back({index, marker_stack(Marker::unsampled, kNone), kNone, kNone, 0, missing});
+}
+
+report::Snapshot SnapshotBuilder::finish() && {
+  report::Run& run = snapshot_.run;
+  const Index cpu = events_[index_of(Event::cpu)];
+  const Index wall = events_[index_of(Event::wall)];
+  if (wall == kNone) return std::move(snapshot_);
+  const bool keeps_cpu = std::ranges::count(store_.settings().plan.events(), Event::cpu) != 0;
+  const Index running = append(run.labels, {{report::kStateLabel, report::kRunning}});
+  std::vector<Index> copies(run.totals.size(), kNone);
+  for (Index index = 0; index < copies.size(); ++index) {
+    if (run.totals[index].event != cpu) continue;
+    if (keeps_cpu) copies[index] = append(run.totals, run.totals[index]);
+    run.totals[index].event = wall;
+    run.totals[index].labels = running;
+  }
+  std::vector<report::TimedSample> timeline;
+  for (const report::TimedSample& sample : run.timeline) {
+    timeline.push_back(sample);
+    if (copies[sample.total] != kNone)
+      timeline.push_back({sample.time, sample.weight, copies[sample.total], sample.cpu});
+  }
+  run.timeline = std::move(timeline);
+  std::ranges::copy(run.events[cpu].losses, std::back_inserter(run.events[wall].losses));
+  if (!keeps_cpu) run.events.pop_back();
+  return std::move(snapshot_);
 }
 
 }  // namespace stacktap

@@ -19,12 +19,19 @@ struct Uncovered {
   std::uint64_t weight = 0;
 };
 
+/// A wait for a lock that has not ended.
+struct OpenWait {
+  store::Id total;
+  std::uint64_t so_far;
+};
+
 class SnapshotBuilder {
  public:
   using DescribeModule = std::function<report::SnapshotModule(store::Id)>;
 
   /// Adds the store's events and totals.
-  SnapshotBuilder(const store::Store& store, const TrackedProcesses& processes, DescribeModule describe_module);
+  SnapshotBuilder(const store::Store& store, const TrackedProcesses& processes, DescribeModule describe_module,
+                  const std::vector<OpenWait>& open_waits = {});
 
   void add_timeline(const std::deque<store::TimelineRecord>& timeline);
   void add_uncovered_cpu(const Uncovered& uncovered);
@@ -32,12 +39,22 @@ class SnapshotBuilder {
   /// Adds what is missing from each process's CPU time, and then from `at_least` in all, as unsampled.
   void add_unsampled_cpu(std::uint64_t at_least);
 
+  /// Adds `known_extra`, and whatever else is missing from `at_least`, to a counter as unsampled.
+  void add_unsampled_count(Event event, std::uint64_t at_least, std::uint64_t known_extra);
+
   [[nodiscard]] report::Snapshot& snapshot() { return snapshot_; }
+
+  /// Makes the CPU samples the running part of `wall`, and keeps them as `cpu` only if that was asked for.
+  [[nodiscard]] report::Snapshot finish() &&;
 
  private:
   using Index = report::Index;
 
-  void add_totals();
+  void add_events();
+  void add_totals(const std::vector<OpenWait>& open_waits);
+  void add_alloc_measures(const report::Total& total, const store::TotalRecord& record);
+  [[nodiscard]] Index labels(const store::Account& account);
+  [[nodiscard]] Index module(store::Id id);
   [[nodiscard]] Index location(store::Id id);
   [[nodiscard]] Index marker_stack(report::Marker marker, Index parent);
   [[nodiscard]] Index stack(store::Id id);
@@ -50,6 +67,11 @@ class SnapshotBuilder {
   DescribeModule describe_module_;
   report::Snapshot snapshot_;
   std::array<Index, kEvents.size()> events_{};
+  Index live_event_ = report::kNone;
+  Index objects_event_ = report::kNone;
+  std::map<std::pair<Index, Index>, Index> live_totals_;  ///< By stack and thread.
+  std::map<std::pair<Event, std::uint64_t>, Index> labels_;
+  std::map<std::string, Index> modules_by_build_id_;
   std::unordered_map<store::Id, Index> modules_;
   std::unordered_map<store::Id, Index> locations_;
   std::unordered_map<store::Id, Index> processes_;

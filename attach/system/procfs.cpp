@@ -167,6 +167,15 @@ const Mapping* mapping_at(const std::vector<Mapping>& mappings, std::uint64_t ad
   return found != mappings.end() && found->start <= address ? &*found : nullptr;
 }
 
+// The name in field 2 may hold anything, so fields are counted from its end.
+std::string_view stat_field(std::string_view stat, int number) {
+  const std::size_t name_end = stat.rfind(") ");
+  if (name_end == std::string_view::npos) return {};
+  stat.remove_prefix(name_end + 2);
+  for (int field = 3; field < number; ++field) take_item(stat, ' ');
+  return take_item(stat, ' ');
+}
+
 std::optional<Schedule> schedule_of(pid_t tid) {
   const auto numbers = numbers_in(read(tid, "schedstat"), 10);
   return numbers.size() < 3 ? std::nullopt : std::optional(Schedule{numbers[0], numbers[1], numbers[2]});

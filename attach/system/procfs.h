@@ -81,6 +81,9 @@ struct Mapping {
 [[nodiscard]] inline std::vector<Mapping> mappings_of(pid_t id) { return parse_mappings(read(id, "maps")); }
 [[nodiscard]] const Mapping* mapping_at(const std::vector<Mapping>& mappings, std::uint64_t address);
 
+/// Field `number` of `stat`, counted as in proc(5), from 3 on; empty if the thread is gone.
+[[nodiscard]] std::string_view stat_field(std::string_view stat, int number);
+
 struct Schedule {
   std::uint64_t cpu = 0;     ///< Nanoseconds on a CPU.
   std::uint64_t waited = 0;  ///< Nanoseconds on a run queue.

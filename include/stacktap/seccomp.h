@@ -78,6 +78,7 @@ inline constexpr std::array kCalls{
     STACKTAP_CALL(getxattr, kLoading),
     STACKTAP_CALL(readlink, kLoading),
     STACKTAP_CALL(prlimit64, kLoading),
+    STACKTAP_CALL(prctl, kLoading, {PR_SET_PTRACER, -2}),
     STACKTAP_CALL(getuid, kLoading),
     STACKTAP_CALL(geteuid, kLoading),
     STACKTAP_CALL(getgid, kLoading),

@@ -49,7 +49,8 @@ Health assess(const Profile& profile, Index event) {
   health.rooted_share = share(rooted, health.sampled_weight);
   health.named_share = share(named, health.sampled_weight);
   for (const Loss& loss : profile.run.events[event].losses) health.lost += loss.samples;
-  if (measures_time(profile.run.events[event]) && health.sampled_weight > 0) {
+  health.exact = profile.run.events[event].name == "lock";
+  if (measures_time(profile.run.events[event]) && !health.exact && health.sampled_weight > 0) {
     health.rate = share(health.total.samples, health.sampled_weight) * 1e9;
   }
   return health;
@@ -57,7 +58,7 @@ Health assess(const Profile& profile, Index event) {
 
 // Agresti and Coull's interval, which unlike the plain one does not claim certainty at a share of 0 or 1.
 double Health::sampling_error(const Cost& part) const {
-  if (part.samples == 0) return 0;
+  if (part.samples == 0 || exact) return 0;
   constexpr double kZ = 1.96;
   const auto samples = static_cast<double>(total.samples);
   const double padded_samples = samples + kZ * kZ;

@@ -19,6 +19,7 @@ struct Health {
   double rooted_share = 0;           ///< Of sampled weight: stacks whose root is not `[truncated]`.
   double named_share = 0;            ///< Of sampled weight: stacks whose innermost function has a symbol.
   std::optional<double> rate;        ///< Samples per second of sampled weight, for an event that measures time.
+  bool exact = false;                ///< Every occurrence was recorded, so there is no rate and no sampling error.
   std::map<Marker, std::uint64_t> weight_by_leaf_marker;
   std::map<Index, std::uint64_t> unnamed_weight_by_module;
 

@@ -60,12 +60,13 @@ std::string unnamed_hint(const Profile& profile, const Health& health) {
 std::vector<std::string> hints(const Profile& profile, Index event_index, const Health& health) {
   const Event& event = profile.run.events[event_index];
   std::vector<std::string> found;
-  if (health.total.samples > 0 && health.total.samples < kEnoughSamples) {
-    found.push_back(fmt::format("With only {}, the shares are rough. Profile for longer, or under more load.",
-                                format_count(health.total.samples, "sample")));
+  if (!health.exact && health.total.samples > 0 && health.total.samples < kEnoughSamples) {
+    found.push_back(
+        fmt::format("With only {}, the shares are rough. Profile for longer, under more load, or with a smaller -i.",
+                    format_count(health.total.samples, "sample")));
   }
   const double rate_asked = share(1'000'000'000, event.interval);
-  if (health.rate && *health.rate < kGoodShareOfRate * rate_asked) {
+  if (health.rate && event.name == "cpu" && *health.rate < kGoodShareOfRate * rate_asked) {
     found.push_back(
         fmt::format("Sampling reached {} of the {} asked for; timers fire at most once per kernel tick. "
                     "Profile for longer to get more samples.",

@@ -2,8 +2,10 @@
 #include <nlohmann/json.hpp>
 #include <ostream>
 
+#include "report/analysis/breakdown.h"
 #include "report/analysis/call_tree.h"
 #include "report/analysis/health.h"
+#include "report/model/labels.h"
 #include "report/outputs.h"
 
 namespace stacktap::report {
@@ -43,6 +45,17 @@ Json losses(const Event& event) {
   return list;
 }
 
+void add_breakdown(const Run& run, Index event, Json& report) {
+  const auto [subject, rows] = break_down(run, event);
+  for (const auto& [labels, text, cost] : rows) {
+    Json row;
+    for (const auto& [key, value] : run.labels[labels]) row[key] = value;
+    row["samples"] = cost.samples;
+    row["total"] = cost.weight;
+    report[subject].push_back(std::move(row));
+  }
+}
+
 void add_processes_and_threads(const Run& run, Index event, Json& report) {
   std::vector<Cost> thread_costs(run.threads.size());
   for (const Total& total : run.totals) {
@@ -80,7 +93,7 @@ void write_json(const Request& request, std::ostream& out) {
   Json report = {{"command", run.command},
                  {"start_time", run.start_time},
                  {"duration", run.duration},
-                 {"event", event.name},
+                 {"event", base_name(event)},
                  {"unit", event.unit},
                  {"interval", event.interval},
                  {"source", event.source},
@@ -94,6 +107,8 @@ void write_json(const Request& request, std::ostream& out) {
                  {"losses", losses(event)},
                  {"hints", hints(request.profile, request.event, health)},
                  {"notes", run.notes}};
+  if (base_name(event) != event.name) report["measure"] = event.name.substr(base_name(event).size() + 1);
+  add_breakdown(run, request.event, report);
   add_processes_and_threads(run, request.event, report);
   report["functions"] = functions(tree, kNone);
   if (request.options.threads || request.options.processes) report["groups"] = groups(tree);

@@ -40,10 +40,18 @@ struct SnapshotLocation {
   std::uint64_t address = 0;
 };
 
+/// A set of labels whose first value is to become the name of the variable at an address.
+struct NamedData {
+  Index labels = kNone;
+  Index module = kNone;
+  std::uint64_t address = 0;
+};
+
 struct Snapshot {
   Run run;
   std::vector<SnapshotModule> modules;
   std::vector<SnapshotLocation> locations;
+  std::vector<NamedData> data;
 };
 
 }  // namespace stacktap::report

@@ -1,4 +1,4 @@
-// The function symbols of one module, by address.
+// The symbols of one module, by address.
 #pragma once
 
 #include <cstdint>
@@ -12,11 +12,14 @@ namespace stacktap::report {
 
 class SymbolTable {
  public:
+  enum class Kind : std::uint8_t { code, data };
+
   /// Indexes `.symtab` and `.dynsym` of `files`, which must outlive the table.
-  explicit SymbolTable(std::span<const ElfFile* const> files);
+  explicit SymbolTable(std::span<const ElfFile* const> files, Kind kind = Kind::code);
 
   /// The mangled name, less its version, of the innermost symbol whose range covers `address`; empty if none does.
-  [[nodiscard]] std::string_view find(std::uint64_t address) const;
+  /// `start`, if given, gets that symbol's address.
+  [[nodiscard]] std::string_view find(std::uint64_t address, std::uint64_t* start = nullptr) const;
 
  private:
   struct Symbol {
@@ -27,7 +30,7 @@ class SymbolTable {
     bool local = false;
   };
 
-  void add(const ElfFile& file, const ElfSection& section);
+  void add(const ElfFile& file, const ElfSection& section, Kind kind);
   static bool is_better(const Symbol& candidate, const Symbol& other);
 
   std::vector<Symbol> symbols_;  ///< Sorted by start.

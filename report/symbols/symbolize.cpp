@@ -2,10 +2,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <unordered_map>
 
 #include "report/model/interned.h"
+#include "report/model/labels.h"
 #include "report/report.h"
 #include "report/symbols/demangle.h"
 #include "report/symbols/elf_file.h"
@@ -34,6 +36,13 @@ std::optional<ElfFile> open_image(const SnapshotModule& module, std::vector<std:
   return image;
 }
 
+std::vector<const ElfFile*> present(const std::optional<ElfFile>& image, const std::optional<ElfFile>& debug_file) {
+  std::vector<const ElfFile*> files;
+  if (image) files.push_back(&*image);
+  if (debug_file) files.push_back(&*debug_file);
+  return files;
+}
+
 std::string_view find_stub_target(const std::vector<PltStub>& stubs, std::uint64_t address) {
   const auto stub = std::ranges::upper_bound(stubs, address, {}, &PltStub::end);
   return stub != stubs.end() && stub->start <= address ? stub->target : std::string_view();
@@ -44,10 +53,7 @@ void name_locations(const SnapshotModule& source, Index module, const std::vecto
                     Functions& functions) {
   const auto image = open_image(source, profile.run.notes);
   const auto debug_file = ElfFile::open_debug_file(source.build_id);
-  std::vector<const ElfFile*> files;
-  if (image) files.push_back(&*image);
-  if (debug_file) files.push_back(&*debug_file);
-  const SymbolTable symbols(files);
+  const SymbolTable symbols(present(image, debug_file));
   const auto stubs = image ? find_plt_stubs(*image, symbols) : std::vector<PltStub>();
   const auto starts = image ? std::optional<FunctionStarts>(*image) : std::nullopt;
 
@@ -67,6 +73,38 @@ void name_locations(const SnapshotModule& source, Index module, const std::vecto
   };
   for (const Index index : locations) {
     profile.locations[index].functions = {function_at(profile.locations[index].address)};
+  }
+}
+
+/// `name+offset` for a lock inside a variable, and `module+address` where no symbol covers it.
+void name_data(const Snapshot& snapshot, Profile& profile) {
+  std::map<Index, std::vector<const NamedData*>> by_module;
+  for (const NamedData& data : snapshot.data) by_module[data.module].push_back(&data);
+  for (const auto& [module, list] : by_module) {
+    std::vector<std::string> said_with_code;
+    const auto image = open_image(snapshot.modules[module], said_with_code);
+    const auto debug_file = ElfFile::open_debug_file(snapshot.modules[module].build_id);
+    const SymbolTable variables(present(image, debug_file), SymbolTable::Kind::data);
+    for (const NamedData* data : list) {
+      std::uint64_t start = 0;
+      const std::string_view symbol = variables.find(data->address, &start);
+      const std::string name = symbol.empty() ? std::string(module_name(profile, module)) : demangle(symbol);
+      profile.run.labels[data->labels].front().second =
+          data->address == start ? name : fmt::format("{}+{:#x}", name, data->address - start);
+    }
+  }
+}
+
+/// The standard library's `operator new` only calls `malloc`, so its caller is who allocates.
+void drop_operator_new(Profile& profile) {
+  Run& run = profile.run;
+  for (Total& total : run.totals) {
+    while (base_name(run.events[total.event]) == "alloc" && total.stack != kNone &&
+           run.stacks[total.stack].parent != kNone) {
+      const Index function = profile.locations[run.stacks[total.stack].location].functions.back();
+      if (!profile.functions[function].name.starts_with("operator new")) break;
+      total.stack = run.stacks[total.stack].parent;
+    }
   }
 }
 
@@ -102,6 +140,8 @@ Profile symbolize(Snapshot snapshot) {
     name_locations(snapshot.modules[module], module, unnamed_by_module[module], profile, functions);
   }
   profile.functions = std::move(functions).take();
+  name_data(snapshot, profile);
+  drop_operator_new(profile);
   return profile;
 }
 

@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <ostream>
 
+#include "report/analysis/breakdown.h"
 #include "report/analysis/call_tree.h"
+#include "report/model/labels.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
@@ -21,6 +23,7 @@ constexpr std::size_t kMaxLines = 38;  // The commands add a line or two of thei
 constexpr std::size_t kMaxRemarkLines = 12;
 constexpr std::size_t kMaxFunctions = 12;
 constexpr std::size_t kMaxGroups = 4;
+constexpr std::size_t kMaxBreakdownRows = 5;
 constexpr std::size_t kMaxPaths = 5;
 constexpr std::size_t kLeastWidth = 40;  // A narrower terminal gets this layout, clipped.
 
@@ -45,6 +48,7 @@ class Overview {
     if (health_.total.samples > 0) {
       const auto room = [&] { return kMaxLines - std::min(kMaxLines, page.size() + ending.size()); };
       append(page, groups());
+      append(page, breakdown());
       append(page, functions(room() / 2));
       append(page, paths(room()));
     }
@@ -62,6 +66,10 @@ class Overview {
                                        clip_end(printable(event_.name), kLeastWidth), format_duration(run_.duration));
     if (event_.name == "cpu" && measures_time(event_) && run_.duration > 0) {
       measured += fmt::format(" ({:.2f} cores)", share(health_.total.weight, run_.duration));
+    }
+    for (Index index = 0; index < run_.events.size(); ++index) {
+      if (event_.name != "alloc" || run_.events[index].name != kAllocatedObjects) continue;
+      measured += fmt::format(" (about {})", format_count(assess(request_.profile, index).total.weight, "block"));
     }
     Lines lines;
     if (!run_.command.empty()) lines.push_back(clip_end("Profile of " + printable(run_.command), width_));
@@ -102,6 +110,18 @@ class Overview {
     for (const Index group : std::span(tree_.groups).first(shown)) {
       lines.push_back(fmt::format("{:>6}  {}", percent(tree_.nodes[group].total), tree_.group_title(group)));
     }
+    lines.emplace_back();
+    return lines;
+  }
+
+  [[nodiscard]] Lines breakdown() const {
+    const auto [subject, rows] = break_down(run_, request_.event);
+    if (rows.empty()) return {};
+    const std::size_t shown = std::min(rows.size(), tree_.groups.empty() ? kMaxBreakdownRows : 2);
+    Lines lines{shown < rows.size() ? fmt::format("Top {} ({} of {}; see -o breakdown)", subject, shown, rows.size())
+                                    : "Top " + subject};
+    for (const auto& row : std::span(rows).first(shown))
+      lines.push_back(fmt::format("{:>6}  {}", percent(row.cost), printable(row.text)));
     lines.emplace_back();
     return lines;
   }

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "report/model/labels.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
@@ -14,6 +15,14 @@ std::size_t page_width(const ReportOptions& options) { return options.columns > 
 
 std::string no_samples_message(const Request& request) {
   const Run& run = request.profile.run;
+  if (run.events[request.event].name == "lock") {
+    return fmt::format("No thread waited for a lock in {}. -e wall shows every kind of waiting.",
+                       format_duration(run.duration));
+  }
+  if (run.events[request.event].name == kLiveBytes) {
+    return fmt::format("No sampled block is still allocated after {}. A smaller -i finds smaller leaks.",
+                       format_duration(run.duration));
+  }
   return fmt::format("No {} samples in {}: the program was idle or ended too soon. Profile for longer, or under load.",
                      printable(run.events[request.event].name), format_duration(run.duration));
 }
@@ -23,7 +32,7 @@ std::string format_weight(const Request& request, std::uint64_t weight) {
 }
 
 std::string format_error(const Health& health, const Cost& part) {
-  return part.samples == 0 ? "-" : fmt::format("{:.1f}", 100 * health.sampling_error(part));
+  return part.samples == 0 || health.exact ? "-" : fmt::format("{:.1f}", 100 * health.sampling_error(part));
 }
 
 // A process that calls exec has an entry per image, and so has its thread: count ids.

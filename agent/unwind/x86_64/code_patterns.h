@@ -1,7 +1,9 @@
 // What a few bytes of x86-64 code say where there is no CFI.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <span>
 
 namespace stacktap::unwind {
 
@@ -22,6 +24,55 @@ namespace stacktap::unwind {
     if (length == 2 + index_byte + displacement) return true;
   }
   return false;
+}
+
+/// Where the direct call goes that `code`, the eight bytes before `end`, ends with; 0 if it ends with none.
+[[nodiscard]] constexpr std::uint64_t direct_call_target(std::uint64_t code, std::uint64_t end) noexcept {
+  return (code >> 24U & 0xffU) == 0xe8 ? end + static_cast<std::uint64_t>(static_cast<std::int32_t>(code >> 32U)) : 0;
+}
+
+template <class Bytes>
+[[nodiscard]] constexpr std::int32_t int32_at(const Bytes& code, std::size_t at) noexcept {
+  std::uint32_t value = 0;
+  for (std::size_t i = 4; i-- > 0;) value = value << 8U | code[at + i];
+  return static_cast<std::int32_t>(value);
+}
+
+/// Whether any bytes of a function's `code` read as a jump that leaves it. False only if there is surely none.
+[[nodiscard]] constexpr bool may_jump_out(std::span<const std::uint8_t> code) noexcept {
+  constexpr std::int64_t kFarthest = 1 << 28;
+  const auto leaves = [&](std::size_t end, std::int64_t distance) {
+    const std::int64_t target = static_cast<std::int64_t>(end) + distance;
+    return (target < 0 || target >= std::ssize(code)) && distance > -kFarthest && distance < kFarthest;
+  };
+  for (std::size_t at = 0; at + 2 <= code.size(); ++at) {
+    const bool is_long = code[at] == 0xe9 || (at > 0 && code[at - 1] == 0x0f && (code[at] & 0xf0U) == 0x80);
+    if (is_long && at + 5 <= code.size() && leaves(at + 5, int32_at(code, at + 1))) return true;
+    if (code[at] == 0xeb && leaves(at + 2, static_cast<std::int8_t>(code[at + 1]))) return true;
+    if (code[at] == 0xff && (code[at + 1] & 0x38U) == 0x20) return true;
+  }
+  return false;
+}
+
+using Prologue = std::array<std::uint8_t, 48>;
+
+/// What the first `sub` from the stack pointer in a function's first bytes takes; 0 if there is none.
+[[nodiscard]] constexpr std::uint64_t size_of_locals(const Prologue& code) noexcept {
+  for (std::size_t at = 0; at + 7 <= code.size() && code[at] != 0xc3; ++at) {
+    if (code[at] != 0x48 || code[at + 2] != 0xec || (code[at + 1] != 0x83 && code[at + 1] != 0x81)) continue;
+    const std::int32_t size = code[at + 1] == 0x83 ? static_cast<std::int8_t>(code[at + 3]) : int32_at(code, at + 3);
+    return size > 0 && size % 8 == 0 ? static_cast<std::uint64_t>(size) : 0;
+  }
+  return 0;
+}
+
+inline constexpr unsigned kLazyStubSize = 6;
+
+/// Whether `code` is where a PLT slot points before it is bound: a push of the slot's number, perhaps after `endbr64`,
+/// or mold's shared header, which pushes r11.
+[[nodiscard]] constexpr bool starts_lazy_binding(const std::uint8_t* code) noexcept {
+  if (code[0] == 0xf3 && code[1] == 0x0f && code[2] == 0x1e && code[3] == 0xfa) code += 4;
+  return code[0] == 0x68 || (code[0] == 0x41 && code[1] == 0x53);
 }
 
 /// Whether two bytes end the opcode of a jump, or of a `lea`, that a 32-bit distance from the pc follows.

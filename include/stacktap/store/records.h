@@ -31,16 +31,23 @@ struct ThreadRecord {
   Name name;
 };
 
+/// A thread's perf events: each counter at its place in `Plan::asked`, and then the clock.
+inline constexpr std::size_t kClockSource = kMostEventsAtOnce;
+inline constexpr std::size_t kPerfSources = kClockSource + 1;
+
 /// Where the agent and the recorder meet about one living thread.
 struct alignas(64) ThreadSlot {
   // Written by the agent.
-  std::atomic<std::uint64_t> owner;  ///< `process << 32 | tid`; 0 while the slot is being set up or given back.
-  std::atomic<std::int32_t> signal;  ///< What the thread can take from a perf event now; 0 for nothing.
-  std::atomic<std::uint32_t> ticks;  ///< Timer signals handled.
+  std::atomic<std::uint64_t> owner;          ///< `process << 32 | tid`; 0 while the slot is being set up or given back.
+  std::atomic<std::int32_t> signal;          ///< What the thread can take from a perf event now; 0 for nothing.
+  std::atomic<std::uint32_t> ticks;          ///< Timer signals handled.
+  std::atomic<std::uint64_t> waiting_since;  ///< For a lock, on CLOCK_MONOTONIC; 0 if it is not waiting.
+  std::atomic<Id> waiting_total;             ///< What that wait will be charged to.
   // Written by the recorder.
-  std::atomic<std::int32_t> perf_signal;  ///< What a perf event sends to the thread now; 0 for nothing.
-  std::atomic<std::int32_t> perf_fd;      ///< That event's `si_fd`.
-  std::atomic<std::uint64_t> perf_period;
+  std::atomic<std::uint64_t> seen_owner;   ///< `owner`, once the recorder has opened what it can for that thread.
+  std::atomic<std::int32_t> perf_signal;   ///< What perf events send to the thread now; 0 for nothing.
+  std::atomic<std::uint64_t> perf_period;  ///< Of the clock event; 0 if there is none.
+  std::array<std::atomic<std::int32_t>, kPerfSources> perf_fds;  ///< The `si_fd` of each. They stay after it is closed.
 };
 
 enum class ModuleKind : std::uint8_t { elf, generated };
@@ -78,6 +85,7 @@ struct NodeRecord {
 struct Amount {
   std::atomic<std::uint64_t> samples;
   std::atomic<std::uint64_t> weight;
+  std::atomic<std::uint64_t> objects;  ///< For `alloc`: how many blocks the weight stands for.
 };
 
 /// What a sample is charged to.
@@ -86,6 +94,7 @@ struct Account {
   Id thread;
   Event event;
   std::uint8_t cut_short;  ///< Nonzero if the table had no room for the frames below `stack`.
+  std::uint64_t tag;       ///< Qualifies the sample, in a way that `stacktap/store/tags.h` gives for each event.
 };
 
 /// A cache line each, so that threads never write to the same one.
@@ -96,6 +105,8 @@ struct alignas(64) TotalRecord {
   Amount amount;
 };
 
+inline constexpr std::uint32_t kNoCpu = 0xffffffff;
+
 struct TimelineRecord {
   std::uint64_t time;  ///< CLOCK_MONOTONIC.
   std::uint64_t weight;
@@ -103,7 +114,15 @@ struct TimelineRecord {
   std::uint32_t cpu;
 };
 
-enum class Loss : std::uint8_t { table_full, thread_unknown, stack_unknown, unwinder_busy, kinds };
+enum class Loss : std::uint8_t {
+  table_full,
+  thread_unknown,
+  stack_unknown,
+  unwinder_busy,
+  live_unknown,
+  ring_full,
+  kinds
+};
 
 enum class Notice : std::uint32_t {
   no_timer,        ///< `value` is the errno.
@@ -119,6 +138,7 @@ enum class Notice : std::uint32_t {
   child_traced,
   traced,         ///< The process asked its parent to trace it.
   locked_memory,  ///< Its `mlockall` had no room for the store.
+  built_in_allocator,
 };
 
 struct LogRecord {
@@ -171,7 +191,7 @@ struct Header {
   SlotBitmap<kThreadSlots> used_slots;
 };
 
-static_assert(sizeof(ProcessRecord) == 56 && sizeof(ThreadRecord) == 24 && sizeof(ThreadSlot) == 64);
+static_assert(sizeof(ProcessRecord) == 56 && sizeof(ThreadRecord) == 24 && sizeof(ThreadSlot) == 128);
 static_assert(sizeof(ModuleRecord) == 1024 && sizeof(LocationRecord) == 16 && sizeof(NodeRecord) == 24);
 static_assert(sizeof(TotalRecord) == 64 && sizeof(TimelineRecord) == 24 && sizeof(LogRecord) == 120);
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free);

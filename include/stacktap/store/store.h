@@ -52,10 +52,12 @@ class Store {
     store.memory_ = memory;
     store.settings_ = reinterpret_cast<const Header*>(memory.data())->settings;
     const Settings& settings = store.settings_;
-    const bool sane = settings.magic == kMagic && settings.plan.frames >= kFewestFrames &&
-                      settings.plan.frames <= kMostFrames && std::has_single_bit(settings.timeline_rings) &&
-                      settings.timeline_rings <= kMostTimelineRings && settings.tick != 0 && settings.plan.signal > 0 &&
-                      settings.plan.signal < NSIG;
+    const bool sane =
+        settings.magic == kMagic && settings.plan.frames >= kFewestFrames && settings.plan.frames <= kMostFrames &&
+        std::has_single_bit(settings.timeline_rings) && settings.timeline_rings <= kMostTimelineRings &&
+        settings.tick != 0 && settings.plan.signal > 0 && settings.plan.signal < NSIG &&
+        settings.plan.asked_count <= kMostEventsAtOnce &&
+        std::ranges::all_of(settings.plan.asked, [](Event event) { return index_of(event) < kEvents.size(); });
     if (!sane || store.lay_out(reinterpret_cast<std::uintptr_t>(memory.data())) != memory.size()) return std::nullopt;
     return store;
   }
@@ -120,19 +122,33 @@ class Store {
 
   /// Adds to the total of `account`. Short of room it drops the thread, then the stack, but never the amount.
   /// Returns the total's id, or kNoId in the last case.
-  Id charge(Account account, std::uint64_t samples, std::uint64_t weight) const noexcept {
+  Id charge(const Account& account, std::uint64_t samples, std::uint64_t weight,
+            std::uint64_t objects = 0) const noexcept {
+    const Id total = find_total(account, samples);
+    add_to(total, account.event, samples, weight, objects);
+    return total;
+  }
+
+  /// The two halves of `charge`, for a caller that learns the weight later.
+  [[nodiscard]] Id find_total(Account account, std::uint64_t samples) const noexcept {
     Loss loss = account.cut_short != 0 ? Loss::table_full : Loss::kinds;
     Id id = intern_total(account, totals_.capacity() / 4);
     if (id == kNoId) {
       account.thread = kNoId;
+      if (account.event == Event::lock) account.tag = 0;
       id = intern_total(account, 0);
       loss = id == kNoId ? Loss::stack_unknown : std::min(loss, Loss::thread_unknown);
     }
     if (loss != Loss::kinds) count_loss(account.event, loss, samples);
-    Amount& amount = id == kNoId ? header_->without_stack[index_of(account.event)] : totals_.at(id)->amount;
+    return id;
+  }
+  void add_to(Id total, Event event, std::uint64_t samples, std::uint64_t weight,
+              std::uint64_t objects = 0) const noexcept {
+    TotalRecord* record = totals_.at(total);
+    Amount& amount = record != nullptr ? record->amount : header_->without_stack[index_of(event)];
+    if (objects != 0) amount.objects.fetch_add(objects, std::memory_order_release);
     amount.samples.fetch_add(samples, std::memory_order_release);
     amount.weight.fetch_add(weight, std::memory_order_release);
-    return id;
   }
 
   /// Charges one sample, and puts it on the timeline.
@@ -202,7 +218,7 @@ class Store {
     const std::uint64_t key = mix(mix(0, std::uint64_t{account.stack} << 32U | account.thread),
                                   index_of(account.event) << 1U | (account.cut_short != 0 ? 1U : 0U));
     return totals_.intern(
-        key, [&](TotalRecord& record) { record.account = account; }, reserve);
+        mix(key, account.tag), [&](TotalRecord& record) { record.account = account; }, reserve);
   }
 
   std::span<std::byte> memory_;

@@ -1,0 +1,70 @@
+#include "agent/events/engines.h"
+
+#include <sys/prctl.h>
+
+#include "agent/events/live_blocks.h"
+#include "agent/host/got_patch.h"
+#include "agent/host/hook.h"
+#include "agent/host/process.h"
+#include "agent/host/profile.h"
+#include "agent/sample/thread_state.h"
+
+namespace stacktap::agent {
+namespace {
+
+/// The recorder reads sleeping threads' stacks, which Yama allows only to an ancestor or a process that was named.
+void let_recorder_read(const Session& session) noexcept {
+  const pid_t recorder = session.store.header().recorder_pid;
+  if (session.plan().records(Event::wall) && host.interposed && recorder > 0 &&
+      session.store.settings().root_pid_namespace == host.pid_namespace) {
+    raw_syscall(SYS_prctl, PR_SET_PTRACER, recorder);
+  }
+}
+
+/// Only the recorder opens counters, so a program that is starting gives it a moment. Its other threads do not.
+void wait_for_counters(const Session& session) noexcept {
+  constexpr int kMostMilliseconds = 200;
+  const store::ThreadSlot* slot = this_thread != nullptr ? this_thread->slot : nullptr;
+  if (slot == nullptr || !session.plan().has_counters()) return;
+  wait_until([&] { return slot->seen_owner == slot->owner || !session.store.sampling(); }, kMostMilliseconds);
+}
+
+/// The caller is about to take the loader's lock anyway, so this is a safe moment to take it.
+[[gnu::noinline]] void patch_new_libraries() noexcept {
+  if (!is_active()) return;
+  const SignalsBlocked blocked;
+  if (!lifecycle_lock.try_lock()) return;
+  patch_modules();
+  lifecycle_lock.unlock();
+}
+
+}  // namespace
+
+void start_engines(const Session& session) noexcept {
+  const Plan& plan = session.plan();
+  unsigned groups = 0;
+  if (plan.records(Event::alloc)) groups |= kAllocationHooks | kLoaderHooks;
+  if (plan.records(Event::lock)) groups |= kLockHooks | kLoaderHooks;
+  if (plan.tracks_live) groups |= kFreeHooks;
+  forget_live_blocks();
+  choose_event_hooks(groups);
+  if (plan.records(Event::alloc) && has_built_in_allocator()) session.note(store::Notice::built_in_allocator, 0);
+  let_recorder_read(session);
+  wait_for_counters(session);
+}
+
+void stop_engines() noexcept { choose_event_hooks(0); }
+
+void continue_engines_in_child(const Session& session) noexcept {
+  reset_live_blocks_after_fork();
+  let_recorder_read(session);
+}
+
+// `dlopen` cannot be wrapped, since it looks at who called it; but a `dlsym` nearly always follows. That looks too, so
+// this must end in a tail call.
+STACKTAP_EVENT_HOOK(kLoaderHooks, void*, dlsym, (void* library, const char* name)) {
+  patch_new_libraries();
+  return STACKTAP_BOUND(dlsym)(library, name);
+}
+
+}  // namespace stacktap::agent

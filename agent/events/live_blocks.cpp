@@ -1,0 +1,94 @@
+#include "agent/events/live_blocks.h"
+
+#include <sys/mman.h>
+
+#include <mutex>
+
+#include "agent/host/waiting.h"
+
+namespace stacktap::agent {
+namespace {
+
+/// At the default interval, these cover half a terabyte of heap.
+constexpr std::uint32_t kMostBlocks = 1U << 20U;
+
+struct Node {
+  std::atomic<const void*> address;
+  std::atomic<std::uint32_t> next;
+  LiveBlock block;
+};
+
+constinit FutexLock lock;
+constinit std::atomic<Node*> nodes = nullptr;  ///< Mapped on first use, and never unmapped. Node 0 is not used.
+constinit std::uint32_t nodes_used = 0;
+constinit std::uint32_t first_free = 0;
+constinit std::atomic<std::uint64_t> removals = 0;
+
+std::uint32_t take_node() noexcept {
+  if (nodes == nullptr) {
+    const long memory = raw_syscall(SYS_mmap, nullptr, kMostBlocks * sizeof(Node), PROT_READ | PROT_WRITE,
+                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
+    if (memory < 0) return 0;
+    nodes = reinterpret_cast<Node*>(memory);
+  }
+  if (const std::uint32_t reused = first_free) {
+    first_free = nodes[reused].next;
+    return reused;
+  }
+  return nodes_used + 1 < kMostBlocks ? ++nodes_used : 0;
+}
+
+}  // namespace
+
+bool is_likely_live(const void* block) noexcept {
+  constexpr int kLongestChain = 128;
+  // A removal can lead this walk onto another chain, so its "no" counts only if there was none meanwhile.
+  const std::uint64_t before = removals;
+  std::uint32_t index = live_bucket_of(block);
+  for (int step = 0; index != 0; ++step, index = nodes[index].next) {
+    if (nodes[index].address == block || step == kLongestChain) return true;
+  }
+  return before % 2 != 0 || removals != before;
+}
+
+bool add_live_block(const void* address, const LiveBlock& block) noexcept {
+  const std::lock_guard held(lock);
+  const std::uint32_t index = take_node();
+  if (index == 0) return false;
+  Node& node = nodes[index];
+  node.address = address;
+  node.block = block;
+  node.next = live_bucket_of(address).load();
+  live_bucket_of(address) = index;
+  return true;
+}
+
+std::optional<LiveBlock> take_live_block(const void* address) noexcept {
+  const std::lock_guard held(lock);
+  for (std::atomic<std::uint32_t>* link = &live_bucket_of(address); *link != 0; link = &nodes[*link].next) {
+    const std::uint32_t index = *link;
+    if (nodes[index].address != address) continue;
+    ++removals;
+    *link = nodes[index].next.load();
+    nodes[index].next = first_free;
+    first_free = index;
+    ++removals;
+    return nodes[index].block;
+  }
+  return std::nullopt;
+}
+
+void forget_live_blocks() noexcept {
+  const std::lock_guard held(lock);
+  if (nodes_used == 0) return;
+  for (auto& bucket : live_buckets) bucket.store(0, std::memory_order_relaxed);
+  nodes_used = first_free = 0;
+}
+
+void reset_live_blocks_after_fork() noexcept {
+  lock.reset();
+  removals = 0;
+  forget_live_blocks();
+}
+
+}  // namespace stacktap::agent

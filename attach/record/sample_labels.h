@@ -1,0 +1,14 @@
+// Puts a total's tag into words.
+#pragma once
+
+#include "report/model/run.h"
+#include "stacktap/store/tags.h"
+
+namespace stacktap {
+
+[[nodiscard]] report::Labels labels_of(store::WallTag tag);
+
+/// For a lock in a module's data, the symbolizer replaces the address with a name.
+[[nodiscard]] report::Labels labels_of(store::LockTag::Kind kind, std::uint64_t address);
+
+}  // namespace stacktap

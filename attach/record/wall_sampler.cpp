@@ -1,0 +1,184 @@
+#include "attach/record/wall_sampler.h"
+
+#include <fmt/core.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+
+#include "attach/system/clock.h"
+
+namespace stacktap {
+namespace {
+
+using State = store::WallTag::State;
+
+/// A look at a thread costs some microseconds. Past these numbers in a round, threads take turns.
+constexpr std::size_t kMostActive = 96;
+constexpr std::size_t kMostIdle = 24;
+
+/// The value that a thread waits on in a mutex of glibc's, or of Rust's.
+constexpr int kContended = 2;
+
+/// /proc counts a process's threads in the links of its task directory.
+std::uint64_t count_threads(pid_t pid) {
+  struct stat directory {};
+  return stat(proc::path(pid, "task").c_str(), &directory) == 0 ? directory.st_nlink : 0;
+}
+
+}  // namespace
+
+WallSampler::WallSampler(const store::Store& store, const TrackedProcesses& processes, OutsideStacks& stacks)
+    : store_(store),
+      processes_(processes),
+      stacks_(stacks),
+      interval_(store.settings().plan.interval(Event::wall)),
+      next_round_(interval_ == 0 ? UINT64_MAX : 0) {}
+
+void WallSampler::see(const store::TimelineRecord& sample) {
+  const store::TotalRecord* total = interval_ != 0 ? store_.totals().at(sample.total) : nullptr;
+  const store::Account account = total != nullptr ? total->account : store::Account{.event = Event::wall};
+  if (account.event != Event::cpu || account.thread >= store_.threads().size() || sample.weight == 0) return;
+  const store::ThreadRecord& thread = store_.threads()[account.thread];
+  recent_runs_[{thread.process, thread.tid}].push_back({{account.stack, account.cut_short != 0}, sample.weight});
+}
+
+void WallSampler::charge(Watched& thread, store::InternedStack stack, store::WallTag tag, std::uint64_t weight) {
+  if (weight == 0) return;
+  if (thread.record == store::kNoId) thread.record = stacks_.add_thread(thread.process, thread.tid);
+  const store::Account account{stack.id, thread.record, Event::wall, stack.cut_short, tag.pack()};
+  // A thread that has not run is known to have been there at every moment that a sample was due.
+  const std::uint64_t samples = std::max<std::uint64_t>((weight + interval_ / 2) / interval_, 1);
+  if (const store::Id total = store_.charge(account, samples, weight)) {
+    store_.timeline(0).push({now(), weight, total, store::kNoCpu});
+  }
+}
+
+std::optional<WallSampler::Sleep> WallSampler::find_sleep(const Watched& thread) {
+  const std::string text = proc::read(thread.tid, "syscall");
+  const auto call = proc::parse_blocked_at(text);
+  if (!call && !text.empty()) return std::nullopt;
+  const std::string stat = proc::read(thread.tid, fmt::format("task/{}/stat", thread.tid));
+  const std::string_view state = proc::stat_field(stat, 3);
+  if (state.empty() || state == "R" || state == "Z" || state == "X") return std::nullopt;
+
+  Sleep sleep{{}, {state == "D" ? State::disk : State::sleeping}};
+  if (!call) return Sleep{stacks_.no_access(), sleep.tag};
+  sleep.tag.call = static_cast<std::int16_t>(call->number);
+  sleep.tag.waits_for_lock = call->number == SYS_futex && (call->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT &&
+                             static_cast<int>(call->arguments[2]) == kContended;
+  sleep.stack =
+      stacks_.intern(thread.process, [&](RemoteWalker& walker) { return walker.walk_sleeper(call->pc, call->sp); });
+  // The stack is sound only if the thread has not run meanwhile.
+  const auto after = proc::schedule_of(thread.tid);
+  return after && after->turns == thread.schedule.turns ? std::optional(sleep) : std::nullopt;
+}
+
+void WallSampler::place_wait(Watched& thread) {
+  const auto runs = recent_runs_.find({thread.process, thread.inner_tid});
+  // Too little to be worth a sample is left to add up.
+  const bool is_worth_it = thread.unplaced_wait >= interval_ / 2;
+  if (runs == recent_runs_.end()) {
+    // It ran too briefly to be sampled, so it was waiting to come back from its sleep.
+    if (thread.sleep && is_worth_it)
+      charge(thread, thread.sleep->stack, {State::runnable}, std::exchange(thread.unplaced_wait, 0));
+    return;
+  }
+  if (is_worth_it) {
+    const Share& run = runs->second[random_() % runs->second.size()];
+    charge(thread, run.stack, {State::runnable}, std::exchange(thread.unplaced_wait, 0));
+  }
+  recent_runs_.erase(runs);
+}
+
+void WallSampler::check(Watched& thread, bool may_have_run) {
+  const std::uint64_t time = now();
+  const auto schedule = may_have_run || !thread.sleep ? proc::schedule_of(thread.tid) : thread.schedule;
+  thread.ended = !schedule;
+  if (!schedule) return;
+  const std::uint64_t gap = time - std::exchange(thread.checked_at, time);
+  const proc::Schedule before = std::exchange(thread.schedule, *schedule);
+  const std::uint64_t awake = schedule->cpu - before.cpu + schedule->waited - before.waited;
+  thread.unplaced_sleep += static_cast<std::int64_t>(gap - awake);
+  thread.unplaced_wait += schedule->waited - before.waited;
+  const auto place_sleep = [&](std::uint64_t wanted) {
+    const auto weight = std::clamp<std::int64_t>(static_cast<std::int64_t>(wanted), 0,
+                                                 std::max<std::int64_t>(thread.unplaced_sleep, 0));
+    thread.unplaced_sleep -= weight;
+    charge(thread, thread.sleep->stack, thread.sleep->tag, static_cast<std::uint64_t>(weight));
+  };
+
+  std::uint64_t stands_for = gap;
+  if (schedule->turns != before.turns || !thread.sleep) {
+    // An idle thread is looked at seldom. Its old sleep ended, on average, half way through the gap.
+    if (thread.sleep && gap > 3 * interval_) place_sleep(stands_for /= 2);
+    thread.ran_at = time;
+    thread.sleep = find_sleep(thread);
+    place_wait(thread);
+  }
+  if (!thread.sleep) return;
+  // As with CPU samples: about the time since the last look, steered towards the exact total. A thread that is new may
+  // end soon, so it is charged in full.
+  constexpr std::uint32_t kYoungSleeps = 8;
+  const auto unplaced = static_cast<std::uint64_t>(std::max<std::int64_t>(thread.unplaced_sleep, 0));
+  const std::uint64_t most_kept = thread.sleeps_seen++ < kYoungSleeps ? 0 : 8 * interval_;
+  place_sleep(std::max(stands_for + unplaced / 8 - std::min(stands_for, interval_) / 4,
+                       unplaced - std::min(unplaced, most_kept)));
+}
+
+void WallSampler::list_threads(store::Id process, Listing& listing, std::uint64_t time) {
+  const TrackedProcess& tracked = *processes_.find(process);
+  const bool is_first = listing.time == 0;
+  const bool has_ended = std::erase_if(listing.threads, [](const auto& entry) { return entry.second.ended; }) > 0;
+  const std::uint64_t count = count_threads(tracked.pid);
+  const bool is_stale = time - listing.time > std::max(interval_, 100 * kMillisecond) + count * kMillisecond;
+  if (std::exchange(listing.count, count) == count && !has_ended && !is_stale) return;
+  listing.time = time;
+  for (const pid_t tid : proc::threads_of(tracked.pid)) {
+    if (listing.threads.contains(tid) || proc::name_of(tid) == protocol::kServiceThreadName) continue;
+    // A new thread began some time since the last round. Counting all of that makes up for the end that none will see.
+    const bool is_new = !is_first && previous_round_ != 0;
+    listing.threads[tid] = {.process = process,
+                            .tid = tid,
+                            .inner_tid = tracked.in_other_namespace ? proc::Status(tid).inner_id() : tid,
+                            .schedule = is_new ? proc::Schedule{} : proc::schedule_of(tid).value_or(proc::Schedule{}),
+                            .checked_at = is_new ? previous_round_ : time,
+                            .ran_at = time};
+  }
+}
+
+void WallSampler::round(bool all) {
+  const std::uint64_t time = now();
+  std::erase_if(listings_, [this](const auto& entry) { return !processes_.find(entry.first)->handle; });
+  std::vector<std::pair<Watched*, const Listing*>> active;
+  std::vector<std::pair<Watched*, const Listing*>> idle;
+  for (const auto& [pid, process] : processes_.living()) {
+    Listing& listing = listings_[process];
+    // The clock of a process whose thread is on a CPU now lags by up to a tick.
+    const std::uint64_t cpu = processes_.find(process)->cpu;
+    if (std::exchange(listing.cpu, cpu) != cpu || listing.time == 0) listing.ran_at = time + store_.settings().tick;
+    if (listing.ran_at >= previous_round_) list_threads(process, listing, time);
+    for (auto& [tid, thread] : listing.threads) {
+      (thread.sleep && time - thread.ran_at > 10 * interval_ ? idle : active).emplace_back(&thread, &listing);
+    }
+  }
+  for (auto [threads, most] : {std::pair{&active, kMostActive}, std::pair{&idle, kMostIdle}}) {
+    const auto end = threads->begin() + static_cast<long>(all ? threads->size() : std::min(most, threads->size()));
+    std::ranges::nth_element(*threads, end, {}, [](const auto& entry) { return entry.first->checked_at; });
+    std::for_each(threads->begin(), end,
+                  [&](const auto& entry) { check(*entry.first, entry.second->ran_at >= entry.first->checked_at); });
+  }
+  if (active.size() <= kMostActive) recent_runs_.clear();
+  previous_round_ = time;
+}
+
+void WallSampler::update() {
+  if (now() < next_round_) return;
+  round(false);
+  next_round_ = now() + interval_ / 2 + random_() % interval_;
+}
+
+void WallSampler::catch_up() {
+  if (interval_ != 0) round(true);
+}
+
+}  // namespace stacktap

@@ -1,0 +1,42 @@
+// What `Account::tag` holds for each event. 0 always means that nothing more is known.
+#pragma once
+
+#include <cstdint>
+
+namespace stacktap::store {
+
+/// `alloc`: the amounts of sampled blocks that were freed. They are also in the total without the tag.
+inline constexpr std::uint64_t kFreedTag = 1;
+
+/// `wall`.
+struct WallTag {
+  enum class State : std::uint8_t { runnable = 1, sleeping, disk };
+  State state;
+  bool waits_for_lock = false;
+  std::int16_t call = -1;  ///< The system call's number; -1 for none, or not known.
+
+  [[nodiscard]] constexpr std::uint64_t pack() const noexcept {
+    return static_cast<std::uint64_t>(state) | (waits_for_lock ? 0x100U : 0U) |
+           std::uint64_t{static_cast<std::uint16_t>(call)} << 16U;
+  }
+  [[nodiscard]] static constexpr WallTag unpack(std::uint64_t tag) noexcept {
+    return {static_cast<State>(tag), (tag & 0x100U) != 0, static_cast<std::int16_t>(tag >> 16U)};
+  }
+};
+
+/// `lock`.
+struct LockTag {
+  enum class Kind : std::uint8_t { mutex = 1, rwlock, semaphore };
+  Kind kind;
+  bool in_module = false;
+  std::uint64_t place = 0;  ///< A location's id if the lock is in a module's data, and otherwise its address.
+
+  [[nodiscard]] constexpr std::uint64_t pack() const noexcept {
+    return static_cast<std::uint64_t>(kind) | (in_module ? 4U : 0U) | place << 3U;
+  }
+  [[nodiscard]] static constexpr LockTag unpack(std::uint64_t tag) noexcept {
+    return {static_cast<Kind>(tag & 3U), (tag & 4U) != 0, tag >> 3U};
+  }
+};
+
+}  // namespace stacktap::store
