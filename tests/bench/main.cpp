@@ -23,6 +23,7 @@ struct Section {
 constexpr std::array kSections{
     Section{"walk", walk_section},     Section{"sample", sample_section},   Section{"interrupt", interrupt_section},
     Section{"memory", memory_section}, Section{"attach", attach_section},   Section{"start", start_section},
+    Section{"alloc", alloc_section},   Section{"lock", lock_section},       Section{"wall", wall_section},
     Section{"redis", redis_section},   Section{"python", python_section},   Section{"xz", xz_section},
     Section{"nginx", nginx_section},   Section{"make", make_section, true},
 };

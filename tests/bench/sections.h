@@ -20,4 +20,9 @@ void make_section();
 void attach_section();
 void start_section();
 
+// events.cpp
+void alloc_section();
+void lock_section();
+void wall_section();
+
 }  // namespace stacktap::bench

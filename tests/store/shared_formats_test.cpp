@@ -68,18 +68,31 @@ TEST_CASE("the sampling options are picked out of STACKTAP") {
 
 TEST_CASE("any settings give an error or a plan within its limits") {
   check_property([] {
-    const std::string settings = pieces_of({",event=", ",interval=", ",frames=", ",signal=", ",", "=", "cpu", "0", "16",
-                                            "40", "99999999999", ".", "ms", "k", "G", "URG", "\xff"},
+    const std::string settings = pieces_of({",event=", ",interval=", ",frames=", ",signal=", ",", "=", "cpu", "alloc",
+                                            "wall", "0", "16", "40", "99999999999", ".", "ms", "k", "G", "URG", "\xff"},
                                            8);
     Plan plan;
     if (parse_plan(plan_text_of(settings), plan) != PlanError::none) return;
     RC_ASSERT(plan.frames >= kFewestFrames && plan.frames <= kMostFrames);
     RC_ASSERT(parse_signal(std::to_string(plan.signal)).has_value());
     RC_ASSERT(std::ranges::any_of(plan.intervals, [](auto interval) { return interval != 0; }));
-    for (const EventInfo& event : kEvents) {
-      RC_ASSERT(!plan.records(event.event) || plan.interval(event.event) >= event.least_interval);
-    }
+    for (const Event event : plan.events()) RC_ASSERT(plan.interval(event) >= info_of(event).least_interval);
   });
+}
+
+TEST_CASE("each interval goes to the first event that can read it") {
+  Plan plan;
+  REQUIRE(parse_plan(plan_text_of("event=alloc,wall,faults,file=a.json,interval=2ms,64k,5,live"), plan) ==
+          PlanError::none);
+  CHECK(plan.events().size() == 3);
+  CHECK(plan.interval(Event::alloc) == 65536);
+  CHECK(plan.interval(Event::wall) == 2'000'000);
+  CHECK(plan.interval(Event::cpu) == 2'000'000);
+  CHECK(plan.interval(plan.events().back()) == 5);
+  CHECK(plan.tracks_live);
+  CHECK(parse_plan({.event = "cpu", .interval = "512k"}, plan) == PlanError::interval);
+  CHECK(parse_plan({.event = "cpu", .live = true}, plan) == PlanError::live);
+  CHECK(parse_plan({.event = "cpu,wall,alloc,lock,cs,faults,cycles"}, plan) == PlanError::too_many_events);
 }
 
 TEST_CASE("a ticket survives the environment") {
