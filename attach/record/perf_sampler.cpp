@@ -26,7 +26,8 @@ PerfSampler::PerfSampler(const store::Store& store, TrackedProcesses& processes,
 void PerfSampler::judge(Watched& thread, const store::ThreadSlot& slot, std::uint64_t time) const {
   constexpr double kMostSwitchesPerSecond = 300;
   const std::uint64_t elapsed = time - std::exchange(thread.checked_at, time);
-  thread.next_check = time + (thread.first ? std::min(2 * elapsed, 500 * kMillisecond) : 20 * kMillisecond);
+  const std::uint64_t longest = std::max<std::uint64_t>(100, threads_.size()) * 5 * kMillisecond;
+  thread.next_check = time + (thread.first ? std::min(2 * elapsed, longest) : 20 * kMillisecond);
   const auto schedule = proc::schedule_of(thread.tid);
   if (!schedule) return;
   const proc::Schedule before = std::exchange(thread.latest, *schedule);
