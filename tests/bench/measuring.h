@@ -1,6 +1,8 @@
 // What the sections measure with.
 #pragma once
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <iterator>
 #include <sstream>
@@ -65,7 +67,8 @@ inline Arguments under_gperftools() {
 }
 
 inline Arguments under_perf(const std::string& file, const std::string& period = "4000000") {
-  return {"perf", "record", "-qNB", "--no-bpf-event", "-e", "cpu-clock", "-c", period, "--call-graph", "dwarf",
+  const char* event = geteuid() == 0 ? "cpu-clock" : "cpu-clock:u";  // Only root may sample the kernel.
+  return {"perf", "record", "-qNB", "--no-bpf-event", "-e", event, "-c", period, "--call-graph", "dwarf",
           "-o",   file,     "--"};
 }
 
