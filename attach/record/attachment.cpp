@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include <algorithm>
-
 #include "attach/control/agent.h"
 #include "attach/control/target.h"
 #include "attach/inject/remote_process.h"
