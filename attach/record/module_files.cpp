@@ -4,6 +4,7 @@
 #include <sys/auxv.h>
 
 #include <cstring>
+#include <filesystem>
 
 #include "agent/unwind/elf_module.h"
 #include "attach/system/procfs.h"
@@ -43,6 +44,14 @@ Fd open_regular_file(const std::string& path) {
                                                                  : Fd();
 }
 
+/// Debian's `redis-server` is a link to `redis-check-rdb`, and a user knows the program by the first.
+std::string as_invoked(const std::string& path, const std::string& process_name) {
+  const auto link = std::filesystem::path(path).replace_filename(process_name);
+  std::error_code missing;
+  const bool is_version = std::filesystem::path(path).filename().string().starts_with(process_name);
+  return !is_version && std::filesystem::equivalent(path, link, missing) ? link.string() : path;
+}
+
 }  // namespace
 
 void ModuleFiles::take_in(store::Id id) {
@@ -80,6 +89,7 @@ void ModuleFiles::take_in(store::Id id) {
     candidates.push_back(proc::path(tid, "root" + module.path));
   }
   if (module.path.ends_with(" (deleted)")) module.path.resize(module.path.rfind(' '));
+  if (process != nullptr) module.path = as_invoked(module.path, process->name);
   candidates.push_back(module.path);
   for (const std::string& candidate : candidates) {
     file = open_regular_file(candidate);

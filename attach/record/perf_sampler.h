@@ -27,6 +27,7 @@ class PerfSampler {
   /// What counters that happen in the kernel have counted beyond their samples, in threads that are no longer watched.
   [[nodiscard]] std::uint64_t unsampled(Event event) const { return unsampled_[index_of(event)]; }
 
+  [[nodiscard]] std::size_t thread_count() const { return threads_.size(); }
   [[nodiscard]] bool was_used() const { return was_used_; }
   /// The errno of the latest event that could not be opened for a living thread, or 0.
   [[nodiscard]] int error() const { return error_; }

@@ -107,15 +107,8 @@ void Recorder::attach_children(pid_t parent, const InjectOptions& options) {
   }
 }
 
-void Recorder::update() {
+void Recorder::drain() {
   constexpr std::size_t kMostTimelineSamples = 1U << 24U;
-  const bool was_alive = !processes_.living().empty();
-  const std::size_t known = processes_.all().size();
-  if (!stopped()) faults_.update();
-  processes_.update();
-  if (was_alive || !processes_.living().empty() || processes_.all().size() != known) last_alive_ = now();
-  modules_.update();
-  store_.log().drain(log_cursor_, [this](const store::LogRecord& record) { notices_.add(record, processes_); });
   for (std::uint32_t ring = 0; ring < timeline_cursors_.size(); ++ring) {
     store_.timeline(ring).drain(timeline_cursors_[ring], [this](const auto& sample) {
       timeline_.push_back(sample);
@@ -123,11 +116,21 @@ void Recorder::update() {
     });
   }
   while (timeline_.size() > kMostTimelineSamples) timeline_.pop_front();
+}
+
+void Recorder::update() {
+  const bool was_alive = !processes_.living().empty();
+  const std::size_t known = processes_.all().size();
+  if (!stopped()) faults_.update();
+  processes_.update();
+  if (was_alive || !processes_.living().empty() || processes_.all().size() != known) last_alive_ = now();
+  modules_.update();
+  store_.log().drain(log_cursor_, [this](const store::LogRecord& record) { notices_.add(record, processes_); });
+  drain();
   if (stopped()) return;
   sockets_.follow(processes_);
   for (Attachment& attachment : attachments_) attachment.update(store_, processes_);
   perf_.update();
-  wall_.update();
   outside_stacks_.forget_ended_processes();
 }
 
@@ -142,7 +145,16 @@ void Recorder::work(int wake, std::uint64_t deadline) {
   const std::uint64_t time = now();
   sockets_.serve(wake, std::min(pause_, deadline > time ? deadline - time : 0),
                  [this](auto request) { return answer(request); });
-  update();
+
+  // An update takes up to a microsecond for each thread, so thousands of them get one less often.
+  const bool has_new_process = store_.header().processes_taken + std::size_t{1} != processes_.all().size();
+  if (now() - updated_at_ >= perf_.thread_count() * (pause_ / 200) || has_new_process) {
+    update();
+    updated_at_ = now();
+  } else {
+    drain();
+  }
+  if (!stopped()) wall_.update();
 }
 
 void Recorder::stop() {

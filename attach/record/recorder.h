@@ -68,6 +68,7 @@ class Recorder {
   std::function<void(const report::Profile&)> on_stop_request;
 
  private:
+  void drain();
   void update();
   void attach_children(pid_t parent, const InjectOptions& options);
   [[nodiscard]] Fd answer(protocol::Command request);
@@ -92,6 +93,7 @@ class Recorder {
   std::vector<store::Ring<store::TimelineRecord>::Cursor> timeline_cursors_;
   std::deque<store::TimelineRecord> timeline_;
   std::uint64_t pause_ = 0;
+  std::uint64_t updated_at_ = 0;
   std::uint64_t last_alive_ = 0;
   std::uint64_t stop_time_ = 0;
   std::uint64_t known_cpu_ = 0;

@@ -48,6 +48,10 @@ SnapshotBuilder::SnapshotBuilder(const store::Store& store, const TrackedProcess
     : store_(store), tracked_(processes), describe_module_(std::move(describe_module)) {
   add_events();
   add_totals(open_waits);
+  // A process that got no sample was profiled all the same.
+  for (store::Id id = 1; id < tracked_.all().size(); ++id) {
+    if (tracked_.all()[id].inner_pid != 0) static_cast<void>(process(id));
+  }
 }
 
 void SnapshotBuilder::add_events() {

@@ -14,7 +14,7 @@ using State = store::WallTag::State;
 
 /// A look at a thread costs some microseconds. Past these numbers in a round, threads take turns.
 constexpr std::size_t kMostActive = 96;
-constexpr std::size_t kMostIdle = 24;
+constexpr std::size_t kMostIdle = 10;
 
 /// The value that a thread waits on in a mutex of glibc's, or of Rust's.
 constexpr int kContended = 2;
@@ -39,7 +39,11 @@ void WallSampler::see(const store::TimelineRecord& sample) {
   const store::Account account = total != nullptr ? total->account : store::Account{.event = Event::wall};
   if (account.event != Event::cpu || account.thread >= store_.threads().size() || sample.weight == 0) return;
   const store::ThreadRecord& thread = store_.threads()[account.thread];
-  recent_runs_[{thread.process, thread.tid}].push_back({{account.stack, account.cut_short != 0}, sample.weight});
+  // One of the thread's samples since the last look, each as likely as its weight.
+  Share& run = recent_runs_[{thread.process, thread.tid}];
+  run.weight += sample.weight;
+  if (std::uniform_int_distribution<std::uint64_t>(1, run.weight)(random_) <= sample.weight)
+    run.stack = {account.stack, account.cut_short != 0};
 }
 
 void WallSampler::charge(Watched& thread, store::InternedStack stack, store::WallTag tag, std::uint64_t weight) {
@@ -83,16 +87,13 @@ void WallSampler::place_wait(Watched& thread) {
       charge(thread, thread.sleep->stack, {State::runnable}, std::exchange(thread.unplaced_wait, 0));
     return;
   }
-  if (is_worth_it) {
-    const Share& run = runs->second[random_() % runs->second.size()];
-    charge(thread, run.stack, {State::runnable}, std::exchange(thread.unplaced_wait, 0));
-  }
+  if (is_worth_it) charge(thread, runs->second.stack, {State::runnable}, std::exchange(thread.unplaced_wait, 0));
   recent_runs_.erase(runs);
 }
 
-void WallSampler::check(Watched& thread, bool may_have_run) {
+void WallSampler::check(Watched& thread) {
   const std::uint64_t time = now();
-  const auto schedule = may_have_run || !thread.sleep ? proc::schedule_of(thread.tid) : thread.schedule;
+  const auto schedule = processes_.find(thread.process)->handle ? proc::schedule_of(thread.tid) : std::nullopt;
   thread.ended = !schedule;
   if (!schedule) return;
   const std::uint64_t gap = time - std::exchange(thread.checked_at, time);
@@ -127,58 +128,65 @@ void WallSampler::check(Watched& thread, bool may_have_run) {
 
 void WallSampler::list_threads(store::Id process, Listing& listing, std::uint64_t time) {
   const TrackedProcess& tracked = *processes_.find(process);
-  const bool is_first = listing.time == 0;
-  const bool has_ended = std::erase_if(listing.threads, [](const auto& entry) { return entry.second.ended; }) > 0;
+  // A thread that has begun since the last round began at some time in between. Counting all of that time makes up for
+  // its end, which no round will see.
+  const bool are_new = listing.time != 0;
   const std::uint64_t count = count_threads(tracked.pid);
-  const bool is_stale = time - listing.time > std::max(interval_, 100 * kMillisecond) + count * kMillisecond;
-  if (std::exchange(listing.count, count) == count && !has_ended && !is_stale) return;
+  const bool is_stale = time - listing.time > count * 2 * kMillisecond;
+  if (std::exchange(listing.count, count) == count && !is_stale) return;
   listing.time = time;
   for (const pid_t tid : proc::threads_of(tracked.pid)) {
-    if (listing.threads.contains(tid) || proc::name_of(tid) == protocol::kServiceThreadName) continue;
-    // A new thread began some time since the last round. Counting all of that makes up for the end that none will see.
-    const bool is_new = !is_first && previous_round_ != 0;
-    listing.threads[tid] = {.process = process,
-                            .tid = tid,
-                            .inner_tid = tracked.in_other_namespace ? proc::Status(tid).inner_id() : tid,
-                            .schedule = is_new ? proc::Schedule{} : proc::schedule_of(tid).value_or(proc::Schedule{}),
-                            .checked_at = is_new ? previous_round_ : time,
-                            .ran_at = time};
+    if (!listing.threads.insert(tid).second || proc::name_of(tid) == protocol::kServiceThreadName) continue;
+    active_.push_front({.process = process,
+                        .tid = tid,
+                        .inner_tid = tracked.in_other_namespace ? proc::Status(tid).inner_id() : tid,
+                        .schedule = are_new ? proc::Schedule{} : proc::schedule_of(tid).value_or(proc::Schedule{}),
+                        .checked_at = are_new ? previous_round_ : time,
+                        .ran_at = time});
   }
 }
 
-void WallSampler::round(bool all) {
+void WallSampler::round(std::size_t most_active, std::size_t most_idle) {
+  constexpr std::uint64_t kRecently = 500 * kMillisecond;
   const std::uint64_t time = now();
   std::erase_if(listings_, [this](const auto& entry) { return !processes_.find(entry.first)->handle; });
-  std::vector<std::pair<Watched*, const Listing*>> active;
-  std::vector<std::pair<Watched*, const Listing*>> idle;
   for (const auto& [pid, process] : processes_.living()) {
     Listing& listing = listings_[process];
-    // The clock of a process whose thread is on a CPU now lags by up to a tick.
-    const std::uint64_t cpu = processes_.find(process)->cpu;
-    if (std::exchange(listing.cpu, cpu) != cpu || listing.time == 0) listing.ran_at = time + store_.settings().tick;
-    if (listing.ran_at >= previous_round_) list_threads(process, listing, time);
-    for (auto& [tid, thread] : listing.threads) {
-      (thread.sleep && time - thread.ran_at > 10 * interval_ ? idle : active).emplace_back(&thread, &listing);
+    if (listing.time == 0 || processes_.find(process)->last_ran + kRecently > time)
+      list_threads(process, listing, time);
+  }
+
+  Queue due;
+  for (const auto& [queue, most] : {std::pair{&active_, most_active}, std::pair{&idle_, most_idle}}) {
+    due.splice(due.end(), *queue, queue->begin(),
+               std::next(queue->begin(), static_cast<long>(std::min(most, queue->size()))));
+  }
+  while (!due.empty()) {
+    Watched& thread = due.front();
+    check(thread);
+    if (thread.ended) {
+      if (const auto listing = listings_.find(thread.process); listing != listings_.end())
+        listing->second.threads.erase(thread.tid);
+      recent_runs_.erase({thread.process, thread.inner_tid});
+      due.pop_front();
+      continue;
     }
+    Queue& queue = thread.sleep && thread.checked_at - thread.ran_at > kRecently ? idle_ : active_;
+    queue.splice(queue.end(), due, due.begin());
   }
-  for (auto [threads, most] : {std::pair{&active, kMostActive}, std::pair{&idle, kMostIdle}}) {
-    const auto end = threads->begin() + static_cast<long>(all ? threads->size() : std::min(most, threads->size()));
-    std::ranges::nth_element(*threads, end, {}, [](const auto& entry) { return entry.first->checked_at; });
-    std::for_each(threads->begin(), end,
-                  [&](const auto& entry) { check(*entry.first, entry.second->ran_at >= entry.first->checked_at); });
-  }
-  if (active.size() <= kMostActive) recent_runs_.clear();
+  // What is left is of threads that ended before any round saw them.
+  if (recent_runs_.size() > 2 * (active_.size() + idle_.size()) + kMostActive) recent_runs_.clear();
   previous_round_ = time;
 }
 
 void WallSampler::update() {
   if (now() < next_round_) return;
-  round(false);
+  round(kMostActive, kMostIdle);
   next_round_ = now() + interval_ / 2 + random_() % interval_;
 }
 
 void WallSampler::catch_up() {
-  if (interval_ != 0) round(true);
+  if (interval_ != 0) round(SIZE_MAX, SIZE_MAX);
 }
 
 }  // namespace stacktap

@@ -5,7 +5,9 @@
 // which the thread is found asleep, at random moments.
 #pragma once
 
+#include <list>
 #include <random>
+#include <set>
 
 #include "attach/record/outside_stacks.h"
 #include "stacktap/store/tags.h"
@@ -49,17 +51,16 @@ class WallSampler {
     std::optional<Sleep> sleep;  ///< If it has not run since it was found there.
     bool ended = false;
   };
+  using Queue = std::list<Watched>;
   struct Listing {
     std::uint64_t count = 0;
-    std::uint64_t cpu = 0;
     std::uint64_t time = 0;
-    std::uint64_t ran_at = 0;
-    std::map<pid_t, Watched> threads;
+    std::set<pid_t> threads;
   };
 
-  void round(bool all);
+  void round(std::size_t most_active, std::size_t most_idle);
   void list_threads(store::Id process, Listing& listing, std::uint64_t time);
-  void check(Watched& thread, bool may_have_run);
+  void check(Watched& thread);
   [[nodiscard]] std::optional<Sleep> find_sleep(const Watched& thread);
   void place_wait(Watched& thread);
   void charge(Watched& thread, store::InternedStack stack, store::WallTag tag, std::uint64_t weight);
@@ -72,7 +73,9 @@ class WallSampler {
   std::uint64_t previous_round_ = 0;
   std::minstd_rand random_{std::random_device()()};
   std::map<store::Id, Listing> listings_;
-  std::map<std::pair<store::Id, pid_t>, std::vector<Share>> recent_runs_;
+  Queue active_;  ///< Longest unchecked first.
+  Queue idle_;
+  std::map<std::pair<store::Id, pid_t>, Share> recent_runs_;
 };
 
 }  // namespace stacktap
