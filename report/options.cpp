@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "report/analysis/filters.h"
+#include "report/analysis/time_range.h"
 #include "report/outputs.h"
 
 namespace stacktap::report {
@@ -12,6 +13,11 @@ namespace {
 template <std::string ReportOptions::*Field>
 void set_text(ReportOptions& options, std::string_view value) {
   options.*Field = value;
+}
+
+template <std::vector<std::string> ReportOptions::*Field>
+void add_text(ReportOptions& options, std::string_view value) {
+  (options.*Field).emplace_back(value);
 }
 
 /// A flag comes bare from the command line, and bare or with a value from `STACKTAP`.
@@ -46,16 +52,53 @@ constexpr std::array kOptions = {
            set_states},
     Option{"hide-idle", 0, "", "With -e wall: drop threads that only wait for work",
            set_flag<&ReportOptions::hide_idle>},
+    Option{"show-idle", 0, "", "Of a macOS sample report: keep the leaves that only wait",
+           set_flag<&ReportOptions::show_idle>},
+    Option{"lines", 0, "", "Show frames with file:line", set_flag<&ReportOptions::lines>},
+    Option{"full-names", 0, "", "Keep C++ and Rust names whole", set_flag<&ReportOptions::full_names>},
+    Option{"debug-dir", 0, "DIR", "Look here for debug files and unstripped binaries; may be repeated",
+           add_text<&ReportOptions::debug_directories>},
+    Option{"asm", 0, "", "With -o source: add the instructions", set_flag<&ReportOptions::assembly>},
+    Option{"source-dir", 0, "DIR", "Look here for source files; may be repeated",
+           add_text<&ReportOptions::source_directories>},
+    Option{"source-map", 0, "OLD=NEW", "Find sources that moved from OLD to NEW; may be repeated",
+           add_text<&ReportOptions::source_maps>},
+    Option{"fields", 0, "FIELDS",
+           "With -o samples: time, comm, pid, tid, cpu, weight, ip, sym, dso, srcline, srccode, insn, stack",
+           set_text<&ReportOptions::fields>},
+    Option{"focus", 0, "REGEX", "Only stacks with a frame that matches", set_text<&ReportOptions::focus>},
+    Option{"ignore", 0, "REGEX", "No stack with a frame that matches", set_text<&ReportOptions::ignore>},
+    Option{"hide", 0, "REGEX", "Leave out the frames that match", set_text<&ReportOptions::hide>},
+    Option{"thread", 0, "THREAD", "Only threads with this id, or whose name matches", set_text<&ReportOptions::thread>},
+    Option{"reverse", 0, "", "Turn stacks over, for a tree of callers", set_flag<&ReportOptions::reverse>},
+    Option{"from", 0, "TIME", "Start of the range: 10s from the start, -30s from the end, or 14:03:20",
+           set_text<&ReportOptions::from>},
+    Option{"to", 0, "TIME", "End of the range, which is left out", set_text<&ReportOptions::to>},
+    Option{"times", 0, "", "With -o tree: list each leaf's sample times", set_flag<&ReportOptions::times>},
+    Option{"clock", 0, "", "Print local dates in place of offsets", set_flag<&ReportOptions::clock>},
+    Option{"step", 0, "TIME", "With -o activity or csv: a table for each step of this length",
+           set_text<&ReportOptions::step>},
+    Option{"by", 0, "LEVELS", "With -o activity or csv: total, cpu, process, thread, process/cpu, thread/cpu",
+           set_text<&ReportOptions::by>},
+    Option{"sort", 0, "COLUMN", "With -o activity: cpu, faults, io-wait, io-ops, io-bytes or id",
+           set_text<&ReportOptions::sort>},
+    Option{"pivot", 0, "COLUMN", "With -o csv: a row per step, of actual or wanted CPU ms",
+           set_text<&ReportOptions::pivot>},
+    Option{"wide", 0, "", "With -o activity: every column", set_flag<&ReportOptions::wide>},
 };
 
 }  // namespace
 
 std::span<const Option> option_table() { return kOptions; }
 
-void validate(const ReportOptions& options) { static_cast<void>(choose_outputs(options)); }
+void validate(const ReportOptions& options) {
+  static_cast<void>(choose_outputs(options));
+  check_filter_options(options);
+  check_time_options(options);
+}
 
 bool wants_recording(const ReportOptions& options) {
-  return choose_outputs(options).front().output->write == write_recording;
+  return choose_outputs(options).front().output->name == "recording";
 }
 
 bool wants_binary(const ReportOptions& options) {

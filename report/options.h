@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace stacktap::report {
 
@@ -21,6 +22,32 @@ struct ReportOptions {
   bool live = false;       ///< Of `alloc`, only what was not freed.
   std::string states;      ///< Of `wall`, only these.
   bool hide_idle = false;  ///< Of `wall`, no thread that only waits for work.
+  bool show_idle = false;  ///< Of a macOS `sample` report, also the leaves that only wait.
+
+  bool lines = false;
+  bool full_names = false;
+  bool assembly = false;
+  std::vector<std::string> debug_directories;
+  std::vector<std::string> source_directories;
+  std::vector<std::string> source_maps;  ///< Each is `OLD=NEW`.
+  std::string fields;                    ///< Of `samples`.
+
+  std::string focus;  ///< Regular expressions.
+  std::string ignore;
+  std::string hide;
+  std::string thread;
+  bool reverse = false;
+
+  std::string from;  ///< As typed: what a time means depends on the profile.
+  std::string to;
+  bool times = false;
+  bool clock = false;
+
+  std::string step;  ///< Of `activity` and `csv`.
+  std::string by;
+  std::string sort;
+  std::string pivot;
+  bool wide = false;
 };
 
 struct Option {

@@ -10,6 +10,12 @@
 #include "report/text/layout.h"
 
 namespace stacktap::report {
+
+/// Each is defined in the file of its name, under views/ or formats/.
+Writer write_overview, write_summary, write_flat, write_traces, write_tree, write_collapsed, write_breakdown,
+    write_json, write_recording, write_heaviest, write_samples, write_source, write_activity, write_csv, write_html,
+    write_svg, write_pprof, write_speedscope;
+
 namespace {
 
 /// The first is the default.
@@ -22,6 +28,15 @@ const std::vector<Output>& output_table() {
       {"tree", OutputKind::view, write_tree},
       {"collapsed", OutputKind::view, write_collapsed, {".collapsed", ".folded"}},
       {"breakdown", OutputKind::limited_view, write_breakdown},
+      {"heaviest", OutputKind::view, write_heaviest},
+      {"samples", OutputKind::view, write_samples},
+      {"source", OutputKind::limited_view, write_source},
+      {"activity", OutputKind::view, write_activity},
+      {"csv", OutputKind::text_format, write_csv, {".csv"}},
+      {"html", OutputKind::text_format, write_html, {".html", ".htm"}},
+      {"svg", OutputKind::text_format, write_svg, {".svg"}},
+      {"pprof", OutputKind::binary_format, write_pprof, {".pb.gz", ".pprof"}},
+      {"speedscope", OutputKind::text_format, write_speedscope, {".speedscope.json", ".speedscope"}},
       {"json", OutputKind::text_format, write_json, {".json"}},
       {"recording", OutputKind::binary_format, write_recording, {".stacktap"}},
   };
@@ -47,7 +62,8 @@ const Output& output_for_file(const std::string& file) {
   if (extension.empty()) return output_table().front();
   std::vector<std::string> known;
   for (const Output& output : output_table()) {
-    if (std::ranges::count(output.extensions, extension) > 0) return output;
+    if (std::ranges::any_of(output.extensions, [&](std::string_view ending) { return file.ends_with(ending); }))
+      return output;
     known.insert(known.end(), output.extensions.begin(), output.extensions.end());
   }
   throw std::invalid_argument(fmt::format("unknown extension '{}' in '{}': use one of {}, or name the format with -o",

@@ -22,10 +22,6 @@ struct Request {
 
 using Writer = void(const Request& request, std::ostream& out);
 
-/// Each is defined in the file of its name, under views/ or formats/.
-Writer write_overview, write_summary, write_flat, write_traces, write_tree, write_collapsed, write_breakdown,
-    write_json, write_recording;
-
 enum class OutputKind : std::uint8_t {
   view,          ///< Text; `-o` may list several.
   limited_view,  ///< A view that takes `=N`.

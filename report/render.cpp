@@ -5,9 +5,12 @@
 #include <ostream>
 
 #include "report/analysis/filters.h"
+#include "report/analysis/idle_leaves.h"
+#include "report/analysis/time_range.h"
 #include "report/model/labels.h"
 #include "report/outputs.h"
 #include "report/report.h"
+#include "report/symbols/rename.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
 #include "stacktap/plan.h"
@@ -41,14 +44,23 @@ Index choose_event(const std::vector<Event>& events, const std::string& name) {
 
 }  // namespace
 
-void render(const Profile& profile, const ReportOptions& options, std::ostream& out) {
+Index narrow(Profile& profile, const ReportOptions& options) {
   const Index event = choose_event(profile.run.events, wanted_event(options));
-  const auto filtered = apply_filters(profile, event, options);
+  name_from_debug_files(profile, options);
+  select_time_range(profile, options);
+  // A recording keeps every stack: a filter can be applied again, but not undone.
+  if (wants_recording(options)) return event;
+  hide_idle_leaves(profile, event, options);
+  apply_filters(profile, event, options);
+  return event;
+}
+
+void render(Profile profile, const ReportOptions& options, std::ostream& out) {
+  const Index event = narrow(profile, options);
   std::string_view separator;
   for (const auto& [output, limit] : choose_outputs(options)) {
     out << separator;
-    // A recording keeps everything: the filter can be applied again, but not undone.
-    output->write({filtered && output->write != write_recording ? *filtered : profile, options, event, limit}, out);
+    output->write({profile, options, event, limit}, out);
     separator = "\n";
   }
 }

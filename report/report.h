@@ -23,7 +23,10 @@ namespace stacktap::report {
 /// Reads and merges the named files; `-` is standard input. Throws std::runtime_error, naming the file.
 [[nodiscard]] Profile read_profiles(std::span<const std::string> paths);
 
-/// Writes what `options` ask for. `options` must have passed `validate`.
-void render(const Profile& profile, const ReportOptions& options, std::ostream& out);
+/// Applies the range and the filters of `options`, and returns the event that they ask for.
+Index narrow(Profile& profile, const ReportOptions& options);
+
+/// Narrows, and writes what `options` ask for. `options` must have passed `validate`.
+void render(Profile profile, const ReportOptions& options, std::ostream& out);
 
 }  // namespace stacktap::report

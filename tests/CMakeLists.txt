@@ -44,8 +44,8 @@ target_compile_definitions(test_support PRIVATE STACKTAP_BUILD_DIR="${PROJECT_BI
 target_compile_options(test_support PRIVATE -O0)
 add_dependencies(test_support stacktap test_targets)
 
-foreach(part report store agent launch attach corpus events bench)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
+file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(part IN LISTS parts)
+  cmake_path(GET part PARENT_PATH folder)
+  add_subdirectory(${folder})
 endforeach()

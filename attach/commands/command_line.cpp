@@ -56,6 +56,7 @@ void add_options(CLI::App& parser, const Command& command, Invocation& invocatio
           .add_option_function<std::string>(
               names, [&](const std::string& value) { option.apply(invocation, value); }, help)
           ->type_name(std::string(option.value_name))
+          ->trigger_on_parse()
           ->take_last();
     }
   }

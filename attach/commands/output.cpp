@@ -71,9 +71,9 @@ Output::Output(report::ReportOptions options, int stream) : options_(std::move(o
   if (names_stream || (fstat(opened.get(), &file) == 0 && !S_ISREG(file.st_mode))) stream_ = std::move(opened);
 }
 
-void Output::write(const report::Profile& profile) const {
+void Output::write(report::Profile profile) const {
   std::ostringstream text;
-  report::render(profile, options_, text);
+  report::render(std::move(profile), options_, text);
   if (!stream_) return replace_file(file_, text.view());
   // A reader that has seen enough, such as `head`, is no failure.
   static_cast<void>(signal(SIGPIPE, SIG_IGN));

@@ -18,7 +18,7 @@ class Output {
   [[nodiscard]] const std::string& file() const { return file_; }
 
   /// A file is replaced whole or not at all, where its directory allows that.
-  void write(const report::Profile& profile) const;
+  void write(report::Profile profile) const;
 
   /// For a profile that cannot be taken again: without a file, or if that fails, it also saves a recording.
   void write_and_keep(const report::Profile& profile) const;

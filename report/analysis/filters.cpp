@@ -89,9 +89,9 @@ void check_states(std::string_view states) {
   } while (!states.empty());
 }
 
-std::optional<Profile> apply_filters(const Profile& profile, Index event, const ReportOptions& options) {
-  if (options.states.empty() && !options.hide_idle) return std::nullopt;
-  const Run& run = profile.run;
+void apply_filters(Profile& profile, Index event, const ReportOptions& options) {
+  if (options.states.empty() && !options.hide_idle) return;
+  Run& run = profile.run;
   if (run.events[event].name != "wall") {
     throw std::runtime_error("--state and --hide-idle need the states of threads, which only -e wall has");
   }
@@ -99,14 +99,11 @@ std::optional<Profile> apply_filters(const Profile& profile, Index event, const 
   if (!options.states.empty()) keep_states(run, event, options.states, keep);
   const std::size_t idle = options.hide_idle ? drop_idle_threads(run, event, keep) : 0;
 
-  Profile filtered = profile;
-  const std::string hidden = format_duration(keep_only(keep, filtered.run));
+  const std::string hidden = format_duration(keep_only(keep, run));
   const std::string states = options.states.empty() ? "" : "states other than " + options.states;
   const std::string threads = options.hide_idle ? format_count(idle, "idle thread") : "";
-  filtered.run.notes.insert(
-      filtered.run.notes.begin(),
-      fmt::format("Hidden: {} in {}{}{}.", hidden, states, states.empty() || threads.empty() ? "" : " and ", threads));
-  return filtered;
+  run.notes.insert(run.notes.begin(), fmt::format("Hidden: {} in {}{}{}.", hidden, states,
+                                                  states.empty() || threads.empty() ? "" : " and ", threads));
 }
 
 }  // namespace stacktap::report

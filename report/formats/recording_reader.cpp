@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <protozero/pbf_message.hpp>
+#include <unordered_map>
 
 #include "report/analysis/cost.h"
 #include "report/formats/gzip.h"
+#include "report/formats/recording_activity.h"
 #include "report/formats/recording_schema.h"
 #include "report/model/stack_interner.h"
 #include "report/report.h"
@@ -108,6 +110,7 @@ class RecordingReader {
     sums_.resize(run_.events.size());
     read_each(Field::sample, &RecordingReader::read_sample);
     read_timeline(Message<schema::Timeline>(root_.bytes(Field::timeline)));
+    decode_activity(root_.bytes(Field::activity), run_);
     run_.stacks = std::move(stacks_).take();
     return std::move(profile_);
   }
@@ -138,6 +141,13 @@ class RecordingReader {
   }
 
   std::string string_at(std::uint64_t index) { return copy(strings_[checked_index(index, strings_.size(), "string")]); }
+
+  Index file_at(std::uint64_t string_index) {
+    if (string_index == 0) return kNone;
+    const auto [file, is_new] = files_.try_emplace(string_index, static_cast<Index>(profile_.files.size()));
+    if (is_new) add(profile_.files, string_at(string_index));
+    return file->second;
+  }
 
   void check_version() const {
     std::uint64_t version = 0;
@@ -194,7 +204,8 @@ class RecordingReader {
     add(profile_.modules,
         {.kind = message.number(schema::Mapping::generated) != 0 ? ModuleKind::generated : ModuleKind::elf,
          .path = string_at(message.number(schema::Mapping::filename)),
-         .build_id = string_at(message.number(schema::Mapping::build_id))});
+         .build_id = string_at(message.number(schema::Mapping::build_id)),
+         .modified = static_cast<std::int64_t>(message.number(schema::Mapping::modified))});
   }
 
   void read_function(Message<schema::Function> message) {
@@ -204,18 +215,27 @@ class RecordingReader {
         {.name = string_at(message.number(schema::Function::name)),
          .module = optional_id(message.number(schema::Function::mapping_id), profile_.modules.size(), "mapping"),
          .named = message.number(schema::Function::named) != 0,
-         .marker = marker});
+         .marker = marker,
+         .declared = {file_at(message.number(schema::Function::filename)),
+                      static_cast<std::uint32_t>(message.number(schema::Function::start_line))}});
   }
 
   void read_location(Message<schema::Location> message) {
     check_id(message.number(schema::Location::id), profile_.locations.size(), "location");
     Location location{
         .module = optional_id(message.number(schema::Location::mapping_id), profile_.modules.size(), "mapping"),
-        .address = message.number(schema::Location::address)};
-    message.each(schema::Location::line, [&](std::string_view line) {
-      const std::uint64_t id = Message<schema::Line>(line).number(schema::Line::function_id);
-      add(location.functions, required_id(id, profile_.functions.size(), "function"));
+        .address = message.number(schema::Location::address),
+        .instruction = copy(message.bytes(schema::Location::instruction))};
+    message.each(schema::Location::line, [&](std::string_view bytes) {
+      const Message<schema::Line> line(bytes);
+      add(location.functions,
+          required_id(line.number(schema::Line::function_id), profile_.functions.size(), "function"));
+      const std::uint64_t other_file = line.number(schema::Line::filename);
+      add(location.lines,
+          {other_file != 0 ? file_at(other_file - 1) : profile_.functions[location.functions.back()].declared.file,
+           static_cast<std::uint32_t>(line.number(schema::Line::line))});
     });
+    if (std::ranges::all_of(location.lines, [](SourceLine line) { return line.number == 0; })) location.lines.clear();
     if (location.functions.empty()) damaged("a location has no function");
     add(profile_.locations, std::move(location));
   }
@@ -282,7 +302,8 @@ class RecordingReader {
   Profile profile_;
   Run& run_ = profile_.run;
   std::vector<std::string_view> strings_;
-  std::vector<Cost> sums_;  ///< By event. Views add totals up unchecked.
+  std::unordered_map<std::uint64_t, Index> files_;  ///< By string.
+  std::vector<Cost> sums_;                          ///< By event. Views add totals up unchecked.
   StackInterner stacks_;
   std::vector<Index> locations_;  ///< Of the stack being read.
   std::vector<Index> path_;       ///< The nodes of the last stack read, root first.

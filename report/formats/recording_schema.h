@@ -31,6 +31,7 @@ enum class Profile : std::uint32_t {
   label_set = 1005,
   timeline = 1006,
   note = 1007,
+  activity = 1008,
 };
 
 enum class ValueType : std::uint32_t { type = 1, unit = 2 };
@@ -42,10 +43,19 @@ enum class Mapping : std::uint32_t {
   build_id = 6,
   has_functions = 7,
   generated = 1000,
+  modified = 1001,
 };
-enum class Location : std::uint32_t { id = 1, mapping_id = 2, address = 3, line = 4 };
-enum class Line : std::uint32_t { function_id = 1 };
-enum class Function : std::uint32_t { id = 1, name = 2, mapping_id = 1000, named = 1001, marker = 1002 };
+enum class Location : std::uint32_t { id = 1, mapping_id = 2, address = 3, line = 4, instruction = 1000 };
+enum class Line : std::uint32_t { function_id = 1, line = 2, filename = 1000 };
+enum class Function : std::uint32_t {
+  id = 1,
+  name = 2,
+  filename = 4,
+  start_line = 5,
+  mapping_id = 1000,
+  named = 1001,
+  marker = 1002
+};
 
 enum class Event : std::uint32_t { name = 1, unit = 2, interval = 3, source = 4, loss = 5 };
 enum class Loss : std::uint32_t { reason = 1, advice = 2, samples = 3 };

@@ -5,6 +5,7 @@
 #include <protozero/pbf_builder.hpp>
 
 #include "report/formats/gzip.h"
+#include "report/formats/recording_activity.h"
 #include "report/formats/recording_schema.h"
 #include "report/model/interned.h"
 #include "report/outputs.h"
@@ -65,6 +66,8 @@ class RecordingWriter {
     const auto order = totals_in_stack_order(run_);
     write_samples(order);
     write_timeline(order);
+    if (const std::string activity = encode_activity(run_); !activity.empty())
+      root_.add_message(Field::activity, activity);
     for (const std::string& text : std::move(strings_).take()) root_.add_string(Field::string_table, text);
     return std::move(bytes_);
   }
@@ -73,6 +76,8 @@ class RecordingWriter {
   using Field = schema::Profile;
 
   Index string_index(const std::string& text) { return strings_.intern({text}, text); }
+
+  Index file_index(Index file) { return file == kNone ? 0 : string_index(profile_.files[file]); }
 
   void write_value_type(Field field, const std::string& type, const std::string& unit) {
     Message<schema::ValueType> message(root_, field);
@@ -149,6 +154,7 @@ class RecordingWriter {
       message.add_uint64(schema::Mapping::build_id, string_index(module.build_id));
       message.add_bool(schema::Mapping::has_functions, true);
       add_unless_zero(message, schema::Mapping::generated, module.kind == ModuleKind::generated ? 1 : 0);
+      add_unless_zero(message, schema::Mapping::modified, module.modified);
     }
   }
 
@@ -158,6 +164,8 @@ class RecordingWriter {
       Message<schema::Function> message(root_, Field::function);
       message.add_uint64(schema::Function::id, id_of(index));
       message.add_uint64(schema::Function::name, string_index(function.name));
+      add_unless_zero(message, schema::Function::filename, file_index(function.declared.file));
+      add_unless_zero(message, schema::Function::start_line, function.declared.number);
       add_unless_zero(message, schema::Function::mapping_id, id_of(function.module));
       add_unless_zero(message, schema::Function::named, function.named ? 1 : 0);
       add_unless_zero(message, schema::Function::marker, static_cast<std::uint64_t>(function.marker));
@@ -171,8 +179,14 @@ class RecordingWriter {
       message.add_uint64(schema::Location::id, id_of(index));
       add_unless_zero(message, schema::Location::mapping_id, id_of(location.module));
       add_unless_zero(message, schema::Location::address, location.address);
-      for (const Index function : location.functions) {
-        Message<schema::Line>(message, schema::Location::line).add_uint64(schema::Line::function_id, id_of(function));
+      if (!location.instruction.empty()) message.add_bytes(schema::Location::instruction, location.instruction);
+      for (std::size_t depth = 0; depth < location.functions.size(); ++depth) {
+        Message<schema::Line> line(message, schema::Location::line);
+        line.add_uint64(schema::Line::function_id, id_of(location.functions[depth]));
+        if (location.lines.empty()) continue;
+        add_unless_zero(line, schema::Line::line, location.lines[depth].number);
+        if (location.lines[depth].file == profile_.functions[location.functions[depth]].declared.file) continue;
+        line.add_uint64(schema::Line::filename, id_of(file_index(location.lines[depth].file)));
       }
     }
   }

@@ -52,16 +52,21 @@ std::vector<Index> Merger::add_locations(const Profile& profile) {
   for (const Module& module : profile.modules) {
     modules.push_back(modules_.intern({module.path, module.build_id}, module));
   }
+  std::vector<Index> files;
+  for (const std::string& file : profile.files) files.push_back(files_.intern({file}, file));
   std::vector<Index> functions;
   for (Function function : profile.functions) {
     function.module = translate(modules, function.module);
-    functions.push_back(functions_.intern({function.module, function.name}, function));
+    function.declared.file = translate(files, function.declared.file);
+    functions.push_back(functions_.intern({function.module, function.name, function.declared.file}, function));
   }
   std::vector<Index> locations;
   for (Location location : profile.locations) {
     location.module = translate(modules, location.module);
     for (Index& function : location.functions) function = functions[function];
-    locations.push_back(locations_.intern({location.module, location.address, location.functions}, location));
+    for (SourceLine& line : location.lines) line.file = translate(files, line.file);
+    locations.push_back(
+        locations_.intern({location.module, location.address, location.functions, location.lines}, location));
   }
   return locations;
 }
@@ -135,7 +140,8 @@ Profile Merger::finish() && {
                   .notes = std::move(notes)},
           .modules = std::move(modules_).take(),
           .functions = std::move(functions_).take(),
-          .locations = std::move(locations_).take()};
+          .locations = std::move(locations_).take(),
+          .files = std::move(files_).take()};
 }
 
 }  // namespace stacktap::report

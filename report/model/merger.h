@@ -30,8 +30,9 @@ class Merger {
   Interned<Thread, Index, std::int32_t, std::string> threads_;
   Interned<Labels, Labels> labels_;
   Interned<Module, std::string, std::string> modules_;
-  Interned<Function, Index, std::string> functions_;
-  Interned<Location, Index, std::uint64_t, std::vector<Index>> locations_;
+  Interned<std::string, std::string> files_;
+  Interned<Function, Index, std::string, Index> functions_;
+  Interned<Location, Index, std::uint64_t, std::vector<Index>, std::vector<SourceLine>> locations_;
   Interned<Total, Index, Index, Index, Index, bool> totals_;
   Interned<std::string, std::string> commands_;
   Interned<std::string, std::string> notes_;

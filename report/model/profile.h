@@ -18,7 +18,15 @@ inline constexpr std::size_t kMaxStackDepth = 65'536;
 struct Module {
   ModuleKind kind = ModuleKind::elf;
   std::string path;
-  std::string build_id;  ///< Lower-case hex; empty if the module has none.
+  std::string build_id;       ///< Lower-case hex; empty if the module has none.
+  std::int64_t modified = 0;  ///< The file's date, in seconds since the Unix epoch; 0 if unknown.
+};
+
+struct SourceLine {
+  Index file = kNone;
+  std::uint32_t number = 0;  ///< 0 if unknown.
+
+  auto operator<=>(const SourceLine&) const = default;
 };
 
 /// A name within a module. Markers are functions of no module.
@@ -27,12 +35,15 @@ struct Function {
   Index module = kNone;
   bool named = false;  ///< Whether `name` is a symbol's, and not a stand-in such as `module+0x1f00`.
   Marker marker = Marker::none;
+  SourceLine declared;
 };
 
 struct Location {
   Index module = kNone;
-  std::uint64_t address = 0;     ///< As in SnapshotLocation, so it does not depend on where the module was loaded.
-  std::vector<Index> functions;  ///< Never empty. Innermost first: each is inlined into the next.
+  std::uint64_t address = 0;      ///< As in SnapshotLocation, so it does not depend on where the module was loaded.
+  std::vector<Index> functions;   ///< Never empty. Innermost first: each is inlined into the next.
+  std::vector<SourceLine> lines;  ///< Empty, or one for each function: where in it this location is.
+  std::string instruction;        ///< Its bytes; empty if unknown.
 };
 
 /// Every Index in a Profile is in range, or kNone where its field allows that.
@@ -41,6 +52,7 @@ struct Profile {
   std::vector<Module> modules;
   std::vector<Function> functions;
   std::vector<Location> locations;
+  std::vector<std::string> files;  ///< Source paths, as the debug data has them.
 };
 
 /// The last part of the module's path; empty for kNone.

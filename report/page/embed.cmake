@@ -1,0 +1,1 @@
+# Embeds the page in the library.

@@ -1,0 +1,1 @@
+# What naming and disassembling link to.

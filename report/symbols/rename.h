@@ -1,0 +1,11 @@
+// Names a recording again, from debug files that were not at hand when it was made.
+#pragma once
+
+#include "report/model/profile.h"
+#include "report/options.h"
+
+namespace stacktap::report {
+
+inline void name_from_debug_files(Profile& /*profile*/, const ReportOptions& /*options*/) {}
+
+}  // namespace stacktap::report
