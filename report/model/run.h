@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "report/model/activity.h"
+
 namespace stacktap::report {
 
 /// A position in one of the model's vectors.
@@ -67,7 +69,7 @@ struct TimedSample {
 };
 
 struct Run {
-  std::string command;         ///< The target's command line.
+  std::string command;          ///< The target's command line.
   std::int64_t start_time = 0;  ///< Nanoseconds since the Unix epoch.
   std::uint64_t duration = 0;   ///< Nanoseconds of wall time.
   std::vector<Event> events;
@@ -78,6 +80,9 @@ struct Run {
   std::vector<Total> totals;          ///< Exact for the whole run.
   std::vector<TimedSample> timeline;  ///< In time order. It may lack samples that the totals have.
   std::vector<std::string> notes;     ///< Sentences that the reader should see, such as a child left unprofiled.
+  Activity activity;
+  std::uint64_t timeline_start = 0;  ///< The timeline has dropped samples from before this time.
+  std::uint64_t offset = 0;          ///< After `--from`: where the start lies in the whole run. It is not saved.
 };
 
 }  // namespace stacktap::report
