@@ -22,6 +22,7 @@ enum class Profile : std::uint32_t {
   duration_nanos = 10,
   period_type = 11,
   period = 12,
+  comment = 13,
   default_sample_type = 14,
   version = 1000,
   command = 1001,
@@ -35,13 +36,27 @@ enum class Profile : std::uint32_t {
 };
 
 enum class ValueType : std::uint32_t { type = 1, unit = 2 };
-enum class Sample : std::uint32_t { location_id = 1, value = 2, event = 1000, thread_id = 1001, label_set_id = 1002 };
+enum class Sample : std::uint32_t {
+  location_id = 1,
+  value = 2,
+  label = 3,
+  event = 1000,
+  thread_id = 1001,
+  label_set_id = 1002,
+  count = 1003,
+};
+enum class Label : std::uint32_t { key = 1, str = 2, num = 3 };
 enum class Mapping : std::uint32_t {
   id = 1,
+  memory_start = 2,
   memory_limit = 3,
+  file_offset = 4,
   filename = 5,
   build_id = 6,
   has_functions = 7,
+  has_filenames = 8,
+  has_line_numbers = 9,
+  has_inline_frames = 10,
   generated = 1000,
   modified = 1001,
 };
@@ -50,6 +65,7 @@ enum class Line : std::uint32_t { function_id = 1, line = 2, filename = 1000 };
 enum class Function : std::uint32_t {
   id = 1,
   name = 2,
+  system_name = 3,
   filename = 4,
   start_line = 5,
   mapping_id = 1000,
