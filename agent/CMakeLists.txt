@@ -33,6 +33,7 @@ stacktap_agent_part(stacktap_sample OBJECT
   sample/thread_setup.cpp sample/x86_64/machine.S)
 
 stacktap_agent_part(stacktap_agent SHARED
+  api/caller.cpp api/helper_call.cpp api/labels.cpp api/profiling.cpp
   control/injected_entry.cpp control/launch_recorder.cpp control/requests.cpp control/service.cpp control/startup.cpp
   events/alloc.cpp events/engines.cpp events/live_blocks.cpp events/lock.cpp
   host/environment.cpp host/exec_hooks.cpp host/exit_hooks.cpp host/fork.cpp host/got_patch.cpp host/hook.cpp

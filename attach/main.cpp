@@ -9,6 +9,8 @@ int main(int argc, char** argv) {
   try {
     const std::vector<std::string> arguments(argv + 1, argv + argc);
     if (arguments.size() == 2 && arguments[0] == protocol::kRecorderCommand) return record_preloaded(arguments[1]);
+    if (arguments.size() == 5 && arguments[0] == protocol::kApiCommand)
+      return c_api_command(arguments[1], arguments[2], arguments[3], arguments[4]);
     return run_command_line(arguments);
   } catch (const std::invalid_argument& error) {
     say(error.what());

@@ -3,7 +3,6 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include <climits>
 #include <cstdlib>
 
 #include "agent/host/environment.h"
@@ -16,7 +15,7 @@ namespace stacktap::agent {
 namespace {
 
 struct Launch {
-  FixedText<PATH_MAX> helper;
+  const HelperPath& helper;
   const char* settings;
   store::Header& header;
   int store_fd;
@@ -65,18 +64,14 @@ void give_up(store::Header& header) noexcept {
   launch.header.recorder_pid = static_cast<std::int32_t>(recorder);
   if (stays) {
     raw_syscall(SYS_close_range, 0, ~0U, 0);
-    raw_syscall(SYS_prctl, PR_SET_NAME, "stacktap-parent");
+    raw_syscall(SYS_prctl, PR_SET_NAME, kIntermediateName);
     raw_syscall(SYS_wait4, recorder, nullptr, 0, nullptr);
   }
   leave();
 }
 
 void start_processes(const Launch& launch) noexcept {
-  // An orphan would be handed to this process, whose `wait` would then see it.
-  int subreaper = 0;
-  raw_syscall(SYS_prctl, PR_GET_CHILD_SUBREAPER, &subreaper);
-  const bool stays = host.pid == 1 || subreaper != 0;
-
+  const bool stays = adopts_orphans();
   const SignalsBlocked blocked;
   const long intermediate = fork_quietly(0);
   if (intermediate == 0) be_intermediate(launch, stays);
@@ -85,6 +80,19 @@ void start_processes(const Launch& launch) noexcept {
 }
 
 }  // namespace
+
+bool find_helper(HelperPath& path) noexcept {
+  std::array<char, PATH_MAX> library;
+  if (realpath(library_path(), library.data()) == nullptr) return false;
+  path << std::string_view(library.data(), std::string_view(library.data()).rfind('/')) << "/../bin/stacktap";
+  return true;
+}
+
+bool adopts_orphans() noexcept {
+  int subreaper = 0;
+  raw_syscall(SYS_prctl, PR_GET_CHILD_SUBREAPER, &subreaper);
+  return host.pid == 1 || subreaper != 0;
+}
 
 std::optional<store::Store> launch_recorder(const char* settings_text) noexcept {
   Plan plan;
@@ -97,14 +105,10 @@ std::optional<store::Store> launch_recorder(const char* settings_text) noexcept 
   const int store_fd = store::create_store_file(settings);
   const int listener_fd = protocol::listen_at({protocol::Listener::recorder, {host.pid_namespace, host.pid}});
   std::optional<store::Store> store;
-  std::array<char, PATH_MAX> library;
-  if (store_fd >= 0 && realpath(library_path(), library.data()) != nullptr) {
-    store = store::map_store(store_fd);
-  }
+  HelperPath helper;
+  if (store_fd >= 0 && find_helper(helper)) store = store::map_store(store_fd);
   if (store) {
-    Launch launch{{}, settings_text, store->header(), store_fd, listener_fd};
-    launch.helper << std::string_view(library.data(), std::string_view(library.data()).rfind('/'))
-                  << "/../bin/stacktap";
+    const Launch launch{helper, settings_text, store->header(), store_fd, listener_fd};
     launch.header.recorder_fd = protocol::kInheritedStoreFd;
     launch.header.stopped = valid ? 0 : 1;
     start_processes(launch);

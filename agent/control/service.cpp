@@ -25,6 +25,7 @@ struct Service {
   bool wanted = false;
   bool forbidden = false;
   std::atomic<pid_t> tid = 0;  ///< Set once the thread can be told to stop.
+  std::atomic<bool> listening = false;
   std::atomic<void*> pausing_thread = nullptr;
 };
 constinit Service service;
@@ -111,6 +112,8 @@ void serve() noexcept {
       {protocol::listen_at({protocol::Listener::agent, {host.pid_namespace, host.pid}}), POLLIN},
   }};
 
+  service.listening = true;
+
   constexpr int kCheckRecorderMilliseconds = 200;
   const int idle_milliseconds = host.interposed ? -1 : 1000;
   std::uint64_t next_look = 0;
@@ -142,6 +145,7 @@ void* run_service(void* /*unused*/) {
 
 int start_thread() noexcept {
   service.tid = 0;
+  service.listening = false;
   const int error = create_unwatched_thread(service.thread, run_service);
   if (error == 0) count_service_thread(-1);
   service.running = error == 0;
@@ -169,6 +173,13 @@ int start_service() noexcept {
   if (service.forbidden) return EPERM;
   service.wanted = true;
   return service.running ? 0 : start_thread();
+}
+
+bool start_service_and_wait() noexcept {
+  constexpr int kMostMilliseconds = 5000;
+  int error = 0;
+  wait_until([&] { return (error = start_service()) != EBUSY; }, kMostMilliseconds);
+  return error == 0 && wait_until([] { return service.listening.load(); }, kMostMilliseconds);
 }
 
 void forget_service() noexcept {

@@ -6,6 +6,9 @@ namespace stacktap::agent {
 /// Starts the thread unless it runs. Returns an errno. It allocates, and is fit for a borrowed thread.
 int start_service() noexcept;
 
+/// The same for an ordinary thread. Returns whether the service is listening.
+bool start_service_and_wait() noexcept;
+
 /// In the child of a `fork`, which has no such thread.
 void forget_service() noexcept;
 

@@ -22,8 +22,12 @@ using Size = std::size_t;
 }
 
 void charge_as_freed(const LiveBlock& block, const Session& session, std::uint64_t samples) noexcept {
-  const store::Account account{block.stack, block.thread, Event::alloc, block.cut_short, store::kFreedTag};
   if (block.session_tag != session.tag) return;
+  store::Account account = block.account;
+  account.tag = store::kFreedTag;
+  if (block.period != session.store.period()) {
+    account = {.event = Event::alloc, .cut_short = account.cut_short, .labels = account.labels, .tag = store::freed_later_tag(block.stack_key)};
+  }
   session.store.add_to(session.store.find_total(account, 0), Event::alloc, samples, block.weight);
 }
 
@@ -50,12 +54,12 @@ void sample_block(const void* address, Size size, const unwind::Frame& caller) n
     const store::Account account = account_at(caller, thread, session, Event::alloc);
     const store::Id total = session.store.charge(account, 1, weight, static_cast<std::uint64_t>(blocks + dither));
     if (total == store::kNoId) return;
-    const std::uint32_t cpu = current_cpu();
-    session.store.timeline(cpu).push({monotonic_now(), weight, total, cpu});
-    if (session.plan().tracks_live) {
-      keep_live(address, {size, weight, account.stack, account.thread, session.tag, account.cut_short}, session);
+    session.store.add_to_timeline(total, weight, monotonic_now(), current_cpu());
+    const store::NodeRecord* leaf = session.store.nodes().at(account.stack);
+    if (session.plan().tracks_live && leaf != nullptr) {
+      keep_live(address, {size, weight, account, leaf->key, session.store.period(), session.tag}, session);
     }
-  });
+});
   constexpr std::uint64_t kIdleDistance = 1U << 20U;
   if (!sampling && this_thread != nullptr) this_thread->events = {.bytes_until_sample = kIdleDistance};
 }
@@ -64,18 +68,19 @@ void sample_block(const void* address, Size size, const unwind::Frame& caller) n
 [[gnu::noinline]] void note_freed(const void* address, Size unmapped = ~Size{0}) noexcept {
   if (!is_likely_live(address) || !is_active()) return;
   const SignalsBlocked blocked;
-  const SessionUse session;
+  const SessionUse use;
   auto block = take_live_block(address);
-  if (!block || !session) return;
+  if (!block || !use) return;
+  const Session session = use->in_current_period();
   LiveBlock rest = *block;
   if (unmapped < block->size) {
     block->weight = static_cast<std::uint64_t>(static_cast<double>(block->weight) * static_cast<double>(unmapped) /
                                                static_cast<double>(block->size));
     rest.size -= unmapped;
     rest.weight -= block->weight;
-    keep_live(static_cast<const char*>(address) + unmapped, rest, *session);
+    keep_live(static_cast<const char*>(address) + unmapped, rest, session);
   }
-  charge_as_freed(*block, *session, unmapped < block->size ? 0 : 1);
+  charge_as_freed(*block, session, unmapped < block->size ? 0 : 1);
 }
 
 template <class... Arguments>

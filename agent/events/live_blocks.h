@@ -12,10 +12,10 @@ namespace stacktap::agent {
 struct LiveBlock {
   std::uint64_t size;
   std::uint64_t weight;
-  store::Id stack;
-  store::Id thread;
+  store::Account account;
+  std::uint64_t stack_key;  ///< Names the stack in any period.
+  std::uint32_t period;
   std::uint32_t session_tag;
-  std::uint8_t cut_short;
 };
 
 inline constexpr unsigned kLiveBucketBits = 16;

@@ -21,7 +21,7 @@ using Kind = store::LockTag::Kind;
 
 struct Wait {
   std::uint64_t since = 0;
-  store::Id total = store::kNoId;
+  std::uint64_t total = 0;        ///< As in ThreadSlot.
   std::uint32_t session_tag = 0;  ///< 0 if the wait is not recorded.
 };
 
@@ -39,7 +39,7 @@ Wait begin_wait(const void* lock, Kind kind, const unwind::Frame& caller) noexce
     if (!session.plan().records(Event::lock)) return;
     store::Account account = account_at(caller, thread, session, Event::lock);
     account.tag = tag_of(lock, kind, session).pack();
-    wait.total = session.store.find_total(account, 1);
+    wait.total = std::uint64_t{session.store.period()} << 32U | session.store.find_total(account, 1);
     wait.session_tag = session.tag;
     if (thread.slot == nullptr) return;
     // So that a wait that outlasts the profile, as in a deadlock, is in it.
@@ -49,21 +49,27 @@ Wait begin_wait(const void* lock, Kind kind, const unwind::Frame& caller) noexce
   return wait;
 }
 
-void end_wait(const Wait& wait) noexcept {
+void end_wait(Wait wait) noexcept {
   ThreadState* thread = this_thread;
   if (wait.session_tag == 0 || thread == nullptr) return;
   const std::uint64_t time = monotonic_now();
-  const SessionUse session;
-  if (!session || session->tag != wait.session_tag) return;
-  if (store::ThreadSlot* slot = thread->slot) slot->waiting_since.store(0, std::memory_order_relaxed);
-  session->store.add_to(wait.total, Event::lock, 1, time - wait.since);
+  const SessionUse use;
+  if (!use || use->tag != wait.session_tag) return;
+  if (store::ThreadSlot* slot = thread->slot) {
+    // The recorder moves both on when a period ends during the wait.
+    wait.since = slot->waiting_since.exchange(0);
+    wait.total = slot->waiting_total;
+  }
+  if (wait.since == 0 || wait.since > time) return;
+  const Session session = use->in_period(static_cast<std::uint32_t>(wait.total >> 32U));
+  const auto total = static_cast<store::Id>(wait.total);
+  session.store.add_to(total, Event::lock, 1, time - wait.since);
 
   // Brief waits share an entry on the timeline, which is what the interval is for.
   std::uint64_t& unlisted = thread->events.wait_off_timeline;
   unlisted += time - wait.since;
-  if (unlisted < session->plan().interval(Event::lock) || wait.total == store::kNoId) return;
-  const std::uint32_t cpu = current_cpu();
-  session->store.timeline(cpu).push({time, std::exchange(unlisted, 0), wait.total, cpu});
+  if (unlisted < session.plan().interval(Event::lock) || total == store::kNoId) return;
+  session.store.add_to_timeline(total, std::exchange(unlisted, 0), time, current_cpu());
 }
 
 template <class... Rest>

@@ -51,6 +51,7 @@ long change_program_mask(int how, const sigset_t* set, sigset_t* previous, Next 
 /// `next(info)` waits for a signal. The agent's can be pending only behind a mask that no hook saw.
 template <class Next>
 int wait_for_program_signal(siginfo_t* info, Next next) {
+  if (ThreadState* thread = own_thread()) move_to_wanted_signal(*thread);
   siginfo_t received{};
   int signal = 0;
   do {

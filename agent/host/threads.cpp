@@ -191,14 +191,14 @@ void reap_ended_threads() noexcept {
 }
 
 void wait_for_perf_to_leave(const ThreadState& thread, const Session& session, int signal) noexcept {
-  if (thread.slot == nullptr || signal == 0) return;
-  wait_until([&] { return thread.slot->perf_signal != signal || !session.store.recorder_alive(); }, 1000);
+  if (signal == 0) return;
+  wait_until([&] { return !is_sent_by_perf(thread, signal) || !session.store.recorder_alive(); }, 1000);
 }
 
 void move_to_wanted_signal(ThreadState& thread) noexcept {
-  const int old_signal = thread.signal;
-  if (old_signal == wanted_signal()) return;
+  if (thread.signal == wanted_signal() && thread.former_signal == 0) return;
   SignalsBlocked blocked;
+  const int old_signal = thread.signal != wanted_signal() ? thread.signal.load() : std::exchange(thread.former_signal, 0);
   const Mask program = program_mask(thread, blocked.mask);
   {
     const ThreadHeld held(thread);
@@ -208,7 +208,7 @@ void move_to_wanted_signal(ThreadState& thread) noexcept {
       wait_for_perf_to_leave(thread, *session, old_signal);
     }
   }
-  drop_pending_sample(old_signal);
+  if (old_signal != 0) drop_pending_sample(old_signal);
 }
 
 void forget_other_threads() noexcept {

@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 
 #include "agent/sample/loaded_module.h"
+#include "agent/sample/own_labels.h"
 #include "agent/sample/stack_reader.h"
 #include "agent/unwind/frame_buffer.h"
 #include "agent/unwind/walk.h"
@@ -97,7 +98,7 @@ class OwnProcess {
       return kNotCode;
     }
     // No call comes before these two return addresses, so each is named after the function that starts there.
-    const bool starts_function = fiber_root || rule->kind == RuleKind::signal;
+    const bool starts_function = fiber_root || (rule->kind == RuleKind::signal && !interrupted);
     info = {*rule, module->location_of(address + (starts_function ? 1 : 0), session_), tag};
     rule_cache.insert(address, info, interrupted);
     return info;
@@ -113,10 +114,20 @@ class OwnProcess {
   unwind::FrameBuffer frames_;
 };
 
+/// The store's id for the thread's labels.
+store::Id share_labels(const ThreadState& thread, const Session& session) noexcept {
+  const store::LabelRecord* own = own_labels.at(thread.labels);
+  if (own == nullptr) return store::kNoId;
+  return session.store.labels().intern(own->key, [own](store::LabelRecord& record) {
+    for (std::size_t i = 0; i < record.text.size(); ++i) record.text[i] = own->text[i];
+  });
+}
+
 }  // namespace
 
 CapturedStack capture_stack(ThreadState& thread, const Session& session, Event event,
                             const unwind::Registers& registers, bool interrupted) noexcept {
+  if (session.store.paused()) return {session.store.intern_stack(std::array<store::Id, 1>{store::kPaused}), 0};
   OwnProcess process(thread, session, event, registers.sp());
   const bool rooted = unwind::Walk(process, registers, interrupted).run();
   return {session.store.intern_stack(process.frames().finish(rooted)), process.frames().depth()};
@@ -126,16 +137,14 @@ store::Account account_for(ThreadState& thread, const Session& session, Event ev
                            store::InternedStack stack) noexcept {
   constexpr std::uint32_t kSamplesPerNameCheck = 256;
   const auto records = session.store.threads();
-  if (thread.samples++ == 0 && thread.record == store::kNoId) {
-    thread.record = store::take_id(session.store.header().threads_taken, static_cast<store::Id>(records.size()));
-    if (thread.record != store::kNoId) records[thread.record] = {.process = session.process, .tid = thread.tid};
-  }
+  if (std::exchange(thread.record_period, session.store.period()) != session.store.period()) thread.samples = 0;
+  if (thread.samples++ == 0) thread.record = session.store.add_thread({.process = session.process, .tid = thread.tid});
   if (thread.record == store::kNoId) {
     session.store.count_loss(event, store::Loss::thread_unknown);
   } else if (std::has_single_bit(thread.samples) || thread.samples % kSamplesPerNameCheck == 0) {
     raw_syscall(SYS_prctl, PR_GET_NAME, records[thread.record].name.data());
   }
-  return {.stack = stack.id, .thread = thread.record, .event = event, .cut_short = stack.cut_short};
+  return {.stack = stack.id, .thread = thread.record, .event = event, .cut_short = stack.cut_short, .labels = share_labels(thread, session)};
 }
 
 void record_sample(ThreadState& thread, const Session& session, Event event, store::InternedStack stack,

@@ -1,7 +1,5 @@
 #include "agent/sample/handler.h"
 
-#include <linux/futex.h>
-
 #include <utility>
 
 #include "agent/sample/capture.h"
@@ -61,8 +59,8 @@ void take_cpu_sample(const Delivery& delivery, const Session& session) noexcept 
   const std::uint64_t usual = std::max(session.store.settings().tick, session.plan().interval(Event::cpu));
   if (weight > 4 * usual && returns_from_mask_change(context)) {
     // The signal waited behind a mask that no hook saw, so this stack did not use the time.
-    const std::array<store::Id, 1> blocked{store::kSignalBlocked};
-    session.store.charge({session.store.intern_stack(blocked).id, thread.record, Event::cpu}, 0, weight);
+    const std::array<store::Id, 1> blocked{session.store.paused() ? store::kPaused : store::kSignalBlocked};
+    session.store.charge(account_for(thread, session, Event::cpu, session.store.intern_stack(blocked)), 0, weight);
     return;
   }
 
@@ -74,16 +72,12 @@ void take_cpu_sample(const Delivery& delivery, const Session& session) noexcept 
   thread.rest_until = deep ? monotonic_now() + captured.depth * kRestPerFrame : 0;
 }
 
-/// The thread is about to block `signal` for real, and a sample that came later would be the program's to find. This is
-/// the handler's only wait: once in a thread's life, for the recorder's next round, and for a second at most.
-void leave_signal(const ThreadState& thread, const Session& session, int signal) noexcept {
-  const timespec millisecond{.tv_nsec = 1'000'000};
-  const std::uint32_t unchanging = 0;
-  for (int naps = 0; naps < 1000 && thread.slot != nullptr && thread.slot->perf_signal == signal; ++naps) {
-    if (!session.store.recorder_alive()) break;
-    raw_syscall(SYS_futex, &unchanging, FUTEX_WAIT, 0, &millisecond);
-  }
-  drop_pending_sample(signal);
+/// Whether the thread must keep its signal for now: the program has it blocked, and would find a perf event's samples
+/// pending. The recorder is asked to close the event, and a later tick moves the thread.
+bool must_put_off_move(ThreadState& thread, Mask real) noexcept {
+  const bool must = is_sent_by_perf(thread, thread.signal) && thread.timer != kNoTimer && program_mask(thread, real) != real;
+  if (must) thread.slot->signal = 0;
+  return must;
 }
 
 void deliver(Delivery& delivery) noexcept {
@@ -100,22 +94,25 @@ void deliver(Delivery& delivery) noexcept {
     return;
   } else if (!thread.settled) {
     settle(thread, mask, context.uc_stack);  // `sigreturn` installs both.
-  } else if (signal_before != wanted_signal()) {
+  } else if (signal_before != wanted_signal() && !must_put_off_move(thread, mask)) {
     mask = keep_deliverable(thread, program_mask(thread, mask));
   }
   const bool moved = session != nullptr && thread.signal != signal_before;
   if (moved || (ours && info.si_signo == kGreetingSignal)) retarget(thread, *session);
-  if (moved && (mask & bit_of(signal_before)) != 0) leave_signal(thread, *session, signal_before);
+  if (moved && signal_before != 0 && (mask & bit_of(signal_before)) != 0) thread.former_signal = signal_before;
+  if (thread.former_signal != 0 && !is_sent_by_perf(thread, thread.former_signal)) {
+    drop_pending_sample(std::exchange(thread.former_signal, 0));
+  }
   if (held_back) send_again(info);
   if (!ours) return;
 
   if (!session->store.sampling()) return disarm(thread);
 
   if (info.si_code != SI_TIMER && thread.slot == nullptr) return;
+  const Session now = session->in_current_period();
   const std::size_t counter = perf_source_of(thread, info);
-  if (counter < session->plan().asked_count)
-    return take_counter_sample(delivery, *session, session->plan().asked[counter]);
-  if (session->plan().records(Event::cpu)) take_cpu_sample(delivery, *session);
+  if (counter < now.plan().asked_count) return take_counter_sample(delivery, now, now.plan().asked[counter]);
+  if (now.plan().records(Event::cpu)) take_cpu_sample(delivery, now);
 }
 
 /// Returns the program's handler if the signal is for it.

@@ -102,13 +102,20 @@ std::uint64_t LoadedModule::content_hash() const noexcept {
   return mix_text(hash, path());
 }
 
+// There is no end to the addresses of generated code, or to processes. Past half of a table they share one entry, so
+// that code from files always has room.
 store::Id generated_code_location(Address address, const Session& session) noexcept {
-  const store::Id module = session.store.modules().intern(session.process, [&](store::ModuleRecord& record) {
-    record.process = session.process;
-    record.kind = store::ModuleKind::generated;
-    record.whole.store(1, std::memory_order_release);
-  });
-  return session.store.intern_location(module, address);
+  const store::Store& store = session.store;
+  const auto module_of = [&](store::Id process, store::Id reserve) {
+    const auto fill = [process](store::ModuleRecord& record) {
+      record.process = process;
+      record.kind = store::ModuleKind::generated;
+      record.whole.store(1, std::memory_order_release);
+    };
+    return store.modules().intern(process, fill, reserve);
+  };
+  const store::Id own = store.intern_location(module_of(session.process, store.modules().capacity() / 2), address, store.locations().capacity() / 2);
+  return own != store::kTableFull ? own : store.intern_location(module_of(store::kNoId, 0), 0);
 }
 
 }  // namespace stacktap::agent

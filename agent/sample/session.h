@@ -15,6 +15,14 @@ struct Session {
 
   [[nodiscard]] const Plan& plan() const noexcept { return store.settings().plan; }
 
+  /// A sample takes one of these first, so that all of it goes to one period.
+  [[nodiscard]] Session in_period(std::uint32_t period) const noexcept {
+    Session view = *this;
+    view.store.turn_to(period);
+    return view;
+  }
+  [[nodiscard]] Session in_current_period() const noexcept { return in_period(store.current_period()); }
+
   /// Null if the store had no room for this process.
   [[nodiscard]] store::ProcessRecord* record() const noexcept {
     return process == store::kNoId ? nullptr : &store.processes()[process];

@@ -56,6 +56,8 @@ struct ThreadLife {
   bool program_blocks_signal = false;
   bool stack_low_is_final = false;
   int exit_rounds = 0;
+  int former_signal = 0;  ///< One that it has given back to the program, and a perf event may still send.
+  store::Id labels = store::kNoId;  ///< In `own_labels`.
   Mask mask_when_blocked = 0;  ///< The real mask at the time, to notice when `sigreturn` or `longjmp` undoes it.
   stack_t program_signal_stack{.ss_flags = SS_DISABLE};
   pid_t vfork_child = 0;  ///< A child on this thread's memory, whose real mask is already the program's.
@@ -67,6 +69,7 @@ struct ThreadLife {
   int timer = kNoTimer;
   store::ThreadSlot* slot = nullptr;
   store::Id record = store::kNoId;
+  std::uint32_t record_period = 0;
   std::uint32_t samples = 0;
   std::array<std::int32_t, store::kPerfSources> perf_fds{};  ///< The slot's, for a signal that comes after it is gone.
   std::uint64_t rest_until = 0;                              ///< After a very deep walk, no sample before this time.
@@ -95,6 +98,11 @@ struct ThreadState : ThreadLife {
     return store::mix(store::mix(random, random >> 32U), 1);
   }
 };
+
+/// Hold the thread's lock.
+[[nodiscard]] inline bool is_sent_by_perf(const ThreadState& thread, int signal) noexcept {
+  return thread.slot != nullptr && thread.slot->perf_signal == signal;
+}
 
 /// Calls `call()` on the thread's signal stack: from its top, unless the thread is on it already. Hold the thread's
 /// lock, with every signal blocked.

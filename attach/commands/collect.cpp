@@ -1,6 +1,5 @@
 #include "attach/commands/commands.h"
-#include "attach/commands/output.h"
-#include "attach/commands/recording_loop.h"
+#include "attach/commands/schedule.h"
 #include "attach/control/target.h"
 #include "attach/system/clock.h"
 #include "attach/system/errors.h"
@@ -20,8 +19,9 @@ class Progress {
   void show(const Recorder& recorder) {
     if (!on_terminal_ || now() < next_) return;
     next_ = now() + 200 * kMillisecond;
-    draw(fmt::format("{}: {:.1f} of {:.1f} s, {} samples. Ctrl-C reports now.", target_, seconds_of(recorder.elapsed()),
-                     seconds_of(duration_), recorder.samples()));
+    const std::string whole = duration_ != 0 ? fmt::format(" of {:.1f}", seconds_of(duration_)) : "";
+    draw(fmt::format("{}: {:.1f}{} s, {} samples. Ctrl-C reports now.\r", target_, seconds_of(recorder.elapsed()),
+                     whole, recorder.samples()));
   }
 
  private:
@@ -40,7 +40,9 @@ class Progress {
 
 int collect_command(const Invocation& invocation) {
   const Plan plan = invocation.plan();
-  const Output output(invocation.report, STDOUT_FILENO);
+  Invocation timed = invocation;
+  if (!invocation.is_continuous()) timed.duration = invocation.duration.value_or(60 * kSecond);
+  Schedule schedule(timed, STDOUT_FILENO);
   const pid_t pid = find_target(invocation.operands.front());
   const SignalQueue signals = SignalQueue::of_endings();
   Recorder recorder(make_store(plan));
@@ -48,14 +50,14 @@ int collect_command(const Invocation& invocation) {
   recorder.attach(pid, {invocation.trust_seccomp});
   {
     // The time that attaching took is no part of what was asked for.
-    const std::uint64_t duration = recorder.elapsed() + invocation.duration.value_or(60 * kSecond);
-    Progress progress(pid, duration);
-    record_to_the_end(recorder, signals, duration, [&] { progress.show(recorder); });
+    schedule.begin(recorder, pid);
+    Progress progress(pid, timed.duration ? recorder.elapsed() + timed.delay + *timed.duration : 0);
+    schedule.work_to_the_end(signals, [&] { progress.show(recorder); });
   }
   if (proc::living_thread(pid) == 0) {
     recorder.note(fmt::format("Process {} ended after {:.1f} s of profiling.", pid, seconds_of(recorder.elapsed())));
   }
-  output.write_and_keep(recorder.profile());
+  schedule.finish(recorder.profile());
   return 0;
 }
 

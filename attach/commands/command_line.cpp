@@ -19,12 +19,12 @@ struct Command {
   int (*run)(const Invocation&);
 };
 
-constexpr unsigned kEverything = kSampling | kAttaching | kReporting;
+constexpr unsigned kEverything = kSampling | kScheduling | kAttaching | kReporting;
 constexpr std::array kCommands{
     Command{"collect", "Attach, profile for -d (default 60 s) or until Ctrl-C, and report",
             "stacktap -d 10 redis-server", Operands::target, kEverything, collect_command},
     Command{"run", "Launch a command, and profile it and its children", "stacktap run -o tree -- xz -T2 -k big.tar",
-            Operands::command, kSampling | kReporting, run_command},
+            Operands::command, kSampling | kScheduling | kReporting, run_command},
     Command{"start", "Attach, and go on profiling in the background", "stacktap start -i 1ms 1234", Operands::target,
             kEverything, start_command},
     Command{"stop", "End a profile, and report", "stacktap stop -f app.json 1234", Operands::target, kReporting,

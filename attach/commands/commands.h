@@ -21,6 +21,9 @@ int doctor_command(const Invocation& invocation);
 /// The recorder that an agent starts for `STACKTAP=settings`.
 int record_preloaded(std::string_view settings);
 
+/// What an agent runs for a call of the C API. `action` is start, dump or stop.
+int c_api_command(std::string_view action, const std::string& pid, const std::string& file, std::string_view options);
+
 /// Reads the command line, and runs the command that it names.
 int run_command_line(std::vector<std::string> arguments);
 

@@ -31,12 +31,15 @@ report::Profile fetch_profile(pid_t pid, Command command) {
   fail("process {} is not being profiled. Start with: stacktap start {}", describe_process(pid), pid);
 }
 
+bool lacks_its_file(const report::Profile& profile) {
+  return !profile.run.notes.empty() && profile.run.notes.back().starts_with(kFileNotWritten);
+}
+
 void stop_and_report(pid_t pid, const Invocation& invocation) {
   const Output output(invocation.report, STDOUT_FILENO);
   const std::string file = recorder_status(pid).value_or(Json::object()).value("file", "");
   const report::Profile profile = fetch_profile(pid, Command::stop);
-  const auto& notes = profile.run.notes;
-  const bool written = !file.empty() && (notes.empty() || !notes.back().starts_with(kFileNotWritten));
+  const bool written = !file.empty() && !lacks_its_file(profile);
   if (written) say(fmt::format("wrote {}", file));
   if (!written || !invocation.report.file.empty() || !invocation.report.output.empty()) output.write_and_keep(profile);
 }
@@ -57,11 +60,12 @@ int status_command(const Invocation& invocation) {
   std::string text = "not being profiled; no agent is listening in it";
   if (state == "idle") text = "idle: the agent is loaded, and not sampling";
   if (state == "elsewhere") text = "being profiled by a recorder in another network namespace";
-  if (state == "running") {
-    text = fmt::format("running: {} for {:.1f} s, {} samples, {} process(es); recorder {}",
+  if (state == "running" || state == "paused") {
+    text = fmt::format("{}: {} for {:.1f} s, {} samples, {} process(es); recorder {}", state,
                        fmt::join(status.at("events").get<std::vector<std::string>>(), ", "),
                        status.at("seconds").get<double>(), status.at("samples").get<std::uint64_t>(),
                        status.at("processes").get<int>(), status.at("recorder").get<int>());
+    if (const std::string trouble = status.at("trouble"); !trouble.empty()) text += "; " + trouble;
   }
   std::cout << printable(fmt::format("Process {} is {}\n", describe_process(pid), text));
   return 0;
@@ -76,6 +80,22 @@ int dump_command(const Invocation& invocation) {
 int stop_command(const Invocation& invocation) {
   report::validate(invocation.report);
   stop_and_report(find_target(invocation.operands.front()), invocation);
+  return 0;
+}
+
+int c_api_command(std::string_view action, const std::string& pid, const std::string& file, std::string_view options) {
+  sigset_t none{};
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  Invocation invocation = parse_settings(options);
+  invocation.operands = {pid};
+  if (!file.empty()) invocation.report.file = file;
+  if (action == "start") return start_command(invocation);
+  if (action == "dump") return dump_command(invocation);
+
+  const auto output = file.empty() ? std::nullopt : std::optional<Output>(std::in_place, invocation.report, -1);
+  const report::Profile profile = fetch_profile(find_target(pid), Command::stop);
+  if (output) output->write_and_keep(profile);
+  if (lacks_its_file(profile)) fail("{}", profile.run.notes.back());
   return 0;
 }
 

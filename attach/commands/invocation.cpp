@@ -16,6 +16,23 @@ void set_duration(Invocation& invocation, std::string_view value) {
     wrong_call("'{}' is no duration. Give one like 30, 0.5, 500ms or 2m", value);
 }
 
+void set_delay(Invocation& invocation, std::string_view value) {
+  const auto delay = parse_time(value, kSecond);
+  if (!delay) wrong_call("'{}' is no delay. Give one like 30, 500ms or 2m", value);
+  invocation.delay = std::max<std::uint64_t>(*delay, 1);
+}
+
+void set_loop(Invocation& invocation, std::string_view value) {
+  invocation.loop = parse_time(value, kSecond).value_or(0);
+  if (invocation.loop < 100 * kMillisecond)
+    wrong_call("'{}' is no period. Give one like 5s or 1m, and at least 100ms", value);
+}
+
+void set_keep(Invocation& invocation, std::string_view value) {
+  invocation.keep = parse_size(value, 1000).value_or(0);
+  if (invocation.keep == 0) wrong_call("'{}' is no number of files to keep. Give 1 or more", value);
+}
+
 std::string event_names() {
   std::vector<std::string_view> names;
   for (const EventInfo& event : kEvents) names.push_back(event.name);
@@ -26,7 +43,9 @@ std::string event_names() {
 
 Plan Invocation::plan() const {
   Plan parsed;
-  switch (parse_plan({report.event, interval, frames, signal, no_children, report.live}, parsed)) {
+  switch (parse_plan(
+      {report.event, interval, frames, signal, no_children, report.live, is_continuous() || delay != 0, delay != 0},
+      parsed)) {
     case PlanError::none:
       break;
     case PlanError::event:
@@ -63,7 +82,14 @@ const std::vector<OptionInfo>& all_options() {
          kSampling | kReporting, [](Invocation& to, std::string_view value) { to.report.event = value; }},
         {"interval", 'i', "INTERVAL", "Between samples: 4ms, 100us, 512k; a bare number is in the event's unit",
          kSampling, [](Invocation& to, std::string_view value) { to.interval = value; }},
-        {"duration", 'd', "TIME", "How long to sample: 30, 0.5, 2m; a bare number is seconds", kSampling, set_duration},
+        {"duration", 'd', "TIME", "How long to sample: 30, 0.5, 2m; a bare number is seconds", kScheduling,
+         set_duration},
+        {"delay", 0, "TIME", "Leave out this long at the start", kScheduling, set_delay},
+        {"loop", 0, "TIME", "Write a file for each period of this length; in -f, %p is the pid and %t the time",
+         kScheduling, set_loop},
+        {"trigger", 0, "CONDITION", "Save the seconds around each spike, and before a crash: 'cpu>80%', 'rss>2G'",
+         kScheduling, [](Invocation& to, std::string_view value) { to.trigger = value; }},
+        {"keep", 0, "N", "With --loop or --trigger: remove all but the newest N files", kScheduling, set_keep},
         {"frames", 'b', "N", "Capacity of the stack table, in frames (default 1048576)", kSampling,
          [](Invocation& to, std::string_view value) { to.frames = value; }},
         {"signal", 0, "SIGNAL", "The signal to sample with (default URG)", kSampling,

@@ -19,16 +19,28 @@ struct Invocation {
   std::string frames;
   std::string signal;
   std::optional<std::uint64_t> duration;  ///< Nanoseconds.
+  std::uint64_t delay = 0;
+  std::uint64_t loop = 0;
+  std::size_t keep = 0;
+  std::string trigger;
   bool no_children = false;
   bool trust_seccomp = false;
   report::ReportOptions report;  ///< Its `event` is also what to record.
+
+  [[nodiscard]] bool is_continuous() const { return loop != 0 || !trigger.empty(); }
 
   /// Throws std::invalid_argument if the options make no plan, and std::runtime_error if it cannot work here.
   [[nodiscard]] Plan plan() const;
 };
 
 /// Groups of options, which a command takes or does not.
-enum OptionGroup : std::uint8_t { kSampling = 1U << 0U, kAttaching = 1U << 1U, kReporting = 1U << 2U, kAlways = 0xff };
+enum OptionGroup : std::uint8_t {
+  kSampling = 1U << 0U,
+  kAttaching = 1U << 1U,
+  kReporting = 1U << 2U,
+  kScheduling = 1U << 6U,
+  kAlways = 0xff
+};
 
 struct OptionInfo {
   std::string_view name;

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <sstream>
 
+#include "attach/commands/file_series.h"
 #include "attach/system/clock.h"
 #include "attach/system/errors.h"
 #include "attach/system/log.h"
@@ -17,24 +18,6 @@ namespace stacktap {
 namespace {
 
 namespace fs = std::filesystem;
-
-void replace_file(const fs::path& file, std::string_view bytes) {
-  const std::string temporary = file.parent_path() / fmt::format(".stacktap-{}.tmp", getpid());
-  struct stat old {};
-  const bool exists = lstat(file.c_str(), &old) == 0;
-  const Fd beside = exists && !S_ISREG(old.st_mode) ? Fd() : Fd::open(temporary, O_WRONLY | O_CREAT | O_EXCL);
-  if (beside) {
-    if (exists) fchmod(beside.get(), old.st_mode);
-    const bool written = beside.write_all(bytes);
-    if (written && rename(temporary.c_str(), file.c_str()) == 0) return;
-    const int error = errno;
-    unlink(temporary.c_str());
-    errno = error;
-    if (!written) fail_with_errno("cannot write {}", file.string());
-  }
-  const Fd direct = Fd::open(file, O_WRONLY | O_CREAT | O_TRUNC);
-  if (!direct || !direct.write_all(bytes)) fail_with_errno("cannot write {}", file.string());
-}
 
 std::string recording_name(const report::Run& run) {
   std::string program = fs::path(run.command.substr(0, run.command.find(' '))).filename().string().substr(0, 40);
@@ -46,6 +29,27 @@ std::string recording_name(const report::Run& run) {
 }
 
 }  // namespace
+
+void replace_file(const std::string& file, std::string_view bytes) {
+  const std::string temporary = fs::path(file).parent_path() / fmt::format(".stacktap-{}.tmp", getpid());
+  struct stat old {};
+  errno = 0;
+  const bool exists = lstat(file.c_str(), &old) == 0;
+  const Fd beside = exists && !S_ISREG(old.st_mode) ? Fd() : Fd::open(temporary, O_WRONLY | O_CREAT | O_EXCL);
+  const bool has_no_room = !beside && (errno == ENOSPC || errno == EDQUOT);
+  if (has_no_room) fail_with_errno("cannot write {}", file);
+  if (beside) {
+    if (exists) fchmod(beside.get(), old.st_mode);
+    const bool written = beside.write_all(bytes);
+    if (written && rename(temporary.c_str(), file.c_str()) == 0) return;
+    const int error = errno;
+    unlink(temporary.c_str());
+    errno = error;
+    if (!written) fail_with_errno("cannot write {}", file);
+  }
+  const Fd direct = Fd::open(file, O_WRONLY | O_CREAT | O_TRUNC);
+  if (!direct || !direct.write_all(bytes)) fail_with_errno("cannot write {}", file);
+}
 
 Output::Output(report::ReportOptions options, int stream) : options_(std::move(options)) {
   if (options_.file == "-") options_.file.clear(), stream = STDOUT_FILENO;
@@ -72,9 +76,13 @@ Output::Output(report::ReportOptions options, int stream) : options_(std::move(o
 }
 
 void Output::write(report::Profile profile) const {
+  const pid_t pid =
+      profile.run.processes.empty() ? 0 : std::ranges::min(profile.run.processes, {}, &report::Process::pid).pid;
+  const std::string file = fs::path(file_).replace_filename(
+      expand_file_name(fs::path(file_).filename().string(), pid, profile.run.start_time, 1));
   std::ostringstream text;
   report::render(std::move(profile), options_, text);
-  if (!stream_) return replace_file(file_, text.view());
+  if (!stream_) return replace_file(file, text.view());
   // A reader that has seen enough, such as `head`, is no failure.
   static_cast<void>(signal(SIGPIPE, SIG_IGN));
   if (!stream_.write_all(text.view()) && errno != EPIPE) fail_with_errno("cannot write the report");

@@ -17,7 +17,6 @@ class Output {
   /// Absolute; empty for a stream.
   [[nodiscard]] const std::string& file() const { return file_; }
 
-  /// A file is replaced whole or not at all, where its directory allows that.
   void write(report::Profile profile) const;
 
   /// For a profile that cannot be taken again: without a file, or if that fails, it also saves a recording.
@@ -28,6 +27,9 @@ class Output {
   std::string file_;
   Fd stream_;  ///< Also a file that is a device or a pipe.
 };
+
+/// Whole or not at all, where its directory allows that. Throws std::runtime_error.
+void replace_file(const std::string& file, std::string_view bytes);
 
 /// Saves in the current directory, or else in the temporary one, and says where.
 void save_recording(const report::Profile& profile);

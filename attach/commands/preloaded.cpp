@@ -3,8 +3,7 @@
 #include <climits>
 
 #include "attach/commands/commands.h"
-#include "attach/commands/output.h"
-#include "attach/commands/recording_loop.h"
+#include "attach/commands/schedule.h"
 #include "attach/system/errors.h"
 #include "attach/system/log.h"
 
@@ -36,19 +35,19 @@ int record_preloaded(std::string_view settings) {
   recorder.command = proc::command_line_of(root);
 
   Invocation invocation;
-  std::optional<Output> output;
+  std::optional<Schedule> schedule;
   try {
     invocation = parse_settings(settings);
     static_cast<void>(invocation.plan());
-    output.emplace(invocation.report, STDERR_FILENO);
+    schedule.emplace(invocation, STDERR_FILENO);
   } catch (const std::exception& error) {
     say(fmt::format("STACKTAP: {}. The program runs unprofiled", error.what()));
     recorder.stop();
     release_waiting_program(header);
     return 2;
   }
-  recorder.file = output->file();
-  const Fd errors(recorder.file.empty() ? dup(STDERR_FILENO) : -1);
+  schedule->begin(recorder, root);
+  const Fd errors(schedule->file().empty() || schedule->is_continuous() ? dup(STDERR_FILENO) : -1);
   let_go_of_streams();
   dup2(errors.get(), STDERR_FILENO);
 
@@ -62,11 +61,11 @@ int record_preloaded(std::string_view settings) {
   bool outlived = false;
   const auto write = [&](const report::Profile& profile) {
     samples_written = recorder.samples();
-    output->write_and_keep(profile);
+    schedule->finish(profile);
     release_waiting_program(header);
   };
   recorder.on_stop_request = write;
-  record_to_the_end(recorder, signals, invocation.duration, [&] {
+  schedule->work_to_the_end(signals, [&] {
     const auto& living = recorder.processes().living();
     outlived = outlived || (samples_written && living.size() > living.count(root));
     if (header.file == store::FileState::wanted) write(recorder.profile());

@@ -6,8 +6,7 @@
 #include <csignal>
 
 #include "attach/commands/commands.h"
-#include "attach/commands/output.h"
-#include "attach/commands/recording_loop.h"
+#include "attach/commands/schedule.h"
 #include "attach/system/clock.h"
 #include "attach/system/errors.h"
 #include "attach/system/log.h"
@@ -101,7 +100,7 @@ class Children {
 };
 
 /// A daemon is followed while it works, or for -d. One that idles would otherwise hold up a script for ever.
-void follow_leftovers(Recorder& recorder, Children& children, const SignalQueue& signals,
+void follow_leftovers(Recorder& recorder, Schedule& schedule, Children& children, const SignalQueue& signals,
                       std::optional<std::uint64_t> duration) {
   constexpr std::uint64_t kIdleEnough = kSecond;
   const std::uint64_t start = now();
@@ -113,7 +112,7 @@ void follow_leftovers(Recorder& recorder, Children& children, const SignalQueue&
     if (now() - start > 2 * kIdleEnough && !std::exchange(told, true)) {
       say("the command has ended, and processes that it left behind are still profiled. Ctrl-C reports now");
     }
-    work_within(recorder, signals, duration);
+    schedule.work(signals);
     while (const auto signal = signals.next()) {
       if (signal->ssi_signo == SIGINT || signal->ssi_signo == SIGTERM || signal->ssi_signo == SIGHUP) return;
     }
@@ -135,7 +134,7 @@ int run_command(const Invocation& invocation) {
     wrong_call("cannot run '{}': it or its interpreter is not found, or not executable. Check the name and PATH",
                command.front());
   }
-  const Output output(invocation.report, STDERR_FILENO);
+  Schedule schedule(invocation, STDERR_FILENO);
   const std::string library = agent_library();
   if (library.find_first_of(": ") != std::string::npos) {
     fail("LD_PRELOAD cannot name {}. Install stacktap under a path without spaces and colons", library);
@@ -155,23 +154,24 @@ int run_command(const Invocation& invocation) {
       launch(command, path.c_str(), kind == ProgramKind::preloadable ? preload.build(memory.data()) : environ,
              inheritance, signals.previous_mask());
   recorder.listen_for(pid);
+  schedule.begin(recorder, pid);
   // A pipe's writer must see the command close its end, and its reader too.
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO}) dup2(Fd::open("/dev/null", O_RDWR).get(), stream);
 
   Children children(pid);
   bool interrupted = false;
   while (!children.status()) {
-    work_within(recorder, signals, invocation.duration);
+    schedule.work(signals);
     while (const auto signal = signals.next()) {
       interrupted = interrupted || signal->ssi_signo == SIGINT || signal->ssi_signo == SIGTERM;
       signal->ssi_signo == SIGCHLD ? children.reap() : children.pass_on(*signal);
     }
   }
-  if (!interrupted) follow_leftovers(recorder, children, signals, invocation.duration);
+  if (!interrupted) follow_leftovers(recorder, schedule, children, signals, invocation.duration);
   if (!recorder.stopped() && plan.follows_children) recorder.count_cpu(cpu_of_reaped_children() - earlier_cpu);
   recorder.stop();
   try {
-    output.write_and_keep(recorder.profile());
+    schedule.finish(recorder.profile());
   } catch (const std::runtime_error& error) {
     say(error.what());
     return std::max(*children.status(), 1);

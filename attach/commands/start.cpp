@@ -1,8 +1,7 @@
 #include <csignal>
 
 #include "attach/commands/commands.h"
-#include "attach/commands/output.h"
-#include "attach/commands/recording_loop.h"
+#include "attach/commands/schedule.h"
 #include "attach/control/target.h"
 #include "attach/system/errors.h"
 #include "attach/system/log.h"
@@ -14,9 +13,9 @@ constexpr std::string_view kStarted = "+";
 
 /// `verdict` gets kStarted, or why not.
 void record_in_background(const Invocation& invocation, const Plan& plan, pid_t pid, Fd& verdict) {
-  const std::optional<Output> output = invocation.report.file.empty()
-                                           ? std::nullopt
-                                           : std::optional<Output>(std::in_place, invocation.report, STDOUT_FILENO);
+  Invocation to_file = invocation;
+  if (to_file.report.file.empty()) to_file.report.output.clear();
+  Schedule schedule(to_file, -1);
   const SignalQueue signals = SignalQueue::of_endings();
   Recorder recorder(make_store(plan));
   recorder.command = proc::command_line_of(pid);
@@ -25,23 +24,23 @@ void record_in_background(const Invocation& invocation, const Plan& plan, pid_t 
   // If the helper that the user started is dead, nobody knows of this profile, and it must not go on.
   if (!std::exchange(verdict, {}).write_all(kStarted)) return;
 
+  // Without a file, the report is for whoever stops the profile to print.
+  const bool has_file = !schedule.file().empty();
   bool handed_over = false;
-  recorder.file = output ? output->file() : "";
   recorder.on_stop_request = [&](const report::Profile& profile) {
     handed_over = true;
-    if (output) output->write(profile);
+    if (has_file) schedule.finish(profile);
   };
-  auto duration = invocation.duration;
-  if (duration) *duration += recorder.elapsed();
-  record_to_the_end(recorder, signals, duration, [] {});
-  if (!handed_over) output ? output->write_and_keep(recorder.profile()) : save_recording(recorder.profile());
+  schedule.begin(recorder, pid);
+  schedule.work_to_the_end(signals, [] {});
+  if (!handed_over) has_file ? schedule.finish(recorder.profile()) : save_recording(recorder.profile());
 }
 
 }  // namespace
 
 int start_command(const Invocation& invocation) {
   const Plan plan = invocation.plan();
-  const Output checked(invocation.report, STDOUT_FILENO);
+  const Schedule checked(invocation, STDOUT_FILENO);
   const pid_t pid = find_target(invocation.operands.front());
   Pipe pipe;
   const pid_t recorder = fork();

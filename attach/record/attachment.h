@@ -23,6 +23,9 @@ class Attachment {
 
   /// The CPU time of threads that could not take a signal.
   [[nodiscard]] std::vector<Uncovered> uncovered() const;
+  void forget_uncovered() {
+    for (auto& [tid, thread] : unprepared_) thread.first_cpu = thread.cpu;
+  }
 
  private:
   /// A thread that must be stopped once before it can be signalled. That is put off until it has used some CPU.

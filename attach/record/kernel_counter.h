@@ -26,7 +26,9 @@ class KernelCounter {
   OutsideStacks& stacks_;
   Event event_;
   store::Id process_;
+  pid_t tid_;
   store::Id thread_;
+  std::uint32_t period_;  ///< In which `thread_` holds.
   Fd file_;
   void* mapping_ = nullptr;
   std::uint64_t charged_ = 0;

@@ -94,7 +94,7 @@ std::vector<report::Loss> losses_of(const store::Store& store, Event event) {
   }};
   std::vector<report::Loss> losses;
   for (std::size_t kind = 0; kind < kinds.size(); ++kind) {
-    const std::uint64_t samples = store.header().losses[index_of(event)][kind];
+    const std::uint64_t samples = store.half_header().losses[index_of(event)][kind];
     if (samples != 0) losses.push_back({kinds[kind].reason, kinds[kind].advice, samples});
   }
   return losses;

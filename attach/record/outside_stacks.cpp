@@ -50,13 +50,10 @@ store::InternedStack OutsideStacks::intern(store::Id process, const std::functio
 }
 
 store::Id OutsideStacks::add_thread(store::Id process, pid_t tid) const {
-  const store::Id id = store::take_id(store_.header().threads_taken, static_cast<store::Id>(store_.threads().size()));
-  if (id == store::kNoId) return id;
   store::ThreadRecord record{process,
                              processes_.find(process)->in_other_namespace ? proc::Status(tid).inner_id() : tid};
   proc::name_of(tid).copy(record.name.data(), record.name.size() - 1);
-  store_.threads()[id] = record;
-  return id;
+  return store_.add_thread(record);
 }
 
 void OutsideStacks::forget_ended_processes() {

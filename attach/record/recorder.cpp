@@ -7,7 +7,7 @@
 
 #include "attach/control/client.h"
 #include "attach/control/target.h"
-
+#include "attach/record/carry_over.h"
 #include "attach/system/clock.h"
 #include "attach/system/errors.h"
 #include "report/report.h"
@@ -112,7 +112,7 @@ void Recorder::drain() {
   for (std::uint32_t ring = 0; ring < timeline_cursors_.size(); ++ring) {
     store_.timeline(ring).drain(timeline_cursors_[ring], [this](const auto& sample) {
       timeline_.push_back(sample);
-      if (!stopped()) wall_.see(sample);
+      if (!stopped() && sample.half == store_.half_index()) wall_.see(sample);
     });
   }
   while (timeline_.size() > kMostTimelineSamples) timeline_.pop_front();
@@ -145,6 +145,7 @@ void Recorder::work(int wake, std::uint64_t deadline) {
   const std::uint64_t time = now();
   sockets_.serve(wake, std::min(pause_, deadline > time ? deadline - time : 0),
                  [this](auto request) { return answer(request); });
+  if (store_.paused() && !stopped()) paused_time_ += now() - time;
 
   // An update takes up to a microsecond for each thread, so thousands of them get one less often.
   const bool has_new_process = store_.header().processes_taken + std::size_t{1} != processes_.all().size();
@@ -180,24 +181,16 @@ std::uint64_t Recorder::idle_time() const {
 
 std::uint64_t Recorder::elapsed() const { return (stopped() ? stop_time_ : now()) - store_.settings().start_time; }
 
-std::uint64_t Recorder::samples() const {
-  std::uint64_t count = 0;
-  for (store::Id id = 1; id < store_.totals().end(); ++id) {
-    const store::TotalRecord& total = *store_.totals().at(id);
-    if (total.account.event != Event::alloc || total.account.tag != store::kFreedTag) count += total.amount.samples;
-  }
-  for (const store::Amount& rest : store_.header().without_stack) count += rest.samples;
-  return count;
-}
-
 std::vector<OpenWait> Recorder::open_waits() const {
   std::vector<OpenWait> waits;
   store_.header().used_slots.for_each([&](std::uint32_t index) {
     const store::ThreadSlot& slot = store_.slots()[index];
     const TrackedProcess* process = processes_.find(static_cast<store::Id>(slot.owner >> 32U));
     const std::uint64_t since = slot.waiting_since;
-    if (process != nullptr && process->handle && since >= store_.settings().start_time && since < now()) {
-      waits.push_back({slot.waiting_total, now() - since});
+    const std::uint64_t total = slot.waiting_total;
+    if (process != nullptr && process->handle && total >> 32U == store_.period() &&
+        since >= store_.settings().start_time && since < now()) {
+      waits.push_back({static_cast<store::Id>(total), now() - since});
     }
   });
   return waits;
@@ -226,17 +219,59 @@ void Recorder::describe_sources(report::Run& run) const {
   }
 }
 
+// Not at once, since a thread may still have been adding to the earlier period.
+void Recorder::carry_live_blocks_once() {
+  store::Store previous = store_;
+  previous.turn_to(store_.period() - 1);
+  if (std::exchange(has_live_blocks_to_carry_, false)) carry_live_blocks(previous, store_);
+}
+
+void Recorder::forget_timeline_of(const store::Store& period) {
+  std::erase_if(timeline_, [&](const store::TimelineRecord& sample) { return sample.half == period.half_index(); });
+}
+
 report::Profile Recorder::profile() {
   if (!stopped()) wall_.catch_up();
   update();
+  carry_live_blocks_once();
+  return take_profile(store_, stopped() ? stop_time_ : now(), stopped() ? waits_at_stop_ : open_waits(), false);
+}
+
+report::Profile Recorder::close_period() {
+  wall_.catch_up();
+  carry_live_blocks_once();
+  const store::Store closed = store_;
+  store::Store next = store_;
+  next.turn_to(closed.period() + 1);
+  next.clear_period();
+  update();
+  forget_timeline_of(next);
+
+  const std::uint64_t end = now();
+  store_.header().period = next.period();
+  store_ = next;
+  carry_open_waits(closed, store_, end);
+  wall_.enter_period(closed);
+  has_live_blocks_to_carry_ = store_.settings().plan.tracks_live;
+  drain();
+  report::Profile profile = take_profile(closed, end, {}, true);
+  forget_timeline_of(closed);
+  for (Attachment& attachment : attachments_) attachment.forget_uncovered();
+  paused_time_ = 0;
+  return profile;
+}
+
+report::Profile Recorder::take_profile(const store::Store& period, std::uint64_t end,
+                                       const std::vector<OpenWait>& waits, bool closes) {
   SnapshotBuilder builder(
-      store_, processes_, [this](store::Id module) { return modules_.describe(module); },
-      stopped() ? waits_at_stop_ : open_waits());
+      period, processes_, [this](store::Id module) { return modules_.describe(module); }, waits, accounted_);
   report::Run& run = builder.snapshot().run;
   run.command = command;
-  run.start_time = start_date_;
-  run.duration = elapsed();
+  run.start_time = start_date_ + static_cast<std::int64_t>(accounted_.until - store_.settings().start_time);
+  run.duration = end - std::min(end, accounted_.until);
   run.notes = notices_.sentences();
+  if (paused_time_ != 0)
+    run.notes.push_back(fmt::format("Sampling was paused for {:.1f} s of this time.", seconds_of(paused_time_)));
   builder.add_timeline(timeline_);
   for (const Attachment& attachment : attachments_) {
     for (const Uncovered& uncovered : attachment.uncovered()) builder.add_uncovered_cpu(uncovered);
@@ -244,6 +279,10 @@ report::Profile Recorder::profile() {
   builder.add_unsampled_cpu(known_cpu_);
   for (const Event event : store_.settings().plan.events()) {
     if (info_of(event).is_counter()) builder.add_unsampled_count(event, faults_.total(event), perf_.unsampled(event));
+  }
+  if (closes) {
+    accounted_ = builder.accounted();
+    accounted_.until = end;
   }
   report::Snapshot snapshot = std::move(builder).finish();
   describe_sources(snapshot.run);
@@ -253,13 +292,14 @@ report::Profile Recorder::profile() {
 std::string Recorder::status() const {
   nlohmann::ordered_json events = nlohmann::ordered_json::array();
   for (const Event event : store_.settings().plan.events()) events.push_back(info_of(event).name);
-  const nlohmann::ordered_json status{{"state", "running"},
+  const nlohmann::ordered_json status{{"state", store_.paused() ? "paused" : "running"},
                                       {"events", events},
                                       {"seconds", seconds_of(elapsed())},
                                       {"samples", samples()},
                                       {"processes", processes_.living().size()},
                                       {"recorder", getpid()},
-                                      {"file", file}};
+                                      {"file", file},
+                                      {"trouble", trouble}};
   return status.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
@@ -275,7 +315,7 @@ Fd Recorder::answer(protocol::Command request) {
   } catch (const std::runtime_error& error) {
     taken.run.notes.push_back(fmt::format("{}{}.", kFileNotWritten, error.what()));
   }
-  return Fd::holding(report::encode_recording(taken));
+  return Fd::holding(report::encode_recording(with_history(std::move(taken))));
 }
 
 }  // namespace stacktap

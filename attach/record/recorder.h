@@ -55,17 +55,24 @@ class Recorder {
   [[nodiscard]] std::uint64_t idle_time() const;
 
   [[nodiscard]] std::uint64_t elapsed() const;
-  [[nodiscard]] std::uint64_t samples() const;
+  [[nodiscard]] std::uint64_t samples() const { return store_.samples(); }
   void note(std::string sentence) { notices_.add(std::move(sentence)); }
   /// CPU time that the kernel has charged to the targets, including some that no agent saw.
   void count_cpu(std::uint64_t at_least) { known_cpu_ = at_least; }
 
+  /// Of the current period, which is the whole run unless `close_period` is called.
   [[nodiscard]] report::Profile profile();
+
+  /// Returns the current period, and begins the next with no gap. The plan must have periods.
+  [[nodiscard]] report::Profile close_period();
 
   std::string command;
   std::string file;  ///< Where the report will go, for another helper that asks.
   /// Called before a helper that stopped the profile gets its answer.
   std::function<void(const report::Profile&)> on_stop_request;
+  /// Widens the current period to what another helper is given.
+  std::function<report::Profile(report::Profile)> with_history = std::identity();
+  std::string trouble;  ///< What has gone wrong with the files lately, for another helper that asks.
 
  private:
   void drain();
@@ -73,6 +80,11 @@ class Recorder {
   void attach_children(pid_t parent, const InjectOptions& options);
   [[nodiscard]] Fd answer(protocol::Command request);
   [[nodiscard]] std::string status() const;
+  void carry_live_blocks_once();
+  void forget_timeline_of(const store::Store& period);
+  /// `period` is a view of the store. `closes` is for the last look at it.
+  [[nodiscard]] report::Profile take_profile(const store::Store& period, std::uint64_t end,
+                                             const std::vector<OpenWait>& waits, bool closes);
   void describe_sources(report::Run& run) const;
   /// Waits for locks that have not ended yet.
   [[nodiscard]] std::vector<OpenWait> open_waits() const;
@@ -92,6 +104,9 @@ class Recorder {
   store::Ring<store::LogRecord>::Cursor log_cursor_;
   std::vector<store::Ring<store::TimelineRecord>::Cursor> timeline_cursors_;
   std::deque<store::TimelineRecord> timeline_;
+  Accounted accounted_{.until = store_.settings().start_time};
+  bool has_live_blocks_to_carry_ = false;
+  std::uint64_t paused_time_ = 0;  ///< In the current period.
   std::uint64_t pause_ = 0;
   std::uint64_t updated_at_ = 0;
   std::uint64_t last_alive_ = 0;

@@ -36,4 +36,14 @@ report::Labels labels_of(store::LockTag::Kind kind, std::uint64_t address) {
           {report::kLockKindLabel, kind == Kind::mutex ? "mutex" : name}};
 }
 
+report::Labels labels_of(const store::LabelRecord& record) {
+  const auto copy = record.text;
+  report::Labels labels;
+  for (std::string_view text(copy.data(), copy.size()); !text.empty() && text.front() != '\0';) {
+    const std::string_view key = take_item(text, '\0');
+    labels.emplace_back(key, take_item(text, '\0'));
+  }
+  return labels;
+}
+
 }  // namespace stacktap

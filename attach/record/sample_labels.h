@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/model/run.h"
+#include "stacktap/store/records.h"
 #include "stacktap/store/tags.h"
 
 namespace stacktap {
@@ -10,5 +11,7 @@ namespace stacktap {
 
 /// For a lock in a module's data, the symbolizer replaces the address with a name.
 [[nodiscard]] report::Labels labels_of(store::LockTag::Kind kind, std::uint64_t address);
+
+[[nodiscard]] report::Labels labels_of(const store::LabelRecord& record);
 
 }  // namespace stacktap

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "agent/unwind/frame_buffer.h"
+#include "attach/record/carry_over.h"
 #include "attach/record/notices.h"
 #include "attach/record/sample_labels.h"
 #include "report/model/labels.h"
@@ -44,13 +45,17 @@ const char* name_of(Unit unit) {
 }  // namespace
 
 SnapshotBuilder::SnapshotBuilder(const store::Store& store, const TrackedProcesses& processes,
-                                 DescribeModule describe_module, const std::vector<OpenWait>& open_waits)
-    : store_(store), tracked_(processes), describe_module_(std::move(describe_module)) {
+                                 DescribeModule describe_module, const std::vector<OpenWait>& open_waits,
+                                 Accounted before)
+    : store_(store), tracked_(processes), describe_module_(std::move(describe_module)), accounted_(std::move(before)) {
   add_events();
   add_totals(open_waits);
+  if (live_event_ != kNone) add_live_totals();
   // A process that got no sample was profiled all the same.
   for (store::Id id = 1; id < tracked_.all().size(); ++id) {
-    if (tracked_.all()[id].inner_pid != 0) static_cast<void>(process(id));
+    const TrackedProcess& tracked = tracked_.all()[id];
+    if (tracked.inner_pid != 0 && (tracked.handle || tracked.last_ran >= accounted_.until))
+      static_cast<void>(process(id));
   }
 }
 
@@ -69,12 +74,23 @@ void SnapshotBuilder::add_events() {
       objects_event_ =
           append(snapshot_.run.events, {report::kAllocatedObjects, name_of(Unit::count), 0, "", described.losses});
     }
-    const store::Amount& rest = store_.header().without_stack[index_of(event)];
+    const store::Amount& rest = store_.half_header().without_stack[index_of(event)];
     if (rest.weight == 0) continue;
     snapshot_.run.totals.push_back(
         {index, marker_stack(Marker::table_full, kNone), kNone, kNone, rest.samples, rest.weight});
-    if (event == Event::cpu) cpu_ += snapshot_.run.totals.back().weight;
+    accounted_.weight[index_of(event)] += snapshot_.run.totals.back().weight;
   }
+}
+
+report::Total SnapshotBuilder::empty_total(const store::Account& account) {
+  report::Total total{
+      .event = events_[index_of(account.event)], .stack = stack(account.stack), .labels = labels(account)};
+  if (account.cut_short != 0 || total.stack == kNone) total.stack = marker_stack(Marker::table_full, total.stack);
+  if (account.thread != store::kNoId && account.thread < store_.threads().size()) {
+    const store::ThreadRecord owner = store_.threads()[account.thread];
+    total.thread = thread(owner.process, owner.tid, {owner.name.data(), strnlen(owner.name.data(), owner.name.size())});
+  }
+  return total;
 }
 
 void SnapshotBuilder::add_totals(const std::vector<OpenWait>& open_waits) {
@@ -86,59 +102,57 @@ void SnapshotBuilder::add_totals(const std::vector<OpenWait>& open_waits) {
   totals_.assign(store_.totals().end(), kNone);
   for (store::Id id = 1; id < totals_.size(); ++id) {
     const store::TotalRecord& record = *store_.totals().at(id);
-    report::Total total = unfinished.contains(id) ? unfinished[id] : report::Total{};
-    total.weight += record.amount.weight.load(std::memory_order_acquire);
-    total.samples += record.amount.samples;
-    if (total.weight == 0) continue;  // Not whole yet, or the loser of a race to insert.
+    const report::Total open = unfinished.contains(id) ? unfinished[id] : report::Total{};
+    const std::uint64_t weight = open.weight + record.amount.weight.load(std::memory_order_acquire);
+    if (weight == 0) continue;  // Not whole yet, or the loser of a race to insert.
     const store::Account account = record.account;
     if (index_of(account.event) >= events_.size() || events_[index_of(account.event)] == kNone) continue;
+    if (account.event == Event::alloc && account.tag != 0) continue;
 
-    total.event = events_[index_of(account.event)];
-    total.labels = labels(account);
-    total.stack = stack(account.stack);
-    if (account.cut_short != 0 || total.stack == kNone) total.stack = marker_stack(Marker::table_full, total.stack);
-    if (account.thread != store::kNoId && account.thread < store_.threads().size()) {
-      const store::ThreadRecord owner = store_.threads()[account.thread];
-      total.thread =
-          thread(owner.process, owner.tid, {owner.name.data(), strnlen(owner.name.data(), owner.name.size())});
-      if (account.event == Event::cpu) cpu_by_process_[owner.process] += total.weight;
+    accounted_.weight[index_of(account.event)] += weight;
+    if (account.event == Event::cpu && account.thread < store_.threads().size()) {
+      accounted_.cpu_by_process[store_.threads()[account.thread].process] += weight;
     }
-    if (account.event == Event::cpu) cpu_ += total.weight;
-    if (account.event == Event::alloc) add_alloc_measures(total, record);
-    if (account.event != Event::alloc || account.tag != store::kFreedTag)
-      totals_[id] = append(snapshot_.run.totals, total);
+    if (store_.is_paused_stack(account.stack)) continue;
+    report::Total total = empty_total(account);
+    total.samples = open.samples + record.amount.samples;
+    total.weight = weight;
+    totals_[id] = append(snapshot_.run.totals, total);
+    if (account.event != Event::alloc) continue;
+    total.event = objects_event_;
+    total.weight = record.amount.objects;
+    snapshot_.run.totals.push_back(total);
   }
 }
 
-// A block's total is older than the one that counts it as freed, so it comes here first.
-void SnapshotBuilder::add_alloc_measures(const report::Total& total, const store::TotalRecord& record) {
-  auto& totals = snapshot_.run.totals;
-  const bool is_freed = record.account.tag == store::kFreedTag;
-  if (!is_freed)
-    totals.push_back({objects_event_, total.stack, total.thread, kNone, total.samples, record.amount.objects});
-  if (live_event_ == kNone) return;
-  auto [entry, is_new] = live_totals_.try_emplace({total.stack, total.thread});
-  if (is_new) entry->second = append(totals, {live_event_, total.stack, total.thread});
-  report::Total& live = totals[entry->second];
-  live.samples = is_freed ? live.samples - std::min(live.samples, total.samples) : live.samples + total.samples;
-  live.weight = is_freed ? live.weight - std::min(live.weight, total.weight) : live.weight + total.weight;
-  if (live.samples == 0) live.weight = 0;
+void SnapshotBuilder::add_live_totals() {
+  for (const auto& [account, samples, weight] : live_amounts(store_)) {
+    const report::Total place = empty_total(account);
+    snapshot_.run.totals.push_back({live_event_, place.stack, place.thread, place.labels, samples, weight});
+  }
 }
 
 Index SnapshotBuilder::labels(const store::Account& account) {
-  if (account.tag == 0 || (account.event != Event::wall && account.event != Event::lock)) return kNone;
-  auto [entry, is_new] = labels_.try_emplace({account.event, account.tag});
+  const std::uint64_t tag = account.event == Event::wall || account.event == Event::lock ? account.tag : 0;
+  const store::LabelRecord* own = store_.labels().at(account.labels);
+  if (tag == 0 && own == nullptr) return kNone;
+  auto [entry, is_new] =
+      labels_.try_emplace({account.event, tag, account.labels}, static_cast<Index>(snapshot_.run.labels.size()));
   if (!is_new) return entry->second;
-  if (account.event == Event::wall)
-    return entry->second = append(snapshot_.run.labels, labels_of(store::WallTag::unpack(account.tag)));
 
-  const auto lock = store::LockTag::unpack(account.tag);
-  entry->second = append(snapshot_.run.labels, labels_of(lock.kind, lock.place));
-  if (const auto* place = lock.in_module ? store_.locations().at(static_cast<store::Id>(lock.place)) : nullptr) {
-    const std::uint64_t key = place->key;
-    snapshot_.data.push_back({entry->second, module(static_cast<store::Id>(key >> store::LocationRecord::kAddressBits)),
-                              key & store::LocationRecord::kAddressMask});
+  report::Labels& labels = snapshot_.run.labels.emplace_back();
+  if (tag != 0 && account.event == Event::wall) labels = labels_of(store::WallTag::unpack(tag));
+  if (tag != 0 && account.event == Event::lock) {
+    const auto lock = store::LockTag::unpack(tag);
+    labels = labels_of(lock.kind, lock.place);
+    if (const auto* place = lock.in_module ? store_.locations().at(static_cast<store::Id>(lock.place)) : nullptr) {
+      const std::uint64_t key = place->key;
+      snapshot_.data.push_back({entry->second,
+                                module(static_cast<store::Id>(key >> store::LocationRecord::kAddressBits)),
+                                key & store::LocationRecord::kAddressMask});
+    }
   }
+  if (own != nullptr) std::ranges::move(labels_of(*own), std::back_inserter(labels));
   return entry->second;
 }
 
@@ -212,11 +226,12 @@ Index SnapshotBuilder::thread(store::Id process_id, pid_t tid, const std::string
 }
 
 void SnapshotBuilder::add_timeline(const std::deque<store::TimelineRecord>& timeline) {
-  const std::uint64_t start = store_.settings().start_time;
+  const std::uint64_t start = accounted_.until;
   auto& samples = snapshot_.run.timeline;
   samples.reserve(timeline.size());
   for (const store::TimelineRecord& record : timeline) {
-    if (record.total >= totals_.size() || totals_[record.total] == kNone) continue;
+    if (record.half != store_.half_index() || record.total >= totals_.size() || totals_[record.total] == kNone)
+      continue;
     const std::uint64_t time = std::min(std::max(record.time, start) - start, snapshot_.run.duration);
     samples.push_back({time, record.weight, totals_[record.total], record.cpu});
   }
@@ -228,7 +243,7 @@ void SnapshotBuilder::add_uncovered_cpu(const Uncovered& uncovered) {
   if (event == kNone || uncovered.weight == 0) return;
   const Index owner = uncovered.tid != 0 ? thread(uncovered.process, uncovered.tid, uncovered.thread_name) : kNone;
   snapshot_.run.totals.push_back({event, marker_stack(uncovered.marker, kNone), owner, kNone, 0, uncovered.weight});
-  cpu_by_process_[uncovered.process] += uncovered.weight;
+  accounted_.cpu_by_process[uncovered.process] += uncovered.weight;
   cpu_ += uncovered.weight;
 }
 
@@ -238,7 +253,8 @@ void SnapshotBuilder::add_unsampled_cpu(std::uint64_t at_least) {
   used = std::max(used, at_least);
 
   for (store::Id id = 1; id < tracked_.all().size() && cpu_ < used; ++id) {
-    const auto covered = cpu_by_process_[id] + static_cast<std::uint64_t>(store_.processes()[id].cpu_carried.load());
+    const auto covered =
+        accounted_.cpu_by_process[id] + static_cast<std::uint64_t>(store_.processes()[id].cpu_carried.load());
     const auto missing = static_cast<std::int64_t>(tracked_.cpu_used(id) - covered);
     // Which thread used it is known only where a single one has samples.
     const auto first = threads_.lower_bound({id, std::numeric_limits<pid_t>::min()});
@@ -252,12 +268,14 @@ void SnapshotBuilder::add_unsampled_cpu(std::uint64_t at_least) {
 }
 
 void SnapshotBuilder::add_unsampled_count(Event event, std::uint64_t at_least, std::uint64_t known_extra) {
-  const Index index = events_[index_of(event)];
-  std::uint64_t counted = 0;
-  for (const report::Total& total : snapshot_.run.totals) counted += total.event == index ? total.weight : 0;
-  const std::uint64_t missing = std::max(counted + known_extra, at_least) - counted;
-  if (missing != 0)
-    snapshot_.run.totals.push_back({index, marker_stack(Marker::unsampled, kNone), kNone, kNone, 0, missing});
+  std::uint64_t& counted = accounted_.weight[index_of(event)];
+  std::uint64_t& unsampled = accounted_.unsampled[index_of(event)];
+  const std::uint64_t missing = std::max({counted - unsampled + known_extra, at_least, counted}) - counted;
+  if (missing == 0) return;
+  snapshot_.run.totals.push_back(
+      {events_[index_of(event)], marker_stack(Marker::unsampled, kNone), kNone, kNone, 0, missing});
+  counted += missing;
+  unsampled += missing;
 }
 
 report::Snapshot SnapshotBuilder::finish() && {
@@ -266,13 +284,21 @@ report::Snapshot SnapshotBuilder::finish() && {
   const Index wall = events_[index_of(Event::wall)];
   if (wall == kNone) return std::move(snapshot_);
   const bool keeps_cpu = std::ranges::count(store_.settings().plan.events(), Event::cpu) != 0;
-  const Index running = append(run.labels, {{report::kStateLabel, report::kRunning}});
+  std::map<Index, Index> running;  // By the labels that it adds to.
+  const auto while_running = [&](Index own) {
+    const auto [entry, is_new] = running.try_emplace(own, static_cast<Index>(run.labels.size()));
+    if (is_new) {
+      run.labels.push_back(own == kNone ? report::Labels() : run.labels[own]);
+      run.labels.back().emplace(run.labels.back().begin(), report::kStateLabel, report::kRunning);
+    }
+    return entry->second;
+  };
   std::vector<Index> copies(run.totals.size(), kNone);
   for (Index index = 0; index < copies.size(); ++index) {
     if (run.totals[index].event != cpu) continue;
     if (keeps_cpu) copies[index] = append(run.totals, run.totals[index]);
     run.totals[index].event = wall;
-    run.totals[index].labels = running;
+    run.totals[index].labels = while_running(run.totals[index].labels);
   }
   std::vector<report::TimedSample> timeline;
   for (const report::TimedSample& sample : run.timeline) {

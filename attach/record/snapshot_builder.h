@@ -25,13 +25,21 @@ struct OpenWait {
   std::uint64_t so_far;
 };
 
+/// What the periods so far have accounted for, paused time included. The kernel's counts go back to the start.
+struct Accounted {
+  std::uint64_t until = 0;  ///< CLOCK_MONOTONIC.
+  std::array<std::uint64_t, kEvents.size()> weight{};
+  std::array<std::uint64_t, kEvents.size()> unsampled{};  ///< The part of `weight` that no sample covered.
+  std::unordered_map<store::Id, std::uint64_t> cpu_by_process;
+};
+
 class SnapshotBuilder {
  public:
   using DescribeModule = std::function<report::SnapshotModule(store::Id)>;
 
   /// Adds the store's events and totals.
   SnapshotBuilder(const store::Store& store, const TrackedProcesses& processes, DescribeModule describe_module,
-                  const std::vector<OpenWait>& open_waits = {});
+                  const std::vector<OpenWait>& open_waits = {}, Accounted before = {});
 
   void add_timeline(const std::deque<store::TimelineRecord>& timeline);
   void add_uncovered_cpu(const Uncovered& uncovered);
@@ -44,6 +52,8 @@ class SnapshotBuilder {
 
   [[nodiscard]] report::Snapshot& snapshot() { return snapshot_; }
 
+  [[nodiscard]] const Accounted& accounted() const { return accounted_; }
+
   /// Makes the CPU samples the running part of `wall`, and keeps them as `cpu` only if that was asked for.
   [[nodiscard]] report::Snapshot finish() &&;
 
@@ -52,7 +62,8 @@ class SnapshotBuilder {
 
   void add_events();
   void add_totals(const std::vector<OpenWait>& open_waits);
-  void add_alloc_measures(const report::Total& total, const store::TotalRecord& record);
+  [[nodiscard]] report::Total empty_total(const store::Account& account);
+  void add_live_totals();
   [[nodiscard]] Index labels(const store::Account& account);
   [[nodiscard]] Index module(store::Id id);
   [[nodiscard]] Index location(store::Id id);
@@ -69,8 +80,7 @@ class SnapshotBuilder {
   std::array<Index, kEvents.size()> events_{};
   Index live_event_ = report::kNone;
   Index objects_event_ = report::kNone;
-  std::map<std::pair<Index, Index>, Index> live_totals_;  ///< By stack and thread.
-  std::map<std::pair<Event, std::uint64_t>, Index> labels_;
+  std::map<std::tuple<Event, std::uint64_t, store::Id>, Index> labels_;
   std::map<std::string, Index> modules_by_build_id_;
   std::unordered_map<store::Id, Index> modules_;
   std::unordered_map<store::Id, Index> locations_;
@@ -80,8 +90,8 @@ class SnapshotBuilder {
   std::map<std::pair<store::Id, pid_t>, Index> threads_;
   std::vector<Index> stacks_;  ///< By the store's id.
   std::vector<Index> totals_;
-  std::unordered_map<store::Id, std::uint64_t> cpu_by_process_;
-  std::uint64_t cpu_ = 0;
+  Accounted accounted_;
+  std::uint64_t& cpu_ = accounted_.weight[index_of(Event::cpu)];
 };
 
 }  // namespace stacktap

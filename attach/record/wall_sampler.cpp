@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "attach/record/carry_over.h"
 #include "attach/system/clock.h"
 
 namespace stacktap {
@@ -32,7 +33,8 @@ WallSampler::WallSampler(const store::Store& store, const TrackedProcesses& proc
       processes_(processes),
       stacks_(stacks),
       interval_(store.settings().plan.interval(Event::wall)),
-      next_round_(interval_ == 0 ? UINT64_MAX : 0) {}
+      next_round_(interval_ == 0 ? UINT64_MAX : 0),
+      paused_(store.paused()) {}
 
 void WallSampler::see(const store::TimelineRecord& sample) {
   const store::TotalRecord* total = interval_ != 0 ? store_.totals().at(sample.total) : nullptr;
@@ -47,13 +49,17 @@ void WallSampler::see(const store::TimelineRecord& sample) {
 }
 
 void WallSampler::charge(Watched& thread, store::InternedStack stack, store::WallTag tag, std::uint64_t weight) {
-  if (weight == 0) return;
+  if (weight == 0 || paused_) return;
   if (thread.record == store::kNoId) thread.record = stacks_.add_thread(thread.process, thread.tid);
-  const store::Account account{stack.id, thread.record, Event::wall, stack.cut_short, tag.pack()};
+  const store::Account account{.stack = stack.id,
+                               .thread = thread.record,
+                               .event = Event::wall,
+                               .cut_short = stack.cut_short,
+                               .tag = tag.pack()};
   // A thread that has not run is known to have been there at every moment that a sample was due.
   const std::uint64_t samples = std::max<std::uint64_t>((weight + interval_ / 2) / interval_, 1);
   if (const store::Id total = store_.charge(account, samples, weight)) {
-    store_.timeline(0).push({now(), weight, total, store::kNoCpu});
+    store_.add_to_timeline(total, weight, now(), store::kNoCpu);
   }
 }
 
@@ -179,7 +185,21 @@ void WallSampler::round(std::size_t most_active, std::size_t most_idle) {
   previous_round_ = time;
 }
 
+void WallSampler::enter_period(const store::Store& previous) {
+  recent_runs_.clear();
+  for (Queue* queue : {&active_, &idle_}) {
+    for (Watched& thread : *queue) {
+      thread.record = store::kNoId;
+      if (thread.sleep) thread.sleep->stack = carry_stack(previous, store_, thread.sleep->stack);
+    }
+  }
+}
+
 void WallSampler::update() {
+  if (paused_ != store_.paused()) {
+    catch_up();
+    paused_ = !paused_;
+  }
   if (now() < next_round_) return;
   round(kMostActive, kMostIdle);
   next_round_ = now() + interval_ / 2 + random_() % interval_;

@@ -28,6 +28,9 @@ class WallSampler {
   /// Charges every thread up to now, however many there are.
   void catch_up();
 
+  /// The store has turned to the period after `previous`.
+  void enter_period(const store::Store& previous);
+
  private:
   struct Share {
     store::InternedStack stack;
@@ -70,6 +73,7 @@ class WallSampler {
   OutsideStacks& stacks_;
   std::uint64_t interval_;
   std::uint64_t next_round_;
+  bool paused_;
   std::uint64_t previous_round_ = 0;
   std::minstd_rand random_{std::random_device()()};
   std::map<store::Id, Listing> listings_;

@@ -46,4 +46,11 @@ Pipe::Pipe() {
   write_end = Fd(ends[1]);
 }
 
+void let_go_of_streams() {
+  const Fd nothing = Fd::open("/dev/null", O_RDWR);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (dup2(nothing.get(), stream) < 0) close(stream);
+  }
+}
+
 }  // namespace stacktap

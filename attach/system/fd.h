@@ -53,4 +53,7 @@ struct Pipe {
   Pipe();
 };
 
+/// Points the standard streams at /dev/null, so that nobody waits for this process to close them.
+void let_go_of_streams();
+
 }  // namespace stacktap

@@ -88,6 +88,8 @@ struct Plan {
   std::uint32_t frames = kDefaultFrames;
   std::int32_t signal = SIGURG;
   bool follows_children = true;
+  bool has_periods = false;  ///< Whether the recorder takes the profile in periods, and reuses their room.
+  bool starts_paused = false;
 
   [[nodiscard]] constexpr std::span<const Event> events() const noexcept { return {asked.data(), asked_count}; }
   [[nodiscard]] constexpr std::uint64_t interval(Event event) const noexcept { return intervals[index_of(event)]; }
@@ -105,6 +107,8 @@ struct PlanText {
   std::string_view signal;
   bool no_children = false;
   bool live = false;
+  bool has_periods = false;
+  bool starts_paused = false;
 };
 
 enum class PlanError : std::uint8_t {
@@ -266,6 +270,8 @@ struct Suffix {
     plan.signal = *signal;
   }
   plan.follows_children = !text.no_children;
+  plan.has_periods = text.has_periods;
+  plan.starts_paused = text.starts_paused;
   return PlanError::none;
 }
 
@@ -287,6 +293,8 @@ struct Suffix {
     if (key == "frames") text.frames = value;
     if (key == "signal") text.signal = value;
     if (key == "no-children") text.no_children = true;
+    if (key == "loop" || key == "trigger" || key == "delay") text.has_periods = true;
+    if (key == "delay") text.starts_paused = true;
     if (key == "live") text.live = value != "false" && value != "0";
   }
   return text;

@@ -215,4 +215,7 @@ inline constexpr const char* kRecorderCommand = "record-preloaded";
 inline constexpr int kInheritedStoreFd = 3;
 inline constexpr int kInheritedListenerFd = 4;
 
+/// The C API runs `stacktap` with this, an action, its pid, a file and options.
+inline constexpr const char* kApiCommand = "for-c-api";
+
 }  // namespace stacktap::protocol

@@ -53,9 +53,9 @@ class Reach {
   Depth deepest;  ///< Of the stack.
   Names functions;
   Names external_calls;
-  std::map<long, std::string> system_calls;  ///< With a function that makes each.
-  Names unknown_pointers;                    ///< Functions with an indirect call that the list does not explain.
-  Names unbounded;                           ///< Functions that recurse, or have frames of no fixed size.
+  std::set<std::pair<long, std::string>> system_calls;  ///< With the function that makes each.
+  Names unknown_pointers;  ///< Functions with an indirect call that the list does not explain.
+  Names unbounded;         ///< Functions that recurse, or have frames of no fixed size.
 
  private:
   static constexpr std::size_t kRedZone = 128;
@@ -88,7 +88,7 @@ class Reach {
 
     functions.insert(function.name);
     if (!function.frame) unbounded.insert(function.name);
-    for (const long number : function.system_calls) system_calls[number] = function.name;
+    for (const long number : function.system_calls) system_calls.emplace(number, function.name);
     Depth depth{function.frame.value_or(0) + kRedZone};
     for (const Transfer& transfer : function.transfers) {
       const auto consider = [&](const Depth& below) {
@@ -123,12 +123,14 @@ TEST_CASE("the signal handler calls nothing outside its allow-list") {
 TEST_CASE("the signal handler makes only system calls that seccomp filters are checked for, and none that waits") {
   const Names barred{"futex", "sched_yield", "rt_sigtimedwait", "mmap", "munmap", "mprotect"};
   const Reach reach(kHandler);
-  CHECK(reach.system_calls.contains(SYS_timer_create));
+  CHECK(std::ranges::count(reach.system_calls, SYS_timer_create, &std::pair<long, std::string>::first) > 0);
   for (const auto& [number, function] : reach.system_calls) {
     INFO("system call " << number << " in " << function);
     const auto* call = std::ranges::find(seccomp::kCalls, number, &seccomp::Call::number);
+    const bool only_polls =
+        number == SYS_rt_sigtimedwait && contains(function, "::drop_pending_sample(");  // Its timeout is 0.
     CHECK((call != seccomp::kCalls.end() && (call->purposes & seccomp::kSampling) != 0 &&
-           !barred.contains(std::string(call->name))));
+           (only_polls || !barred.contains(std::string(call->name)))));
   }
 }
 

@@ -115,7 +115,7 @@ TEST_CASE("every form of allocation counts once, whichever the allocator") {
   }
 }
 
-TEST_CASE("--live shows a slow leak alone under heavy churn") {
+TEST_CASE("the live view shows a slow leak alone under heavy churn") {
   const Measured run({target("allocating"), "slow_leak", "20000"},
                      {{"event=alloc", "interval=128k", "live"}, GENERATE(every_way_in())});
   const JsonReport live = run.json({"--live"});

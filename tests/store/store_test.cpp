@@ -92,7 +92,7 @@ Weights weights_of_threads(const Store& store, Id first_thread = 0) {
 }
 
 std::uint64_t losses(const Store& store, Loss loss) {
-  return store.header().losses[index_of(Event::cpu)][static_cast<std::size_t>(loss)];
+  return store.half_header().losses[index_of(Event::cpu)][static_cast<std::size_t>(loss)];
 }
 
 template <class Work>
@@ -218,7 +218,7 @@ TEST_CASE("a full table keeps the grand total exact, and counts what it gave up"
       add_to_model(model, {seed, 20}, kSamples);
     }
   }
-  const Amount& without_stack = store.header().without_stack[index_of(Event::cpu)];
+  const Amount& without_stack = store.half_header().without_stack[index_of(Event::cpu)];
   std::uint64_t samples = without_stack.samples;
   std::uint64_t weight = without_stack.weight;
   std::uint64_t whole_samples = 0;

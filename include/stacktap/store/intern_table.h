@@ -4,6 +4,7 @@
 #include <atomic>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <span>
 
 namespace stacktap::store {
@@ -41,9 +42,9 @@ inline constexpr std::uint64_t kHashMultiplier = 0x9e3779b97f4a7c15;
 template <class Entry>
 class InternTable {
  public:
-  InternTable() = default;
+  constexpr InternTable() = default;
   /// The size of `buckets` is a power of two. Entry 0 is never used.
-  InternTable(std::span<std::atomic<Id>> buckets, std::span<Entry> entries, std::atomic<Id>& taken) noexcept
+  constexpr InternTable(std::span<std::atomic<Id>> buckets, std::span<Entry> entries, std::atomic<Id>& taken) noexcept
       : buckets_(buckets), entries_(entries), taken_(&taken) {}
 
   [[nodiscard]] Id find(std::uint64_t key) const noexcept {
@@ -69,6 +70,15 @@ class InternTable {
       if (const Id winner = search(first, key)) return winner;
     }
     return kNoId;
+  }
+
+  /// Nobody may be using the table. It touches only the pages that were in use.
+  void clear() const noexcept {
+    for (Entry& entry : entries_.first(end()).subspan(1)) {
+      bucket(entry.key).store(kNoId, std::memory_order_relaxed);
+      std::memset(static_cast<void*>(&entry), 0, sizeof entry);
+    }
+    taken_->store(0, std::memory_order_release);
   }
 
   /// Null unless `id` lies in the table.

@@ -42,7 +42,7 @@ struct alignas(64) ThreadSlot {
   std::atomic<std::int32_t> signal;          ///< What the thread can take from a perf event now; 0 for nothing.
   std::atomic<std::uint32_t> ticks;          ///< Timer signals handled.
   std::atomic<std::uint64_t> waiting_since;  ///< For a lock, on CLOCK_MONOTONIC; 0 if it is not waiting.
-  std::atomic<Id> waiting_total;             ///< What that wait will be charged to.
+  std::atomic<std::uint64_t> waiting_total;  ///< `period << 32 | total`: what that wait will be charged to.
   // Written by the recorder.
   std::atomic<std::uint64_t> seen_owner;   ///< `owner`, once the recorder has opened what it can for that thread.
   std::atomic<std::int32_t> perf_signal;   ///< What perf events send to the thread now; 0 for nothing.
@@ -73,13 +73,22 @@ struct LocationRecord {
 };
 
 /// Location ids of the frames that stand for no code. They lie above every table's capacity.
-enum MarkerLocation : Id { kTruncated = 0xffffff00, kFramesOmitted, kTableFull, kSignalBlocked, kNoAccess };
+enum MarkerLocation : Id { kTruncated = 0xffffff00, kFramesOmitted, kTableFull, kSignalBlocked, kNoAccess, kPaused };
 
 struct NodeRecord {
   std::uint64_t key;  ///< Hash of the locations from the root to here.
   Id next;
   Id location;
   Id parent;
+};
+
+inline constexpr std::size_t kLabelSets = 1U << 14U;
+
+/// The labels that a program has put on a thread.
+struct LabelRecord {
+  std::uint64_t key;  ///< Hash of the text.
+  Id next;
+  std::array<char, 244> text;  ///< Keys and values by turns, each ending in a null. An empty key ends the list.
 };
 
 struct Amount {
@@ -94,6 +103,7 @@ struct Account {
   Id thread;
   Event event;
   std::uint8_t cut_short;  ///< Nonzero if the table had no room for the frames below `stack`.
+  Id labels;
   std::uint64_t tag;       ///< Qualifies the sample, in a way that `stacktap/store/tags.h` gives for each event.
 };
 
@@ -110,7 +120,8 @@ inline constexpr std::uint32_t kNoCpu = 0xffffffff;
 struct TimelineRecord {
   std::uint64_t time;  ///< CLOCK_MONOTONIC.
   std::uint64_t weight;
-  Id total;
+  Id total : 31;
+  Id half : 1;  ///< Of the store, which holds the total.
   std::uint32_t cpu;
 };
 
@@ -167,25 +178,33 @@ struct Settings {
 
 enum class FileState : std::uint32_t { pending, wanted, written };
 
+/// A profile with periods has two sets of the tables that grow with stacks and threads. Samples go to one while the
+/// recorder reads and clears the other.
+struct alignas(64) HalfHeader {
+  std::atomic<Id> threads_taken;
+  std::atomic<Id> nodes_taken;
+  std::atomic<Id> totals_taken;
+  alignas(64) std::array<Amount, kEvents.size()> without_stack;  ///< Where samples go when all else is full.
+  std::array<std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(Loss::kinds)>, kEvents.size()> losses;
+};
+
 struct Header {
   Settings settings;
 
   // Read by every sample, and hardly ever written.
   alignas(64) std::atomic<std::uint32_t> stopped;
+  std::atomic<std::uint32_t> period;
+  std::atomic<std::uint32_t> paused;
   std::atomic<std::uint32_t> recorder_futex;  ///< A robust futex: the kernel marks it when the recorder dies.
   std::atomic<std::int32_t> recorder_pid;     ///< With `recorder_fd`, where the store is under /proc.
   std::atomic<std::int32_t> recorder_fd;
   std::atomic<FileState> file;  ///< A futex.
 
   alignas(64) std::atomic<Id> processes_taken;
-  std::atomic<Id> threads_taken;
   std::atomic<Id> modules_taken;
   std::atomic<Id> locations_taken;
-  std::atomic<Id> nodes_taken;
-  std::atomic<Id> totals_taken;
-
-  alignas(64) std::array<Amount, kEvents.size()> without_stack;  ///< Where samples go when all else is full.
-  std::array<std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(Loss::kinds)>, kEvents.size()> losses;
+  std::atomic<Id> labels_taken;
+  std::array<HalfHeader, 2> halves;
   /// CPU time that ended threads used after their last sample, waiting for the first sample of a thread like them.
   std::array<std::atomic<std::uint64_t>, kTailPools> tail_pools;
   SlotBitmap<kThreadSlots> used_slots;
@@ -193,7 +212,7 @@ struct Header {
 
 static_assert(sizeof(ProcessRecord) == 56 && sizeof(ThreadRecord) == 24 && sizeof(ThreadSlot) == 128);
 static_assert(sizeof(ModuleRecord) == 1024 && sizeof(LocationRecord) == 16 && sizeof(NodeRecord) == 24);
-static_assert(sizeof(TotalRecord) == 64 && sizeof(TimelineRecord) == 24 && sizeof(LogRecord) == 120);
+static_assert(sizeof(TotalRecord) == 64 && sizeof(LabelRecord) == 256 && sizeof(TimelineRecord) == 24 && sizeof(LogRecord) == 120);
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
 
 }  // namespace stacktap::store

@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <span>
 
@@ -62,15 +63,32 @@ class Store {
     return store;
   }
 
+  /// A view holds the stacks, totals and threads of one period, and their ids mean nothing in another.
+  [[nodiscard]] std::uint32_t period() const noexcept { return period_; }
+  [[nodiscard]] std::uint32_t current_period() const noexcept {
+    return header_->period.load(std::memory_order_acquire);
+  }
+  void turn_to(std::uint32_t period) noexcept { period_ = period; }
+
+  /// Empties this period's tables, for the period after next. Nobody may be writing to them.
+  void clear_period() const noexcept {
+    half().nodes.clear();
+    half().totals.clear();
+    std::memset(static_cast<void*>(&half_header()), 0, sizeof(HalfHeader));
+  }
+
   [[nodiscard]] std::span<std::byte> memory() const noexcept { return memory_; }
   [[nodiscard]] const Settings& settings() const noexcept { return settings_; }
   [[nodiscard]] Header& header() const noexcept { return *header_; }
+  [[nodiscard]] Id half_index() const noexcept { return settings_.plan.has_periods ? period_ & 1U : 0; }
+  [[nodiscard]] HalfHeader& half_header() const noexcept { return header_->halves[half_index()]; }
+  [[nodiscard]] const InternTable<LabelRecord>& labels() const noexcept { return labels_; }
   [[nodiscard]] const InternTable<ModuleRecord>& modules() const noexcept { return modules_; }
   [[nodiscard]] const InternTable<LocationRecord>& locations() const noexcept { return locations_; }
-  [[nodiscard]] const InternTable<NodeRecord>& nodes() const noexcept { return nodes_; }
-  [[nodiscard]] const InternTable<TotalRecord>& totals() const noexcept { return totals_; }
+  [[nodiscard]] const InternTable<NodeRecord>& nodes() const noexcept { return half().nodes; }
+  [[nodiscard]] const InternTable<TotalRecord>& totals() const noexcept { return half().totals; }
   [[nodiscard]] std::span<ProcessRecord> processes() const noexcept { return processes_; }
-  [[nodiscard]] std::span<ThreadRecord> threads() const noexcept { return threads_; }
+  [[nodiscard]] std::span<ThreadRecord> threads() const noexcept { return half().threads; }
   [[nodiscard]] std::span<ThreadSlot> slots() const noexcept { return slots_; }
   [[nodiscard]] const Ring<LogRecord>& log() const noexcept { return log_; }
 
@@ -88,11 +106,23 @@ class Store {
     return (header_->recorder_futex.load(std::memory_order_relaxed) & FUTEX_OWNER_DIED) == 0;
   }
 
+  /// While it is, samples are charged to the stack kPaused, which no report shows.
+  [[nodiscard]] bool paused() const noexcept { return header_->paused.load(std::memory_order_relaxed) != 0; }
+
+  /// kNoId if there is no room.
+  [[nodiscard]] Id add_thread(const ThreadRecord& thread) const noexcept {
+    const Id id = take_id(half_header().threads_taken, static_cast<Id>(threads().size()));
+    if (id != kNoId) threads()[id] = thread;
+    return id;
+  }
+
   /// kTableFull if there is no room.
-  [[nodiscard]] Id intern_location(Id module, std::uint64_t address) const noexcept {
+  [[nodiscard]] Id intern_location(Id module, std::uint64_t address, Id reserve = 0) const noexcept {
     const std::uint64_t key =
         std::uint64_t{module} << LocationRecord::kAddressBits | (address & LocationRecord::kAddressMask);
-    const Id id = module == kNoId ? kNoId : locations_.intern(key, [](LocationRecord&) {});
+    const Id id = module == kNoId ? kNoId
+                                  : locations_.intern(
+                                        key, [](LocationRecord&) {}, reserve);
     return id == kNoId ? kTableFull : id;
   }
 
@@ -104,13 +134,13 @@ class Store {
 
     Id node = kNoId;
     std::size_t missing = 0;
-    for (; missing < locations.size() && (node = nodes_.find(key)) == kNoId; ++missing) {
+    for (; missing < locations.size() && (node = nodes().find(key)) == kNoId; ++missing) {
       key = unmix(key, locations[missing]);
     }
     while (missing-- > 0) {
       if (locations[missing] == kTableFull) return {node, true};
       key = mix(key, locations[missing]);
-      const Id child = nodes_.intern(key, [&](NodeRecord& record) {
+      const Id child = nodes().intern(key, [&](NodeRecord& record) {
         record.location = locations[missing];
         record.parent = node;
       });
@@ -132,9 +162,9 @@ class Store {
   /// The two halves of `charge`, for a caller that learns the weight later.
   [[nodiscard]] Id find_total(Account account, std::uint64_t samples) const noexcept {
     Loss loss = account.cut_short != 0 ? Loss::table_full : Loss::kinds;
-    Id id = intern_total(account, totals_.capacity() / 4);
+    Id id = intern_total(account, totals().capacity() / 4);
     if (id == kNoId) {
-      account.thread = kNoId;
+      account.thread = account.labels = kNoId;
       if (account.event == Event::lock) account.tag = 0;
       id = intern_total(account, 0);
       loss = id == kNoId ? Loss::stack_unknown : std::min(loss, Loss::thread_unknown);
@@ -144,8 +174,8 @@ class Store {
   }
   void add_to(Id total, Event event, std::uint64_t samples, std::uint64_t weight,
               std::uint64_t objects = 0) const noexcept {
-    TotalRecord* record = totals_.at(total);
-    Amount& amount = record != nullptr ? record->amount : header_->without_stack[index_of(event)];
+    TotalRecord* record = totals().at(total);
+    Amount& amount = record != nullptr ? record->amount : half_header().without_stack[index_of(event)];
     if (objects != 0) amount.objects.fetch_add(objects, std::memory_order_release);
     amount.samples.fetch_add(samples, std::memory_order_release);
     amount.weight.fetch_add(weight, std::memory_order_release);
@@ -153,14 +183,41 @@ class Store {
 
   /// Charges one sample, and puts it on the timeline.
   void add_sample(const Account& account, std::uint64_t weight, std::uint64_t time, std::uint32_t cpu) const noexcept {
-    if (const Id total = charge(account, 1, weight)) timeline(cpu).push({time, weight, total, cpu});
+    if (const Id total = charge(account, 1, weight)) add_to_timeline(total, weight, time, cpu);
+  }
+  void add_to_timeline(Id total, std::uint64_t weight, std::uint64_t time, std::uint32_t cpu) const noexcept {
+    timeline(cpu).push({time, weight, total, half_index(), cpu});
+  }
+
+  [[nodiscard]] bool is_paused_stack(Id stack) const noexcept {
+    const NodeRecord* node = nodes().at(stack);
+    return node != nullptr && node->location == kPaused;
+  }
+
+  /// Of this period, and of every event.
+  [[nodiscard]] std::uint64_t samples() const noexcept {
+    std::uint64_t count = 0;
+    for (Id id = 1; id < totals().end(); ++id) {
+      const TotalRecord& total = *totals().at(id);
+      const bool is_bookkeeping = total.account.event == Event::alloc && total.account.tag != 0;
+      if (!is_bookkeeping && !is_paused_stack(total.account.stack)) count += total.amount.samples;
+    }
+    for (const Amount& rest : half_header().without_stack) count += rest.samples;
+    return count;
   }
 
   void count_loss(Event event, Loss loss, std::uint64_t samples = 1) const noexcept {
-    header_->losses[index_of(event)][static_cast<std::size_t>(loss)].fetch_add(samples, std::memory_order_relaxed);
+    half_header().losses[index_of(event)][static_cast<std::size_t>(loss)].fetch_add(samples, std::memory_order_relaxed);
   }
 
  private:
+  struct Half {
+    InternTable<NodeRecord> nodes;
+    InternTable<TotalRecord> totals;
+    std::span<ThreadRecord> threads;
+  };
+  [[nodiscard]] const Half& half() const noexcept { return halves_[half_index()]; }
+
   /// Carves consecutive arrays out of the memory at an address.
   class Carver {
    public:
@@ -200,10 +257,13 @@ class Store {
     const std::size_t frames = settings_.plan.frames;
     table(modules_, kModules, header.modules_taken);
     table(locations_, std::max(frames / 2, kFewestEntries), header.locations_taken);
-    table(nodes_, frames, header.nodes_taken);
-    table(totals_, std::max(frames / 4, kFewestEntries), header.totals_taken);
+    table(labels_, kLabelSets, header.labels_taken);
+    for (std::size_t i = 0; i < (settings_.plan.has_periods ? 2 : 1); ++i) {
+      table(halves_[i].nodes, frames, header.halves[i].nodes_taken);
+      table(halves_[i].totals, std::max(frames / 4, kFewestEntries), header.halves[i].totals_taken);
+      halves_[i].threads = carver.take<ThreadRecord>(kThreads);
+    }
     processes_ = carver.take<ProcessRecord>(kProcesses);
-    threads_ = carver.take<ThreadRecord>(kThreads);
     slots_ = carver.take<ThreadSlot>(kThreadSlots);
     const auto log_head = carver.take<Ring<LogRecord>::Head>(1);
     const auto log_cells = carver.take<Ring<LogRecord>::Cell>(kLogRecords);
@@ -215,9 +275,10 @@ class Store {
   }
 
   [[nodiscard]] Id intern_total(const Account& account, Id reserve) const noexcept {
-    const std::uint64_t key = mix(mix(0, std::uint64_t{account.stack} << 32U | account.thread),
-                                  index_of(account.event) << 1U | (account.cut_short != 0 ? 1U : 0U));
-    return totals_.intern(
+    const std::uint64_t key =
+        mix(mix(0, std::uint64_t{account.stack} << 32U | account.thread),
+            std::uint64_t{account.labels} << 32U | index_of(account.event) << 1U | (account.cut_short != 0 ? 1U : 0U));
+    return totals().intern(
         mix(key, account.tag), [&](TotalRecord& record) { record.account = account; }, reserve);
   }
 
@@ -226,10 +287,10 @@ class Store {
   Header* header_ = nullptr;
   InternTable<ModuleRecord> modules_;
   InternTable<LocationRecord> locations_;
-  InternTable<NodeRecord> nodes_;
-  InternTable<TotalRecord> totals_;
+  InternTable<LabelRecord> labels_;
+  std::array<Half, 2> halves_;
+  std::uint32_t period_ = 0;
   std::span<ProcessRecord> processes_;
-  std::span<ThreadRecord> threads_;
   std::span<ThreadSlot> slots_;
   Ring<LogRecord> log_;
   std::span<Ring<TimelineRecord>::Head> timeline_heads_;

@@ -47,7 +47,9 @@ inline constexpr int kSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
   }
   const int fd = memfd_create("stacktap-store", MFD_CLOEXEC | MFD_ALLOW_SEALING);
   if (fd < 0) return -1;
+  const std::uint32_t paused = settings.plan.starts_paused ? 1 : 0;
   if (ftruncate(fd, static_cast<off_t>(size)) == 0 && pwrite(fd, &settings, sizeof settings, 0) == sizeof settings &&
+      pwrite(fd, &paused, sizeof paused, offsetof(Header, paused)) == sizeof paused &&
       fcntl(fd, F_ADD_SEALS, kSeals) == 0) {
     return fd;
   }
