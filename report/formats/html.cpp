@@ -1,9 +1,118 @@
-#include <stdexcept>
+// `html`: the interactive page, in one file.
+#include <fmt/core.h>
 
-#include "report/outputs.h"
+#include <algorithm>
+#include <numeric>
+#include <sstream>
+
+#include "report/analysis/breakdown.h"
+#include "report/model/interned.h"
+#include "report/page/hot_source.h"
+#include "report/page/phrases.h"
+#include "report/page/site_tree.h"
+#include "report/page/timeline.h"
+#include "report/text/printable.h"
+#include "report/views/phrases.h"
 
 namespace stacktap::report {
 
-void write_html(const Request& /*request*/, std::ostream& /*out*/) { throw std::runtime_error("not built yet"); }
+Writer write_overview;
+
+namespace {
+
+page::Event describe_event(const Request& request) {
+  const Run& run = request.profile.run;
+  const Health health = assess(request.profile, request.event);
+  page::Event event{.name = printable(run.events[request.event].name),
+                    .unit = printable(run.events[request.event].unit),
+                    .summary = page::summary_line(request, health),
+                    .health = page::health_line(request, health),
+                    .remarks = hints(request.profile, request.event, health),
+                    .label_subject = break_down(run, request.event).subject,
+                    .exact = health.exact};
+  for (const std::string& note : run.notes) event.remarks.push_back(printable(note));
+  return event;
+}
+
+page::Thread describe_thread(const Run& run, Index index) {
+  if (index == kNone) return {"unknown thread", "unknown process"};
+  const Thread& thread = run.threads[index];
+  page::Thread described{printable(fmt::format("{} tid={}", thread.name, thread.tid)), "unknown process"};
+  if (thread.process != kNone) {
+    const Process& process = run.processes[thread.process];
+    described.process = printable(fmt::format("{} pid={}", process.name, process.pid));
+  }
+  return described;
+}
+
+/// A row for each total, and the threads and labels that they name.
+std::vector<page::Row> rows_of_totals(const Run& run, const std::vector<Index>& node_of_total, page::PageData& data) {
+  Interned<page::Thread, std::string, std::string> threads;
+  Interned<std::string, std::string> labels;
+  std::map<Index, Index> known_threads;
+  std::map<Index, Index> known_labels;
+  std::vector<page::Row> rows;
+  for (const Total& total : run.totals) {
+    if (!known_threads.contains(total.thread)) {
+      const page::Thread thread = describe_thread(run, total.thread);
+      known_threads[total.thread] = threads.intern({thread.name, thread.process}, thread);
+    }
+    if (!known_labels.contains(total.labels)) {
+      const std::string text = printable(describe_labels(run, total.labels));
+      known_labels[total.labels] = labels.intern({text}, text);
+    }
+    rows.push_back({node_of_total[rows.size()],
+                    total.event,
+                    known_threads[total.thread],
+                    known_labels[total.labels],
+                    {total.samples, total.weight}});
+  }
+  data.threads = std::move(threads).take();
+  data.labels = std::move(labels).take();
+  return rows;
+}
+
+/// Sorts `rows` into `merged`, adding up those that differ only in cost. Returns where each went.
+std::vector<Index> merge_rows(const std::vector<page::Row>& rows, std::vector<page::Row>& merged) {
+  const auto key = [](const page::Row& row) { return std::tie(row.node, row.event, row.thread, row.label); };
+  std::vector<Index> order(rows.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](Index row) { return key(rows[row]); });
+  std::vector<Index> position(rows.size());
+  for (const Index row : order) {
+    if (merged.empty() || key(merged.back()) != key(rows[row])) {
+      merged.push_back(rows[row]);
+    } else {
+      merged.back().cost += rows[row].cost;
+    }
+    position[row] = static_cast<Index>(merged.size() - 1);
+  }
+  return position;
+}
+
+std::string plain_overview(const Request& request) {
+  const ReportOptions options{.threads = request.options.threads, .modules = request.options.modules};
+  std::ostringstream text;
+  write_overview({request.profile, options, request.event, SIZE_MAX}, text);
+  return text.str();
+}
+
+}  // namespace
+
+void write_html(const Request& request, std::ostream& out) {
+  const Profile& profile = request.profile;
+  auto [tree, node_of_total] = page::build_site_tree(profile);
+  page::PageData data{.title = page::title_of(profile.run),
+                      .plain_text = plain_overview(request),
+                      .tree = std::move(tree),
+                      .event = request.event};
+  for (Index event = 0; event < profile.run.events.size(); ++event) {
+    data.events.push_back(describe_event({profile, request.options, event, request.limit}));
+  }
+  const auto row_of_total = merge_rows(rows_of_totals(profile.run, node_of_total, data), data.rows);
+  data.timeline = page::build_timeline(profile.run, data.rows, row_of_total);
+  data.files = page::read_hot_source(profile, data, request.options);
+  page::write_page(data, request.options, out);
+}
 
 }  // namespace stacktap::report

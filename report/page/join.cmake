@@ -1,0 +1,45 @@
+# cmake -DOUTPUT=FILE -P join.cmake: writes the C++ source that holds the whole page.
+#
+# The scripts are ES modules, so that tsc checks each one's imports. Here they become one module, each after those
+# that it imports. So a script imports only as `import { a, b } from './file.js';`, exports only its declarations, and
+# shares no top-level name with another.
+cmake_minimum_required(VERSION 3.25)
+set(web ${CMAKE_CURRENT_LIST_DIR}/web)
+
+# Reads a file without its indentation, its blank lines, and the comments that start a line.
+function(read_compact name result)
+  file(READ ${web}/${name} text)
+  string(REGEX REPLACE "\n +" "\n" text "\n${text}")
+  string(REGEX REPLACE "\n/\\*[^*]*\\*+([^/*][^*]*\\*+)*/" "\n" text "${text}")
+  string(REGEX REPLACE "\n//[^\n]*" "" text "${text}")
+  string(REGEX REPLACE "\n\n+" "\n" text "${text}")
+  set(${result} "${text}" PARENT_SCOPE)
+endfunction()
+
+function(add_script name)
+  get_property(added GLOBAL PROPERTY added_scripts)
+  if(name IN_LIST added)
+    return()
+  endif()
+  set_property(GLOBAL APPEND PROPERTY added_scripts ${name})
+  read_compact(${name} text)
+  string(REGEX MATCHALL "} from '\\./[a-z_]+\\.js'" imports "${text}")
+  foreach(import IN LISTS imports)
+    string(REGEX MATCH "[a-z_]+\\.js" imported "${import}")
+    add_script(${imported})
+  endforeach()
+  string(REGEX REPLACE "\nimport {[^}]*} from '[^']*';" "" text "${text}")
+  string(REPLACE "\nexport " "\n" text "${text}")
+  set_property(GLOBAL APPEND_STRING PROPERTY script "${text}")
+endfunction()
+
+add_script(main.js)
+get_property(script GLOBAL PROPERTY script)
+read_compact(page.css style)
+read_compact(page.html page)
+string(REPLACE "{{style}}" "${style}" page "${page}")
+string(REPLACE "{{script}}" "${script}" page "${page}")
+string(STRIP "${page}" page)
+file(WRITE ${OUTPUT} "#include \"report/page/page_template.h\"
+const std::string_view stacktap::report::page::kPageTemplate = R\"page(${page}\n)page\";
+")

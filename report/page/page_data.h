@@ -1,0 +1,107 @@
+// All that the page is told. web/data.js reads what `write_page` makes of it. Every string is printable.
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "report/analysis/cost.h"
+#include "report/diff/comparison.h"
+#include "report/model/run.h"
+#include "report/options.h"
+
+namespace stacktap::report::page {
+
+struct Function {
+  std::string name;
+  std::string module;  ///< The file's base name; empty if there is none.
+  bool named = false;
+  bool marker = false;
+  std::optional<FunctionChange> change;  ///< Only in a diff.
+};
+
+/// A place in a function. Its line is the one that runs, or that makes the call.
+struct Site {
+  Index function = kNone;
+  Index file = kNone;
+  std::uint32_t line = 0;
+  bool inlined = false;
+};
+
+/// The stacks as a tree of sites, in preorder. Node 0 is the root of all, and has no site.
+struct SiteTree {
+  struct Node {
+    Index site = kNone;
+    Index parent = kNone;
+  };
+  std::vector<Function> functions;
+  std::vector<Site> sites;
+  std::vector<Node> nodes;
+};
+
+struct Event {
+  std::string name;
+  std::string unit;
+  std::string summary;
+  std::string health;
+  std::vector<std::string> remarks;  ///< Hints and notes.
+  std::string label_subject;         ///< `states`, `locks`, or empty.
+  bool exact = false;                ///< There is no sampling error.
+};
+
+struct Thread {
+  std::string name;  ///< `worker tid=12`
+  std::string process;
+};
+
+/// All that one stack got in one thread.
+struct Row {
+  Index node = 0;
+  Index event = 0;
+  Index thread = 0;
+  Index label = 0;
+  Cost cost;
+};
+
+/// What one row got in one step of time.
+struct Tick {
+  std::uint32_t step = 0;
+  Index row = 0;
+  Cost cost;
+};
+
+struct Timeline {
+  std::uint64_t step = 0;   ///< Nanoseconds.
+  std::uint64_t start = 0;  ///< Of step 0, in nanoseconds since the start of the run.
+  std::uint32_t steps = 0;  ///< 0 if there is no timeline.
+  bool thinned = false;     ///< Some ticks stand for others too. Each thread's weight in each step is still exact.
+  std::vector<Tick> ticks;  ///< By step.
+};
+
+struct File {
+  std::string path;
+  std::map<std::uint32_t, std::string> lines;  ///< Only those at and around the hot ones.
+  bool stale = false;                          ///< The file is newer than the code that was built from it.
+};
+
+struct PageData {
+  std::string title;
+  std::string plain_text;  ///< Shown where scripts do not run.
+  SiteTree tree;
+  std::vector<Event> events;
+  Index event = 0;  ///< The one to open with.
+  std::vector<Thread> threads;
+  std::vector<std::string> labels;
+  std::vector<Row> rows;  ///< By node.
+  Timeline timeline;
+  std::vector<File> files;
+  std::vector<ChangeNode> changes;  ///< Only in a diff, which has one of these and one row for each node.
+};
+
+/// `options` give the opening view.
+void write_page(const PageData& data, const ReportOptions& options, std::ostream& out);
+
+}  // namespace stacktap::report::page

@@ -1,0 +1,118 @@
+// Draws the levels of the flame graph that are in view.
+import { Colors } from './colors.js';
+import { cssValue, freshContext } from './dom.js';
+
+/** @typedef {import('./flame_layout.js').Box} Box */
+
+export const ROW_HEIGHT = 20;
+const TEXT_PADDING = 4;
+const LEAST_TEXT_WIDTH = 18;
+
+export class FlamePainter {
+  /**
+   * @param {import('./model.js').Model} model
+   * @param {HTMLCanvasElement} canvas
+   */
+  constructor(model, canvas) {
+    this.model = model;
+    this.canvas = canvas;
+    this.colors = new Colors(model);
+    /** @type {Map<string, number>} */
+    this.textWidths = new Map();
+  }
+
+  /**
+   * @param {Box[][]} levels
+   * @param {{top: number, width: number, height: number}} viewport
+   */
+  paint(levels, { top, width, height }) {
+    const context = freshContext(this.canvas, width, height);
+    const zoomedLevel = this.model.zoomed().level;
+    const end = Math.min(levels.length, Math.ceil((top + height) / ROW_HEIGHT));
+    context.textBaseline = 'middle';
+    const ink = {
+      text: cssValue('--frame-text'),
+      crowd: cssValue('--crowd'),
+      match: cssValue('--match'),
+      font: `12px ${cssValue('--sans')}`,
+    };
+    for (let level = Math.max(0, Math.floor(top / ROW_HEIGHT)); level < end; level++) {
+      context.globalAlpha = level < zoomedLevel ? 0.5 : 1;
+      const y = level * ROW_HEIGHT - Math.round(top);
+      this.paintBoxes(context, levels[level], y, ink);
+      this.paintLabels(context, levels[level], y, ink);
+    }
+    context.globalAlpha = 1;
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {Box[]} boxes
+   * @param {number} y
+   * @param {{crowd: string, match: string}} ink
+   */
+  paintBoxes(context, boxes, y, ink) {
+    const [tree, search, { dark }] = [this.model.tree(), this.model.search(), this.model];
+    const fill = (/** @type {string} */ color, /** @type {number} */ left, /** @type {number} */ width) => {
+      const x = Math.round(left);
+      context.fillStyle = color;
+      context.fillRect(x, y, Math.max(Math.round(left + width) - x - 1, 1), ROW_HEIGHT - 1);
+    };
+    for (const { node, left, width, crowd } of boxes) {
+      if (!crowd) {
+        const { fn } = tree.frames.get(node.frame);
+        fill(search?.frames[node.frame] ? ink.match : this.colors.of(node, fn, dark), left, width);
+        continue;
+      }
+      if (width >= 1) fill(ink.crowd, left, width);
+      if (!search) continue;
+      // A match must show even where it is too narrow to draw.
+      const end = node.parent?.children?.at(-1)?.end ?? node.end;
+      const hidden = search.weightIn(tree, { first: node.first, end }, node.level);
+      if (hidden > 0) fill(ink.match, left, (hidden / this.model.zoomed().weight) * this.canvas.width / devicePixelRatio);
+    }
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {Box[]} boxes
+   * @param {number} y
+   * @param {{text: string, font: string}} ink
+   */
+  paintLabels(context, boxes, y, ink) {
+    const [frames, search] = [this.model.frames(), this.model.search()];
+    for (const { node, left, width, crowd } of boxes) {
+      const room = width - 2 * TEXT_PADDING;
+      if (room < LEAST_TEXT_WIDTH) continue;
+      const { label, brief } = frames.get(node.frame);
+      const texts = crowd ? [`${crowd} narrow frames`, `${crowd} more`] : [label, brief];
+      if (node.inlined && !crowd) texts.unshift(`${label} (inlined)`);
+      context.font = node.inlined && !crowd ? `italic ${ink.font}` : ink.font;
+      context.fillStyle = !crowd && search?.frames[node.frame] ? '#fff' : ink.text;
+      const text = texts.find((each) => this.widthOf(context, each) <= room) ?? (crowd ? '' : this.clip(context, brief, room));
+      context.fillText(text, Math.round(left) + TEXT_PADDING, y + ROW_HEIGHT / 2, room);
+    }
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {string} text
+   */
+  widthOf(context, text) {
+    const width = this.textWidths.get(text) ?? context.measureText(text).width;
+    this.textWidths.set(text, width);
+    return width;
+  }
+
+  /**
+   * Goes by the text's average character; fillText squeezes what is left over.
+   * @param {CanvasRenderingContext2D} context
+   * @param {string} text
+   * @param {number} room
+   */
+  clip(context, text, room) {
+    const characters = [...text];
+    const count = Math.floor((characters.length * (room - this.widthOf(context, '…'))) / this.widthOf(context, text));
+    return count < 2 ? '' : `${characters.slice(0, count).join('')}…`;
+  }
+}

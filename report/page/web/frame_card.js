@@ -1,0 +1,61 @@
+// What the tooltip says of a frame.
+import { describeChange } from './changes.js';
+import { element } from './dom.js';
+import { formatPlural, formatShare } from './format.js';
+
+/**
+ * @typedef {import('./model.js').Model} Model
+ * @typedef {[string, string | Node]} Fact
+ */
+
+/** @param {Fact[]} facts */
+export function factList(facts) {
+  return element('dl', '', ...facts.flatMap(([name, value]) => [element('dt', '', name), element('dd', '', value)]));
+}
+
+/**
+ * @param {Model} model
+ * @param {import('./flame_tree.js').FlameNode} node
+ * @returns {Fact[]}
+ */
+function costFacts(model, node) {
+  const [selection, zoomed] = [model.selection(), model.zoomed()];
+  const cost = (/** @type {number} */ weight) => `${formatShare(selection.share(weight))}  ${selection.amount(weight)}`;
+  /** @type {Fact[]} */
+  const facts = [['Total', `${cost(node.weight)}  ${formatPlural(node.samples, 'sample')}`]];
+  if (!model.inverted && node.parent) facts.push(['Self', cost(model.tree().selfWeight(node))]);
+  if (zoomed.parent && node.level > zoomed.level) facts.push(['Of zoom', formatShare(node.weight / zoomed.weight)]);
+  return facts;
+}
+
+/**
+ * @param {Model} model
+ * @param {import('./flame_tree.js').FlameNode} node
+ * @returns {Fact[]}
+ */
+function changeFacts(model, node) {
+  const { unit } = model.selection().event;
+  const { self, total } = model.changeOf(node);
+  const everywhere = model.profile.functions[model.frames().get(node.frame).fn]?.change?.self;
+  /** @type {Fact[]} */
+  const facts = [['Total', describeChange(total, unit)]];
+  if (self.before + self.after > 0) facts.push(['Self', describeChange(self, unit)]);
+  if (everywhere && everywhere.before + everywhere.after > 1.001 * (self.before + self.after)) {
+    facts.push(['Self in all stacks', describeChange(everywhere, unit)]);
+  }
+  return facts;
+}
+
+/**
+ * @param {Model} model
+ * @param {import('./flame_layout.js').Box} box
+ */
+export function frameCard(model, { node, crowd }) {
+  if (crowd) {
+    return [element('div', 'name', `${formatPlural(crowd, 'frame')} too narrow to draw`), 'Click to zoom in on them.'];
+  }
+  const { name, place, fn } = model.frames().get(node.frame);
+  const origin = [model.profile.functions[fn]?.module, place, node.inlined && 'inlined'].filter(Boolean).join(' · ');
+  const facts = model.profile.comparison ? changeFacts(model, node) : costFacts(model, node);
+  return [element('div', 'name', name), element('div', 'muted', origin), factList(facts)];
+}

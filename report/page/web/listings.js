@@ -1,0 +1,181 @@
+// What the tables list: functions, source lines, and the changes of a diff.
+import { classOfChange } from './changes.js';
+import { Costs, keysOf } from './costs.js';
+import { element, withBar } from './dom.js';
+import { formatDifference, formatGrowth, formatShare } from './format.js';
+import { placeOf } from './frames.js';
+
+/**
+ * @typedef {import('./model.js').Model} Model
+ * @typedef {import('./table.js').Column} Column
+ * @typedef {import('./table.js').Listing} Listing
+ */
+
+/**
+ * @param {string} title
+ * @param {string} className
+ * @param {(item: number) => string} textOf
+ * @returns {Column}
+ */
+function textColumn(title, className, textOf) {
+  const cell = (/** @type {number} */ item) => Object.assign(element('td', '', textOf(item)), { title: textOf(item) });
+  return { title, className, cell, rank: (item) => textOf(item).toLowerCase() };
+}
+
+/**
+ * @param {Model} model
+ * @param {import('./costs.js').Tally} tally
+ * @returns {Column[]}
+ */
+function costColumns(model, { self, total }) {
+  const selection = model.selection();
+  const cellOf = (/** @type {Float64Array} */ weights) => (/** @type {number} */ item) => {
+    if (weights[item] === 0) return element('td', 'muted', '–');
+    const share = selection.share(weights[item]);
+    const amount = element('span', 'amount', selection.amount(weights[item]));
+    return withBar(element('td', '', formatShare(share), amount), share);
+  };
+  // Of equal self weights, the greater total comes first.
+  const bySelf = (/** @type {number} */ item) => self[item] + selection.share(total[item]) / 2;
+  return [
+    { title: 'Self', className: 'cost', cell: cellOf(self), rank: bySelf, hint: 'Stacks that end here' },
+    { title: 'Total', className: 'cost', cell: cellOf(total), rank: (item) => total[item], hint: 'With callees' },
+  ];
+}
+
+/**
+ * @param {Model} model
+ * @param {Float64Array} self
+ * @returns {Column}
+ */
+function errorColumn(model, self) {
+  const selection = model.selection();
+  const { self: samples } = new Costs(model.profile, selection.samples).functions();
+  const textOf = (/** @type {number} */ fn) =>
+    samples[fn] === 0 || selection.event.exact ? '–' : (100 * selection.samplingError(self[fn])).toFixed(1);
+  const hint = 'The sampling error of the self share, in percentage points at 95% confidence';
+  return { title: '±', className: 'error optional', cell: (fn) => element('td', 'muted', textOf(fn)), hint };
+}
+
+/**
+ * @param {Model} model
+ * @returns {Column[]}
+ */
+function nameColumns({ profile: { functions } }) {
+  return [
+    textColumn('Function', '', (fn) => functions[fn].name),
+    textColumn('Module', 'module optional muted', (fn) => functions[fn].module),
+  ];
+}
+
+/**
+ * @param {Model} model
+ * @param {...string} texts
+ */
+function isSought(model, ...texts) {
+  const search = model.search();
+  return !search || texts.some((text) => search.pattern.test(text));
+}
+
+/**
+ * @param {Model} model
+ * @param {number} fn
+ */
+function isSoughtFunction(model, fn) {
+  const { name, module } = model.profile.functions[fn];
+  return isSought(model, name) || (model.view.modules && isSought(model, `${module}\`${name}`));
+}
+
+/**
+ * @param {Model} model
+ * @returns {Listing}
+ */
+export function listFunctions(model) {
+  const tally = model.functionCosts();
+  const [self, total] = costColumns(model, tally);
+  return {
+    columns: [self, errorColumn(model, tally.self), total, ...nameColumns(model)],
+    items: keysOf(tally.total).filter((fn) => isSoughtFunction(model, fn)),
+    functionOf: (fn) => fn,
+  };
+}
+
+/**
+ * @param {Model} model
+ * @returns {Listing}
+ */
+export function listLines(model) {
+  const { profile } = model;
+  const { sites, files, functions } = profile;
+  const tally = model.lineCosts();
+  const texts = files.map(({ lines }) => new Map(lines));
+  const codeOf = (/** @type {number} */ site) => texts[sites.file[site]].get(sites.line[site])?.trim() ?? '';
+  const place = textColumn('Line', 'place', (site) => placeOf(profile, site));
+  place.rank = (site) => placeOf(profile, site).replace(/\d+$/, (line) => line.padStart(10));
+  return {
+    columns: [
+      ...costColumns(model, tally),
+      place,
+      textColumn('Source', 'code', codeOf),
+      textColumn('Function', 'module optional muted', (site) => functions[sites.fn[site]].name),
+    ],
+    items: keysOf(tally.total).filter(
+      (site) =>
+        sites.file[site] >= 0 && (isSoughtFunction(model, sites.fn[site]) || isSought(model, placeOf(profile, site))),
+    ),
+    functionOf: (site) => sites.fn[site],
+  };
+}
+
+/**
+ * @param {Model} model
+ * @returns {Listing}
+ */
+export function listChanges(model) {
+  const { functions } = model.profile;
+  const selection = model.selection();
+  const changeOf = (/** @type {number} */ fn) => /** @type {import('./data.js').FunctionChange} */ (functions[fn].change);
+  /** @type {(title: string, side: 'self' | 'total') => Column} */
+  const difference = (title, side) => ({
+    title,
+    className: 'change',
+    hint: 'Grey changes are within sampling noise',
+    cell: (fn) => {
+      const change = changeOf(fn)[side];
+      const growth = element('span', 'amount', formatGrowth(change.before, change.after));
+      return element('td', classOfChange(change), formatDifference(change.after - change.before, selection.event.unit), growth);
+    },
+    rank: (fn) => changeOf(fn)[side].after - changeOf(fn)[side].before,
+  });
+  /** @type {(title: string, run: 'before' | 'after') => Column} */
+  const amount = (title, run) => ({
+    title,
+    className: 'number optional',
+    cell: (fn) => element('td', '', selection.amount(changeOf(fn).self[run])),
+    rank: (fn) => changeOf(fn).self[run],
+  });
+  /** @type {Column} */
+  const verdict = {
+    title: 'Verdict',
+    className: 'verdict',
+    cell: (fn) => {
+      const { self, total, changed } = changeOf(fn);
+      const own = classOfChange(self);
+      const word = own === 'muted' ? classOfChange(total) : own;
+      return changed ? element('td', word, word) : element('td', 'muted', word === 'muted' ? 'noise' : 'in callees');
+    },
+    rank: (fn) => -fn, // A diff numbers its functions in the order of its text report.
+  };
+  return {
+    columns: [
+      verdict,
+      difference('Self change', 'self'),
+      amount('Before', 'before'),
+      amount('After', 'after'),
+      difference('Total change', 'total'),
+      ...nameColumns(model),
+    ],
+    items: [...functions.keys()].filter((fn) => functions[fn].change && isSoughtFunction(model, fn)),
+    functionOf: (fn) => fn,
+  };
+}

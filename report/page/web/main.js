@@ -1,0 +1,113 @@
+// Puts the panels together, and hands out the keys.
+import { Controls } from './controls.js';
+import { loadProfile } from './data.js';
+import { Details } from './details.js';
+import { byId } from './dom.js';
+import { FlameGraph } from './flame_graph.js';
+import { listChanges, listFunctions, listLines } from './listings.js';
+import { Model } from './model.js';
+import { Status } from './status.js';
+import { Table } from './table.js';
+import { Timeline } from './timeline.js';
+
+class Page {
+  /** @param {import('./data.js').Profile} profile */
+  constructor(profile) {
+    const model = (this.model = new Model(profile, () => this.render()));
+    this.controls = new Controls(model);
+    this.status = new Status(model);
+    this.timeline = new Timeline(model);
+    this.details = new Details(model);
+    this.flameGraph = new FlameGraph(model);
+    /** @type {Record<string, FlameGraph | Table>} */
+    this.panels = {
+      flame: this.flameGraph,
+      functions: new Table(model, 'functions', profile.comparison ? listChanges : listFunctions),
+      lines: new Table(model, 'lines', listLines),
+    };
+    this.help = byId('help', HTMLDialogElement);
+    byId('show-help', HTMLElement).addEventListener('click', () => this.help.showModal());
+    this.help.addEventListener('click', () => this.help.close());
+    addEventListener('keydown', (event) => this.onKey(event));
+  }
+
+  render() {
+    const { model } = this;
+    document.documentElement.dataset.theme = model.dark ? 'dark' : 'light';
+    for (const tab of Object.keys(this.panels)) byId(tab, HTMLElement).hidden = tab !== model.tab;
+    this.details.pane.hidden = model.tab === 'flame' && !model.view.details;
+    this.controls.render();
+    this.status.render();
+    this.timeline.render();
+    const panel = this.panels[model.tab];
+    panel.render();
+    if (this.details.pane.hidden) return;
+    const shown = panel instanceof Table ? panel.currentFunction : model.frames().get(model.zoomed().frame).fn;
+    this.details.render(model.selectedFunction < 0 ? shown : model.selectedFunction);
+  }
+
+  /** Undoes one thing that narrows the view. */
+  widen() {
+    const { view } = this.model;
+    /** @type {(keyof typeof view)[]} */
+    const fields = ['search', 'zoom', 'range', 'thread', 'label'];
+    const field = fields.find((each) => view[each]);
+    this.model.go(field ? { [field]: '' } : { details: false });
+  }
+
+  /** @returns {Record<string, () => unknown>} */
+  keys() {
+    const { model, controls } = this;
+    return {
+      ...Object.fromEntries(model.tabs.map((tab, index) => [index + 1, () => model.go({ tab, sort: '' })])),
+      '/': () => controls.search.select(),
+      '?': () => this.help.showModal(),
+      Escape: () => this.widen(),
+      0: () => model.go({ zoom: '' }),
+      e: () => controls.showEvent(model.selection().eventIndex + 1),
+      i: () => controls.toggle('inverted'),
+      t: () => controls.toggle('threads'),
+      p: () => controls.toggle('processes'),
+      m: () => controls.toggle('modules'),
+      l: () => controls.toggle('lines'),
+      r: () => this.timeline.track.focus(),
+      b: () => controls.switchTheme(),
+      ...this.panels[model.tab].keys(),
+    };
+  }
+
+  /** @returns {Record<string, () => unknown>} */
+  searchKeys() {
+    const leave = () => byId(this.model.tab, HTMLElement).focus();
+    return {
+      Enter: leave,
+      Escape: () => {
+        this.model.go({ search: '' });
+        leave();
+      },
+    };
+  }
+
+  /** @param {KeyboardEvent} event */
+  onKey(event) {
+    const { key, target } = event;
+    const command = event.ctrlKey || event.metaKey;
+    // The browser's own search cannot see into a canvas.
+    const searches = command && key === 'f' && this.model.tab === 'flame';
+    if (event.defaultPrevented || event.altKey || (command && !searches) || this.help.open) return;
+    if (target instanceof HTMLSelectElement || (key === 'Enter' && target instanceof HTMLElement && target.matches('button, summary'))) return;
+    const action = searches ? this.keys()['/'] : (target === this.controls.search ? this.searchKeys() : this.keys())[key];
+    if (!action) return;
+    event.preventDefault();
+    if (key.startsWith('Arrow')) byId(this.model.tab, HTMLElement).focus();
+    action();
+  }
+}
+
+try {
+  const page = new Page(await loadProfile());
+  byId('page', HTMLElement).hidden = false;
+  page.render();
+} catch (error) {
+  document.body.textContent = `This profile cannot be shown (${error}). The file may be cut short, or the browser from before 2023.`;
+}
