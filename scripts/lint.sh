@@ -1,19 +1,20 @@
 #!/usr/bin/env bash
 # Usage: lint.sh [FILE...]
-# Checks C and C++ with clang-format and clang-tidy, and scripts with shellcheck: the given files, or all of them.
+# Checks C and C++ with clang-format and clang-tidy, and scripts with shellcheck, and the page's types with tsc: the given
+# files, or all of them.
 # It reads the compile commands that scripts/test.sh leaves in build/.
 set -euo pipefail
 files=()
 for file in "$@"; do files+=("$(realpath -e "$file")"); done
 cd "$(dirname "$(readlink -f "$0")")/.."
 
-scripts/install-packages.sh lint
+scripts/install-packages.sh lint page
 if ! grep -qs 'tests/main.cpp' build/compile_commands.json; then
   echo "build/ is not configured with the tests. Run scripts/test.sh first." >&2
   exit 1
 fi
 if ((${#files[@]} == 0)); then
-  mapfile -t files < <(find "$PWD"/{.ci,agent,attach,include,report,scripts,tests} -type f | sort)
+  mapfile -t files < <(find "$PWD"/{.ci,agent,attach,include,report,scripts,tests} -name node_modules -prune -o -type f -print | sort)
 fi
 
 matching() { printf '%s\n' "${files[@]}" | grep -E "$1" || true; }
@@ -24,6 +25,7 @@ compiled() { grep -Fxf <(sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build/compile_c
 status=0
 matching '\.(c|cpp|h)$' | on_each clang-format --dry-run --Werror || status=1
 matching '\.sh$|/\.ci/run$' | on_each shellcheck || status=1
+[[ -z $(matching '/report/page/(web/|tsconfig)') ]] || tsc --project report/page || status=1
 matching '\.(c|cpp)$' | compiled | on_each --max-procs="$(nproc)" --max-args=1 clang-tidy -p build --quiet 2>&1 |
   sed '/^[0-9]* warnings\? generated\.$/d' || status=1
 ((status == 0)) && echo "lint: no findings in ${#files[@]} files"

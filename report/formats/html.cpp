@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "report/analysis/breakdown.h"
+#include "report/model/imported.h"
 #include "report/model/interned.h"
 #include "report/page/hot_source.h"
 #include "report/page/phrases.h"
@@ -29,7 +30,8 @@ page::Event describe_event(const Request& request) {
                     .health = page::health_line(request, health),
                     .remarks = hints(request.profile, request.event, health),
                     .label_subject = break_down(run, request.event).subject,
-                    .exact = health.exact};
+                    .exact = health.exact,
+                    .counted = counts_samples(run.events[request.event])};
   for (const std::string& note : run.notes) event.remarks.push_back(printable(note));
   return event;
 }

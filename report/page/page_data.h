@@ -50,6 +50,7 @@ struct Event {
   std::vector<std::string> remarks;  ///< Hints and notes.
   std::string label_subject;         ///< `states`, `locks`, or empty.
   bool exact = false;                ///< There is no sampling error.
+  bool counted = true;               ///< Its numbers of samples mean something.
 };
 
 struct Thread {
@@ -75,7 +76,7 @@ struct Tick {
 
 struct Timeline {
   std::uint64_t step = 0;   ///< Nanoseconds.
-  std::uint64_t start = 0;  ///< Of step 0, in nanoseconds since the start of the run.
+  std::uint64_t start = 0;  ///< Of step 0, in nanoseconds since the start of the whole run.
   std::uint32_t steps = 0;  ///< 0 if there is no timeline.
   bool thinned = false;     ///< Some ticks stand for others too. Each thread's weight in each step is still exact.
   std::vector<Tick> ticks;  ///< By step.

@@ -10,26 +10,23 @@ namespace {
 constexpr std::uint64_t kMostSteps = 2500;
 constexpr std::uint64_t kEnoughSteps = 250;
 
-/// The least of 1, 2, 5, 10, 20, ... microseconds that cuts `span` into at most `steps`.
+/// The least of 1, 2, 5, 10, 20, ... microseconds that cuts `span` into at most about `steps`.
 std::uint64_t round_step(std::uint64_t span, std::uint64_t steps) {
   for (std::uint64_t decade = 1000;; decade *= 10) {
     for (const std::uint64_t digit : {1, 2, 5}) {
-      if (span / (decade * digit) < steps) return decade * digit;
+      if (span / (decade * digit) <= steps) return decade * digit;
     }
   }
 }
 
 Timeline cut(const Run& run, std::span<const Index> row_of_total, std::size_t row_count, std::uint64_t most_steps) {
-  // A run that was narrowed to a range keeps its times, and has the range's duration.
-  const std::uint64_t end = std::max(run.duration, run.timeline.back().time);
-  const std::uint64_t start = std::min(end - run.duration, run.timeline.front().time);
-  Timeline timeline{.step = round_step(end - start, most_steps)};
-  timeline.start = start - start % timeline.step;
-  timeline.steps = static_cast<std::uint32_t>((end - timeline.start) / timeline.step + 1);
+  const std::uint64_t span = std::max(run.duration, run.timeline.back().time + 1);
+  Timeline timeline{.step = round_step(span, most_steps), .start = run.offset};
+  timeline.steps = static_cast<std::uint32_t>((span - 1) / timeline.step + 1);
 
   std::vector<Index> last_tick_of_row(row_count, kNone);
   for (const TimedSample& sample : run.timeline) {
-    const auto step = static_cast<std::uint32_t>((sample.time - timeline.start) / timeline.step);
+    const auto step = static_cast<std::uint32_t>(sample.time / timeline.step);
     const Index row = row_of_total[sample.total];
     Index& tick = last_tick_of_row[row];
     if (tick == kNone || timeline.ticks[tick].step != step) {

@@ -67,7 +67,7 @@ json describe_function(const Function& function) {
 json describe_event(const Event& event) {
   return {{"name", event.name},     {"unit", event.unit},       {"summary", event.summary},
           {"health", event.health}, {"remarks", event.remarks}, {"labelSubject", event.label_subject},
-          {"exact", event.exact}};
+          {"exact", event.exact},   {"counted", event.counted}};
 }
 
 json describe_thread(const Thread& thread) { return {{"name", thread.name}, {"process", thread.process}}; }

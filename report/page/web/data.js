@@ -7,7 +7,7 @@ import { byId } from './dom.js';
  * @typedef {{name: string, module: string, named: boolean, marker?: boolean, brief?: string,
  *            change?: FunctionChange}} ProfileFunction
  * @typedef {{name: string, unit: string, summary: string, health: string, remarks: string[], labelSubject: string,
- *            exact: boolean}} ProfileEvent
+ *            exact: boolean, counted: boolean}} ProfileEvent
  * @typedef {{path: string, lines: [number, string][], stale: boolean}} SourceFile
  * @typedef {{event: string, threads: boolean, processes: boolean, modules: boolean, lines: boolean,
  *            inverted: boolean}} Opening

@@ -48,7 +48,7 @@ export class Details {
     const describe = (/** @type {'self' | 'total'} */ side) => {
       if (change) return describeChange(change[side], selection.event.unit);
       const weight = this.model.functionCosts()[side][fn];
-      return `${formatShare(selection.share(weight))}  ${selection.amount(weight)}`;
+      return `${formatShare(selection.share(weight))} · ${selection.amount(weight)}`;
     };
     return factList([
       ['Total', describe('total')],

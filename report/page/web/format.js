@@ -8,7 +8,7 @@ const SCALES = new Map([
 
 /** @param {number} count */
 export function formatCount(count) {
-  if (count < 100 && !Number.isInteger(count)) return count.toFixed(1);
+  if (count < 100 && !Number.isInteger(count)) return String(Number(count.toPrecision(3)));
   return count.toFixed(0).replace(/\B(?=(\d{3})+$)/g, ',');
 }
 
@@ -25,6 +25,7 @@ export function formatPlural(count, noun) {
  * @param {string} unit
  */
 export function formatAmount(amount, unit) {
+  if (unit === 'millionths') return formatCount(amount / 1e6);
   const scale = SCALES.get(unit);
   if (!scale) return formatCount(amount);
   const [step, names] = scale;

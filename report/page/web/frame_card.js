@@ -20,9 +20,9 @@ export function factList(facts) {
  */
 function costFacts(model, node) {
   const [selection, zoomed] = [model.selection(), model.zoomed()];
-  const cost = (/** @type {number} */ weight) => `${formatShare(selection.share(weight))}  ${selection.amount(weight)}`;
+  const cost = (/** @type {number} */ weight) => `${formatShare(selection.share(weight))} · ${selection.amount(weight)}`;
   /** @type {Fact[]} */
-  const facts = [['Total', `${cost(node.weight)}  ${formatPlural(node.samples, 'sample')}`]];
+  const facts = [['Total', `${formatShare(selection.share(node.weight))} · ${selection.describe(node)}`]];
   if (!model.inverted && node.parent) facts.push(['Self', cost(model.tree().selfWeight(node))]);
   if (zoomed.parent && node.level > zoomed.level) facts.push(['Of zoom', formatShare(node.weight / zoomed.weight)]);
   return facts;

@@ -51,8 +51,9 @@ function costColumns(model, { self, total }) {
 function errorColumn(model, self) {
   const selection = model.selection();
   const { self: samples } = new Costs(model.profile, selection.samples).functions();
+  const isSampled = selection.event.counted && !selection.event.exact;
   const textOf = (/** @type {number} */ fn) =>
-    samples[fn] === 0 || selection.event.exact ? '–' : (100 * selection.samplingError(self[fn])).toFixed(1);
+    isSampled && samples[fn] > 0 ? (100 * selection.samplingError(self[fn])).toFixed(1) : '–';
   const hint = 'The sampling error of the self share, in percentage points at 95% confidence';
   return { title: '±', className: 'error optional', cell: (fn) => element('td', 'muted', textOf(fn)), hint };
 }

@@ -1,5 +1,5 @@
 // The part of the profile that the view picks: one event, and perhaps one thread, one label and a range of time.
-import { formatAmount } from './format.js';
+import { formatAmount, formatPlural } from './format.js';
 
 /**
  * @typedef {import('./data.js').Profile} Profile
@@ -99,6 +99,16 @@ export class Selection {
   /** @param {number} weight */
   amount(weight) {
     return formatAmount(weight, this.event.unit);
+  }
+
+  /**
+   * The amount, and the number of samples if that says more.
+   * @param {{weight: number, samples: number}} cost
+   */
+  describe({ weight, samples }) {
+    const counted = formatPlural(samples, 'sample');
+    if (!this.event.counted) return this.amount(weight);
+    return weight === samples ? counted : `${this.amount(weight)} · ${counted}`;
   }
 
   /**

@@ -1,6 +1,6 @@
 // The lines that say what is shown, and how far to trust it.
 import { button, byId, element } from './dom.js';
-import { formatDifference, formatPlural, formatSeconds, formatShare } from './format.js';
+import { formatDifference, formatSeconds, formatShare } from './format.js';
 import { Inputs } from './model.js';
 
 export class Status {
@@ -59,9 +59,9 @@ export class Status {
       if (model.tab !== 'flame') return 'Click a row for its callers and callees, or a heading to sort.';
       return model.inverted ? 'Each function is above its callers.' : 'Click a frame to zoom; Shift-click for details.';
     }
-    const { weight, samples } = model.tab === 'flame' ? model.zoomed() : model.tree().root;
-    const parts = [selection.amount(weight), formatPlural(samples, 'sample')];
-    if (weight < selection.weight) parts.unshift(formatShare(selection.share(weight)));
+    const shown = model.tab === 'flame' ? model.zoomed() : model.tree().root;
+    const parts = [selection.describe(shown)];
+    if (shown.parent) parts.unshift(formatShare(selection.share(shown.weight)));
     const { coverage } = model.lanes();
     if (selection.steps && coverage < 0.995) parts.push(`the timeline has only ${formatShare(coverage)} of the profile`);
     if (selection.steps && model.profile.timeline.thinned) parts.push('estimated from a thinned timeline');

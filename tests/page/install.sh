@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Installs the browser tests' one npm package beside them, unless it is there already.
+set -euo pipefail
+cd "$(dirname "$(readlink -f "$0")")"
+
+command -v npm >/dev/null || ../../scripts/install-packages.sh if-missing/npm
+[[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --ignore-scripts --no-audit --no-fund
