@@ -126,7 +126,7 @@ class FlameGraph {
     const int top = kGraphTop + (node ? static_cast<int>(node->depth + 1) * kRowHeight : 0);
     out << fmt::format(R"(<g><title>{} ({}, {})</title><rect x="{:.1f}" y="{}" width="{:.1f}" height="{}" fill="{}"/>)",
                        escape_markup(label), format_weight(request_, weight),
-                       format_share(share(weight, tree_.total.weight)), box.left, top,
+                       escape_markup(format_share(share(weight, tree_.total.weight))), box.left, top,
                        box.width > 2 ? box.width - 0.7 : box.width, kRowHeight - 1, node ? color(node->frame) : kGrey);
     if (const std::size_t room = characters_in(box.width - 2 * kTextPadding); room >= std::min(label.size(), 5UL)) {
       constexpr std::size_t kLeastBriefWidth = 24;  // In less, a name's start says more than both its ends.

@@ -5,7 +5,7 @@ import { hashOf } from './format.js';
 /** @typedef {import('./flame_tree.js').FlameNode} FlameNode */
 
 /** The first is for the heaviest module. None is near the colour of a match. */
-const HUES = [30, 208, 118, 262, 176, 52, 4, 84, 230];
+const HUES = [32, 208, 118, 262, 176, 52, 4, 84, 230];
 
 /**
  * Modules with more of the profile's stacks get earlier hues, whatever the view.
@@ -50,10 +50,10 @@ export class Colors {
     const code = this.model.profile.functions[fn];
     if (!code || code.marker) return neutralColor(dark);
     const hash = hashOf(code.name);
-    const hue = (this.hues.get(code.module) ?? 0) + (hash % 17) - 8;
+    const hue = (this.hues.get(code.module) ?? 0) + (hash % 15) - 7;
     const shade = (hash >>> 8) % 8;
-    const saturation = (dark ? 48 : 78) * (code.named ? 1 : 0.5) * (hue > 70 && hue < 190 ? 0.65 : 1);
-    return `hsl(${hue} ${saturation}% ${(dark ? 29 : 70) + shade}%)`;
+    const saturation = (dark ? 64 : 86) * (code.named ? 1 : 0.55) * (hue > 70 && hue < 190 ? 0.55 : 1);
+    return `hsl(${hue} ${saturation}% ${(dark ? 57 : 70) + shade}%)`;
   }
 
   /**
@@ -73,12 +73,12 @@ export class Colors {
     const { before, after } = own ? self : total;
     const size = Math.min((2 * Math.abs(after - before)) / Math.max(before, after), 1);
     const strength = own ? 0.6 + 0.4 * size : 0.15 + 0.15 * size;
-    const [saturation, lightness] = dark ? [25 + 45 * strength, 24 + 22 * strength] : [88, 92 - 28 * strength];
+    const [saturation, lightness] = dark ? [25 + 65 * strength, 66 - 6 * strength] : [88, 92 - 28 * strength];
     return `hsl(${direction > 0 ? 4 : 213} ${saturation}% ${lightness}%)`;
   }
 }
 
 /** @param {boolean} dark */
 function neutralColor(dark) {
-  return dark ? '#3a414b' : '#d9dde3';
+  return dark ? '#8d96a3' : '#d9dde3';
 }

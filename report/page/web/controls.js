@@ -16,11 +16,12 @@ export class Controls {
     this.model = model;
     this.search = byId('search', HTMLInputElement);
     this.menuInputs = new Inputs();
+    const knownProcesses = new Set(profile.threads.map(({ process }) => process).filter((name) => name.includes('pid=')));
     /** Only what would make a difference to this profile is offered. */
     this.offered = {
       inverted: !profile.comparison,
       threads: profile.threads.length > 1 || profile.opening.threads,
-      processes: new Set(profile.threads.map(({ process }) => process)).size > 1 || profile.opening.processes,
+      processes: knownProcesses.size > 1 || profile.opening.processes,
       modules: profile.functions.some(({ module }) => module),
       lines: profile.files.length > 0,
       details: true,

@@ -105,7 +105,7 @@ export class FlameGraph {
    * @param {Box} box
    */
   zoomTo({ node, crowd }) {
-    this.model.zoomTo(crowd && node.parent && node.parent !== this.model.zoomed() ? node.parent : node);
+    this.model.zoomTo(crowd > 1 && node.parent && node.parent !== this.model.zoomed() ? node.parent : node);
   }
 
   /** @param {FlameNode} node */

@@ -31,13 +31,13 @@ export class FlamePainter {
     const end = Math.min(levels.length, Math.ceil((top + height) / ROW_HEIGHT));
     context.textBaseline = 'middle';
     const ink = {
-      text: cssValue('--frame-text'),
+      muted: cssValue('--muted'),
       crowd: cssValue('--crowd'),
       match: cssValue('--match'),
       font: `12px ${cssValue('--sans')}`,
     };
     for (let level = Math.max(0, Math.floor(top / ROW_HEIGHT)); level < end; level++) {
-      context.globalAlpha = level < zoomedLevel ? 0.5 : 1;
+      context.globalAlpha = level < zoomedLevel ? 0.6 : 1;
       const y = level * ROW_HEIGHT - Math.round(top);
       this.paintBoxes(context, levels[level], y, ink);
       this.paintLabels(context, levels[level], y, ink);
@@ -67,9 +67,10 @@ export class FlamePainter {
       if (width >= 1) fill(ink.crowd, left, width);
       if (!search) continue;
       // A match must show even where it is too narrow to draw.
-      const end = node.parent?.children?.at(-1)?.end ?? node.end;
-      const hidden = search.weightIn(tree, { first: node.first, end }, node.level);
-      if (hidden > 0) fill(ink.match, left, (hidden / this.model.zoomed().weight) * this.canvas.width / devicePixelRatio);
+      const members = node.parent?.children?.slice(-crowd) ?? [];
+      const crowdWeight = members.reduce((sum, { weight }) => sum + weight, 0);
+      const hidden = members.reduce((sum, member) => sum + search.weightIn(tree, member, node.level), 0);
+      if (hidden > 0) fill(ink.match, left, (width * hidden) / crowdWeight);
     }
   }
 
@@ -77,7 +78,7 @@ export class FlamePainter {
    * @param {CanvasRenderingContext2D} context
    * @param {Box[]} boxes
    * @param {number} y
-   * @param {{text: string, font: string}} ink
+   * @param {{muted: string, font: string}} ink
    */
   paintLabels(context, boxes, y, ink) {
     const [frames, search] = [this.model.frames(), this.model.search()];
@@ -88,8 +89,9 @@ export class FlamePainter {
       const texts = crowd ? [`${crowd} narrow frames`, `${crowd} more`] : [label, brief];
       if (node.inlined && !crowd) texts.unshift(`${label} (inlined)`);
       context.font = node.inlined && !crowd ? `italic ${ink.font}` : ink.font;
-      context.fillStyle = !crowd && search?.frames[node.frame] ? '#fff' : ink.text;
-      const text = texts.find((each) => this.widthOf(context, each) <= room) ?? (crowd ? '' : this.clip(context, brief, room));
+      context.fillStyle = crowd ? ink.muted : search?.frames[node.frame] ? '#fff' : '#14171b';
+      const fitting = texts.find((each) => this.widthOf(context, each) <= room);
+      const text = fitting ?? (crowd ? '' : this.clip(context, brief, room));
       context.fillText(text, Math.round(left) + TEXT_PADDING, y + ROW_HEIGHT / 2, room);
     }
   }

@@ -51,11 +51,9 @@ function changeFacts(model, node) {
  * @param {import('./flame_layout.js').Box} box
  */
 export function frameCard(model, { node, crowd }) {
-  if (crowd) {
-    return [element('div', 'name', `${formatPlural(crowd, 'frame')} too narrow to draw`), 'Click to zoom in on them.'];
-  }
   const { name, place, fn } = model.frames().get(node.frame);
   const origin = [model.profile.functions[fn]?.module, place, node.inlined && 'inlined'].filter(Boolean).join(' · ');
   const facts = model.profile.comparison ? changeFacts(model, node) : costFacts(model, node);
-  return [element('div', 'name', name), element('div', 'muted', origin), factList(facts)];
+  const lead = crowd > 1 ? `The largest of ${formatPlural(crowd, 'frame')} too narrow to draw:` : '';
+  return [element('div', 'muted', lead), element('div', 'name', name), element('div', 'muted', origin), factList(facts)];
 }

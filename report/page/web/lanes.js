@@ -33,9 +33,10 @@ export class Lanes {
       .map(({ name }, thread) => ({ title: name, thread, weight: weights[thread] }))
       .filter(({ weight }) => weight > 0)
       .sort((a, b) => b.weight - a.weight);
-    /** If there are several threads, the first lane is that of all. */
-    this.lanes = this.threads.slice(0, MOST_LANES);
-    if (this.threads.length > 1) this.lanes.unshift({ title: 'All threads', thread: -1, weight: this.weight });
+    const timed = new Set(this.ticks.map((tick) => rows.thread[ticks.row[tick]]));
+    /** If there are several, the first lane is that of all threads. */
+    this.lanes = this.threads.filter(({ thread }) => timed.has(thread)).slice(0, MOST_LANES);
+    if (timed.size > 1) this.lanes.unshift({ title: 'All threads', thread: -1, weight: this.weight });
     this.laneOfThread = new Int32Array(threads.length);
     this.lanes.forEach(({ thread }, lane) => thread >= 0 && (this.laneOfThread[thread] = lane));
   }

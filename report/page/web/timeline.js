@@ -39,7 +39,7 @@ export class Timeline {
   render() {
     const { model } = this;
     const lanes = model.lanes();
-    this.panel.hidden = lanes.ticks.length === 0;
+    this.panel.hidden = lanes.lanes.length === 0;
     if (this.panel.hidden) return;
     if (this.titleInputs.changed(lanes)) this.titles.replaceChildren(...lanes.lanes.map((lane) => this.titleOf(lane)));
     const { thread, steps } = model.selection();

@@ -1,0 +1,63 @@
+import assert from 'node:assert/strict';
+import { recording, scratchFile, stacktap, written } from './browser.js';
+import { scenario } from './tab.js';
+
+scenario('the function table sorts, and gives callers and callees', async (tab) => {
+  await tab.open(written('.html', 'report', recording('typical')), '#tab=functions');
+  assert.deepEqual((await tab.rows('#functions tbody tr')).slice(0, 2), [
+    ['40.0% 400 ms', '6.6', '40.0% 400 ms', 'malloc', 'libc.so.6'],
+    ['30.0% 300 ms', '6.2', '70.0% 700 ms', 'walk', 'app'],
+  ]);
+  await tab.press('ArrowDown');
+  assert.equal(await tab.text('.callers'), 'Callers 60.0% main 20.0% walk 10.0% start');
+  assert.equal(await tab.text('.callees'), 'Callees 40.0% malloc 20.0% walk');
+  await tab.page.click('.callers >> text=main');
+  assert.equal(await tab.text('.callees'), 'Callees 60.0% walk 10.0% parse');
+
+  const names = async () => (await tab.rows('#functions tbody tr')).map((row) => row[3]);
+  await tab.page.click('th >> text=Total');
+  assert.deepEqual((await names()).slice(0, 3), ['main', 'walk', 'malloc']);
+  await tab.page.click('th >> text=Function');
+  await tab.page.click('th >> text=Function');
+  await tab.page.fill('#search', 'ma');
+  await tab.reloadWith('search=ma');
+  assert.deepEqual(await names(), ['malloc', 'main']);
+  await tab.page.click('text=Find in the flame graph');
+  assert.equal(await tab.text('#matched'), 'Matched 70.0% · 700 ms');
+});
+
+scenario('hot lines come with their source, and inlined frames are marked', async (tab) => {
+  const code = ['int main() {', '', '  hash();', '  a = b < c;', '}', '', 'void hash() {', '\th ^= x;', '}', '', 'secret'];
+  const source = scratchFile('.c', code.join('\n'));
+  const name = source.split('/').pop();
+  await tab.open(written('.html', 'report', '--lines', recording('lines', source)));
+  assert.match(await tab.frameAt(2, 0.5), new RegExp(`^hash app · ${name}:8 · inlined Total 75.0%`));
+  assert.match(await tab.frameAt(1, 0.9), new RegExp(`^main app · ${name}:4 Total 25.0%`));
+  await tab.press('3');
+  assert.deepEqual(await tab.rows('#lines tbody tr'), [
+    ['75.0% 750 ms', '75.0% 750 ms', `${name}:8`, 'h ^= x;', 'hash'],
+    ['25.0% 250 ms', '25.0% 250 ms', `${name}:4`, 'a = b < c;', 'main'],
+    ['–', '75.0% 750 ms', `${name}:3`, 'hash();', 'main'],
+  ]);
+  assert.match(await tab.text('.listing'), /^6 7void hash\(\) \{ 75.0%8 h \^= x; 9\} 10$/);
+});
+
+scenario('with thousands of stacks, the page agrees with the JSON report', async (tab) => {
+  const large = recording('large', '3000', '6000');
+  const { functions, total } = JSON.parse(stacktap('report', '-o', 'json', large));
+  const percent = (weight) => `${((100 * weight) / total).toFixed(1)}%`;
+  await tab.open(written('.html', 'report', large), '#inverted=1');
+  assert.ok((await tab.frameAt(1, 0.0005)).startsWith(`${functions[0].name} ${functions[0].module}`));
+  for (const fn of functions.filter((each) => each.total > total / 20).slice(0, 3)) {
+    await tab.page.fill('#search', fn.name);
+    assert.ok((await tab.text('#matched')).startsWith(`Matched ${percent(fn.total)}`), fn.name);
+  }
+  await tab.press('Escape', '2');
+  const rows = (await tab.rows('#functions tbody tr')).slice(0, 50);
+  assert.deepEqual(
+    rows.map(([self, , all, name]) => [name, self.split(' ')[0], all.split(' ')[0]]),
+    functions.slice(0, 50).map((fn) => [fn.name, percent(fn.self), percent(fn.total)]),
+  );
+  await tab.page.$eval('#functions', (table) => (table.scrollTop = table.scrollHeight));
+  await tab.page.waitForSelector('#functions tbody tr:nth-child(150)');
+});
