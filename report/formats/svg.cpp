@@ -129,7 +129,7 @@ class FlameGraph {
                        escape_markup(format_share(share(weight, tree_.total.weight))), box.left, top,
                        box.width > 2 ? box.width - 0.7 : box.width, kRowHeight - 1, node ? color(node->frame) : kGrey);
     if (const std::size_t room = characters_in(box.width - 2 * kTextPadding); room >= std::min(label.size(), 5UL)) {
-      constexpr std::size_t kLeastBriefWidth = 24;  // In less, a name's start says more than both its ends.
+      constexpr std::size_t kLeastBriefWidth = 16;  // In less, a name's start says more than both its ends.
       out << fmt::format(R"(<text x="{:.1f}" y="{}">{}</text>)", box.left + kTextPadding, top + 12,
                          escape_markup(clip_end(short_name(label, std::max(room, kLeastBriefWidth)), room)));
     }

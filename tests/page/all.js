@@ -9,7 +9,8 @@ import './diff_test.js';
 import './svg_test.js';
 
 const browser = await launch();
+const context = await browser.newContext({ viewport: { width: 1200, height: 700 } });
 for (const { name, body } of scenarios.filter(({ name }) => name.match(process.argv[2] ?? ''))) {
-  await test(name, () => Tab.lend(browser, body));
+  await test(name, () => Tab.lend(context, body));
 }
 await browser.close();

@@ -15,7 +15,7 @@ scenario('markup, control bytes and invalid UTF-8 stay text everywhere', async (
   assert.ok((await tab.frameAt(1, 0.5)).startsWith(`[${odd}`));
   assert.ok((await tab.frameAt(2, 0.5)).startsWith(odd));
   assert.match(await tab.frameAt(3, 0.5), /^__proto__/);
-  await tab.press('2', 'ArrowUp');
+  await tab.press('2', 'ArrowDown', 'ArrowDown');
   for (const part of ['#title', '#summary', '#lanes', '#functions', '#details', '#remarks']) {
     assert.ok((await tab.page.textContent(part)).includes(odd), part);
   }

@@ -3,7 +3,7 @@ import { statSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { launch, recording, written } from './browser.js';
 
-const RUNS = 5;
+const RUNS = 3;
 
 /** Runs in the page. Each figure is the median of the milliseconds from an input until its frame is drawn. */
 async function timeActions() {
@@ -48,8 +48,13 @@ for (let run = 0; run < RUNS; run++) {
       check();
     });
   });
+  const session = await page.context().newCDPSession(page);
+  await session.send('Performance.enable', { timeDomain: 'threadTicks' });
   await page.goto(pathToFileURL(html).href);
-  runs.push({ open: await page.evaluate(() => window.opened), ...(await page.evaluate(timeActions)) });
+  const open = await page.evaluate(() => window.opened);
+  const { metrics } = await session.send('Performance.getMetrics');
+  const cpu = 1000 * metrics.find(({ name }) => name === 'TaskDuration').value;
+  runs.push({ open, 'open-cpu': cpu, ...(await page.evaluate(timeActions)) });
   await page.close();
 }
 await browser.close();

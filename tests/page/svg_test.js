@@ -33,9 +33,10 @@ scenario('the SVG keeps odd names as text', async (tab) => {
 
 scenario("the SVG's text stays in its boxes, and it says what it leaves out", async (tab) => {
   const frames = await framesOf(tab, recording('large', '3000', '3000'));
-  assert.ok(frames.some(({ title }) => title.endsWith('<0.1%)')));
   assert.deepEqual(frames.filter(({ width, textWidth }) => textWidth > width), []);
   assert.match(await tab.page.textContent('svg'), /Frames under 0.04% are not drawn/);
-  assert.equal((await framesOf(tab, scratchFile('.folded', `${'f;'.repeat(999)}f 1\n`))).length, 257);
+  const deep = await framesOf(tab, scratchFile('.folded', `${'f;'.repeat(999)}f 2199\ntiny 1\n`));
+  assert.equal(deep.length, 1 + 256 + 1);
+  assert.equal(deep.at(-1).title, 'tiny (1, <0.1%)');
   assert.match(await tab.page.textContent('svg'), /Only 256 levels are drawn/);
 });

@@ -13,8 +13,8 @@ export function scenario(name, body) {
 
 export class Tab {
   /** Fails if a page has an error, or asks for anything but itself. */
-  static async lend(browser, body) {
-    const page = await browser.newPage({ viewport: { width: 1200, height: 700 } });
+  static async lend(context, body) {
+    const page = await context.newPage();
     const faults = [];
     page.on('pageerror', (error) => faults.push(error.stack));
     page.on('console', (message) => message.type() === 'error' && faults.push(message.text()));

@@ -5,7 +5,7 @@ import { hashOf } from './format.js';
 /** @typedef {import('./flame_tree.js').FlameNode} FlameNode */
 
 /** The first is for the heaviest module. None is near the colour of a match. */
-const HUES = [32, 208, 118, 262, 176, 52, 4, 84, 230];
+const HUES = [32, 205, 118, 176, 54, 6, 84, 225];
 
 /**
  * Modules with more of the profile's stacks get earlier hues, whatever the view.
@@ -53,7 +53,7 @@ export class Colors {
     const hue = (this.hues.get(code.module) ?? 0) + (hash % 15) - 7;
     const shade = (hash >>> 8) % 8;
     const saturation = (dark ? 64 : 86) * (code.named ? 1 : 0.55) * (hue > 70 && hue < 190 ? 0.55 : 1);
-    return `hsl(${hue} ${saturation}% ${(dark ? 57 : 70) + shade}%)`;
+    return `hsl(${hue} ${saturation}% ${(dark ? 57 : 70) + shade + (hue > 195 || hue < 15 ? 5 : 0)}%)`;
   }
 
   /**

@@ -27,7 +27,6 @@ export class FlamePainter {
    */
   paint(levels, { top, width, height }) {
     const context = freshContext(this.canvas, width, height);
-    const zoomedLevel = this.model.zoomed().level;
     const end = Math.min(levels.length, Math.ceil((top + height) / ROW_HEIGHT));
     context.textBaseline = 'middle';
     const ink = {
@@ -37,12 +36,10 @@ export class FlamePainter {
       font: `12px ${cssValue('--sans')}`,
     };
     for (let level = Math.max(0, Math.floor(top / ROW_HEIGHT)); level < end; level++) {
-      context.globalAlpha = level < zoomedLevel ? 0.6 : 1;
       const y = level * ROW_HEIGHT - Math.round(top);
       this.paintBoxes(context, levels[level], y, ink);
       this.paintLabels(context, levels[level], y, ink);
     }
-    context.globalAlpha = 1;
   }
 
   /**
@@ -53,9 +50,11 @@ export class FlamePainter {
    */
   paintBoxes(context, boxes, y, ink) {
     const [tree, search, { dark }] = [this.model.tree(), this.model.search(), this.model];
+    const faded = search?.frames.includes(1) || boxes[0].node.level < this.model.zoomed().level;
     const fill = (/** @type {string} */ color, /** @type {number} */ left, /** @type {number} */ width) => {
       const x = Math.round(left);
       context.fillStyle = color;
+      context.globalAlpha = faded && color !== ink.match ? 0.6 : 1;
       context.fillRect(x, y, Math.max(Math.round(left + width) - x - 1, 1), ROW_HEIGHT - 1);
     };
     for (const { node, left, width, crowd } of boxes) {
@@ -82,16 +81,17 @@ export class FlamePainter {
    */
   paintLabels(context, boxes, y, ink) {
     const [frames, search] = [this.model.frames(), this.model.search()];
+    context.globalAlpha = 1;
     for (const { node, left, width, crowd } of boxes) {
       const room = width - 2 * TEXT_PADDING;
       if (room < LEAST_TEXT_WIDTH) continue;
-      const { label, brief } = frames.get(node.frame);
-      const texts = crowd ? [`${crowd} narrow frames`, `${crowd} more`] : [label, brief];
+      const { label, brief, stub } = frames.get(node.frame);
+      const texts = crowd ? [`${crowd} narrow frames`, `${crowd} more`] : [label, brief, stub];
       if (node.inlined && !crowd) texts.unshift(`${label} (inlined)`);
       context.font = node.inlined && !crowd ? `italic ${ink.font}` : ink.font;
       context.fillStyle = crowd ? ink.muted : search?.frames[node.frame] ? '#fff' : '#14171b';
       const fitting = texts.find((each) => this.widthOf(context, each) <= room);
-      const text = fitting ?? (crowd ? '' : this.clip(context, brief, room));
+      const text = fitting ?? (crowd ? '' : this.clip(context, stub, room));
       context.fillText(text, Math.round(left) + TEXT_PADDING, y + ROW_HEIGHT / 2, room);
     }
   }

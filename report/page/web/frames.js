@@ -7,6 +7,7 @@ import { hashOf } from './format.js';
  * @property {string} name
  * @property {string} label The name, with the module and the line if the view asks for them.
  * @property {string} brief The label for a narrow box.
+ * @property {string} stub The label for a box that is narrower still.
  * @property {string} place `file:line`, or empty.
  * @property {number} fn -1 for a thread, a process or the root.
  */
@@ -23,6 +24,22 @@ export function functionKey(fn) {
 export function placeOf({ sites, files }, site) {
   const path = files[sites.file[site]]?.path;
   return path === undefined ? '' : `${path.slice(path.lastIndexOf('/') + 1)}:${sites.line[site]}`;
+}
+
+/**
+ * `run` for `ns::Task<int>::run(bool) const`. An operator or a lambda keeps the scope that says whose it is.
+ * @param {string} name
+ */
+function unscoped(name) {
+  if (!name.includes('::')) return name;
+  for (let longer = ''; longer !== name; ) {
+    longer = name;
+    name = name.replace(/(?<!operator[<>=-]*)<[^<>]*>|\([^()]*\)( const)?/g, '');
+  }
+  const scopes = name.split('::');
+  let first = scopes.length - 1;
+  while (first > 0 && /^(operator|\{)/.test(scopes[first])) first--;
+  return scopes.slice(first).join('::');
 }
 
 /**
@@ -96,7 +113,8 @@ export class Frames {
     const place = this.lines ? placeOf(this.profile, id) : '';
     const before = this.modules && named && module ? `${module}\`` : '';
     const after = place && ` ${place}`;
-    return { name, label: before + name + after, brief: before + (brief ?? name) + after, place, fn };
+    const stub = unscoped(brief ?? name) + after;
+    return { name, label: before + name + after, brief: before + (brief ?? name) + after, stub, place, fn };
   }
 
   /**
@@ -108,6 +126,6 @@ export class Frames {
     let name = 'all';
     if (id < this.firstProcess) name = `[${threads[id - this.firstThread].name}]`;
     else if (id < this.root) name = `[${threads[id - this.firstProcess].process}]`;
-    return { name, label: name, brief: name, place: '', fn: -1 };
+    return { name, label: name, brief: name, stub: name, place: '', fn: -1 };
   }
 }
