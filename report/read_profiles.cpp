@@ -1,42 +1,87 @@
 // From file names to one Profile.
-#include <array>
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 #include <memory>
 #include <system_error>
 
+#include "report/imports/readers.h"
 #include "report/model/merger.h"
+#include "report/outputs.h"
 #include "report/report.h"
 
 namespace stacktap::report {
 namespace {
 
-std::string read_all(std::FILE* file) {
-  std::string bytes;
-  std::array<char, 1 << 16> block{};
-  while (const std::size_t size = std::fread(block.data(), 1, block.size(), file)) bytes.append(block.data(), size);
-  if (std::ferror(file) != 0) throw std::system_error(errno, std::generic_category());
-  return bytes;
+namespace fs = std::filesystem;
+
+std::string title_of(const std::string& path) { return path == "-" ? "standard input" : path; }
+
+[[noreturn]] void cannot_read(const std::string& path, const std::string& cause) {
+  throw std::runtime_error("cannot read " + title_of(path) + ": " + cause);
 }
 
-Profile read_profile(const std::string& path) {
-  const bool is_stdin = path == "-";
-  try {
-    if (is_stdin) return decode_recording(read_all(stdin));
-    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "re"), &std::fclose);
-    if (!file) throw std::system_error(errno, std::generic_category());
-    return decode_recording(read_all(file.get()));
-  } catch (const std::runtime_error& error) {
-    throw std::runtime_error("cannot read " + (is_stdin ? "standard input" : path) + ": " + error.what());
+Profile read_profile(const std::string& path, const Warn& warn) {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> opened(path == "-" ? nullptr : std::fopen(path.c_str(), "re"),
+                                                               &std::fclose);
+  std::FILE* file = path == "-" ? stdin : opened.get();
+  if (file == nullptr) throw std::system_error(errno, std::generic_category());
+  const auto source = [&](std::span<char> space) {
+    const std::size_t size = std::fread(space.data(), 1, space.size(), file);
+    if (std::ferror(file) != 0) throw std::system_error(errno, std::generic_category());
+    return size;
+  };
+  return read_any_format(source, [&](const std::string& warning) {
+    if (warn) warn(title_of(path) + ": " + warning);
+  });
+}
+
+std::vector<std::string> recordings_in(const std::string& directory) {
+  std::vector<std::string> files;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(directory, error)) {
+    if (entry.path().extension() == ".stacktap") files.push_back(entry.path());
   }
+  if (error) cannot_read(directory, error.message());
+  if (files.empty()) cannot_read(directory, "it is a directory without a .stacktap file: name the files");
+  std::ranges::sort(files);
+  return files;
+}
+
+std::vector<std::string> files_named_by(std::span<const std::string> paths) {
+  if (std::ranges::count(paths, "-") > 1)
+    throw std::invalid_argument("standard input can be read only once: give - once");
+  std::vector<std::string> files;
+  for (const std::string& path : paths) {
+    std::error_code left_to_the_read;
+    const auto more = path != "-" && fs::is_directory(path, left_to_the_read) ? recordings_in(path) : std::vector{path};
+    files.insert(files.end(), more.begin(), more.end());
+  }
+  return files;
+}
+
+bool needs_times(const ReportOptions& options) {
+  return !options.from.empty() || !options.to.empty() || options.times ||
+         std::ranges::any_of(choose_outputs(options), [](const ChosenOutput& chosen) {
+           const std::string_view name = chosen.output->name;
+           return name == "samples" || name == "activity" || name == "csv" || name == "recording";
+         });
 }
 
 }  // namespace
 
-Profile read_profiles(std::span<const std::string> paths) {
-  if (paths.size() == 1) return read_profile(paths.front());
-  Merger merger;
-  for (const std::string& path : paths) merger.add(read_profile(path));
+Profile read_profiles(std::span<const std::string> paths, const ReportOptions& options, const Warn& warn) {
+  const auto files = files_named_by(paths);
+  Merger merger(needs_times(options) ? MergeLimits() : MergeLimits::tight());
+  for (const std::string& file : files) {
+    try {
+      if (files.size() == 1) return read_profile(file, warn);
+      merger.add(read_profile(file, warn));
+    } catch (const std::runtime_error& error) {
+      cannot_read(file, error.what());
+    }
+  }
   return std::move(merger).finish();
 }
 

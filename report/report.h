@@ -1,6 +1,7 @@
 // The report library's front door: all that the helper's commands call.
 #pragma once
 
+#include <functional>
 #include <iosfwd>
 #include <span>
 #include <stdexcept>
@@ -20,8 +21,11 @@ namespace stacktap::report {
 [[nodiscard]] std::string encode_recording(const Profile& profile);
 [[nodiscard]] Profile decode_recording(std::string_view bytes);
 
-/// Reads and merges the named files; `-` is standard input. Throws std::runtime_error, naming the file.
-[[nodiscard]] Profile read_profiles(std::span<const std::string> paths);
+/// Reads and merges the named files, of any format; `-` is standard input, and a directory stands for its recordings.
+/// A long merge keeps its times only if `options` need them. `warn` gets a sentence for lines that were passed over.
+/// Throws std::runtime_error, naming the file.
+[[nodiscard]] Profile read_profiles(std::span<const std::string> paths, const ReportOptions& options = {},
+                                    const std::function<void(const std::string&)>& warn = {});
 
 /// Applies the range and the filters of `options`, and returns the event that they ask for.
 Index narrow(Profile& profile, const ReportOptions& options);

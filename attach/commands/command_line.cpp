@@ -8,7 +8,7 @@
 namespace stacktap {
 namespace {
 
-enum class Operands : std::uint8_t { target, optional_target, command, files };
+enum class Operands : std::uint8_t { target, optional_target, command, files, two_files };
 
 struct Command {
   std::string_view name;
@@ -36,8 +36,11 @@ constexpr std::array kCommands{
     Command{"detach", "Remove the agent's hooks, timers and thread", "stacktap detach 1234", Operands::target,
             kReporting, detach_command},
     Command{"list", "List the events that work here", "stacktap list", Operands::optional_target, 0, list_command},
-    Command{"report", "Report on recordings; several are merged, and - is stdin",
+    Command{"report", "Report on recordings or other tools' profiles; several are merged, and - is stdin",
             "stacktap report -o collapsed app.stacktap", Operands::files, kReporting, report_command},
+    Command{"diff", "Say which functions and stacks cost more or less than before",
+            "stacktap diff --fail-above 5% before.stacktap after.stacktap", Operands::two_files,
+            kReporting | kComparing, diff_command},
     Command{"doctor", "Say what will work here, and on a process", "stacktap doctor nginx", Operands::optional_target,
             kAttaching, doctor_command},
 };
@@ -67,7 +70,13 @@ void add_operands(CLI::App& parser, Operands operands, Invocation& invocation) {
     parser.add_option("COMMAND", invocation.operands, "The command and its arguments, after --")->type_name("");
     parser.positionals_at_end();
   } else if (operands == Operands::files) {
-    parser.add_option("FILE", invocation.operands, "Recordings")->type_name("")->required();
+    parser
+        .add_option("FILE", invocation.operands,
+                    "Recordings, directories of them, pprof, perf script text, macOS sample reports or folded stacks")
+        ->type_name("")
+        ->required();
+  } else if (operands == Operands::two_files) {
+    parser.add_option("FILES", invocation.operands, "BEFORE and AFTER: anything that report reads")->type_name("");
   } else {
     parser
         .add_option_function<std::string>(

@@ -16,6 +16,7 @@ int dump_command(const Invocation& invocation);
 int detach_command(const Invocation& invocation);
 int list_command(const Invocation& invocation);
 int report_command(const Invocation& invocation);
+int diff_command(const Invocation& invocation);
 int doctor_command(const Invocation& invocation);
 
 /// The recorder that an agent starts for `STACKTAP=settings`.

@@ -98,6 +98,13 @@ const std::vector<OptionInfo>& all_options() {
          [](Invocation& to, std::string_view /*value*/) { to.no_children = true; }},
         {"trust-seccomp", 0, "", "Take it that a seccomp filter that cannot be read allows starting a process",
          kAttaching, [](Invocation& to, std::string_view /*value*/) { to.trust_seccomp = true; }},
+        {"normalize", 0, "", "Scale AFTER to the duration of BEFORE; to its total if a file has no duration",
+         kComparing,
+         [](Invocation& to, std::string_view /*value*/) { to.diff.scaling = report::Scaling::by_duration; }},
+        {"normalize-total", 0, "", "Scale AFTER to the total of BEFORE, and so compare shares", kComparing,
+         [](Invocation& to, std::string_view /*value*/) { to.diff.scaling = report::Scaling::by_total; }},
+        {"fail-above", 0, "PERCENT", "Exit 1 if the total or a function grew by more than this, and beyond noise",
+         kComparing, [](Invocation& to, std::string_view value) { to.diff.fail_above = report::parse_percent(value); }},
         {"verbose", 'v', "", "Say what is being done", kAlways,
          [](Invocation& /*to*/, std::string_view /*value*/) { set_verbose(); }},
     };
@@ -120,7 +127,7 @@ Invocation parse_settings(std::string_view settings) {
     const bool continues_list =
         !given.empty() && (given.back().first->name == "output" || given.back().first->name == "event" ||
                            given.back().first->name == "interval" || given.back().first->name == "state");
-    if (option != all_options().end()) {
+    if (option != all_options().end() && option->groups != kComparing) {
       if (value.empty() && !option->value_name.empty())
         wrong_call("'{}' needs a value, as in {}={}", key, key, option->value_name);
       given.emplace_back(&*option, value);

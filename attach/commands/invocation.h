@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "report/diff/diff_options.h"
 #include "report/options.h"
 #include "stacktap/plan.h"
 
@@ -26,6 +27,7 @@ struct Invocation {
   bool no_children = false;
   bool trust_seccomp = false;
   report::ReportOptions report;  ///< Its `event` is also what to record.
+  report::DiffOptions diff;
 
   [[nodiscard]] bool is_continuous() const { return loop != 0 || !trigger.empty(); }
 
@@ -38,6 +40,7 @@ enum OptionGroup : std::uint8_t {
   kSampling = 1U << 0U,
   kAttaching = 1U << 1U,
   kReporting = 1U << 2U,
+  kComparing = 1U << 3U,
   kScheduling = 1U << 6U,
   kAlways = 0xff
 };

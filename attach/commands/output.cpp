@@ -82,10 +82,14 @@ void Output::write(report::Profile profile) const {
       expand_file_name(fs::path(file_).filename().string(), pid, profile.run.start_time, 1));
   std::ostringstream text;
   report::render(std::move(profile), options_, text);
-  if (!stream_) return replace_file(file, text.view());
+  write_to(file, text.view());
+}
+
+void Output::write_to(const std::string& file, std::string_view bytes) const {
+  if (!stream_) return replace_file(file, bytes);
   // A reader that has seen enough, such as `head`, is no failure.
   static_cast<void>(signal(SIGPIPE, SIG_IGN));
-  if (!stream_.write_all(text.view()) && errno != EPIPE) fail_with_errno("cannot write the report");
+  if (!stream_.write_all(bytes) && errno != EPIPE) fail_with_errno("cannot write the report");
 }
 
 void Output::write_and_keep(const report::Profile& profile) const {

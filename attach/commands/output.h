@@ -14,15 +14,20 @@ class Output {
   /// written later.
   Output(report::ReportOptions options, int stream);
 
+  [[nodiscard]] const report::ReportOptions& options() const { return options_; }
+
   /// Absolute; empty for a stream.
   [[nodiscard]] const std::string& file() const { return file_; }
 
+  void write_bytes(std::string_view bytes) const { write_to(file_, bytes); }
   void write(report::Profile profile) const;
 
   /// For a profile that cannot be taken again: without a file, or if that fails, it also saves a recording.
   void write_and_keep(const report::Profile& profile) const;
 
  private:
+  void write_to(const std::string& file, std::string_view bytes) const;
+
   report::ReportOptions options_;
   std::string file_;
   Fd stream_;  ///< Also a file that is a device or a pipe.

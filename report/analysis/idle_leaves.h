@@ -6,6 +6,7 @@
 
 namespace stacktap::report {
 
-inline void hide_idle_leaves(Profile& /*profile*/, Index /*event*/, const ReportOptions& /*options*/) {}
+/// Only macOS's `sample` needs this, since it samples threads whether they run or not. A note says how much went.
+void hide_idle_leaves(Profile& profile, Index event, const ReportOptions& options);
 
 }  // namespace stacktap::report

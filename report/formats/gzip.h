@@ -1,17 +1,47 @@
-// gzip in memory, with a guard against bombs.
+// gzip, with a guard against bombs.
 #pragma once
 
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
 namespace stacktap::report {
 
-[[nodiscard]] bool is_gzip(std::string_view bytes);
+/// Fills its argument and returns the bytes written, which are fewer only at the end of the data.
+using ByteSource = std::function<std::size_t(std::span<char>)>;
 
-/// The result is always within the limit of `gunzip`.
+/// `bytes` must outlive the result.
+[[nodiscard]] ByteSource source_of(std::string_view bytes);
+
+/// The bytes of a source, unpacked if they are gzipped. Throws std::runtime_error if they are cut or damaged, or
+/// expand further than any profile does.
+class Unpacker {
+ public:
+  explicit Unpacker(ByteSource source);
+  ~Unpacker();
+  Unpacker(const Unpacker&) = delete;
+  Unpacker& operator=(const Unpacker&) = delete;
+
+  /// As a ByteSource. It goes on through gzip streams that follow one another.
+  std::size_t read(std::span<char> space);
+
+  /// `start` and all that is left, which must be of one gzip stream. Its limit is stricter, since all of it is held.
+  [[nodiscard]] std::string read_rest(std::string_view start);
+
+  /// The bytes of the source used so far.
+  [[nodiscard]] std::size_t consumed() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// The result is always within the limits of Unpacker.
 [[nodiscard]] std::string gzip(std::string_view bytes);
 
-/// Throws std::runtime_error if `bytes` are cut or damaged, or expand to over 128 MiB plus 50 times their size.
 [[nodiscard]] std::string gunzip(std::string_view bytes);
 
 }  // namespace stacktap::report

@@ -71,7 +71,7 @@ std::vector<Column> choose_columns(const Run& run, std::span<const Index> events
 class PprofExporter : PprofWriter {
  public:
   PprofExporter(const Profile& profile, std::span<const Index> events)
-      : PprofWriter(profile, Text::printable), columns_(choose_columns(run_, events)) {
+      : PprofWriter(profile, Reader::other_tools), columns_(choose_columns(run_, events)) {
     for (const Column& column : columns_) write_value_type(Field::sample_type, column.type, column.unit);
     if (!events.empty()) write_default(events.front());
     for (const std::string& note : run_.notes) root_.add_uint64(Field::comment, string_index(note));

@@ -29,7 +29,8 @@ std::vector<Index> totals_in_stack_order(const Run& run) {
   return order;
 }
 
-PprofWriter::PprofWriter(const Profile& profile, Text text) : profile_(profile), run_(profile.run), text_(text) {
+PprofWriter::PprofWriter(const Profile& profile, Reader reader)
+    : profile_(profile), run_(profile.run), reader_(reader) {
   string_index("");
   root_.add_string(Field::command, run_.command);
   root_.add_int64(Field::time_nanos, run_.start_time);
@@ -62,7 +63,15 @@ void PprofWriter::write_mappings() {
     limits[location.module] = std::max(limits[location.module], location.address + 1);
     if (!location.lines.empty()) has_lines[location.module] = true;
   }
-  for (Index index = 0; index < profile_.modules.size(); ++index) {
+  std::vector<Index> order(profile_.modules.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (reader_ == Reader::other_tools) {
+    std::ranges::stable_partition(order, [&](Index index) {
+      const std::string_view name = module_name(profile_, index);
+      return !name.starts_with('[') && name.find(".so") == std::string_view::npos;
+    });
+  }
+  for (const Index index : order) {
     const Module& module = profile_.modules[index];
     Message<schema::Mapping> message(root_, Field::mapping);
     message.add_uint64(schema::Mapping::id, id_of(index));
@@ -148,7 +157,7 @@ void PprofWriter::fill_sample(Message<schema::Sample>& sample, const Total& tota
 
 std::string PprofWriter::finish() && {
   for (const std::string& text : std::move(strings_).take()) {
-    root_.add_string(Field::string_table, text_ == Text::printable ? printable(text) : text);
+    root_.add_string(Field::string_table, reader_ == Reader::other_tools ? printable(text) : text);
   }
   return gzip(bytes_);
 }

@@ -25,11 +25,11 @@ class PprofWriter {
   template <typename Fields>
   using Message = protozero::pbf_builder<Fields>;
 
-  /// Strict protobuf readers refuse a string that is not UTF-8.
-  enum class Text : std::uint8_t { as_it_is, printable };
+  /// Other tools may refuse a string that is not UTF-8, and take the first mapping for the program.
+  enum class Reader : std::uint8_t { stacktap, other_tools };
 
   /// Writes the run's command and times, and the mappings, functions and locations.
-  PprofWriter(const Profile& profile, Text text);
+  PprofWriter(const Profile& profile, Reader reader);
 
   template <typename Fields>
   static void add_unless_zero(Message<Fields>& message, Fields field, std::uint64_t value) {
@@ -58,7 +58,7 @@ class PprofWriter {
   void add_label(std::vector<std::string>& labels, const std::string& key, const std::string& text);
   std::vector<std::string> encode_labels(const Thread& thread);
 
-  Text text_;
+  Reader reader_;
   Interned<std::string, std::string> strings_;
   std::vector<std::vector<std::string>> thread_labels_;  ///< Encoded `Label` messages, by thread and by label set.
   std::vector<std::vector<std::string>> set_labels_;

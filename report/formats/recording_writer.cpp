@@ -12,7 +12,7 @@ namespace {
 
 class RecordingWriter : PprofWriter {
  public:
-  explicit RecordingWriter(const Profile& profile) : PprofWriter(profile, Text::as_it_is) {}
+  explicit RecordingWriter(const Profile& profile) : PprofWriter(profile, Reader::stacktap) {}
 
   std::string write() && {
     root_.add_uint64(Field::version, schema::kVersion);

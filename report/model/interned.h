@@ -20,6 +20,7 @@ class Interned {
     return position->second;
   }
 
+  [[nodiscard]] bool contains(const std::tuple<KeyParts...>& key) const { return indexes_.contains(key); }
   Entry& operator[](Index index) { return entries_[index]; }
   [[nodiscard]] std::size_t size() const { return entries_.size(); }
   [[nodiscard]] std::vector<Entry> take() && { return std::move(entries_); }

@@ -4,8 +4,13 @@
 
 #include <algorithm>
 
+#include "report/model/imported.h"
+#include "report/model/labels.h"
+
 namespace stacktap::report {
 namespace {
+
+constexpr std::size_t kMostNotes = 100;
 
 Index translate(const std::vector<Index>& new_indexes, Index old_index) {
   return old_index == kNone ? kNone : new_indexes[old_index];
@@ -20,28 +25,49 @@ void add_loss(std::vector<Loss>& losses, const Loss& loss) {
   }
 }
 
+/// It keeps what limits the claims that a report may make.
+std::string merged_source(const Event& a, const Event& b) {
+  if (a.source == b.source) return a.source;
+  if (a.source.starts_with(kFromMacosSample) && b.source.starts_with(kFromMacosSample)) return kFromMacosSample;
+  if (!is_imported(a) && !is_imported(b)) return "several sources";
+  return fmt::format("{} {}{}", kImported, is_imported(a) && is_imported(b) ? "from several sources" : "in part",
+                     counts_samples(a) && counts_samples(b) ? "" : kUncounted);
+}
+
 }  // namespace
 
 std::vector<Index> Merger::add_events(const Run& run) {
   std::vector<Index> events;
   for (const Event& event : run.events) {
-    events.push_back(events_.intern({event.name, event.unit}, {event.name, event.unit, event.interval, event.source}));
+    events.push_back(events_.intern({event.name, std::string(outward_unit(event))},
+                                    {event.name, event.unit, event.interval, event.source}));
     Event& merged = events_[events.back()];
+    if (has_fractions(event) && !has_fractions(merged)) {
+      totals_.multiply_weights(events.back(), kMillion);
+      merged.unit = event.unit;
+    }
     if (merged.interval != event.interval) merged.interval = 0;
-    if (merged.source != event.source) merged.source = "several sources";
+    merged.source = merged_source(merged, event);
     for (const Loss& loss : event.losses) add_loss(merged.losses, loss);
   }
   return events;
 }
 
+// Every run of a command has new ids, and so new totals for the same stacks.
 std::vector<Index> Merger::add_threads(const Run& run) {
+  const bool is_crowded = totals_.size() > std::max(limits_.totals, 2 * stacks_.nodes().size());
   std::vector<Index> processes;
-  for (const Process& process : run.processes) {
+  for (Process process : run.processes) {
+    if (is_crowded && !processes_.contains({process.pid, process.name})) process.pid = 0;
     processes.push_back(processes_.intern({process.pid, process.name}, process));
   }
   std::vector<Index> threads;
   for (Thread thread : run.threads) {
     thread.process = translate(processes, thread.process);
+    if (is_crowded && !threads_.contains({thread.process, thread.tid, thread.name})) {
+      thread.tid = 0;
+      dropped_ids_ = true;
+    }
     threads.push_back(threads_.intern({thread.process, thread.tid, thread.name}, thread));
   }
   return threads;
@@ -58,7 +84,7 @@ std::vector<Index> Merger::add_locations(const Profile& profile) {
   for (Function function : profile.functions) {
     function.module = translate(modules, function.module);
     function.declared.file = translate(files, function.declared.file);
-    functions.push_back(functions_.intern({function.module, function.name, function.declared.file}, function));
+    functions.push_back(functions_.intern({function.module, function.name, function.declared}, function));
   }
   std::vector<Index> locations;
   for (Location location : profile.locations) {
@@ -87,49 +113,110 @@ std::vector<Index> Merger::add_totals(const Profile& profile) {
   std::vector<Index> labels;
   for (const Labels& set : profile.run.labels) labels.push_back(labels_.intern({set}, set));
 
+  const Run& run = profile.run;
+  std::vector<Total> live;
   std::vector<Index> totals;
-  for (const Total& total : profile.run.totals) {
-    const Total empty{.event = events[total.event],
-                      .stack = translate(stacks, total.stack),
-                      .thread = translate(threads, total.thread),
-                      .labels = translate(labels, total.labels)};
-    totals.push_back(totals_.intern({empty.stack, empty.thread, empty.event, empty.labels, total.samples == 0}, empty));
-    totals_[totals.back()].samples += total.samples;
-    totals_[totals.back()].weight += total.weight;
+  for (Total total : run.totals) {
+    const Event& event = run.events[total.event];
+    total.event = events[total.event];
+    total.stack = translate(stacks, total.stack);
+    total.thread = translate(threads, total.thread);
+    total.labels = translate(labels, total.labels);
+    if (has_fractions(events_[total.event]) && !has_fractions(event)) {
+      total.weight = std::min(total.weight, UINT64_MAX / kMillion) * kMillion;
+    }
+    const bool is_level = event.name == kLiveBytes && !run.processes.empty();
+    if (is_level) live.push_back(total);
+    totals.push_back(is_level ? kNone : totals_.add(total));
+  }
+  if (!run.processes.empty() && std::ranges::count(run.events, kLiveBytes, &Event::name) > 0) {
+    LiveBlocks& latest = live_[{run.command, std::ranges::min(run.processes, {}, &Process::pid).pid}];
+    const std::uint64_t end = run.start_time + run.duration;
+    if (end >= latest.time) latest = {end, std::move(live)};
   }
   return totals;
 }
 
-void Merger::add(const Profile& profile) {
-  const Run& run = profile.run;
-  const auto totals = add_totals(profile);
-  const auto start = static_cast<std::uint64_t>(run.start_time);
-  for (TimedSample sample : run.timeline) {
-    sample.time += start;
-    sample.total = totals[sample.total];
-    timeline_.push_back(sample);
+void Merger::add_times(const Run& run, const std::vector<Index>& totals) {
+  auto start = static_cast<std::uint64_t>(run.start_time);
+  if (start == 0) {
+    start = undated_duration_;
+    undated_duration_ = std::min<std::uint64_t>(undated_duration_ + run.duration, INT64_MAX);
+    ++undated_;
+  } else {
+    start_ = std::min(start_, start);
+    end_ = std::max(end_, start + run.duration);
   }
-  start_ = std::min(start_, start);
-  end_ = std::max(end_, start + run.duration);
-  commands_.intern({run.command}, run.command);
-  for (const std::string& note : run.notes) notes_.intern({note}, note);
+  if (run.timeline_start != 0) timeline_start_ = std::max(timeline_start_, start + run.timeline_start);
+
+  dropped_timeline_ = dropped_timeline_ || timeline_.size() + run.timeline.size() > limits_.timed_samples;
+  if (dropped_timeline_) {
+    timeline_ = std::vector<TimedSample>();
+  } else {
+    for (const TimedSample& sample : run.timeline) {
+      if (totals[sample.total] == kNone) continue;
+      timeline_.push_back({sample.time + start, sample.weight, totals[sample.total], sample.cpu});
+    }
+  }
+  dropped_activity_ = dropped_activity_ || activity_.usages.size() + run.activity.usages.size() > limits_.usages;
+  if (dropped_activity_) {
+    activity_ = Activity();
+  } else {
+    merge_activity(activity_, run.activity, static_cast<std::int64_t>(start));
+  }
+}
+
+void Merger::add(const Profile& profile) {
+  add_times(profile.run, add_totals(profile));
+  commands_.intern({profile.run.command}, profile.run.command);
+  for (const std::string& note : profile.run.notes) {
+    if (notes_.size() <= kMostNotes) notes_.intern({note}, note);
+  }
   ++profiles_;
+}
+
+std::vector<std::string> Merger::take_notes(std::size_t commands) {
+  auto notes = std::move(notes_).take();
+  if (notes.size() > kMostNotes) notes.back() = "The profiles have more notes, which are left out.";
+  std::vector<std::string> own;
+  if (profiles_ > 1) {
+    own.push_back(fmt::format("Merged from {} profiles{}{}.", profiles_,
+                              commands > 1 ? fmt::format(" of {} commands", commands) : "",
+                              undated_ + 1 < profiles_ ? "; the duration includes any gaps between them" : ""));
+  }
+  if (dropped_timeline_ || dropped_activity_) {
+    own.push_back(
+        fmt::format("The merged {} was too long to keep; the totals are whole. To see it, give --from or fewer files.",
+                    !dropped_activity_  ? "timeline"
+                    : dropped_timeline_ ? "timeline, with its activity,"
+                                        : "activity"));
+  }
+  if (dropped_ids_)
+    own.emplace_back("There were too many threads to keep apart: those with id 0 stand for all of one name.");
+  notes.insert(notes.begin(), own.begin(), own.end());
+  return notes;
 }
 
 Profile Merger::finish() && {
   if (profiles_ == 0) return {};
-  for (TimedSample& sample : timeline_) sample.time -= start_;
-  std::ranges::stable_sort(timeline_, {}, &TimedSample::time);
-
-  const auto commands = std::move(commands_).take();
-  auto notes = std::move(notes_).take();
-  if (profiles_ > 1) {
-    notes.push_back(fmt::format("Merged from {} profiles{}; the duration includes any gaps between them.", profiles_,
-                                commands.size() > 1 ? fmt::format(" of {} commands", commands.size()) : ""));
+  for (const auto& [run, blocks] : live_) {
+    for (const Total& total : blocks.totals) totals_.add(total);
   }
+  if (undated_ == profiles_) start_ = 0;
+  const auto commands = std::move(commands_).take();
+  auto notes = take_notes(commands.size());
+  if (undated_ > 0 && undated_ < profiles_ && !timeline_.empty()) {
+    notes.emplace_back("Only some of the profiles have a date, so there is no timeline.");
+    timeline_.clear();
+  }
+  for (TimedSample& sample : timeline_) sample.time -= start_;
+  if (!std::ranges::is_sorted(timeline_, {}, &TimedSample::time))
+    std::ranges::stable_sort(timeline_, {}, &TimedSample::time);
+  Activity activity;
+  merge_activity(activity, activity_, -static_cast<std::int64_t>(start_));
   return {.run = {.command = commands.front(),
                   .start_time = static_cast<std::int64_t>(start_),
-                  .duration = end_ - start_,
+                  .duration = std::min<std::uint64_t>(end_ - start_ + undated_duration_, INT64_MAX),
                   .events = std::move(events_).take(),
                   .processes = std::move(processes_).take(),
                   .threads = std::move(threads_).take(),
@@ -137,7 +224,9 @@ Profile Merger::finish() && {
                   .stacks = std::move(stacks_).take(),
                   .totals = std::move(totals_).take(),
                   .timeline = std::move(timeline_),
-                  .notes = std::move(notes)},
+                  .notes = std::move(notes),
+                  .activity = std::move(activity),
+                  .timeline_start = std::max(timeline_start_, start_) - start_},
           .modules = std::move(modules_).take(),
           .functions = std::move(functions_).take(),
           .locations = std::move(locations_).take(),

@@ -2,44 +2,76 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "report/model/interned.h"
 #include "report/model/profile.h"
 #include "report/model/stack_interner.h"
+#include "report/model/total_table.h"
 
 namespace stacktap::report {
 
-/// Holds what is distinct among the profiles added, plus their timelines. Events that differ in name or unit stay
-/// apart. The result spans from the earliest start to the latest end.
+/// Bounds on the parts of a merge that grow with the number of profiles, and not with that of distinct stacks. A note
+/// in the result says what was given up.
+struct MergeLimits {
+  std::size_t timed_samples = 150'000'000;  ///< Past this, the timeline is dropped.
+  std::size_t usages = 10'000'000;          ///< Past this, the activity is dropped.
+  std::size_t totals = 10'000'000;  ///< Past this, further threads and processes of one name are one, with id 0.
+
+  /// For a report that is not about times.
+  static MergeLimits tight() { return {1'000'000, 100'000, 250'000}; }
+};
+
+/// Events that differ in name or unit stay apart. The result spans from the earliest start to the latest end; profiles
+/// without a date follow one another. `alloc:live` is a level: of the periods of one run, only the last counts.
 class Merger {
  public:
+  explicit Merger(MergeLimits limits = {}) : limits_(limits) {}
+
+  /// Throws std::runtime_error if an event's sum would overflow.
   void add(const Profile& profile);
   [[nodiscard]] Profile finish() &&;
 
  private:
+  struct LiveBlocks {
+    std::uint64_t time = 0;
+    std::vector<Total> totals;
+  };
+
   std::vector<Index> add_events(const Run& run);
   std::vector<Index> add_threads(const Run& run);
   std::vector<Index> add_locations(const Profile& profile);
   std::vector<Index> add_stacks(const Profile& profile);
   std::vector<Index> add_totals(const Profile& profile);
+  void add_times(const Run& run, const std::vector<Index>& totals);
+  std::vector<std::string> take_notes(std::size_t commands);
 
+  MergeLimits limits_;
   Interned<Event, std::string, std::string> events_;
   Interned<Process, std::int32_t, std::string> processes_;
   Interned<Thread, Index, std::int32_t, std::string> threads_;
   Interned<Labels, Labels> labels_;
   Interned<Module, std::string, std::string> modules_;
   Interned<std::string, std::string> files_;
-  Interned<Function, Index, std::string, Index> functions_;
+  Interned<Function, Index, std::string, SourceLine> functions_;
   Interned<Location, Index, std::uint64_t, std::vector<Index>, std::vector<SourceLine>> locations_;
-  Interned<Total, Index, Index, Index, Index, bool> totals_;
+  TotalTable totals_;
+  std::map<std::pair<std::string, std::int32_t>, LiveBlocks> live_;  ///< By command and lowest pid.
   Interned<std::string, std::string> commands_;
   Interned<std::string, std::string> notes_;
   StackInterner stacks_;
   std::vector<TimedSample> timeline_;  ///< Times count from the Unix epoch until `finish`.
-  std::uint64_t start_ = UINT64_MAX;
+  Activity activity_;                  ///< Likewise.
+  std::uint64_t timeline_start_ = 0;
+  std::uint64_t start_ = UINT64_MAX;  ///< This and `end_` are of the profiles that have a date.
   std::uint64_t end_ = 0;
+  std::uint64_t undated_duration_ = 0;
+  std::size_t undated_ = 0;
+  bool dropped_timeline_ = false;
+  bool dropped_activity_ = false;
+  bool dropped_ids_ = false;
   std::size_t profiles_ = 0;
 };
 

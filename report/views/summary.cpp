@@ -5,6 +5,7 @@
 #include <ctime>
 #include <ostream>
 
+#include "report/model/imported.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
 #include "report/views/phrases.h"
@@ -31,7 +32,7 @@ void write_summary(const Request& request, std::ostream& out) {
 
   row("Command", printable(run.command));
   if (run.start_time != 0) row("Started", format_utc(run.start_time));
-  row("Duration", format_duration(run.duration));
+  if (run.duration != 0) row("Duration", format_duration(run.duration));
   row("Tasks", describe_tasks(run));
   row("Event", printable(event.source.empty() ? event.name : fmt::format("{} ({})", event.name, event.source)));
   if (event.interval != 0) row("Interval", format_weight(request, event.interval));
@@ -40,13 +41,13 @@ void write_summary(const Request& request, std::ostream& out) {
     row("Unsampled",
         fmt::format("{} ({})", format_weight(request, unsampled), format_share(share(unsampled, health.total.weight))));
   }
-  row("Samples", format_count(health.total.samples));
+  if (counts_samples(event)) row("Samples", format_count(health.total.samples));
   if (health.rate) row("Rate", format_rate(*health.rate));
   if (health.total.samples > 0) {
-    row("Rooted", format_share(health.rooted_share));
+    if (!is_imported(event)) row("Rooted", format_share(health.rooted_share));
     row("Named", format_share(health.named_share));
   }
-  row("Lost", format_count(health.lost));
+  if (!is_imported(event) || health.lost > 0) row("Lost", format_count(health.lost));
 
   if (health.total.samples == 0) row("Hint", no_samples_message(request));
   for (const std::string& hint : hints(request.profile, request.event, health)) row("Hint", hint);

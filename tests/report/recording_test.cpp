@@ -122,8 +122,8 @@ TEST_CASE("a file that is not a whole recording is refused with the cause") {
   CHECK_THROWS_WITH(decode_recording(flipped), Contains("damaged"));
   CHECK_THROWS_WITH(decode_recording(recording + recording), Contains("more bytes"));
   CHECK_THROWS_WITH(decode_recording(""), Contains("empty"));
-  CHECK_THROWS_WITH(decode_recording("main;f 1\n"), Contains("not a stacktap recording"));
-  CHECK_THROWS_WITH(decode_recording(gzip("main;f 1\n")), Contains("not a stacktap recording"));
+  CHECK_THROWS_WITH(decode_recording("Dear reader,\n"), Contains("not a stacktap recording"));
+  CHECK_THROWS_WITH(decode_recording(gzip("Dear reader,\n")), Contains("not a stacktap recording"));
   CHECK_THROWS_WITH(decode_recording(gzip("\xc0\x3e\x02")), Contains("version 2") && Contains("upgrade"));
   CHECK_THROWS_WITH(read_profiles(std::vector<std::string>{"/no/such.stacktap"}),
                     Contains("/no/such.stacktap: No such file"));
@@ -143,7 +143,8 @@ TEST_CASE("a gzip bomb is refused") {
   deflateEnd(&stream);
   std::string bomb = gzip("").substr(0, 10);
   for (int mebibyte = 0; mebibyte < 256; ++mebibyte) bomb += block;
-  CHECK_THROWS_WITH(decode_recording(bomb), Contains("expands to more than"));
+  CHECK_THROWS_WITH(gunzip(bomb), Contains("expands to more than"));
+  CHECK_THROWS_WITH(decode_recording(bomb), Contains("neither text"));
 }
 
 TEST_CASE("a stack past the depth limit is refused") {
