@@ -8,6 +8,7 @@
 #include "report/analysis/breakdown.h"
 #include "report/model/imported.h"
 #include "report/model/interned.h"
+#include "report/model/labels.h"
 #include "report/page/hot_source.h"
 #include "report/page/phrases.h"
 #include "report/page/site_tree.h"
@@ -47,36 +48,47 @@ page::Thread describe_thread(const Run& run, Index index) {
   return described;
 }
 
-/// A row for each total, and the threads and labels that they name.
-std::vector<page::Row> rows_of_totals(const Run& run, const std::vector<Index>& node_of_total, page::PageData& data) {
+std::string describe_group(const Run& run, Index labels, const std::string& key) {
+  const std::string_view value = label_of(run, labels, key);
+  return printable(value.empty() ? fmt::format("[no {}]", key) : fmt::format("[{}={}]", key, value));
+}
+
+/// A row for each total. `data` gets the threads, labels and groups that they name.
+std::vector<page::Row> rows_of_totals(const Request& request, const std::vector<Index>& node_of_total,
+                                      page::PageData& data) {
+  const Run& run = request.profile.run;
   Interned<page::Thread, std::string, std::string> threads;
   Interned<std::string, std::string> labels;
-  std::map<Index, Index> known_threads;
-  std::map<Index, Index> known_labels;
+  Interned<std::string, std::string> groups;
+  std::map<std::pair<Index, Index>, page::Row> known;  // By the total's thread and labels.
   std::vector<page::Row> rows;
   for (const Total& total : run.totals) {
-    if (!known_threads.contains(total.thread)) {
+    const auto [entry, is_new] = known.try_emplace({total.thread, total.labels});
+    page::Row& row = entry->second;
+    if (is_new) {
       const page::Thread thread = describe_thread(run, total.thread);
-      known_threads[total.thread] = threads.intern({thread.name, thread.process}, thread);
+      row.thread = threads.intern({thread.name, thread.process}, thread);
+      const std::string label = printable(describe_labels(run, total.labels));
+      row.label = labels.intern({label}, label);
+      if (!request.options.group.empty()) {
+        const std::string group = describe_group(run, total.labels, request.options.group);
+        row.group = groups.intern({group}, group);
+      }
     }
-    if (!known_labels.contains(total.labels)) {
-      const std::string text = printable(describe_labels(run, total.labels));
-      known_labels[total.labels] = labels.intern({text}, text);
-    }
-    rows.push_back({node_of_total[rows.size()],
-                    total.event,
-                    known_threads[total.thread],
-                    known_labels[total.labels],
-                    {total.samples, total.weight}});
+    row.node = node_of_total[rows.size()];
+    row.event = total.event;
+    row.cost = {total.samples, total.weight};
+    rows.push_back(row);
   }
   data.threads = std::move(threads).take();
   data.labels = std::move(labels).take();
+  data.groups = std::move(groups).take();
   return rows;
 }
 
 /// Sorts `rows` into `merged`, adding up those that differ only in cost. Returns where each went.
 std::vector<Index> merge_rows(const std::vector<page::Row>& rows, std::vector<page::Row>& merged) {
-  const auto key = [](const page::Row& row) { return std::tie(row.node, row.event, row.thread, row.label); };
+  const auto key = [](const page::Row& row) { return std::tie(row.node, row.event, row.thread, row.label, row.group); };
   std::vector<Index> order(rows.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](Index row) { return key(rows[row]); });
@@ -103,7 +115,7 @@ std::string plain_overview(const Request& request) {
 
 void write_html(const Request& request, std::ostream& out) {
   const Profile& profile = request.profile;
-  auto [tree, node_of_total] = page::build_site_tree(profile);
+  auto [tree, node_of_total] = page::build_site_tree(profile, request.options);
   page::PageData data{.title = page::title_of(profile.run),
                       .plain_text = plain_overview(request),
                       .tree = std::move(tree),
@@ -111,7 +123,7 @@ void write_html(const Request& request, std::ostream& out) {
   for (Index event = 0; event < profile.run.events.size(); ++event) {
     data.events.push_back(describe_event({profile, request.options, event, request.limit}));
   }
-  const auto row_of_total = merge_rows(rows_of_totals(profile.run, node_of_total, data), data.rows);
+  const auto row_of_total = merge_rows(rows_of_totals(request, node_of_total, data), data.rows);
   data.timeline = page::build_timeline(profile.run, data.rows, row_of_total);
   data.files = page::read_hot_source(profile, data, request.options);
   page::write_page(data, request.options, out);

@@ -8,6 +8,7 @@
 #include "report/page/page_data.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
+#include "report/text/short_name.h"
 
 namespace stacktap::report {
 namespace {
@@ -43,23 +44,35 @@ page::Event describe_event(const Comparison& comparison) {
   return event;
 }
 
-/// A function and a site for each frame, in the order of the comparison's functions. Returns the site of each frame.
-std::vector<Index> add_frames(const Comparison& comparison, page::SiteTree& tree) {
-  std::vector<Index> site_of_frame(comparison.frames.size(), kNone);
-  const auto add = [&](Index index, std::optional<FunctionChange> change) {
-    const Frame& frame = comparison.frames[index];
-    site_of_frame[index] = static_cast<Index>(tree.sites.size());
-    tree.sites.push_back({.function = site_of_frame[index]});
-    tree.functions.push_back({.name = printable(frame.name),
-                              .module = printable(frame.module),
-                              .named = !frame.name.starts_with(frame.module + "+0x"),
-                              .change = change});
+page::Function describe_function(const Frame& frame) {
+  // Under `--lines` the frames of one function differ in the end of their labels, as in ` parse.c:12`.
+  std::string_view label = frame.label;
+  if (frame.inlined) label.remove_suffix(std::string_view(kInlinedMark).size());
+  const std::string brief = printable(frame.shown_name);
+  const std::string place(frame.line.file == kNone ? "" : label.substr(label.find(brief) + brief.size()));
+  return {.name = printable(frame.name) + place,
+          .brief = brief + place,
+          .module = printable(frame.module),
+          .named = !frame.name.starts_with(frame.module + "+0x")};
+}
+
+/// A site for each frame. The functions are in the comparison's order, and then come threads and the like.
+void add_sites(const Comparison& comparison, page::SiteTree& tree) {
+  std::vector<Index> function_of(comparison.frames.size(), kNone);
+  const auto add = [&](Index frame) {
+    function_of[frame] = static_cast<Index>(tree.functions.size());
+    tree.functions.push_back(describe_function(comparison.frames[frame]));
   };
-  for (const FunctionChange& function : comparison.functions) add(function.frame, function);
-  for (const ChangeNode& node : comparison.nodes) {
-    if (site_of_frame[node.frame] == kNone) add(node.frame, std::nullopt);
+  for (const FunctionChange& function : comparison.functions) {
+    add(function.frame);
+    tree.functions.back().change = function;
   }
-  return site_of_frame;
+  for (Index index = 0; index < comparison.frames.size(); ++index) {
+    const Frame& frame = comparison.frames[index];
+    const Index listed = function_of[index] == kNone && frame.called != kNone ? frame.called : index;
+    if (function_of[listed] == kNone) add(listed);
+    tree.sites.push_back({.function = function_of[listed], .inlined = frame.inlined});
+  }
 }
 
 }  // namespace
@@ -72,11 +85,11 @@ void write_comparison_page(const Comparison& comparison, std::ostream& out) {
                       .rows = {page::Row()},
                       .changes = {{.total = comparison.total}}};
   data.plain_text = fmt::format("{}\n{}\n{}\n", data.title, data.events[0].summary, data.events[0].health);
-  const auto site_of_frame = add_frames(comparison, data.tree);
+  add_sites(comparison, data.tree);
   data.tree.nodes.emplace_back();
   for (const ChangeNode& node : comparison.nodes) {
     data.rows.push_back({.node = static_cast<Index>(data.tree.nodes.size())});
-    data.tree.nodes.push_back({site_of_frame[node.frame], node.parent == kNone ? 0 : node.parent + 1});
+    data.tree.nodes.push_back({node.frame, node.parent == kNone ? 0 : node.parent + 1});
     data.changes.push_back(node);
   }
   const bool labels_have_modules = std::ranges::any_of(comparison.frames, [](const Frame& frame) {

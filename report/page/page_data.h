@@ -17,6 +17,7 @@ namespace stacktap::report::page {
 
 struct Function {
   std::string name;
+  std::string brief;   ///< For a narrow frame.
   std::string module;  ///< The file's base name; empty if there is none.
   bool named = false;
   bool marker = false;
@@ -64,6 +65,7 @@ struct Row {
   Index event = 0;
   Index thread = 0;
   Index label = 0;
+  Index group = 0;
   Cost cost;
 };
 
@@ -95,8 +97,9 @@ struct PageData {
   std::vector<Event> events;
   Index event = 0;  ///< The one to open with.
   std::vector<Thread> threads;
-  std::vector<std::string> labels;
-  std::vector<Row> rows;  ///< By node.
+  std::vector<std::string> labels;  ///< States or locks.
+  std::vector<std::string> groups;  ///< The root frames that `--group` asks for; none without it.
+  std::vector<Row> rows;            ///< By node.
   Timeline timeline;
   std::vector<File> files;
   std::vector<ChangeNode> changes;  ///< Only in a diff, which has one of these and one row for each node.

@@ -20,7 +20,7 @@ std::string summary_line(const Request& request, const Health& health) {
   if (run.duration > 0 && event.name == "cpu" && measures_time(event)) {
     line += fmt::format(" ({:.2f} cores)", share(health.total.weight, run.duration));
   }
-  if (!run.threads.empty()) line += ", " + describe_tasks(run);
+  if (const std::string tasks = describe_tasks(run); !tasks.empty()) line += ", " + tasks;
   return line;
 }
 

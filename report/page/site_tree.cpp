@@ -1,5 +1,6 @@
 #include "report/page/site_tree.h"
 
+#include "report/analysis/function_names.h"
 #include "report/model/interned.h"
 #include "report/model/stack_interner.h"
 #include "report/text/printable.h"
@@ -9,8 +10,9 @@ namespace {
 
 class Builder {
  public:
-  explicit Builder(const Profile& profile)
+  Builder(const Profile& profile, const ReportOptions& options)
       : profile_(profile),
+        names_(profile, options),
         function_of_(profile.functions.size(), kNone),
         sites_of_location_(profile.locations.size()),
         path_of_stack_(profile.run.stacks.size(), kNone),
@@ -20,7 +22,7 @@ class Builder {
     ProfileTree result;
     for (const Total& total : profile_.run.totals) result.node_of_total.push_back(add_stack(total.stack));
     const std::vector<Index> position = preorder();
-    result.tree = {.functions = std::move(functions_).take(), .sites = std::move(sites_).take()};
+    result.tree = {.functions = std::move(functions_), .sites = std::move(sites_).take()};
     result.tree.nodes.resize(position.size());
     for (Index path = root_ + 1; path < position.size(); ++path) {
       const auto [site, parent] = paths_.nodes()[path];
@@ -31,14 +33,23 @@ class Builder {
   }
 
  private:
-  Index add_function(Index index) {
+  Index add_function(Index any_index) {
+    const Index index = names_.first_of(any_index);
     if (function_of_[index] != kNone) return function_of_[index];
     const report::Function& function = profile_.functions[index];
-    const std::string module(module_name(profile_, function.module));
-    const bool is_offset = !function.named && function.module != kNone;
-    return function_of_[index] = functions_.intern(
-               {function.name, module, is_offset ? profile_.modules[function.module].build_id : ""},
-               {printable(function.name), printable(module), function.named, function.marker != Marker::none});
+    functions_.push_back({.name = printable(function.name),
+                          .brief = printable(names_.shown(index)),
+                          .module = printable(module_name(profile_, function.module)),
+                          .named = function.named,
+                          .marker = function.marker != Marker::none});
+    return function_of_[index] = static_cast<Index>(functions_.size() - 1);
+  }
+
+  /// For weight that has no stack.
+  Index unknown_site() {
+    if (unknown_site_ != kNone) return unknown_site_;
+    functions_.push_back({.name = "[unknown]", .brief = "[unknown]", .marker = true});
+    return unknown_site_ = add_site({static_cast<Index>(functions_.size() - 1)});
   }
 
   Index add_site(const Site& site) { return sites_.intern({site.function, site.file, site.line, site.inlined}, site); }
@@ -57,9 +68,7 @@ class Builder {
   }
 
   Index add_stack(Index stack) {
-    if (stack == kNone) {
-      return paths_.intern(root_, add_site({functions_.intern({"[unknown]", "", ""}, {.name = "[unknown]"})}));
-    }
+    if (stack == kNone) return paths_.intern(root_, unknown_site());
     const auto& stacks = profile_.run.stacks;
     for (; stack != kNone && path_of_stack_[stack] == kNone; stack = stacks[stack].parent) pending_.push_back(stack);
     Index path = stack == kNone ? root_ : path_of_stack_[stack];
@@ -86,7 +95,8 @@ class Builder {
   }
 
   const Profile& profile_;
-  Interned<Function, std::string, std::string, std::string> functions_;
+  FunctionNames names_;
+  std::vector<Function> functions_;
   Interned<Site, Index, Index, std::uint32_t, bool> sites_;
   StackInterner paths_;  ///< A node's "location" is its site.
   std::vector<Index> function_of_;
@@ -94,10 +104,13 @@ class Builder {
   std::vector<Index> path_of_stack_;
   std::vector<Index> pending_;
   Index root_;
+  Index unknown_site_ = kNone;
 };
 
 }  // namespace
 
-ProfileTree build_site_tree(const Profile& profile) { return Builder(profile).build(); }
+ProfileTree build_site_tree(const Profile& profile, const ReportOptions& options) {
+  return Builder(profile, options).build();
+}
 
 }  // namespace stacktap::report::page

@@ -13,6 +13,6 @@ struct ProfileTree {
 };
 
 /// The stacks that have totals, with inlined calls spelled out. Functions count as one where they do in a CallTree.
-[[nodiscard]] ProfileTree build_site_tree(const Profile& profile);
+[[nodiscard]] ProfileTree build_site_tree(const Profile& profile, const ReportOptions& options);
 
 }  // namespace stacktap::report::page

@@ -13,14 +13,12 @@
 #include "report/page/page_data.h"
 #include "report/page/page_template.h"
 #include "report/text/layout.h"
-#include "report/text/short_name.h"
 
 namespace stacktap::report::page {
 namespace {
 
 using nlohmann::json;
 
-constexpr std::size_t kBriefNameWidth = 40;
 constexpr std::size_t kTitleWidth = 200;
 constexpr double kLargestFineAmount = 1e8;
 constexpr double kFineResolution = 1024;
@@ -55,7 +53,7 @@ json describe_change(const Change& change) {
 json describe_function(const Function& function) {
   json entry = {{"name", function.name}, {"module", function.module}, {"named", function.named}};
   if (function.marker) entry["marker"] = true;
-  if (function.name.size() > kBriefNameWidth) entry["brief"] = short_name(function.name, kBriefNameWidth);
+  if (function.brief != function.name) entry["brief"] = function.brief;
   if (const auto& change = function.change) {
     entry["change"] = {{"self", describe_change(change->self)},
                        {"total", describe_change(change->total)},
@@ -83,6 +81,7 @@ json describe(const PageData& data, const ReportOptions& options) {
        {{"event", data.events[data.event].name},
         {"threads", options.threads},
         {"processes", options.processes},
+        {"grouped", !data.groups.empty()},
         {"modules", options.modules},
         {"lines", options.lines},
         {"inverted", options.reverse}}},
@@ -90,6 +89,7 @@ json describe(const PageData& data, const ReportOptions& options) {
       {"events", list(data.events, describe_event)},
       {"threads", list(data.threads, describe_thread)},
       {"labels", data.labels},
+      {"groups", data.groups},
       {"files", list(data.files, describe_file)},
       {"timeline",
        {{"step", timeline.step}, {"start", timeline.start}, {"steps", timeline.steps}, {"thinned", timeline.thinned}}},
@@ -123,6 +123,7 @@ std::string encode_columns(const PageData& data) {
   column(data.rows, [](const Row& row) { return row.event; });
   column(data.rows, [](const Row& row) { return row.thread; });
   column(data.rows, [](const Row& row) { return row.label; });
+  column(data.rows, [](const Row& row) { return row.group; });
   column(data.rows, samples);
   column(data.rows, weight);
   column(data.timeline.ticks, increase_of(&Tick::step));

@@ -95,6 +95,14 @@ scenario('events and states can be switched', async (tab) => {
   assert.match(await tab.frameAt(2, 0.9), /^parse .* Total 100.0% · 500 ms/);
 });
 
+scenario('--group puts stacks below the values of a label', async (tab) => {
+  await tab.open(written('.html', 'report', '-e', 'wall', '--group', 'route', typical));
+  assert.match(await tab.frameAt(1, 0.5), /^\[no route\] Total 75.0%/);
+  assert.match(await tab.frameAt(1, 0.9), /^\[route=\/login\] Total 25.0%/);
+  await tab.press('g');
+  assert.match(await tab.frameAt(1, 0.9), /^main app Total 100.0%/);
+});
+
 scenario('the theme follows the system until it is chosen, and a narrow window does not overflow', async (tab) => {
   const ground = () => tab.page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   await tab.page.emulateMedia({ colorScheme: 'dark' });

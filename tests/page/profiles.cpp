@@ -12,7 +12,7 @@ Profile two_events_profile() {
   Profile profile = typical_profile();
   Run& run = profile.run;
   run.events.push_back({"wall", "nanoseconds", 10 * kMillisecond, "timers"});
-  run.labels = {{{"state", "running"}}, {{"state", "sleeping"}}};
+  run.labels = {{{"state", "running"}}, {{"state", "sleeping"}, {"route", "/login"}}};
   const Index parse = run.totals[0].stack;
   run.totals.push_back({1, run.stacks[parse].parent, 0, 0, 150, 1500 * kMillisecond});
   run.totals.push_back({1, parse, 0, 1, 50, 500 * kMillisecond});

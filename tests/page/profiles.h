@@ -9,7 +9,8 @@
 
 namespace stacktap::report::testing {
 
-/// `typical_profile`, with the event `wall` as well: 1.5 s `running` in `main`, and 0.5 s `sleeping` in `main;parse`.
+/// `typical_profile`, with the event `wall` as well: 1.5 s `running` in `main`, and 0.5 s `sleeping` in `main;parse`,
+/// with the label `route=/login`.
 [[nodiscard]] Profile two_events_profile();
 
 /// `main` calls `hash` at line 3 of `path` (750 ms, at line 8, inlined), and runs line 4 itself (250 ms).

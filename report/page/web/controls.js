@@ -4,10 +4,10 @@ import { button, byId } from './dom.js';
 import { formatShare } from './format.js';
 import { Inputs } from './model.js';
 
-/** @typedef {'inverted' | 'threads' | 'processes' | 'modules' | 'lines' | 'details'} Switch */
+/** @typedef {'inverted' | 'threads' | 'processes' | 'grouped' | 'modules' | 'lines' | 'details'} Switch */
 
 /** @type {Switch[]} */
-const SWITCHES = ['inverted', 'threads', 'processes', 'modules', 'lines', 'details'];
+const SWITCHES = ['inverted', 'threads', 'processes', 'grouped', 'modules', 'lines', 'details'];
 
 export class Controls {
   /** @param {import('./model.js').Model} model */
@@ -22,6 +22,7 @@ export class Controls {
       inverted: !profile.comparison,
       threads: profile.threads.length > 1 || profile.opening.threads,
       processes: knownProcesses.size > 1 || profile.opening.processes,
+      grouped: profile.groups.length > 0,
       modules: profile.functions.some(({ module }) => module),
       lines: profile.files.length > 0,
       details: true,

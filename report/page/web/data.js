@@ -9,8 +9,8 @@ import { byId } from './dom.js';
  * @typedef {{name: string, unit: string, summary: string, health: string, remarks: string[], labelSubject: string,
  *            exact: boolean, counted: boolean}} ProfileEvent
  * @typedef {{path: string, lines: [number, string][], stale: boolean}} SourceFile
- * @typedef {{event: string, threads: boolean, processes: boolean, modules: boolean, lines: boolean,
- *            inverted: boolean}} Opening
+ * @typedef {{event: string, threads: boolean, processes: boolean, grouped: boolean, modules: boolean,
+ *            lines: boolean, inverted: boolean}} Opening
  * @typedef {object} Names
  * @property {string} title
  * @property {Opening} opening
@@ -18,6 +18,7 @@ import { byId } from './dom.js';
  * @property {ProfileEvent[]} events
  * @property {{name: string, process: string}[]} threads
  * @property {string[]} labels
+ * @property {string[]} groups
  * @property {SourceFile[]} files
  * @property {{step: number, start: number, steps: number, thinned: boolean}} timeline
  * @property {boolean} comparison Whether this is the page of a diff.
@@ -94,6 +95,7 @@ function readTables(read) {
     event: read.indexes(),
     thread: read.indexes(),
     label: read.indexes(),
+    group: read.indexes(),
     samples: read.amounts(),
     weight: read.amounts(),
   };

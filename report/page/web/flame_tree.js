@@ -119,26 +119,26 @@ export class FlameTree {
    */
   split(node) {
     const { order, slotOfFrame, slotOfPosition } = this;
-    const { nodes, rows, sites } = this.profile;
+    const { nodes, sites } = this.profile;
     const { weights, samples } = this.selection;
-    const frameOfThread = this.frames.groups.at(node.level);
+    const groupOfRow = this.frames.groups.at(node.level);
     const frameOfSite = this.frames.ofSite;
     /** @type {FlameNode[]} */
     const children = [];
     for (let position = node.first; position < node.end; position++) {
       const row = order[position];
-      const source = frameOfThread ? 0 : this.advance(row);
+      const source = groupOfRow ? 0 : this.advance(row);
       slotOfPosition[position] = -1;
-      if (!frameOfThread && source === 0) continue;
+      if (!groupOfRow && source === 0) continue;
       const site = nodes.site[source];
-      const frame = frameOfThread ? frameOfThread[rows.thread[row]] : frameOfSite[site];
+      const frame = groupOfRow ? groupOfRow[row] : frameOfSite[site];
       if (slotOfFrame[frame] < 0) slotOfFrame[frame] = children.push(new FlameNode(frame, node)) - 1;
       const child = children[(slotOfPosition[position] = slotOfFrame[frame])];
       child.weight += weights[row];
       child.samples += samples[row];
       child.end++;
       child.source = source;
-      if (frameOfThread || !sites.inlined[site]) child.inlined = false;
+      if (groupOfRow || !sites.inlined[site]) child.inlined = false;
     }
     for (const child of children) slotOfFrame[child.frame] = -1;
     return this.arrange(node, children);

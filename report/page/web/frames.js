@@ -9,7 +9,7 @@ import { hashOf } from './format.js';
  * @property {string} brief The label for a narrow box.
  * @property {string} stub The label for a box that is narrower still.
  * @property {string} place `file:line`, or empty.
- * @property {number} fn -1 for a thread, a process or the root.
+ * @property {number} fn -1 for a thread or another group, and for the root.
  */
 
 /** @param {import('./data.js').ProfileFunction} fn */
@@ -65,33 +65,44 @@ export function lineSites({ sites }) {
   return firstAlike(sites.fn.length, (site) => `${sites.fn[site]} ${sites.file[site]} ${sites.line[site]}`);
 }
 
-/** Numbers the frames: first functions or lines, then threads, then processes, and last the root. */
+/** Numbers the frames: first functions or sites, then threads, processes and label values, and last the root. */
 export class Frames {
   /**
    * @param {Profile} profile
    * @param {import('./view.js').View} view
    */
-  constructor(profile, { lines, modules, threads, processes }) {
+  constructor(profile, { lines, modules, threads, processes, grouped }) {
+    const { sites, rows, comparison } = profile;
     this.profile = profile;
-    this.lines = lines;
     this.modules = modules;
-    this.ofSite = lines ? lineSites(profile) : profile.sites.fn;
-    this.firstThread = lines ? profile.sites.fn.length : profile.functions.length;
-    this.firstProcess = this.firstThread + profile.threads.length;
-    this.root = this.firstProcess + profile.threads.length;
+    // A diff knows the noise of its own nodes only, so no two of them may become one.
+    this.bySite = lines || comparison;
+    this.ofSite = comparison ? sites.fn.map((_, site) => site) : lines ? lineSites(profile) : sites.fn;
+    this.firstGroup = this.bySite ? sites.fn.length : profile.functions.length;
+    this.groupNames = [
+      ...profile.threads.map(({ name }) => `[${name}]`),
+      ...profile.threads.map(({ process }) => `[${process}]`),
+      ...profile.groups,
+      'all',
+    ];
+    this.root = this.firstGroup + this.groupNames.length - 1;
 
-    const ofProcess = firstAlike(profile.threads.length, (thread) => profile.threads[thread].process);
-    /** For each level that keeps processes or threads apart, the frame of each thread. */
+    const threadCount = profile.threads.length;
+    const ofProcess = firstAlike(threadCount, (thread) => profile.threads[thread].process);
+    /** For each level that keeps processes, threads or label values apart, the frame of each row. */
     this.groups = /** @type {Int32Array[]} */ ([]);
-    if (processes) this.groups.push(ofProcess.map((first) => this.firstProcess + first));
-    if (threads) this.groups.push(ofProcess.map((_, thread) => this.firstThread + thread));
+    if (processes) this.groups.push(rows.thread.map((thread) => this.firstGroup + threadCount + ofProcess[thread]));
+    if (threads) this.groups.push(rows.thread.map((thread) => this.firstGroup + thread));
+    if (grouped && profile.groups.length > 0) {
+      this.groups.push(rows.group.map((group) => this.firstGroup + 2 * threadCount + group));
+    }
     /** @type {Frame[]} */
     this.known = new Array(this.root + 1);
   }
 
   /** @param {number} id */
   get(id) {
-    return (this.known[id] ??= id < this.firstThread ? this.describeCode(id) : this.describeGroup(id));
+    return (this.known[id] ??= id < this.firstGroup ? this.describeCode(id) : this.describeGroup(id));
   }
 
   /**
@@ -100,7 +111,8 @@ export class Frames {
    */
   key(id) {
     const { fn, name, place } = this.get(id);
-    return hashOf(`${this.profile.functions[fn]?.module}\`${name}${place}`).toString(36);
+    const inlined = this.profile.comparison && this.profile.sites.inlined[id] ? ' inlined' : '';
+    return hashOf(`${this.profile.functions[fn]?.module}\`${name}${place}${inlined}`).toString(36);
   }
 
   /**
@@ -108,9 +120,9 @@ export class Frames {
    * @returns {Frame}
    */
   describeCode(id) {
-    const fn = this.lines ? this.profile.sites.fn[id] : id;
+    const fn = this.bySite ? this.profile.sites.fn[id] : id;
     const { name, brief, module, named } = this.profile.functions[fn];
-    const place = this.lines ? placeOf(this.profile, id) : '';
+    const place = this.bySite ? placeOf(this.profile, id) : '';
     const before = this.modules && named && module ? `${module}\`` : '';
     const after = place && ` ${place}`;
     const stub = unscoped(brief ?? name) + after;
@@ -122,10 +134,7 @@ export class Frames {
    * @returns {Frame}
    */
   describeGroup(id) {
-    const { threads } = this.profile;
-    let name = 'all';
-    if (id < this.firstProcess) name = `[${threads[id - this.firstThread].name}]`;
-    else if (id < this.root) name = `[${threads[id - this.firstProcess].process}]`;
+    const name = this.groupNames[id - this.firstGroup];
     return { name, label: name, brief: name, stub: name, place: '', fn: -1 };
   }
 }

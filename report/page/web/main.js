@@ -68,6 +68,7 @@ class Page {
       i: () => controls.toggle('inverted'),
       t: () => controls.toggle('threads'),
       p: () => controls.toggle('processes'),
+      g: () => controls.toggle('grouped'),
       m: () => controls.toggle('modules'),
       l: () => controls.toggle('lines'),
       r: () => this.timeline.track.focus(),

@@ -58,7 +58,7 @@ export class Model extends ViewStore {
       () => new Selection(profile, this.view),
     );
     this.frames = derived(
-      () => [this.view.lines, this.view.modules, this.view.threads, this.view.processes],
+      () => [this.view.lines, this.view.modules, this.view.threads, this.view.processes, this.view.grouped],
       () => new Frames(profile, this.view),
     );
     this.tree = derived(

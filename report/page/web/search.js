@@ -63,7 +63,7 @@ export class Search {
     return rows.node.map((node, row) => {
       if (reach[node]) return groups.length + reach[node];
       let level = groups.length;
-      while (level > 0 && !this.frames[groups[level - 1][rows.thread[row]]]) level--;
+      while (level > 0 && !this.frames[groups[level - 1][row]]) level--;
       return level;
     });
   }
