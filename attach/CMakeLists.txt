@@ -4,12 +4,18 @@ find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(ZLIB REQUIRED)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS */*.cpp */*.S)
-list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET cpp-httplib)
+# Statically, so that only `top` pays for loading them.
+find_library(CURSES_ARCHIVE libncursesw.a REQUIRED)
+find_library(TERMINFO_ARCHIVE libtinfo.a REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS commands/*.cpp control/*.cpp inject/*.cpp inject/*.S record/*.cpp system/*.cpp top/*.cpp)
 add_library(stacktap_attach STATIC ${sources})
 target_link_libraries(stacktap_attach
   PUBLIC stacktap_report fmt::fmt
-  PRIVATE stacktap_unwind stacktap_warnings CLI11::CLI11 nlohmann_json::nlohmann_json spdlog::spdlog ZLIB::ZLIB)
+  PRIVATE stacktap_unwind stacktap_warnings CLI11::CLI11 nlohmann_json::nlohmann_json spdlog::spdlog ZLIB::ZLIB
+          ${CURSES_ARCHIVE} ${TERMINFO_ARCHIVE})
 # The names of the system calls, from the C library's headers.
 execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include sys/syscall.h -x c /dev/null OUTPUT_VARIABLE macros
                 COMMAND_ERROR_IS_FATAL ANY)
@@ -22,8 +28,17 @@ set_source_files_properties(record/sample_labels.cpp PROPERTIES INCLUDE_DIRECTOR
 # The parser runs once, and takes far longer to optimise than to run.
 set_source_files_properties(commands/command_line.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
+# The second program's own `serve_command` takes the place of the library's, which only hands over to it.
+file(GLOB serve_sources CONFIGURE_DEPENDS serve/*.cpp)
 add_executable(stacktap main.cpp)
+add_executable(stacktap-serve main.cpp ${serve_sources})
 target_link_libraries(stacktap PRIVATE stacktap_attach stacktap_warnings)
-set_target_properties(stacktap PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${STACKTAP_BIN_DIR})
-add_dependencies(stacktap stacktap_agent)
-install(TARGETS stacktap RUNTIME DESTINATION bin)
+target_link_libraries(stacktap-serve PRIVATE stacktap_attach stacktap_warnings PkgConfig::HTTPLIB)
+set_target_properties(stacktap stacktap-serve PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${STACKTAP_BIN_DIR})
+# Where the tarball has its libraries. Unlike the newer tag, the old one serves their own dependencies too.
+set_target_properties(stacktap stacktap-serve PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/stacktap"
+                                                         LINK_OPTIONS LINKER:--disable-new-dtags)
+add_dependencies(stacktap stacktap_agent stacktap-serve)
+install(TARGETS stacktap stacktap-serve RUNTIME DESTINATION bin)
+
+add_subdirectory(packaging)

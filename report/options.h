@@ -61,6 +61,9 @@ struct Option {
 /// Every report option but `event`, which the sampling options share.
 [[nodiscard]] std::span<const Option> option_table();
 
+/// What `-o` takes.
+[[nodiscard]] std::vector<std::string_view> output_names();
+
 /// Throws std::invalid_argument, naming the cause and the way out, if no report could satisfy `options`.
 void validate(const ReportOptions& options);
 

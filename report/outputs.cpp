@@ -91,6 +91,12 @@ ChosenOutput parse_output(std::string_view text) {
 
 }  // namespace
 
+std::vector<std::string_view> output_names() {
+  std::vector<std::string_view> names;
+  for (const Output& output : output_table()) names.push_back(output.name);
+  return names;
+}
+
 std::vector<ChosenOutput> choose_outputs(const ReportOptions& options) {
   if (options.output.empty()) return {{.output = &output_for_file(options.file)}};
   const std::string_view list = options.output;

@@ -8,46 +8,39 @@
 namespace stacktap {
 namespace {
 
-enum class Operands : std::uint8_t { target, optional_target, command, files, two_files };
-
-struct Command {
-  std::string_view name;
-  std::string_view summary;
-  std::string_view example;
-  Operands operands;
-  unsigned option_groups;
-  int (*run)(const Invocation&);
-};
-
 constexpr unsigned kEverything = kSampling | kScheduling | kAttaching | kReporting;
 constexpr std::array kCommands{
-    Command{"collect", "Attach, profile for -d (default 60 s) or until Ctrl-C, and report",
-            "stacktap -d 10 redis-server", Operands::target, kEverything, collect_command},
-    Command{"run", "Launch a command, and profile it and its children", "stacktap run -o tree -- xz -T2 -k big.tar",
-            Operands::command, kSampling | kScheduling | kReporting, run_command},
-    Command{"start", "Attach, and go on profiling in the background", "stacktap start -i 1ms 1234", Operands::target,
-            kEverything, start_command},
-    Command{"stop", "End a profile, and report", "stacktap stop -f app.json 1234", Operands::target, kReporting,
-            stop_command},
-    Command{"status", "Say whether a process is being profiled", "stacktap status 1234", Operands::target, kReporting,
-            status_command},
-    Command{"dump", "Report, and keep sampling", "stacktap dump -o flat=10 1234", Operands::target, kReporting,
-            dump_command},
-    Command{"detach", "Remove the agent's hooks, timers and thread", "stacktap detach 1234", Operands::target,
-            kReporting, detach_command},
-    Command{"list", "List the events that work here", "stacktap list", Operands::optional_target, 0, list_command},
-    Command{"report", "Report on recordings or other tools' profiles; several are merged, and - is stdin",
-            "stacktap report -o collapsed app.stacktap", Operands::files, kReporting, report_command},
-    Command{"diff", "Say which functions and stacks cost more or less than before",
-            "stacktap diff --fail-above 5% before.stacktap after.stacktap", Operands::two_files,
-            kReporting | kComparing, diff_command},
-    Command{"doctor", "Say what will work here, and on a process", "stacktap doctor nginx", Operands::optional_target,
-            kAttaching, doctor_command},
+    CommandInfo{"collect", "Attach, profile for -d (default 60 s) or until Ctrl-C, and report",
+                "stacktap -d 10 redis-server", Operands::target, kEverything, collect_command},
+    CommandInfo{"run", "Launch a command, and profile it and its children", "stacktap run -o tree -- xz -T2 -k big.tar",
+                Operands::command, kSampling | kScheduling | kReporting, run_command},
+    CommandInfo{"start", "Attach, and go on profiling in the background", "stacktap start -i 1ms 1234",
+                Operands::target, kEverything, start_command},
+    CommandInfo{"stop", "End a profile, and report", "stacktap stop -f app.json 1234", Operands::target, kReporting,
+                stop_command},
+    CommandInfo{"status", "Say whether a process is being profiled", "stacktap status 1234", Operands::target,
+                kReporting, status_command},
+    CommandInfo{"dump", "Report, and keep sampling", "stacktap dump -o flat=10 1234", Operands::target, kReporting,
+                dump_command},
+    CommandInfo{"detach", "Remove the agent's hooks, timers and thread", "stacktap detach 1234", Operands::target,
+                kReporting, detach_command},
+    CommandInfo{"list", "List the events that work here", "stacktap list", Operands::optional_target, 0, list_command},
+    CommandInfo{"report", "Report on recordings or other tools' profiles; several are merged, and - is stdin",
+                "stacktap report -o collapsed app.stacktap", Operands::files, kReporting, report_command},
+    CommandInfo{"diff", "Say which functions and stacks cost more or less than before",
+                "stacktap diff --fail-above 5% before.stacktap after.stacktap", Operands::two_files,
+                kReporting | kComparing, diff_command},
+    CommandInfo{"top", "Show the hottest functions and threads, live in the terminal", "stacktap top redis-server",
+                Operands::target, kSampling | kAttaching | kReporting, top_command},
+    CommandInfo{"serve", "Offer Go's pprof endpoints and a live page over HTTP", "stacktap serve --listen 6060 nginx",
+                Operands::target, kSampling | kAttaching | kReporting | kServing, serve_command},
+    CommandInfo{"doctor", "Say what will work here, and on a process", "stacktap doctor nginx",
+                Operands::optional_target, kAttaching, doctor_command},
 };
 
-void add_options(CLI::App& parser, const Command& command, Invocation& invocation) {
+void add_options(CLI::App& parser, const CommandInfo& command, Invocation& invocation) {
   for (const OptionInfo& option : all_options()) {
-    if (option.groups != kAlways && (option.groups & command.option_groups) == 0) continue;
+    if (!command.takes(option)) continue;
     const std::string names =
         (option.letter != 0 ? fmt::format("-{},", option.letter) : "") + fmt::format("--{}", option.name);
     const std::string help(option.help);
@@ -90,13 +83,15 @@ void add_operands(CLI::App& parser, Operands operands, Invocation& invocation) {
 std::string overview() {
   std::string text =
       "A sampling profiler for native Linux programs.\n\nUsage: stacktap [COMMAND] [OPTIONS] ...\n\nCommands:\n";
-  for (const Command& command : kCommands) text += fmt::format("  {:<9}{}\n", command.name, command.summary);
+  for (const CommandInfo& command : kCommands) text += fmt::format("  {:<9}{}\n", command.name, command.summary);
   text += "\nWithout a command, it is collect. `stacktap COMMAND --help` lists the options.\n\nExamples:\n";
-  for (const Command& command : std::span(kCommands).first(2)) text += fmt::format("  {}\n", command.example);
+  for (const CommandInfo& command : std::span(kCommands).first(2)) text += fmt::format("  {}\n", command.example);
   return text + "  STACKTAP=interval=4ms,file=app.json LD_PRELOAD=libstacktap.so ./app\n";
 }
 
 }  // namespace
+
+std::span<const CommandInfo> all_commands() { return kCommands; }
 
 int run_command_line(std::vector<std::string> arguments) {
   if (arguments.empty()) {
@@ -107,8 +102,8 @@ int run_command_line(std::vector<std::string> arguments) {
     return std::cout << overview(), 0;
   if (arguments.front() == "--version") return std::cout << "stacktap " STACKTAP_VERSION "\n", 0;
 
-  const auto* named = std::ranges::find(kCommands, arguments.front(), &Command::name);
-  const Command& command = named != kCommands.end() ? *named : kCommands.front();
+  const auto* named = std::ranges::find(kCommands, arguments.front(), &CommandInfo::name);
+  const CommandInfo& command = named != kCommands.end() ? *named : kCommands.front();
   if (named != kCommands.end()) arguments.erase(arguments.begin());
 
   // What follows `--` goes to the command untouched; the parser would split an argument like `[a,b]`.

@@ -7,6 +7,24 @@
 
 namespace stacktap {
 
+enum class Operands : std::uint8_t { target, optional_target, command, files, two_files };
+
+struct CommandInfo {
+  std::string_view name;
+  std::string_view summary;
+  std::string_view example;
+  Operands operands;
+  unsigned option_groups;
+  int (*run)(const Invocation&);
+
+  [[nodiscard]] bool takes(const OptionInfo& option) const {
+    return option.groups == kAlways || (option.groups & option_groups) != 0;
+  }
+};
+
+/// The first is the default.
+[[nodiscard]] std::span<const CommandInfo> all_commands();
+
 int collect_command(const Invocation& invocation);
 int run_command(const Invocation& invocation);
 int start_command(const Invocation& invocation);
@@ -17,6 +35,8 @@ int detach_command(const Invocation& invocation);
 int list_command(const Invocation& invocation);
 int report_command(const Invocation& invocation);
 int diff_command(const Invocation& invocation);
+int top_command(const Invocation& invocation);
+int serve_command(const Invocation& invocation);
 int doctor_command(const Invocation& invocation);
 
 /// The recorder that an agent starts for `STACKTAP=settings`.

@@ -90,6 +90,8 @@ const std::vector<OptionInfo>& all_options() {
         {"trigger", 0, "CONDITION", "Save the seconds around each spike, and before a crash: 'cpu>80%', 'rss>2G'",
          kScheduling, [](Invocation& to, std::string_view value) { to.trigger = value; }},
         {"keep", 0, "N", "With --loop or --trigger: remove all but the newest N files", kScheduling, set_keep},
+        {"listen", 0, "ADDRESS", "PORT on loopback (default 6060), HOST:PORT, or :PORT for every interface", kServing,
+         [](Invocation& to, std::string_view value) { to.listen = value; }},
         {"frames", 'b', "N", "Capacity of the stack table, in frames (default 1048576)", kSampling,
          [](Invocation& to, std::string_view value) { to.frames = value; }},
         {"signal", 0, "SIGNAL", "The signal to sample with (default URG)", kSampling,

@@ -24,6 +24,7 @@ struct Invocation {
   std::uint64_t loop = 0;
   std::size_t keep = 0;
   std::string trigger;
+  std::string listen = "6060";
   bool no_children = false;
   bool trust_seccomp = false;
   report::ReportOptions report;  ///< Its `event` is also what to record.
@@ -41,6 +42,7 @@ enum OptionGroup : std::uint8_t {
   kAttaching = 1U << 1U,
   kReporting = 1U << 2U,
   kComparing = 1U << 3U,
+  kServing = 1U << 5U,
   kScheduling = 1U << 6U,
   kAlways = 0xff
 };

@@ -102,23 +102,29 @@ void Output::write_and_keep(const report::Profile& profile) const {
   if (file_.empty() && !report::wants_recording(options_)) save_recording(profile);
 }
 
-void save_recording(const report::Profile& profile) {
+std::string save_quietly(const report::Profile& profile) {
   constexpr int kMostNames = 1000;
   const std::string bytes = report::encode_recording(profile);
   const std::string name = recording_name(profile.run);
   std::error_code none;
   for (const fs::path& directory : {fs::path(), fs::temp_directory_path(none)}) {
     for (int number = 1; number <= kMostNames; ++number) {
-      const std::string file =
-          directory / (number == 1 ? name + ".stacktap" : fmt::format("{}-{}.stacktap", name, number));
+      std::string file = directory / (number == 1 ? name + ".stacktap" : fmt::format("{}-{}.stacktap", name, number));
       const Fd created = Fd::open(file, O_WRONLY | O_CREAT | O_EXCL);
       if (!created && errno == EEXIST) continue;
-      if (created && created.write_all(bytes)) return say(fmt::format("saved {}", file));
+      if (created && created.write_all(bytes)) return file;
       if (created) unlink(file.c_str());
       break;
     }
   }
-  say("could save the recording neither here nor in the temporary directory. Give -f FILE.stacktap next time");
+  return {};
+}
+
+void save_recording(const report::Profile& profile) {
+  const std::string file = save_quietly(profile);
+  say(!file.empty()
+          ? "saved " + file
+          : "could save the recording neither here nor in the temporary directory. Give -f FILE.stacktap next time");
 }
 
 }  // namespace stacktap

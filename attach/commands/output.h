@@ -38,5 +38,7 @@ void replace_file(const std::string& file, std::string_view bytes);
 
 /// Saves in the current directory, or else in the temporary one, and says where.
 void save_recording(const report::Profile& profile);
+/// Returns the name instead, or nothing.
+[[nodiscard]] std::string save_quietly(const report::Profile& profile);
 
 }  // namespace stacktap

@@ -37,7 +37,7 @@ pid_t find_by_name(const std::string& name) {
 
 pid_t find_target(const std::string& target) {
   if (target.empty()) wrong_call("the target is empty. Give a PID or a process name");
-  if (target.find_first_not_of("0123456789") != std::string::npos) return find_by_name(target);
+  if (is_name(target)) return find_by_name(target);
   pid_t id = 0;
   std::from_chars(target.data(), target.data() + target.size(), id);
   const proc::Status status(id);
@@ -49,7 +49,8 @@ std::vector<pid_t> children_to_profile(pid_t pid) {
   std::vector<pid_t> children = proc::children_of(pid);
   std::erase_if(children, [](pid_t child) {
     const std::string name = proc::name_of(child);
-    return child == getpid() || name == "stacktap" || name == "stacktap-parent" || proc::living_thread(child) == 0;
+    return child == getpid() || name == "stacktap" || name == "stacktap-parent" || name == "stacktap-serve" ||
+           proc::living_thread(child) == 0;
   });
   return children;
 }

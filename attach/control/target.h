@@ -12,6 +12,10 @@ namespace stacktap {
 /// if there is none, this throws with the candidates.
 [[nodiscard]] pid_t find_target(const std::string& target);
 
+[[nodiscard]] inline bool is_name(const std::string& target) {
+  return target.find_first_not_of("0123456789") != std::string::npos;
+}
+
 /// The children of `pid` that a profile of it should cover: not this helper, nor another.
 [[nodiscard]] std::vector<pid_t> children_to_profile(pid_t pid);
 

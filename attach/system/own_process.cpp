@@ -33,13 +33,11 @@ std::string in_own_process(const std::function<std::string()>& work) {
   return answer.substr(1);
 }
 
-std::string agent_library() {
-  const auto library =
-      std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/libstacktap.so";
-  if (access(library.c_str(), R_OK) != 0) {
-    fail_with_errno("stacktap needs its lib/ beside its bin/, and cannot read {}", library.string());
-  }
-  return library;
+std::string installed_file(const std::string& path) {
+  const auto file = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / path;
+  if (access(file.c_str(), R_OK) != 0)
+    fail_with_errno("stacktap needs its bin/ and lib/ side by side, and cannot read {}", file.string());
+  return file;
 }
 
 }  // namespace stacktap

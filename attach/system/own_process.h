@@ -10,7 +10,8 @@ namespace stacktap {
 /// terminal, so the work goes on to its end even if the helper is stopped or killed.
 std::string in_own_process(const std::function<std::string()>& work);
 
-/// The agent's file, found from the helper's own. Throws if it is not there.
-[[nodiscard]] std::string agent_library();
+/// Another of stacktap's files, found from the helper's own. Throws if it is not there.
+[[nodiscard]] std::string installed_file(const std::string& path);
+[[nodiscard]] inline std::string agent_library() { return installed_file("lib/libstacktap.so"); }
 
 }  // namespace stacktap

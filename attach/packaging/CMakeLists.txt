@@ -1,0 +1,37 @@
+# The man page and the completions come from the helper's own tables.
+add_executable(describe describe.cpp)
+target_link_libraries(describe PRIVATE stacktap_attach stacktap_warnings)
+add_custom_command(OUTPUT stacktap.1 stacktap.1.gz stacktap.bash _stacktap DEPENDS describe
+                   COMMAND describe stacktap.1 stacktap.bash _stacktap COMMAND gzip -9nkf stacktap.1)
+add_custom_target(described ALL DEPENDS stacktap.1.gz stacktap.bash _stacktap)
+add_dependencies(stacktap described)
+set(here ${CMAKE_CURRENT_BINARY_DIR})
+install(FILES ${here}/stacktap.1.gz DESTINATION share/man/man1)
+install(FILES ${here}/stacktap.bash DESTINATION share/bash-completion/completions RENAME stacktap)
+install(FILES ${here}/_stacktap DESTINATION share/zsh/vendor-completions)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/stacktap)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/stacktap)
+
+# For programs that use the C API. Both descriptions find the rest from their own place, so the tree can be moved.
+install(FILES ${PROJECT_SOURCE_DIR}/include/stacktap/stacktap.h ${PROJECT_SOURCE_DIR}/include/stacktap/stacktap.hpp
+        DESTINATION include/stacktap)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(stacktap-config-version.cmake COMPATIBILITY AnyNewerVersion)
+configure_file(stacktap.pc.in stacktap.pc @ONLY)
+install(FILES stacktap-config.cmake ${here}/stacktap-config-version.cmake DESTINATION lib/cmake/stacktap)
+install(FILES ${here}/stacktap.pc DESTINATION lib/pkgconfig)
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_SOURCE_GENERATOR "")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "sampling profiler for native Linux programs")
+set(CPACK_PACKAGE_DESCRIPTION "Attaches to a running process without root, and gets whole stacks without frame pointers.")
+set(CPACK_PACKAGE_CONTACT "The stacktap project")
+set(CPACK_PACKAGE_FILE_NAME stacktap-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_STRIP_FILES bin/stacktap bin/stacktap-serve)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdebuginfod1, ncurses-base")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/triggers)
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_SOURCE_DIR}/bundle_libraries.cmake)
+include(CPack)

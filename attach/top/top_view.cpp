@@ -1,0 +1,147 @@
+#include "attach/top/top_view.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "report/analysis/health.h"
+#include "report/report.h"
+#include "report/text/layout.h"
+#include "report/text/printable.h"
+#include "report/text/quantities.h"
+
+namespace stacktap {
+
+using namespace report;
+using Style = ScreenLine::Style;
+
+void TopView::set_profile(Profile profile, const ReportOptions& options) {
+  profile_ = std::move(profile);
+  event_ = narrow(profile_, options);
+  tree_ = build_call_tree(profile_, event_, options);
+  fill_rows();
+}
+
+TopView::Name TopView::name_of(Index frame) const { return {tree_.frames[frame].label, tree_.frames[frame].module}; }
+
+// A recursive function is charged to its outermost caller, so the shares add up to its total.
+std::vector<FunctionCost> TopView::callers_of(const Name& callee) const {
+  std::map<Index, FunctionCost> by_frame;
+  for (Index index = 0; index < tree_.nodes.size();) {
+    const CallNode& node = tree_.nodes[index];
+    const bool matches =
+        tree_.frames[node.frame].label == callee.first && tree_.frames[node.frame].module == callee.second;
+    index = matches ? node.end : index + 1;
+    if (!matches || node.parent == kNone) continue;
+    FunctionCost& cost = by_frame[tree_.nodes[node.parent].frame];
+    cost.frame = tree_.nodes[node.parent].frame;
+    cost.self += node.self;
+    cost.total += node.total;
+  }
+  std::vector<FunctionCost> callers(by_frame.size());
+  std::ranges::transform(by_frame, callers.begin(), [](const auto& entry) { return entry.second; });
+  return callers;
+}
+
+void TopView::fill_rows() {
+  rows_ = opened_.empty() ? tree_.functions() : callers_of(opened_.back());
+  std::ranges::stable_sort(rows_, [this](const FunctionCost& a, const FunctionCost& b) {
+    if (order_ == Order::name) return tree_.frames[a.frame].label < tree_.frames[b.frame].label;
+    if (order_ == Order::self && a.self.weight != b.self.weight) return a.self.weight > b.self.weight;
+    return a.total.weight > b.total.weight;
+  });
+  const auto found = std::ranges::find_if(rows_, [this](const auto& row) { return name_of(row.frame) == selected_; });
+  row_ = found == rows_.end() ? 0 : static_cast<std::size_t>(found - rows_.begin());
+}
+
+void TopView::press(int key) {
+  constexpr std::size_t kPage = 10;
+  const std::size_t distance = key == kPageUp || key == kPageDown ? kPage : 1;
+  if (key == 's') {
+    order_ = static_cast<Order>((static_cast<int>(order_) + 1) % 3);
+    selected_ = {};
+  } else if (key == kBack && !opened_.empty()) {
+    selected_ = opened_.back();
+    opened_.pop_back();
+  } else if (rows_.empty()) {
+    return;
+  } else if (key == kOpen) {
+    opened_.push_back(name_of(rows_[row_].frame));
+    selected_ = {};
+  } else if (key == kUp || key == kPageUp) {
+    selected_ = name_of(rows_[row_ - std::min(row_, distance)].frame);
+  } else if (key == kDown || key == kPageDown) {
+    selected_ = name_of(rows_[std::min(row_ + distance, rows_.size() - 1)].frame);
+  }
+  fill_rows();
+}
+
+std::string TopView::heading() const {
+  const Run& run = profile_.run;
+  const report::Event& event = run.events[event_];
+  const Health health = assess(profile_, event_);
+  std::string text = fmt::format("{} over {}: {}", printable(event.name), format_duration(run.duration),
+                                 format_amount(health.total.weight, event.unit));
+  if (event.name == "cpu") text += fmt::format(" ({:.2f} cores)", share(health.total.weight, run.duration));
+  text += ", " + format_count(health.total.samples, "sample");
+  if (health.total.samples == 0) return text;
+  return text + fmt::format(", {} rooted, {} named, {} lost", format_share(health.rooted_share),
+                            format_share(health.named_share), health.lost);
+}
+
+void TopView::add_threads(std::vector<ScreenLine>& lines, std::size_t most) const {
+  const Run& run = profile_.run;
+  std::vector<std::pair<std::uint64_t, Index>> threads(run.threads.size());
+  for (const Total& total : run.totals) {
+    if (total.event == event_ && total.thread != kNone)
+      threads[total.thread] = {threads[total.thread].first + total.weight, total.thread};
+  }
+  std::erase_if(threads, [](const auto& thread) { return thread.first == 0; });
+  std::ranges::sort(threads, std::greater());
+  lines.push_back(
+      {fmt::format("{:>7} {:>9} {:>8}  Thread ({} in all)", "Share", "Amount", "Id", threads.size()), Style::heading});
+  threads.resize(std::min(threads.size(), most));
+  for (const auto& [weight, index] : threads) {
+    lines.push_back({fmt::format("{:>7} {:>9} {:>8}  {}", format_share(share(weight, tree_.total.weight)),
+                                 format_amount(weight, run.events[event_].unit), run.threads[index].tid,
+                                 printable(run.threads[index].name))});
+  }
+}
+
+void TopView::add_functions(std::vector<ScreenLine>& lines, std::size_t width, std::size_t most) const {
+  constexpr std::size_t kNumbers = 17;
+  const std::size_t module_width = std::min<std::size_t>(width / 4, 24);
+  const std::size_t name_width = std::max(width, kNumbers + module_width + 10) - kNumbers - module_width - 2;
+  const auto line = [&](std::string_view self, std::string_view total, std::string_view name, std::string_view module) {
+    return fmt::format("{:>7} {:>7}  {:<{}} {}", self, total, clip_middle(name, name_width), name_width,
+                       clip_end(module, module_width));
+  };
+  const auto marked = [this](Order order, const std::string& title) { return order_ == order ? "*" + title : title; };
+  const std::string subject = opened_.empty() ? "Function" : "Callers of " + opened_.back().first;
+  lines.push_back(
+      {line(marked(Order::self, "Self"), marked(Order::total, "Total"), marked(Order::name, subject), "Module"),
+       Style::heading});
+  const std::size_t first = row_ - std::min(row_, most - 1);
+  for (std::size_t row = first; row < std::min(rows_.size(), first + most); ++row) {
+    const Frame& frame = tree_.frames[rows_[row].frame];
+    lines.push_back(
+        {line(format_share(share(rows_[row].self.weight, tree_.total.weight)),
+              format_share(share(rows_[row].total.weight, tree_.total.weight)), frame.label, printable(frame.module)),
+         row == row_ ? Style::selected : Style::plain});
+  }
+}
+
+std::vector<ScreenLine> TopView::lines(std::size_t width, std::size_t height) const {
+  std::vector<ScreenLine> lines;
+  if (event_ != kNone) {
+    lines = {{heading()}, {}};
+    add_threads(lines, height / 5);
+    lines.emplace_back();
+    add_functions(lines, width, std::max(height, lines.size() + 2) - lines.size() - 1);
+  }
+  lines.resize(height);
+  return lines;
+}
+
+}  // namespace stacktap

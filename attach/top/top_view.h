@@ -1,0 +1,40 @@
+// What `top` shows of a profile, and how keys change that.
+#pragma once
+
+#include "attach/top/screen.h"
+#include "report/analysis/call_tree.h"
+
+namespace stacktap {
+
+class TopView {
+ public:
+  /// The selection stays on its function.
+  void set_profile(report::Profile profile, const report::ReportOptions& options);
+
+  void press(int key);
+
+  /// Exactly `height` lines.
+  [[nodiscard]] std::vector<ScreenLine> lines(std::size_t width, std::size_t height) const;
+
+ private:
+  enum class Order : std::uint8_t { self, total, name };
+  using Name = std::pair<std::string, std::string>;  ///< A function's, and its module's.
+
+  [[nodiscard]] Name name_of(report::Index frame) const;
+  [[nodiscard]] std::vector<report::FunctionCost> callers_of(const Name& callee) const;
+  void fill_rows();
+  void add_threads(std::vector<ScreenLine>& lines, std::size_t most) const;
+  void add_functions(std::vector<ScreenLine>& lines, std::size_t width, std::size_t most) const;
+  [[nodiscard]] std::string heading() const;
+
+  report::Profile profile_;
+  report::Index event_ = report::kNone;
+  report::CallTree tree_;
+  std::vector<report::FunctionCost> rows_;
+  Order order_ = Order::self;
+  std::vector<Name> opened_;  ///< The rows are the callers of the last.
+  Name selected_;             ///< Empty for the first row, whichever that is.
+  std::size_t row_ = 0;
+};
+
+}  // namespace stacktap
