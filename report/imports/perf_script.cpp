@@ -132,7 +132,6 @@ class PerfScriptReader {
   /// A sample whose frames may be still to come.
   struct OpenSample {
     std::size_t line = 0;
-    bool has_heading = false;
     bool is_doubtful = false;  ///< Its heading could be a title, unless frames follow.
     std::string event = "samples";
     std::string task;
@@ -152,7 +151,7 @@ class PerfScriptReader {
     end_sample();
     if (heading.is_side_band) {
       ignores_frames_ = true;
-    } else if (has_times_ && !heading.time) {
+    } else if ((has_times_ && !heading.time) || (has_events_ && heading.event.empty())) {
       pass_over(lines_.number());
     } else {
       begin_sample(heading);
@@ -177,8 +176,7 @@ class PerfScriptReader {
       lines_.fail(fmt::format("a frame follows line {}, which is no sample's heading", damaged_line_));
     }
     // Without headings, blank lines part the samples.
-    const bool is_under_title = chains_.depth() == 0 && !has_headings_ && !sample_.heading.has_fields();
-    if (lines_.follows_blank_line() && (!sample_.has_heading || is_under_title)) end_sample();
+    if (lines_.follows_blank_line() && !sample_.heading.has_fields()) end_sample();
     if (!is_open_) {
       sample_ = {.line = lines_.number()};
       is_open_ = true;
@@ -189,13 +187,12 @@ class PerfScriptReader {
   }
 
   void begin_sample(const PerfHeading& heading) {
-    if (first_bare_frame_ != 0) {
+    if (first_bare_frame_ != 0 && heading.time) {
       lines_.fail(
           fmt::format("the frames from line {} have no heading, so the text is cut at its start", first_bare_frame_));
     }
     if (lines_.lacks_newline() && frames_name_modules_ && !heading.frame.ends_with(')')) refuse_as_cut();
     sample_.line = lines_.number();
-    sample_.has_heading = true;
     sample_.is_doubtful = !heading.time && heading.frame.empty() && (run_.events.empty() || !heading.tid);
     sample_.event = heading.event.empty() ? "samples" : heading.event;
     sample_.frame = heading.frame;
@@ -223,9 +220,10 @@ class PerfScriptReader {
       frames_name_modules_ = sample_.frame.ends_with(')');
     }
     const PerfHeading& heading = sample_.heading;
-    has_headings_ = has_headings_ || sample_.has_heading;
+    has_headings_ = has_headings_ || heading.has_fields();
     has_times_ = has_times_ || heading.time;
-    if (!sample_.has_heading && first_bare_frame_ == 0) first_bare_frame_ = sample_.line;
+    has_events_ = has_events_ || !heading.event.empty();
+    if (!heading.has_fields() && first_bare_frame_ == 0) first_bare_frame_ = sample_.line;
 
     const std::uint64_t weight = heading.period.value_or(1);
     const Index total = profile_.add_total({.event = event_of_sample(),
@@ -296,6 +294,7 @@ class PerfScriptReader {
   // What the samples so far show of the fields that the text has.
   bool has_headings_ = false;
   bool has_times_ = false;
+  bool has_events_ = false;
   bool frames_name_modules_ = false;
   std::size_t first_bare_frame_ = 0;
 
