@@ -1,11 +1,16 @@
 #include "report/options.h"
 
+#include <fmt/core.h>
+
 #include <array>
+#include <filesystem>
 #include <stdexcept>
 
 #include "report/analysis/filters.h"
 #include "report/analysis/time_range.h"
 #include "report/outputs.h"
+#include "report/source/source_files.h"
+#include "report/views/sample_fields.h"
 
 namespace stacktap::report {
 namespace {
@@ -35,11 +40,21 @@ void set_states(ReportOptions& options, std::string_view value) {
   options.states = value;
 }
 
+void check_paths(const std::string& option, const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    std::error_code error;
+    if (std::filesystem::exists(path, error)) continue;
+    throw std::invalid_argument(fmt::format("{} needs a directory, and there is none at '{}'", option, path));
+  }
+}
+
 constexpr std::array kOptions = {
     Option{"output", 'o', "VIEWS",
-           "A comma list of summary, flat[=N], traces[=N], tree, collapsed, breakdown[=N]; or json",
+           "A comma list of summary, flat[=N], traces[=N], tree, heaviest, collapsed, breakdown[=N], source[=N], "
+           "samples, activity; or one of json, csv, html, svg, pprof, speedscope",
            set_text<&ReportOptions::output>},
-    Option{"file", 'f', "FILE", "Write the report here; .txt, .json, .collapsed, .folded or .stacktap picks the format",
+    Option{"file", 'f', "FILE",
+           "Write the report here; an extension such as .html, .json or .stacktap picks the format",
            set_text<&ReportOptions::file>},
     Option{"threads", 't', "", "Keep threads apart", set_flag<&ReportOptions::threads>},
     Option{"processes", 0, "", "Keep processes apart", set_flag<&ReportOptions::processes>},
@@ -64,12 +79,14 @@ constexpr std::array kOptions = {
     Option{"source-map", 0, "OLD=NEW", "Find sources that moved from OLD to NEW; may be repeated",
            add_text<&ReportOptions::source_maps>},
     Option{"fields", 0, "FIELDS",
-           "With -o samples: time, comm, pid, tid, cpu, weight, ip, sym, dso, srcline, srccode, insn, stack",
+           "With -o samples: time, comm, pid, tid, cpu, weight, event, ip, sym, dso, srcline, srccode, insn, stack",
            set_text<&ReportOptions::fields>},
     Option{"focus", 0, "REGEX", "Only stacks with a frame that matches", set_text<&ReportOptions::focus>},
     Option{"ignore", 0, "REGEX", "No stack with a frame that matches", set_text<&ReportOptions::ignore>},
     Option{"hide", 0, "REGEX", "Leave out the frames that match", set_text<&ReportOptions::hide>},
     Option{"thread", 0, "THREAD", "Only threads with this id, or whose name matches", set_text<&ReportOptions::thread>},
+    Option{"label", 0, "KEY=VALUE", "Only samples with this label; may be repeated", add_text<&ReportOptions::labels>},
+    Option{"group", 0, "KEY", "Keep the values of this label apart", set_text<&ReportOptions::group>},
     Option{"reverse", 0, "", "Turn stacks over, for a tree of callers", set_flag<&ReportOptions::reverse>},
     Option{"from", 0, "TIME", "Start of the range: 10s from the start, -30s from the end, or 14:03:20",
            set_text<&ReportOptions::from>},
@@ -95,6 +112,10 @@ void validate(const ReportOptions& options) {
   static_cast<void>(choose_outputs(options));
   check_filter_options(options);
   check_time_options(options);
+  static_cast<void>(parse_sample_fields(options.fields));
+  for (const std::string& map : options.source_maps) check_source_map(map);
+  check_paths("--debug-dir", options.debug_directories);
+  check_paths("--source-dir", options.source_directories);
 }
 
 bool wants_recording(const ReportOptions& options) {

@@ -36,6 +36,8 @@ struct ReportOptions {
   std::string ignore;
   std::string hide;
   std::string thread;
+  std::vector<std::string> labels;  ///< Each is `KEY=VALUE`.
+  std::string group;                ///< The key of the label whose values are kept apart.
   bool reverse = false;
 
   std::string from;  ///< As typed: what a time means depends on the profile.

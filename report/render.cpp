@@ -7,6 +7,7 @@
 #include "report/analysis/filters.h"
 #include "report/analysis/idle_leaves.h"
 #include "report/analysis/time_range.h"
+#include "report/formats/pprof_names.h"
 #include "report/model/labels.h"
 #include "report/outputs.h"
 #include "report/report.h"
@@ -19,8 +20,10 @@ namespace stacktap::report {
 namespace {
 
 /// Of a list, as given when recording, the first; unless an option is for one event alone.
-std::string wanted_event(const ReportOptions& options) {
+std::string wanted_event(const std::vector<Event>& events, const ReportOptions& options) {
   std::string_view list = options.event;
+  // The name of one of perf's events may hold commas.
+  if (!options.live && std::ranges::count(events, list, &Event::name) > 0) return options.event;
   const bool picks_one = !list.empty() && list.find(',') == std::string_view::npos;
   if (options.live && (!picks_one || list == "alloc")) return kLiveBytes;
   if ((options.hide_idle || !options.states.empty()) && !picks_one) return "wall";
@@ -32,8 +35,10 @@ Index choose_event(const std::vector<Event>& events, const std::string& name) {
   std::vector<std::string> recorded;
   for (Index index = 0; index < events.size(); ++index) {
     const auto alias = find_event(name);
-    if (name.empty() || events[index].name == name || (alias && events[index].name == info_of(*alias).name))
+    const std::string& own = events[index].name;
+    if (name.empty() || own == name || own == event_of_sample_type(name) || (alias && own == info_of(*alias).name)) {
       return index;
+    }
     recorded.push_back(printable(events[index].name));
   }
   if (name == kLiveBytes)
@@ -45,7 +50,7 @@ Index choose_event(const std::vector<Event>& events, const std::string& name) {
 }  // namespace
 
 Index narrow(Profile& profile, const ReportOptions& options) {
-  const Index event = choose_event(profile.run.events, wanted_event(options));
+  const Index event = choose_event(profile.run.events, wanted_event(profile.run.events, options));
   name_from_debug_files(profile, options);
   select_time_range(profile, options);
   // A recording keeps every stack: a filter can be applied again, but not undone.

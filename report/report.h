@@ -14,7 +14,7 @@
 
 namespace stacktap::report {
 
-/// Gives every location of `snapshot` its name. The only step that reads the target's binaries.
+/// Gives every location of `snapshot` its name. A caller that does so again and again keeps a Symbolizer.
 [[nodiscard]] Profile symbolize(Snapshot snapshot);
 
 /// A `.stacktap` recording as bytes, and back. `decode_recording` throws std::runtime_error on bad input.

@@ -7,44 +7,66 @@
 #include <numeric>
 #include <tuple>
 #include <unordered_map>
+#include <utility>
 
-#include "report/model/interned.h"
+#include "report/analysis/function_names.h"
+#include "report/model/labels.h"
 #include "report/model/stack_interner.h"
 #include "report/text/printable.h"
+#include "report/text/short_name.h"
 
 namespace stacktap::report {
 namespace {
+
+constexpr const char* kUnknown = "[unknown]";
 
 /// Merges the profile's stacks of locations into stacks of frames. In `paths_`, a node's "location" is its frame.
 class TreeBuilder {
  public:
   TreeBuilder(const Profile& profile, const ReportOptions& options, TreeShape shape)
-      : profile_(profile), options_(options), shape_(shape), known_paths_(profile.run.stacks.size()) {
-    for (const Function& function : profile.functions) frame_of_function_.push_back(add_frame(function));
-    no_stack_frame_ = add_frame({.name = "[unknown]"});
+      : profile_(profile),
+        options_(options),
+        shape_(shape),
+        names_(profile, options),
+        known_paths_(profile.run.stacks.size()) {
+    for (const Location& location : profile.locations) {
+      std::vector<Index>& frames = frames_of_location_.emplace_back();
+      for (std::size_t frame = location.functions.size(); frame-- > 0;) frames.push_back(add_frame(location, frame));
+    }
+    for (const auto& [key, frame] : frame_by_key_) {
+      const auto called = frame_by_key_.find({std::get<Index>(key), std::get<SourceLine>(key), false});
+      if (std::get<bool>(key) && called != frame_by_key_.end()) frames_[frame].called = called->second;
+    }
+    no_stack_frame_ = add_named_frame(kUnknown);
   }
 
   CallTree build(Index event) && {
-    CallTree tree;
-    std::map<Index, std::vector<const Total*>> totals_by_group;
-    std::map<Index, Index> group_of_thread;
+    const std::vector<Total>& totals = profile_.run.totals;
+    CallTree tree{.reversed = options_.reverse, .node_of_total = std::vector<Index>(totals.size(), kNone)};
     tree.first_group_frame = static_cast<Index>(frames_.size());
-    for (const Total& total : profile_.run.totals) {
+    frame_by_label_.clear();
+    std::map<Index, std::vector<Index>> totals_by_group;
+    std::map<std::pair<Index, Index>, Index> known_groups;
+    for (Index index = 0; index < totals.size(); ++index) {
+      const Total& total = totals[index];
       if (total.event != event || (total.samples == 0 && total.weight == 0)) continue;
-      const auto [group, is_new] = group_of_thread.try_emplace(total.thread);
-      if (is_new) group->second = add_group(total.thread);
-      totals_by_group[group->second].push_back(&total);
+      const auto [group, is_new] =
+          known_groups.try_emplace({total.thread, options_.group.empty() ? kNone : total.labels});
+      if (is_new) group->second = add_group(total);
+      totals_by_group[group->second].push_back(index);
     }
     std::vector<std::pair<Index, Cost>> costs;
-    for (const auto& [group, totals] : totals_by_group) {
-      for (const Total* total : totals) {
-        costs.emplace_back(add_stack(group, total->stack), Cost{total->samples, total->weight});
+    for (const auto& [group, indexes] : totals_by_group) {
+      for (const Index index : indexes) {
+        tree.node_of_total[index] = add_stack(group, totals[index].stack);
+        costs.emplace_back(tree.node_of_total[index], Cost{totals[index].samples, totals[index].weight});
         tree.total += costs.back().second;
       }
     }
-    tree.frames = std::move(frames_).take();
+    tree.frames = std::move(frames_);
     const auto position = lay_out(costs, tree);
-    for (const auto& [group, totals] : totals_by_group) {
+    for (Index& node : tree.node_of_total) node = node == kNone ? kNone : position[node];
+    for (const auto& [group, indexes] : totals_by_group) {
       if (group != kNone) tree.groups.push_back(position[group]);
     }
     std::ranges::sort(tree.groups, [&](Index a, Index b) {
@@ -54,35 +76,55 @@ class TreeBuilder {
   }
 
  private:
-  // A name is one function in every build of its module, but an offset means something in one build only.
-  Index add_frame(const Function& function) {
-    Frame frame{.name = function.name, .module = std::string(module_name(profile_, function.module))};
-    const bool shows_module = options_.modules && function.named && !frame.module.empty();
-    frame.label = printable(shows_module ? frame.module + '`' + frame.name : frame.name);
-    if (shape_.merge_equal_labels) return frames_.intern({false, frame.label, "", ""}, frame);
-    const bool is_offset = !function.named && function.module != kNone;
-    return frames_.intern(
-        {false, frame.name, frame.module, is_offset ? profile_.modules[function.module].build_id : ""}, frame);
+  Index add_frame(Frame frame, bool merges_by_label) {
+    const auto added = static_cast<Index>(frames_.size());
+    const Index index = merges_by_label ? frame_by_label_.try_emplace(frame.label, added).first->second : added;
+    if (index == added) frames_.push_back(std::move(frame));
+    return index;
   }
 
-  Index add_group_node(Index parent, const std::string& name) {
-    return paths_.intern(parent, frames_.intern({true, name, "", ""}, {.name = name, .label = printable(name)}));
+  Index add_named_frame(const std::string& name) {
+    return add_frame({.name = name, .label = printable(name), .shown_name = name}, true);
   }
 
-  /// The node below which the stacks of `thread` go; kNone if nothing is kept apart.
-  Index add_group(Index thread_index) {
-    const Thread* thread = thread_index == kNone ? nullptr : &profile_.run.threads[thread_index];
-    const Process* process = thread && thread->process != kNone ? &profile_.run.processes[thread->process] : nullptr;
+  Index add_frame(const Location& location, std::size_t position) {
+    const Index index = names_.first_of(location.functions[position]);
+    const SourceLine line = options_.lines ? line_of(location, position) : SourceLine();
+    const bool inlined = position + 1 < location.functions.size();
+    const auto [entry, is_new] = frame_by_key_.try_emplace({index, line, inlined});
+    if (!is_new) return entry->second;
+
+    const Function& function = profile_.functions[index];
+    const std::string module(module_name(profile_, function.module));
+    std::string label = names_.shown(index);
+    if (options_.modules && function.named && !module.empty()) label = module + '`' + label;
+    if (line.file != kNone) label += ' ' + brief_place(profile_, line);
+    if (inlined) label += kInlinedMark;
+    return entry->second =
+               add_frame({function.name, module, printable(label), names_.shown(index), index, line, inlined},
+                         shape_.merge_equal_labels || label == kUnknown);
+  }
+
+  /// The node below which the stack of `total` goes; kNone if nothing is kept apart.
+  Index add_group(const Total& total) {
+    const Run& run = profile_.run;
+    const Thread* thread = total.thread == kNone ? nullptr : &run.threads[total.thread];
+    const Process* process = thread && thread->process != kNone ? &run.processes[thread->process] : nullptr;
     Index group = kNone;
-    if (options_.processes) {
-      group = add_group_node(group,
-                             process ? fmt::format("[{} pid={}]", process->name, process->pid) : "[unknown process]");
-    }
-    if (options_.threads) {
-      group =
-          add_group_node(group, thread ? fmt::format("[{} tid={}]", thread->name, thread->tid) : "[unknown thread]");
+    const auto nest = [&](const std::string& name) { group = paths_.intern(group, add_named_frame(name)); };
+    if (options_.processes)
+      nest(process ? fmt::format("[{} pid={}]", process->name, process->pid) : "[unknown process]");
+    if (options_.threads) nest(thread ? fmt::format("[{} tid={}]", thread->name, thread->tid) : "[unknown thread]");
+    if (const std::string& key = options_.group; !key.empty()) {
+      const std::string_view value = label_of(run, total.labels, key);
+      nest(value.empty() ? fmt::format("[no {}]", key) : fmt::format("[{}={}]", key, value));
     }
     return group;
+  }
+
+  Index extend(Index path, Index frame) {
+    const bool folds = shape_.fold_recursion && path != kNone && paths_.nodes()[path].location == frame;
+    return folds ? path : paths_.intern(path, frame);
   }
 
   /// Visits only the part of `stack` that is new to `group`, so call it for one group after another.
@@ -92,16 +134,20 @@ class TreeBuilder {
     const auto is_known = [&](Index node) {
       return known_paths_[node].path != kNone && known_paths_[node].group == group;
     };
+    if (options_.reverse && !is_known(stack)) known_paths_[stack] = {group, add_reversed_stack(group, stack)};
     for (; stack != kNone && !is_known(stack); stack = stacks[stack].parent) pending_.push_back(stack);
     Index path = stack == kNone ? group : known_paths_[stack].path;
     for (; !pending_.empty(); pending_.pop_back()) {
-      const auto& functions = profile_.locations[stacks[pending_.back()].location].functions;
-      for (auto function = functions.rbegin(); function != functions.rend(); ++function) {
-        const Index frame = frame_of_function_[*function];
-        const bool folds = shape_.fold_recursion && path != kNone && paths_.nodes()[path].location == frame;
-        if (!folds) path = paths_.intern(path, frame);
-      }
+      for (const Index frame : frames_of_location_[stacks[pending_.back()].location]) path = extend(path, frame);
       known_paths_[pending_.back()] = {group, path};
+    }
+    return path;
+  }
+
+  Index add_reversed_stack(Index path, Index stack) {
+    for (; stack != kNone; stack = profile_.run.stacks[stack].parent) {
+      const std::vector<Index>& frames = frames_of_location_[profile_.run.stacks[stack].location];
+      for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) path = extend(path, *frame);
     }
     return path;
   }
@@ -120,15 +166,19 @@ class TreeBuilder {
     }
 
     // Roots first (kNone + 1 is 0), then by parent: every parent is placed before its children.
+    std::vector<Index> ends(count + 2, 0);
+    for (const StackNode& path : paths) ++ends[Index{path.parent + 1} + 1];
+    std::partial_sum(ends.begin(), ends.end(), ends.begin());
     std::vector<Index> order(count);
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, [&](Index a, Index b) {
-      if (paths[a].parent != paths[b].parent) return paths[a].parent + 1 < paths[b].parent + 1;
+    for (Index path = 0; path < count; ++path) order[ends[Index{paths[path].parent + 1}]++] = path;
+    const auto comes_first = [&](Index a, Index b) {
       const Frame& frame_a = tree.frames[paths[a].location];
       const Frame& frame_b = tree.frames[paths[b].location];
-      return std::tie(totals[b].weight, frame_a.label, frame_a.module) <
-             std::tie(totals[a].weight, frame_b.label, frame_b.module);
-    });
+      return std::tie(totals[b].weight, frame_a.label, frame_a.module, a) <
+             std::tie(totals[a].weight, frame_b.label, frame_b.module, b);
+    };
+    Index start = 0;
+    for (const Index end : ends) std::sort(order.begin() + std::exchange(start, end), order.begin() + end, comes_first);
 
     std::vector<Index> position(count);
     tree.nodes.resize(count);
@@ -159,8 +209,11 @@ class TreeBuilder {
   const Profile& profile_;
   const ReportOptions& options_;
   TreeShape shape_;
-  Interned<Frame, bool, std::string, std::string, std::string> frames_;  ///< The flag is set for a group's frame.
-  std::vector<Index> frame_of_function_;
+  FunctionNames names_;
+  std::vector<Frame> frames_;
+  std::map<std::tuple<Index, SourceLine, bool>, Index> frame_by_key_;  ///< By function, line and whether it is inlined.
+  std::unordered_map<std::string, Index> frame_by_label_;
+  std::vector<std::vector<Index>> frames_of_location_;  ///< Outermost first.
   Index no_stack_frame_ = kNone;
   StackInterner paths_;
   std::vector<KnownPath> known_paths_;  ///< By the profile's stack node.
@@ -173,6 +226,13 @@ CallTree build_call_tree(const Profile& profile, Index event, const ReportOption
   return TreeBuilder(profile, options, shape).build(event);
 }
 
+Cost CallTree::self_of(Index node) const {
+  if (!reversed) return nodes[node].self;
+  const Index parent = nodes[node].parent;
+  const bool is_root = parent == kNone || nodes[parent].frame >= first_group_frame;
+  return is_root && nodes[node].frame < first_group_frame ? nodes[node].total : Cost();
+}
+
 std::vector<FunctionCost> CallTree::functions(Index group) const {
   struct Tally {
     FunctionCost cost;
@@ -183,9 +243,10 @@ std::vector<FunctionCost> CallTree::functions(Index group) const {
   for (Index index = group == kNone ? 0 : group; index < end; ++index) {
     const CallNode& node = nodes[index];
     if (node.frame >= first_group_frame) continue;
-    Tally& tally = tallies[node.frame];
-    tally.cost.frame = node.frame;
-    tally.cost.self += node.self;
+    const Frame& frame = frames[node.frame];
+    Tally& tally = tallies[frame.called == kNone ? node.frame : frame.called];
+    if (tally.cost.frame == kNone || !frame.inlined) tally.cost.frame = node.frame;
+    tally.cost.self += self_of(index);
     if (index < tally.counted_until) continue;
     tally.cost.total += node.total;
     tally.counted_until = node.end;
@@ -194,8 +255,8 @@ std::vector<FunctionCost> CallTree::functions(Index group) const {
   costs.reserve(tallies.size());
   for (const auto& [frame, tally] : tallies) costs.push_back(tally.cost);
   std::ranges::sort(costs, [&](const FunctionCost& a, const FunctionCost& b) {
-    return std::tie(b.self.weight, b.total.weight, frames[a.frame].label, frames[a.frame].module) <
-           std::tie(a.self.weight, a.total.weight, frames[b.frame].label, frames[b.frame].module);
+    return std::tie(b.self.weight, b.total.weight, frames[a.frame].label, frames[a.frame].module, a.frame) <
+           std::tie(a.self.weight, a.total.weight, frames[b.frame].label, frames[b.frame].module, b.frame);
   });
   return costs;
 }
@@ -210,8 +271,8 @@ std::vector<Index> CallTree::leaves() const {
 }
 
 std::string CallTree::group_title(Index group) const {
-  const Index process = nodes[group].parent;
-  return process == kNone ? label(group) : label(process) + ' ' + label(group);
+  const Index outer = nodes[group].parent;
+  return outer == kNone ? label(group) : group_title(outer) + ' ' + label(group);
 }
 
 }  // namespace stacktap::report

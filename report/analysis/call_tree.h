@@ -11,11 +11,17 @@
 
 namespace stacktap::report {
 
-/// A function, a marker, or the name of a thread or process that is kept apart.
+/// A function (with `--lines`, one line of it), a marker, or the name of a group that is kept apart. A function that
+/// is both called and inlined has a frame for each.
 struct Frame {
-  std::string name;    ///< Any bytes.
-  std::string module;  ///< The file's base name, in any bytes; empty if there is none.
-  std::string label;   ///< What a text view prints: printable, and with the module if the options ask for it.
+  std::string name;        ///< Whole. Any bytes.
+  std::string module;      ///< The file's base name, in any bytes; empty if there is none.
+  std::string label;       ///< What a text view prints: printable, and with the module, line and mark that apply.
+  std::string shown_name;  ///< Shortened, unless the options ask for it whole. Any bytes.
+  Index function = kNone;  ///< In the profile; kNone for a group.
+  SourceLine line;         ///< Only with `--lines`.
+  bool inlined = false;
+  Index called = kNone;  ///< Of an inlined frame: the frame of the same function when it is called, if there is one.
 };
 
 struct CallNode {
@@ -23,7 +29,7 @@ struct CallNode {
   Index parent = kNone;
   Index end = 0;    ///< The node's descendants are those after it and before this index.
   Index depth = 0;  ///< 0 for a root.
-  Cost self;
+  Cost self;        ///< Of the stacks that end here. In a reversed tree, they end at their outermost caller.
   Cost total;
 };
 
@@ -41,23 +47,29 @@ struct TreeShape {
 struct CallTree {
   std::vector<Frame> frames;
   std::vector<CallNode> nodes;  ///< In preorder, heaviest sibling first; ties go by label.
-  /// The nodes of the threads or processes that are kept apart, heaviest first. Every stack is below one of them, if
-  /// there are any.
+  /// The nodes of the threads, processes or label values that are kept apart, heaviest first. Every stack is below one
+  /// of them, if there are any.
   std::vector<Index> groups;
   Cost total;
+  bool reversed = false;             ///< The sampled functions are the roots, and their callers are below them.
+  std::vector<Index> node_of_total;  ///< For each of the run's totals, the node at which it ends; else kNone.
+
+  /// What was sampled in the node's own frame, whichever way up the tree is.
+  [[nodiscard]] Cost self_of(Index node) const;
 
   [[nodiscard]] const std::string& label(Index node) const { return frames[nodes[node].frame].label; }
 
-  /// The functions below the node `group`, or in the whole tree for kNone, by self weight and then by total.
+  /// The functions below the node `group`, or in the whole tree for kNone, by self weight and then by total. One
+  /// that is both called and inlined there is listed once.
   [[nodiscard]] std::vector<FunctionCost> functions(Index group = kNone) const;
 
   /// The nodes at which stacks end, heaviest first.
   [[nodiscard]] std::vector<Index> leaves() const;
 
-  /// The group's label, after that of its process if both are kept apart.
+  /// The group's label, after those of the groups that it is in.
   [[nodiscard]] std::string group_title(Index group) const;
 
-  Index first_group_frame = kNone;  ///< Frames from here on are threads and processes.
+  Index first_group_frame = kNone;  ///< Frames from here on are groups.
 };
 
 [[nodiscard]] CallTree build_call_tree(const Profile& profile, Index event, const ReportOptions& options,

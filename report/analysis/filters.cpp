@@ -3,9 +3,15 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <map>
+#include <set>
 
 #include "report/analysis/cost.h"
+#include "report/analysis/frame_filter.h"
 #include "report/model/labels.h"
+#include "report/model/stack_interner.h"
+#include "report/text/layout.h"
+#include "report/text/printable.h"
 #include "report/text/quantities.h"
 #include "stacktap/plan.h"
 
@@ -57,6 +63,85 @@ std::size_t drop_idle_threads(const Run& run, Index event, Keep& keep) {
   return static_cast<std::size_t>(std::ranges::count_if(waiting_and_all, is_idle));
 }
 
+/// Keeps the totals whose stack has a frame that matches, or else those whose stack has none.
+void keep_stacks(const Profile& profile, const FrameFilter& filter, bool wanted, Keep& keep) {
+  std::vector<bool> locations;
+  for (const Location& location : profile.locations) locations.push_back(filter.matches_any_frame(location));
+  std::vector<bool> stacks;
+  for (const StackNode& node : profile.run.stacks) {
+    stacks.push_back(locations[node.location] || (node.parent != kNone && stacks[node.parent]));
+  }
+  for (std::size_t i = 0; i < keep.size(); ++i) {
+    const Index stack = profile.run.totals[i].stack;
+    keep[i] = keep[i] && (stack != kNone && stacks[stack]) == wanted;
+  }
+}
+
+void keep_threads(const Run& run, const ReportOptions& options, Keep& keep) {
+  const auto matches = thread_matcher(options);
+  std::vector<bool> threads;
+  for (const Thread& thread : run.threads) threads.push_back(matches(thread.tid, thread.name));
+  for (std::size_t i = 0; i < keep.size(); ++i) {
+    keep[i] = keep[i] && run.totals[i].thread != kNone && threads[run.totals[i].thread];
+  }
+}
+
+/// A sample needs one of the values given for each key. No value stands for the lack of the label.
+void keep_labels(const Run& run, const std::vector<std::string>& labels, Keep& keep) {
+  std::map<std::string_view, std::set<std::string_view>> values_by_key;
+  for (std::string_view label : labels) {
+    const std::string_view key = take_item(label, '=');
+    values_by_key[key].insert(label);
+  }
+  for (std::size_t i = 0; i < keep.size(); ++i) {
+    for (const auto& [key, values] : values_by_key) {
+      keep[i] = keep[i] && values.contains(label_of(run, run.totals[i].labels, key));
+    }
+  }
+}
+
+/// Takes the frames that match out of their locations. Returns which locations have no other, and stay as they were.
+std::vector<bool> hide_inlined_frames(Profile& profile, const FrameFilter& filter) {
+  std::vector<bool> hidden;
+  for (Location& location : profile.locations) {
+    Location rest{location.module, location.address, {}, {}, location.instruction};
+    for (std::size_t frame = 0; frame < location.functions.size(); ++frame) {
+      const bool is_marker = profile.functions[location.functions[frame]].marker != Marker::none;
+      if (!is_marker && filter.matches(location, frame)) continue;
+      rest.functions.push_back(location.functions[frame]);
+      if (!location.lines.empty()) rest.lines.push_back(location.lines[frame]);
+    }
+    hidden.push_back(rest.functions.empty());
+    if (!hidden.back()) location = std::move(rest);
+  }
+  return hidden;
+}
+
+/// A hidden frame's cost goes to its caller. A stack with no other frame becomes `[hidden]`, so the total stays.
+void hide_frames(Profile& profile, const FrameFilter& filter) {
+  const std::vector<bool> hidden = hide_inlined_frames(profile, filter);
+  StackInterner stacks;
+  std::vector<Index> moved_to;
+  for (const StackNode& node : profile.run.stacks) {
+    const Index parent = node.parent == kNone ? kNone : moved_to[node.parent];
+    moved_to.push_back(hidden[node.location] ? parent : stacks.intern(parent, node.location));
+  }
+  const auto stand_in = static_cast<Index>(profile.locations.size());
+  profile.locations.push_back({.functions = {static_cast<Index>(profile.functions.size())}});
+  profile.functions.push_back({.name = "[hidden]", .named = true});
+  for (Total& total : profile.run.totals) {
+    if (total.stack == kNone) continue;
+    total.stack = moved_to[total.stack] != kNone ? moved_to[total.stack] : stacks.intern(kNone, stand_in);
+  }
+  profile.run.stacks = std::move(stacks).take();
+}
+
+std::uint64_t weight_of(const Run& run, Index event) {
+  std::uint64_t weight = 0;
+  for (const Total& total : run.totals) weight += total.event == event ? total.weight : 0;
+  return weight;
+}
+
 /// Returns the weight that went.
 std::uint64_t keep_only(const Keep& keep, Run& run) {
   std::vector<Index> moved_to(keep.size(), kNone);
@@ -74,6 +159,40 @@ std::uint64_t keep_only(const Keep& keep, Run& run) {
   return dropped;
 }
 
+void filter_states(Profile& profile, Index event, const ReportOptions& options) {
+  if (options.states.empty() && !options.hide_idle) return;
+  Run& run = profile.run;
+  if (run.events[event].name != "wall") {
+    throw std::runtime_error("--state and --hide-idle need the states of threads, which only -e wall has");
+  }
+  Keep keep(run.totals.size(), true);
+  if (!options.states.empty()) keep_states(run, event, options.states, keep);
+  const std::size_t idle = options.hide_idle ? drop_idle_threads(run, event, keep) : 0;
+
+  const std::string hidden = format_duration(keep_only(keep, run));
+  const std::string states = options.states.empty() ? "" : "states other than " + options.states;
+  const std::string threads = options.hide_idle ? format_count(idle, "idle thread") : "";
+  run.notes.insert(run.notes.begin(), fmt::format("Hidden: {} in {}{}{}.", hidden, states,
+                                                  states.empty() || threads.empty() ? "" : " and ", threads));
+}
+
+void filter_samples(Profile& profile, Index event, const ReportOptions& options) {
+  const std::string filters = describe_filters(options);
+  if (filters.empty()) return;
+  Run& run = profile.run;
+  Keep keep(run.totals.size(), true);
+  if (!options.focus.empty()) keep_stacks(profile, FrameFilter(profile, options.focus, "--focus"), true, keep);
+  if (!options.ignore.empty()) keep_stacks(profile, FrameFilter(profile, options.ignore, "--ignore"), false, keep);
+  if (!options.thread.empty()) keep_threads(run, options, keep);
+  keep_labels(run, options.labels, keep);
+
+  const std::uint64_t before = weight_of(run, event);
+  keep_only(keep, run);
+  run.notes.insert(run.notes.begin(), fmt::format("{} kept {} of {}. Shares are of what it kept.", filters,
+                                                  format_share(share(weight_of(run, event), before)),
+                                                  format_amount(before, run.events[event].unit)));
+}
+
 }  // namespace
 
 void check_states(std::string_view states) {
@@ -89,21 +208,40 @@ void check_states(std::string_view states) {
   } while (!states.empty());
 }
 
-void apply_filters(Profile& profile, Index event, const ReportOptions& options) {
-  if (options.states.empty() && !options.hide_idle) return;
-  Run& run = profile.run;
-  if (run.events[event].name != "wall") {
-    throw std::runtime_error("--state and --hide-idle need the states of threads, which only -e wall has");
+void check_filter_options(const ReportOptions& options) {
+  static_cast<void>(Pattern(options.focus, "--focus"));
+  static_cast<void>(Pattern(options.ignore, "--ignore"));
+  static_cast<void>(Pattern(options.hide, "--hide"));
+  static_cast<void>(thread_matcher(options));
+  for (const std::string& label : options.labels) {
+    if (label.find('=') != std::string::npos && !label.starts_with('=')) continue;
+    throw std::invalid_argument(
+        fmt::format("'{}' is no label: write KEY=VALUE, as in route=/checkout", printable(label)));
   }
-  Keep keep(run.totals.size(), true);
-  if (!options.states.empty()) keep_states(run, event, options.states, keep);
-  const std::size_t idle = options.hide_idle ? drop_idle_threads(run, event, keep) : 0;
+}
 
-  const std::string hidden = format_duration(keep_only(keep, run));
-  const std::string states = options.states.empty() ? "" : "states other than " + options.states;
-  const std::string threads = options.hide_idle ? format_count(idle, "idle thread") : "";
-  run.notes.insert(run.notes.begin(), fmt::format("Hidden: {} in {}{}{}.", hidden, states,
-                                                  states.empty() || threads.empty() ? "" : " and ", threads));
+std::function<bool(std::int32_t, const std::string&)> thread_matcher(const ReportOptions& options) {
+  if (!options.thread.empty() && options.thread.find_first_not_of("0123456789,") == std::string::npos) {
+    return [ids = options.thread](std::int32_t tid, const std::string&) { return lists(ids, std::to_string(tid)); };
+  }
+  return [text = options.thread, pattern = Pattern(options.thread, "--thread")](std::int32_t, const std::string& name) {
+    return name == text || pattern.found_in(name);
+  };
+}
+
+std::string describe_filters(const ReportOptions& options) {
+  std::vector<std::string> given;
+  if (!options.focus.empty()) given.push_back("--focus " + options.focus);
+  if (!options.ignore.empty()) given.push_back("--ignore " + options.ignore);
+  if (!options.thread.empty()) given.push_back("--thread " + options.thread);
+  for (const std::string& label : options.labels) given.push_back("--label " + label);
+  return join(given, " ");
+}
+
+void apply_filters(Profile& profile, Index event, const ReportOptions& options) {
+  filter_states(profile, event, options);
+  filter_samples(profile, event, options);
+  if (!options.hide.empty()) hide_frames(profile, FrameFilter(profile, options.hide, "--hide"));
 }
 
 }  // namespace stacktap::report

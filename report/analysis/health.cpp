@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "report/model/imported.h"
+
 namespace stacktap::report {
 namespace {
 
@@ -22,7 +24,8 @@ std::vector<StackTraits> stack_traits(const Profile& profile) {
     const Function& function = leaf_function(profile, node);
     StackTraits stack =
         node.parent == kNone ? StackTraits{.rooted = function.marker != Marker::truncated} : traits[node.parent];
-    if (function.marker == Marker::none) stack.innermost_code = &function;
+    if (function.marker == Marker::none)
+      stack.innermost_code = &profile.functions[profile.locations[node.location].functions.back()];
     traits.push_back(stack);
   }
   return traits;
@@ -49,7 +52,7 @@ Health assess(const Profile& profile, Index event) {
   health.rooted_share = share(rooted, health.sampled_weight);
   health.named_share = share(named, health.sampled_weight);
   for (const Loss& loss : profile.run.events[event].losses) health.lost += loss.samples;
-  health.exact = profile.run.events[event].name == "lock";
+  health.exact = profile.run.events[event].name == "lock" || !counts_samples(profile.run.events[event]);
   if (measures_time(profile.run.events[event]) && !health.exact && health.sampled_weight > 0) {
     health.rate = share(health.total.samples, health.sampled_weight) * 1e9;
   }

@@ -17,7 +17,7 @@ struct Health {
   std::uint64_t sampled_weight = 0;  ///< The part of the total that samples stand for.
   std::uint64_t lost = 0;            ///< The sum of the event's losses.
   double rooted_share = 0;           ///< Of sampled weight: stacks whose root is not `[truncated]`.
-  double named_share = 0;            ///< Of sampled weight: stacks whose innermost function has a symbol.
+  double named_share = 0;            ///< Of sampled weight: stacks whose innermost address has a name.
   std::optional<double> rate;        ///< Samples per second of sampled weight, for an event that measures time.
   bool exact = false;                ///< Every occurrence was recorded, so there is no rate and no sampling error.
   std::map<Marker, std::uint64_t> weight_by_leaf_marker;

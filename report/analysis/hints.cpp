@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "report/analysis/health.h"
+#include "report/model/imported.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
@@ -31,12 +33,27 @@ constexpr std::array kMarkerHints = {
     MarkerHint{Marker::no_access, 0.01, "reading the stack of a sleeping thread takes the right to ptrace it."},
 };
 
-std::string unnamed_hint(const Profile& profile, const Health& health) {
+std::string symbols_advice(bool for_files, bool for_generated_code) {
+  std::string advice;
+  if (for_files) {
+    advice +=
+        " Install the debug symbols (on Debian, PACKAGE-dbgsym), set DEBUGINFOD_URLS or give --debug-dir, and "
+        "report on the recording again.";
+  }
+  if (for_generated_code) {
+    advice +=
+        " Generated code is named by /tmp/perf-PID.map, as from node --perf-basic-prof or java "
+        "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit.";
+  }
+  return advice;
+}
+
+std::string unnamed_hint(const Profile& profile, const Event& event, const Health& health) {
   std::map<std::string_view, std::uint64_t> weight_by_name;
-  bool some_file_lacks_symbols = false;
+  std::set<ModuleKind> kinds;
   for (const auto& [module, weight] : health.unnamed_weight_by_module) {
     weight_by_name[module == kNone ? "[unknown]" : module_name(profile, module)] += weight;
-    some_file_lacks_symbols |= module != kNone && profile.modules[module].kind == ModuleKind::elf;
+    if (module != kNone && !is_imported(event)) kinds.insert(profile.modules[module].kind);
   }
   std::vector<std::pair<std::string_view, std::uint64_t>> modules(weight_by_name.begin(), weight_by_name.end());
   std::ranges::stable_sort(modules, [](const auto& a, const auto& b) { return a.second > b.second; });
@@ -49,10 +66,21 @@ std::string unnamed_hint(const Profile& profile, const Health& health) {
     }
     listed.push_back(fmt::format("{} ({})", printable(name), format_share(share(weight, health.sampled_weight))));
   }
-  return fmt::format("Symbols are missing in {}. {}", join(listed, ", "),
-                     some_file_lacks_symbols
-                         ? "Install the debug symbols (on Debian, PACKAGE-dbgsym) or use an unstripped build."
-                         : "Code that is generated at run time has none.");
+  return fmt::format("Symbols are missing in {}.{}", join(listed, ", "),
+                     symbols_advice(kinds.contains(ModuleKind::elf), kinds.contains(ModuleKind::generated)));
+}
+
+/// Whether `weight`, that of a marker which is a whole stack, would be among the hottest paths that a reader looks at.
+bool stands_out(const Profile& profile, Index event, const Health& health, std::uint64_t weight) {
+  constexpr std::size_t kPathsRead = 5;
+  constexpr double kLeastShare = 0.005;
+  if (share(weight, health.total.weight) < kLeastShare) return false;
+  std::vector<std::uint64_t> by_stack(profile.run.stacks.size());
+  for (const Total& total : profile.run.totals) {
+    if (total.event == event && total.stack != kNone) by_stack[total.stack] += total.weight;
+  }
+  return std::ranges::count_if(by_stack, [&](std::uint64_t other) { return other > weight; }) <
+         std::ptrdiff_t{kPathsRead};
 }
 
 }  // namespace
@@ -62,8 +90,13 @@ std::vector<std::string> hints(const Profile& profile, Index event_index, const 
   std::vector<std::string> found;
   if (!health.exact && health.total.samples > 0 && health.total.samples < kEnoughSamples) {
     found.push_back(
-        fmt::format("With only {}, the shares are rough. Profile for longer, under more load, or with a smaller -i.",
-                    format_count(health.total.samples, "sample")));
+        fmt::format("With only {}, the shares are rough.{}", format_count(health.total.samples, "sample"),
+                    is_imported(event) ? "" : " Profile for longer, under more load, or with a smaller -i."));
+  }
+  const bool lacks_names = health.named_share < kGoodNamedShare && !health.unnamed_weight_by_module.empty();
+  if (is_imported(event)) {
+    if (lacks_names) found.push_back(unnamed_hint(profile, event, health));
+    return found;
   }
   const double rate_asked = share(1'000'000'000, event.interval);
   if (health.rate && event.name == "cpu" && *health.rate < kGoodShareOfRate * rate_asked) {
@@ -78,13 +111,12 @@ std::vector<std::string> hints(const Profile& profile, Index event_index, const 
                     "Code needs unwind tables or frame pointers to be walked.",
                     format_share(1 - health.rooted_share)));
   }
-  if (health.named_share < kGoodNamedShare && !health.unnamed_weight_by_module.empty()) {
-    found.push_back(unnamed_hint(profile, health));
-  }
+  if (lacks_names) found.push_back(unnamed_hint(profile, event, health));
   for (const auto& [marker, least_share, meaning] : kMarkerHints) {
     const auto weight = health.weight_by_leaf_marker.find(marker);
     if (weight == health.weight_by_leaf_marker.end()) continue;
-    if (const double part = share(weight->second, health.total.weight); part >= least_share) {
+    const double part = share(weight->second, health.total.weight);
+    if (part >= least_share || stands_out(profile, event_index, health, weight->second)) {
       found.push_back(fmt::format("{} is {}: {}", format_share(part), marker_name(marker), meaning));
     }
   }

@@ -5,6 +5,7 @@
 #include "report/analysis/breakdown.h"
 #include "report/analysis/call_tree.h"
 #include "report/analysis/health.h"
+#include "report/model/imported.h"
 #include "report/model/labels.h"
 #include "report/outputs.h"
 
@@ -13,26 +14,37 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json functions(const CallTree& tree, Index group) {
+Json amount(const Event& event, std::uint64_t weight) {
+  return has_fractions(event) ? Json(outward_amount(event, weight)) : Json(weight);
+}
+
+Json functions(const Request& request, const CallTree& tree, Index group) {
+  const Profile& profile = request.profile;
+  const Event& event = profile.run.events[request.event];
   Json list = Json::array();
-  for (const auto& [frame, self, total] : tree.functions(group)) {
-    list.push_back({{"name", tree.frames[frame].name},
-                    {"module", tree.frames[frame].module},
-                    {"self", self.weight},
-                    {"total", total.weight},
-                    {"self_samples", self.samples},
-                    {"total_samples", total.samples}});
+  for (const auto& [index, self, total] : tree.functions(group)) {
+    const Frame& frame = tree.frames[index];
+    Json row = {{"name", frame.shown_name},           {"module", frame.module},
+                {"self", amount(event, self.weight)}, {"total", amount(event, total.weight)},
+                {"self_samples", self.samples},       {"total_samples", total.samples}};
+    if (frame.name != frame.shown_name) row["full_name"] = frame.name;
+    if (frame.inlined) row["inlined"] = true;
+    if (frame.line.file != kNone) {
+      row["file"] = profile.files[frame.line.file];
+      row["line"] = frame.line.number;
+    }
+    list.push_back(std::move(row));
   }
   return list;
 }
 
-Json groups(const CallTree& tree) {
+Json groups(const Request& request, const CallTree& tree) {
   Json list = Json::array();
   for (const Index group : tree.groups) {
     list.push_back({{"name", tree.group_title(group)},
                     {"samples", tree.nodes[group].total.samples},
-                    {"total", tree.nodes[group].total.weight},
-                    {"functions", functions(tree, group)}});
+                    {"total", amount(request.profile.run.events[request.event], tree.nodes[group].total.weight)},
+                    {"functions", functions(request, tree, group)}});
   }
   return list;
 }
@@ -51,7 +63,7 @@ void add_breakdown(const Run& run, Index event, Json& report) {
     Json row;
     for (const auto& [key, value] : run.labels[labels]) row[key] = value;
     row["samples"] = cost.samples;
-    row["total"] = cost.weight;
+    row["total"] = amount(run.events[event], cost.weight);
     report[subject].push_back(std::move(row));
   }
 }
@@ -70,14 +82,14 @@ void add_processes_and_threads(const Run& run, Index event, Json& report) {
                        {"pid", thread.process == kNone ? Json() : Json(run.processes[thread.process].pid)},
                        {"name", thread.name},
                        {"samples", thread_costs[index].samples},
-                       {"total", thread_costs[index].weight}});
+                       {"total", amount(run.events[event], thread_costs[index].weight)}});
   }
   Json processes = Json::array();
   for (Index index = 0; index < run.processes.size(); ++index) {
     processes.push_back({{"pid", run.processes[index].pid},
                          {"name", run.processes[index].name},
                          {"samples", process_costs[index].samples},
-                         {"total", process_costs[index].weight}});
+                         {"total", amount(run.events[event], process_costs[index].weight)}});
   }
   report["processes"] = std::move(processes);
   report["threads"] = std::move(threads);
@@ -94,12 +106,12 @@ void write_json(const Request& request, std::ostream& out) {
                  {"start_time", run.start_time},
                  {"duration", run.duration},
                  {"event", base_name(event)},
-                 {"unit", event.unit},
+                 {"unit", outward_unit(event)},
                  {"interval", event.interval},
                  {"source", event.source},
                  {"samples", health.total.samples},
-                 {"total", health.total.weight},
-                 {"unsampled", health.total.weight - health.sampled_weight},
+                 {"total", amount(event, health.total.weight)},
+                 {"unsampled", amount(event, health.total.weight - health.sampled_weight)},
                  {"rate", health.rate ? Json(*health.rate) : Json()},
                  {"rooted_share", health.rooted_share},
                  {"named_share", health.named_share},
@@ -110,8 +122,9 @@ void write_json(const Request& request, std::ostream& out) {
   if (base_name(event) != event.name) report["measure"] = event.name.substr(base_name(event).size() + 1);
   add_breakdown(run, request.event, report);
   add_processes_and_threads(run, request.event, report);
-  report["functions"] = functions(tree, kNone);
-  if (request.options.threads || request.options.processes) report["groups"] = groups(tree);
+  report["functions"] = functions(request, tree, kNone);
+  const ReportOptions& options = request.options;
+  if (options.threads || options.processes || !options.group.empty()) report["groups"] = groups(request, tree);
 
   constexpr bool kAsciiOnly = true;  // So that no name can steer the terminal that shows the JSON.
   out << report.dump(2, ' ', kAsciiOnly, Json::error_handler_t::replace) << '\n';

@@ -3,10 +3,7 @@
 namespace stacktap::report {
 
 std::string_view module_name(const Profile& profile, Index module) {
-  if (module == kNone) return {};
-  const std::string_view path = profile.modules[module].path;
-  const auto slash = path.rfind('/');
-  return slash == std::string_view::npos ? path : path.substr(slash + 1);
+  return module == kNone ? std::string_view() : file_name(profile.modules[module].path);
 }
 
 std::string_view marker_name(Marker marker) {

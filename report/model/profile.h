@@ -55,6 +55,13 @@ struct Profile {
   std::vector<std::string> files;  ///< Source paths, as the debug data has them.
 };
 
+/// Where in its function the location's frame is, counted from the innermost.
+[[nodiscard]] inline SourceLine line_of(const Location& location, std::size_t frame) {
+  return location.lines.empty() ? SourceLine() : location.lines[frame];
+}
+
+[[nodiscard]] inline std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
 /// The last part of the module's path; empty for kNone.
 [[nodiscard]] std::string_view module_name(const Profile& profile, Index module);
 

@@ -18,7 +18,10 @@ struct SnapshotModule {
   ModuleKind kind = ModuleKind::elf;
   std::string path;      ///< As the target sees it; `[vdso]` or `[jit]` if there is no file.
   std::string build_id;  ///< Lower-case hex; empty if the module has none.
-  int fd = -1;           ///< The ELF image, opened by the recorder, which owns it; -1 if it could not be opened.
+  /// The ELF image, or the `perf-PID.map` of generated code; -1 if there is none. The recorder owns it.
+  int fd = -1;
+  std::int64_t modified = 0;  ///< The file's date, in seconds since the Unix epoch; 0 if unknown.
+  std::string root;           ///< Leads to the target's `/`; empty if that is the recorder's.
 };
 
 /// A frame that stands for something other than code.

@@ -54,8 +54,7 @@ std::vector<std::uint64_t> read_search_table(Elf* elf, const GElf_Phdr& segment)
 
 // libdw tells whether an FDE covers an address, but gives only the bounds of one of its rows: hence the search table.
 FunctionStarts::FunctionStarts(const ElfFile& file) : cfi_(dwarf_getcfi_elf(file.get()), &dwarf_cfi_end) {
-  GElf_Phdr segment;
-  for (int index = 0; gelf_getphdr(file.get(), index, &segment) != nullptr; ++index) {
+  for (const GElf_Phdr& segment : file.segments()) {
     if (segment.p_type == PT_GNU_EH_FRAME) starts_ = read_search_table(file.get(), segment);
   }
 }
@@ -66,6 +65,11 @@ std::optional<std::uint64_t> FunctionStarts::find(std::uint64_t address) const {
   if (next == starts_.begin() || dwarf_cfi_addrframe(cfi_.get(), address, &frame) != 0) return std::nullopt;
   std::free(frame);
   return *std::prev(next);
+}
+
+std::optional<std::uint64_t> FunctionStarts::next(std::uint64_t address) const {
+  const auto after = std::ranges::upper_bound(starts_, address);
+  return after == starts_.end() ? std::nullopt : std::optional(*after);
 }
 
 }  // namespace stacktap::report

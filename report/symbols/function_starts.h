@@ -20,6 +20,9 @@ class FunctionStarts {
   /// The first address of the FDE that covers `address`.
   [[nodiscard]] std::optional<std::uint64_t> find(std::uint64_t address) const;
 
+  /// The first address of the FDE that follows `address`.
+  [[nodiscard]] std::optional<std::uint64_t> next(std::uint64_t address) const;
+
  private:
   std::vector<std::uint64_t> starts_;  ///< Sorted.
   std::unique_ptr<Dwarf_CFI, int (*)(Dwarf_CFI*)> cfi_;

@@ -24,7 +24,7 @@ void add_targets(const ElfFile& file, const ElfSection& relocations, const Symbo
     const auto type = GELF_R_TYPE(relocation.r_info);
     GElf_Sym symbol;
     if (type == R_X86_64_IRELATIVE) {
-      targets[relocation.r_offset] = symbols.find(relocation.r_addend);
+      if (const auto* own = symbols.find(relocation.r_addend)) targets[relocation.r_offset] = own->name();
     } else if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
                gelf_getsym(import_data, static_cast<int>(GELF_R_SYM(relocation.r_info)), &symbol) != nullptr) {
       if (const char* name = elf_strptr(file.get(), imports_header.sh_link, symbol.st_name)) {
@@ -58,9 +58,7 @@ std::optional<std::uint64_t> jump_slot(std::string_view code, std::uint64_t addr
 }
 
 void add_stubs(const ElfSection& section, const TargetBySlot& targets, std::vector<PltStub>& stubs) {
-  const Elf_Data* data = elf_getdata(section.handle, nullptr);
-  if (data == nullptr || data->d_buf == nullptr) return;
-  const std::string_view code(static_cast<const char*>(data->d_buf), data->d_size);
+  const std::string_view code = section.bytes();
   const std::size_t stub_size = section.header.sh_entsize == 8 ? 8 : 16;
   for (std::size_t offset = 0; offset < code.size(); offset += stub_size) {
     const std::uint64_t start = section.header.sh_addr + offset;

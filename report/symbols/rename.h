@@ -6,6 +6,7 @@
 
 namespace stacktap::report {
 
-inline void name_from_debug_files(Profile& /*profile*/, const ReportOptions& /*options*/) {}
+/// Looks for each module that has a build id and no lines: in `--debug-dir`, on this system, and through debuginfod.
+void name_from_debug_files(Profile& profile, const ReportOptions& options);
 
 }  // namespace stacktap::report

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,26 +16,36 @@ class SymbolTable {
  public:
   enum class Kind : std::uint8_t { code, data };
 
-  /// Indexes `.symtab` and `.dynsym` of `files`, which must outlive the table.
-  explicit SymbolTable(std::span<const ElfFile* const> files, Kind kind = Kind::code);
-
-  /// The mangled name, less its version, of the innermost symbol whose range covers `address`; empty if none does.
-  /// `start`, if given, gets that symbol's address.
-  [[nodiscard]] std::string_view find(std::uint64_t address, std::uint64_t* start = nullptr) const;
-
- private:
   struct Symbol {
     std::uint64_t start = 0;
     std::uint64_t end = 0;
     std::uint64_t reach = 0;  ///< The greatest end of this symbol and all before it.
-    const char* name = nullptr;
+    const char* versioned_name = nullptr;
+    const char* file = nullptr;  ///< The source of a local symbol, without its folder; null if unknown.
     bool local = false;
+
+    /// Mangled.
+    [[nodiscard]] std::string_view name() const;
   };
 
-  void add(const ElfFile& file, const ElfSection& section, Kind kind);
-  static bool is_better(const Symbol& candidate, const Symbol& other);
+  /// Indexes `.symtab` and the dynamic symbols of `files`, which must outlive the table.
+  explicit SymbolTable(std::span<const ElfFile* const> files, Kind kind = Kind::code);
 
+  /// The innermost symbol whose range covers `address`; null if none does.
+  [[nodiscard]] const Symbol* find(std::uint64_t address) const;
+
+  /// Whether a local symbol at another address has the same name.
+  [[nodiscard]] bool has_namesake(const Symbol& symbol);
+
+ private:
+  void add(const GElf_Sym& symbol, const char* name, const char* file);
+  void add_section(const ElfFile& file, const ElfSection& section);
+  void add_dynamic_segment(const ElfFile& file);
+
+  Kind kind_;
   std::vector<Symbol> symbols_;  ///< Sorted by start.
+  std::vector<const Symbol*> locals_by_name_;
+  std::list<std::string> names_;
 };
 
 }  // namespace stacktap::report

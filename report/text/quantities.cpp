@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "report/model/imported.h"
+
 namespace stacktap::report {
 namespace {
 
@@ -18,7 +20,20 @@ std::string format_scaled(std::uint64_t amount, double step, const Units& units)
   return fmt::format("{:.{}f} {}", value, decimals, units[unit]);
 }
 
+/// Three decimals at most, or six where three would show nothing.
+std::string format_millionths(std::uint64_t amount) {
+  constexpr std::uint64_t kThousandth = 1000;
+  if (amount >= kThousandth && amount < UINT64_MAX - kThousandth)
+    amount = (amount + kThousandth / 2) / kThousandth * kThousandth;
+  return format_count(amount / kMillion) + format_fraction(amount);
+}
+
 }  // namespace
+
+std::string format_fraction(std::uint64_t millionths) {
+  std::string text = fmt::format(".{:06}", millionths % kMillion);
+  return text.erase(text.find_last_not_of(".0") + 1);
+}
 
 std::string format_count(std::uint64_t count) {
   std::string digits = std::to_string(count);
@@ -34,7 +49,7 @@ std::string format_count(std::uint64_t count, std::string_view noun) {
 std::string format_amount(std::uint64_t amount, std::string_view unit) {
   if (unit == "nanoseconds") return format_scaled(amount, 1000, {"ns", "us", "ms", "s"});
   if (unit == "bytes") return format_scaled(amount, 1024, {"B", "KiB", "MiB", "GiB"});
-  return format_count(amount);
+  return unit == kMillionths ? format_millionths(amount) : format_count(amount);
 }
 
 std::string format_share(double share) {

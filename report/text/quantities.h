@@ -13,6 +13,9 @@ namespace stacktap::report {
 /// `1 thread`, `2 threads`, `2 processes`.
 [[nodiscard]] std::string format_count(std::uint64_t count, std::string_view noun);
 
+/// What follows the whole part: `.25` for 3,250,000, and nothing for 3,000,000.
+[[nodiscard]] std::string format_fraction(std::uint64_t millionths);
+
 /// Three digits and a unit, `4.00 ms` or `512 KiB`, for an amount in an event's `unit`; other units are counts.
 [[nodiscard]] std::string format_amount(std::uint64_t amount, std::string_view unit);
 

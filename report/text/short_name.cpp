@@ -62,9 +62,16 @@ std::string_view without_parameters(std::string_view name) {
   return call.ends_with(')') && open != kNowhere && open > 0 ? call.substr(0, open) : name;
 }
 
-}  // namespace
+/// The size of the ` file:12 [inlined]`, or part of that, with which `label` ends.
+std::size_t ending_size(std::string_view label) {
+  const std::size_t mark = label.ends_with(kInlinedMark) ? kInlinedMark.size() : 0;
+  label.remove_suffix(mark);
+  const auto colon = label.find_last_not_of("0123456789");
+  const bool has_line = colon != kNowhere && colon + 1 < label.size() && label[colon] == ':';
+  return has_line && label.rfind(' ') != kNowhere ? label.size() - label.rfind(' ') + mark : mark;
+}
 
-std::string short_name(std::string_view name, std::size_t width) {
+std::string shorten(std::string_view name, std::size_t width) {
   if (name.size() <= width) return std::string(name);
   std::string shorter = without_anonymous_namespaces(name);
   if (shorter.size() > width) shorter = elide_brackets(shorter, '(', ')');
@@ -80,6 +87,19 @@ std::string short_name(std::string_view name, std::size_t width) {
     if (kEllipsis.size() + inner.size() <= width) return std::string(kEllipsis).append(inner);
   }
   return clip_middle(scoped, width);
+}
+
+}  // namespace
+
+std::string short_name(std::string_view name, std::size_t width) {
+  constexpr std::size_t kLeastName = 12;
+  if (name.size() <= width) return std::string(name);
+  std::string_view ending = name.substr(name.size() - ending_size(name));
+  name.remove_suffix(ending.size());
+  const std::size_t room = width - std::min({width, kLeastName, name.size()});
+  if (ending.size() > room && ending.ends_with(kInlinedMark)) ending.remove_suffix(kInlinedMark.size());
+  if (ending.size() > room) ending = {};
+  return shorten(name, width - ending.size()).append(ending);
 }
 
 }  // namespace stacktap::report

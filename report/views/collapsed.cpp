@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "report/analysis/call_tree.h"
+#include "report/model/imported.h"
 #include "report/outputs.h"
+#include "report/text/quantities.h"
 
 namespace stacktap::report {
 namespace {
@@ -35,6 +37,8 @@ void write_collapsed(const Request& request, std::ostream& out) {
   CallTree tree = build_call_tree(request.profile, request.event, request.options, {.merge_equal_labels = true});
   for (Frame& frame : tree.frames) std::ranges::replace(frame.label, ';', ':');
 
+  const Event& event = request.profile.run.events[request.event];
+  const bool gives_weights = request.options.total || !counts_samples(event);
   SampleDealer dealer(tree.total);
   std::string path;
   std::vector<std::size_t> path_size_at_depth = {0};
@@ -45,8 +49,13 @@ void write_collapsed(const Request& request, std::ostream& out) {
     path += tree.frames[node.frame].label;
     path_size_at_depth.push_back(path.size());
     if (node.self.empty()) continue;
-    const std::uint64_t value = request.options.total ? node.self.weight : dealer.deal(node.self);
-    if (value > 0) out << path << ' ' << value << '\n';
+    const std::uint64_t value = gives_weights ? node.self.weight : dealer.deal(node.self);
+    if (value == 0) continue;
+    if (gives_weights && has_fractions(event)) {
+      out << path << ' ' << value / kMillion << format_fraction(value) << '\n';
+    } else {
+      out << path << ' ' << value << '\n';
+    }
   }
 }
 

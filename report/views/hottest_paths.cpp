@@ -17,19 +17,32 @@ using Layout = std::vector<Index>;
 constexpr Index kLineBreak = kNone - 1;
 constexpr Index kCutHere = kNone;
 
+/// From the sampled function outwards, whichever way up the tree is. No more than three lines can hold.
+std::vector<Index> frames_of(const CallTree& tree, Index leaf, std::size_t width) {
+  const std::size_t most = tree.reversed ? SIZE_MAX : kMaxLines * width / kCalledBy.size() + 2;
+  std::vector<Index> frames;
+  for (Index node = leaf; node != kNone && frames.size() < most; node = tree.nodes[node].parent) {
+    frames.push_back(tree.nodes[node].frame);
+  }
+  const auto groups = std::ranges::find_if(frames, [&](Index frame) { return frame >= tree.first_group_frame; });
+  if (tree.reversed) std::reverse(frames.begin(), groups);
+  return frames;
+}
+
 Layout lay_out(const CallTree& tree, const std::vector<std::string>& names, Index leaf, std::size_t width) {
-  Layout layout{tree.nodes[leaf].frame};
+  const std::vector<Index> frames = frames_of(tree, leaf, width);
+  Layout layout{frames.front()};
   std::size_t line = 1;
   std::size_t column = names[layout.front()].size();
-  for (Index node = tree.nodes[leaf].parent; node != kNone; node = tree.nodes[node].parent) {
-    const std::size_t step = kCalledBy.size() + names[tree.nodes[node].frame].size();
-    const std::size_t reserved = line == kMaxLines && tree.nodes[node].parent != kNone ? kCut.size() : 0;
+  for (std::size_t at = 1; at < frames.size(); ++at) {
+    const std::size_t step = kCalledBy.size() + names[frames[at]].size();
+    const std::size_t reserved = line == kMaxLines && at + 1 < frames.size() ? kCut.size() : 0;
     if (column + step + reserved > width) {
       layout.push_back(line == kMaxLines ? kCutHere : kLineBreak);
       if (line++ == kMaxLines) break;
       column = 0;
     }
-    layout.push_back(tree.nodes[node].frame);
+    layout.push_back(frames[at]);
     column += step;
   }
   return layout;

@@ -4,6 +4,8 @@
 
 #include <set>
 
+#include "report/analysis/filters.h"
+#include "report/model/imported.h"
 #include "report/model/labels.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
@@ -15,6 +17,12 @@ std::size_t page_width(const ReportOptions& options) { return options.columns > 
 
 std::string no_samples_message(const Request& request) {
   const Run& run = request.profile.run;
+  if (const std::string filters = describe_filters(request.options); !filters.empty()) {
+    return fmt::format("No {} samples are left by {}.", printable(run.events[request.event].name), printable(filters));
+  }
+  if (is_imported(run.events[request.event])) {
+    return fmt::format("The file holds no samples of {}.", printable(run.events[request.event].name));
+  }
   if (run.events[request.event].name == "lock") {
     return fmt::format("No thread waited for a lock in {}. -e wall shows every kind of waiting.",
                        format_duration(run.duration));
@@ -38,10 +46,13 @@ std::string format_error(const Health& health, const Cost& part) {
 // A process that calls exec has an entry per image, and so has its thread: count ids.
 std::string describe_tasks(const Run& run) {
   std::set<std::int32_t> pids;
-  std::set<std::int32_t> tids;
+  std::set<std::pair<std::int32_t, std::string_view>> threads;  // An imported thread may have only a name.
   for (const Process& process : run.processes) pids.insert(process.pid);
-  for (const Thread& thread : run.threads) tids.insert(thread.tid);
-  return format_count(pids.size(), "process") + ", " + format_count(tids.size(), "thread");
+  for (const Thread& thread : run.threads) threads.emplace(thread.tid, thread.tid == 0 ? thread.name.c_str() : "");
+  std::vector<std::string> counts;
+  if (!pids.empty()) counts.push_back(format_count(pids.size(), "process"));
+  if (!threads.empty()) counts.push_back(format_count(threads.size(), "thread"));
+  return join(counts, ", ");
 }
 
 std::string other_events_note(const Request& request) {

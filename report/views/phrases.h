@@ -21,7 +21,7 @@ namespace stacktap::report {
 /// The sampling error of `part`'s share in percentage points; `-` if it was measured and not sampled.
 [[nodiscard]] std::string format_error(const Health& health, const Cost& part);
 
-/// `2 processes, 9 threads`.
+/// `2 processes, 9 threads`; empty if the run has neither.
 [[nodiscard]] std::string describe_tasks(const Run& run);
 
 /// The recorded events that are not shown and how to see them; empty if there are none.

@@ -40,7 +40,8 @@ Hint: Sampling reached 194 Hz of the 250 Hz asked for; timers fire at most once
 Hint: 11.1% of stacks are under [truncated], so their outer callers' totals are
       too low. Code needs unwind tables or frame pointers to be walked.
 Hint: Symbols are missing in libz.so (11.1%). Install the debug symbols (on
-      Debian, PACKAGE-dbgsym) or use an unstripped build.
+      Debian, PACKAGE-dbgsym), set DEBUGINFOD_URLS or give --debug-dir, and
+      report on the recording again.
 Hint: 10.0% is [unsampled]: it was measured but no sample covers it, as when
       threads or processes end within one interval.
 Hint: 3 lost (table_full). Raise -b.
@@ -139,7 +140,7 @@ TEST_CASE("modules, threads and processes merge unless they are asked for") {
 TEST_CASE("inlined functions are frames of their own") {
   Profile profile = make_profile({{"main|outer", 1, 4}, {"inner", 0, 0}});
   profile.locations[1].functions = {2, 1};
-  CHECK(report(profile, {.output = "collapsed"}) == "main;outer;inner 1\n");
+  CHECK(report(profile, {.output = "collapsed"}) == "main;outer;inner [inlined] 1\n");
 }
 
 TEST_CASE("a name cannot break a format or steer a terminal") {

@@ -1,0 +1,44 @@
+// Which frames a regular expression of `--focus`, `--ignore` or `--hide` picks.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "report/model/profile.h"
+
+namespace re2 {
+class RE2;
+}
+
+namespace stacktap::report {
+
+/// RE2's syntax, which is pprof's. It takes linear time whatever the pattern.
+class Pattern {
+ public:
+  /// Throws std::invalid_argument, naming `option`.
+  Pattern(const std::string& expression, std::string_view option);
+
+  /// Whether any part of `text` matches.
+  [[nodiscard]] bool found_in(std::string_view text) const;
+
+ private:
+  std::shared_ptr<const re2::RE2> compiled_;
+};
+
+class FrameFilter {
+ public:
+  /// A frame matches by its function's whole or shortened name, or by the name of its source file or module. An
+  /// expression with a `/` in it is tried on their whole paths.
+  FrameFilter(const Profile& profile, const std::string& expression, std::string_view option);
+
+  [[nodiscard]] bool matches(const Location& location, std::size_t frame) const;
+  [[nodiscard]] bool matches_any_frame(const Location& location) const;
+
+ private:
+  std::vector<bool> functions_;
+  std::vector<bool> files_;
+};
+
+}  // namespace stacktap::report

@@ -1,0 +1,31 @@
+// Which functions of a Profile count as one, and what views call them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "report/model/profile.h"
+#include "report/options.h"
+
+namespace stacktap::report {
+
+class FunctionNames {
+ public:
+  FunctionNames(const Profile& profile, const ReportOptions& options);
+
+  /// The first function that is the same as `function`. A name is one function in every build of its module, unless
+  /// a build has several of that name; an offset means something in one build only.
+  [[nodiscard]] Index first_of(Index function) const { return first_[function]; }
+
+  /// As short as it can be without reading like another function's, unless the options ask for it whole. Any bytes.
+  [[nodiscard]] const std::string& shown(Index function) const { return shown_[function]; }
+
+ private:
+  std::vector<Index> first_;
+  std::vector<std::string> shown_;
+};
+
+/// `parse.c:12`; only the file's name if the number is unknown, and empty if the file is.
+[[nodiscard]] std::string brief_place(const Profile& profile, SourceLine line);
+
+}  // namespace stacktap::report

@@ -1,0 +1,32 @@
+// Machine code as text, by Capstone.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace stacktap::report {
+
+inline constexpr std::size_t kMostInstructionBytes = 15;
+
+struct Instruction {
+  std::string bytes;  ///< Empty if not even its size is known.
+  std::string text;   ///< Empty if Capstone does not know it.
+};
+
+class Disassembler {
+ public:
+  Disassembler();
+  ~Disassembler();
+
+  /// The instruction with which `code` begins.
+  [[nodiscard]] Instruction decode(std::string_view code, std::uint64_t address);
+
+ private:
+  class Capstone;
+  std::unique_ptr<Capstone> capstone_;
+};
+
+}  // namespace stacktap::report

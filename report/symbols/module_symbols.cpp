@@ -1,0 +1,117 @@
+#include "report/symbols/module_symbols.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "report/symbols/demangle.h"
+#include "report/text/function_name.h"
+
+namespace stacktap::report {
+namespace {
+
+const PltStub* find_stub(const std::vector<PltStub>& stubs, std::uint64_t address) {
+  const auto stub = std::ranges::upper_bound(stubs, address, {}, &PltStub::end);
+  return stub != stubs.end() && stub->start <= address ? &*stub : nullptr;
+}
+
+}  // namespace
+
+ModuleSymbols::ModuleSymbols(const WantedModule& module, std::optional<ElfFile> image,
+                             std::optional<ElfFile> debug_file, DebugFiles& debug_files)
+    : path_(module.path),
+      image_(std::move(image)),
+      debug_file_(std::move(debug_file)),
+      mini_debug_info_(image_ && !debug_file_ ? open_mini_debug_info(*image_) : std::nullopt),
+      symbols_(files()) {
+  if (image_) {
+    stubs_ = find_plt_stubs(*image_, symbols_);
+    starts_.emplace(*image_);
+  }
+  for (const ElfFile* file : files()) {
+    if (debug_info_ || !file->has_dwarf()) continue;
+    auto shared = debug_files.find_shared_dwarf(module, *file);
+    lacks_shared_dwarf_ = !shared && file->section(".gnu_debugaltlink");
+    debug_info_.emplace(*file, std::move(shared), pool_);
+  }
+}
+
+std::vector<const ElfFile*> ModuleSymbols::files() const {
+  std::vector<const ElfFile*> present;
+  for (const auto* file : {&image_, &debug_file_, &mini_debug_info_}) {
+    if (*file) present.push_back(&**file);
+  }
+  return present;
+}
+
+// The symbol has the better name: the public one among aliases, and with parameters where the debug data has none.
+const CodeFunction* ModuleSymbols::outer_function(std::uint64_t address, const CodeFunction* described) {
+  if (const PltStub* stub = find_stub(stubs_, address)) return pool_.intern({.name = demangle(stub->target) + "@plt"});
+  const SymbolTable::Symbol* symbol = symbols_.find(address);
+  if (symbol == nullptr) {
+    if (described != nullptr && !described->name.empty()) return described;
+    return pool_.intern({.start = starts_ ? starts_->find(address).value_or(address) : address});
+  }
+  const auto [entry, is_new] = outer_functions_.try_emplace({symbol, described});
+  if (!is_new) return entry->second;
+
+  CodeFunction function = described != nullptr ? *described : CodeFunction();
+  function.name = demangle(symbol->name());
+  if (described != nullptr) {
+    function.name = without_clone_suffix(function.name);
+  } else if (symbol->file != nullptr && symbols_.has_namesake(*symbol)) {
+    function.local = true;
+    function.declared.file = pool_.intern_file(symbol->file);
+  }
+  return entry->second = pool_.intern(std::move(function));
+}
+
+void ModuleSymbols::resolve(std::vector<std::uint64_t> addresses) {
+  std::erase_if(addresses, [&](std::uint64_t address) { return frames_.contains(address); });
+  std::ranges::sort(addresses);
+  addresses.erase(std::unique(addresses.begin(), addresses.end()), addresses.end());
+  auto described = debug_info_ ? debug_info_->resolve(addresses) : std::vector<CodeFrames>(addresses.size());
+  for (std::size_t index = 0; index < addresses.size(); ++index) {
+    CodeFrames& frames = frames_[addresses[index]] = std::move(described[index]);
+    if (frames.empty()) frames.emplace_back();
+    frames.back().function = outer_function(addresses[index], frames.back().function);
+  }
+}
+
+std::optional<ModuleSymbols::Extent> ModuleSymbols::function_at(std::uint64_t address) const {
+  if (const PltStub* stub = find_stub(stubs_, address)) return Extent{stub->start, stub->end};
+  if (const auto* symbol = symbols_.find(address)) return Extent{symbol->start, symbol->end};
+  const auto start = starts_ ? starts_->find(address) : std::nullopt;
+  if (!start) return std::nullopt;
+  return Extent{*start, starts_->next(address).value_or(address + 1)};
+}
+
+std::string ModuleSymbols::read_code(std::uint64_t address, std::uint64_t size) const {
+  return image_ ? image_->read_at(address, size) : "";
+}
+
+const SymbolTable::Symbol* ModuleSymbols::variable_at(std::uint64_t address) {
+  if (!variables_) variables_.emplace(files(), SymbolTable::Kind::data);
+  return variables_->find(address);
+}
+
+bool ModuleSymbols::changed() const { return std::ranges::any_of(files(), &ElfFile::changed); }
+
+std::vector<std::string> ModuleSymbols::notes() const {
+  std::vector<std::string> notes;
+  if (lacks_shared_dwarf_) {
+    notes.push_back(
+        fmt::format("{} shares debug data with a dwz file that is missing, so some inlined functions have "
+                    "no name.",
+                    path_));
+  }
+  if (debug_info_ && debug_info_->lacks_split_units()) {
+    notes.push_back(
+        fmt::format("{} has debug data in .dwo files that are missing, so inlined calls are not shown. Put "
+                    "them beside it.",
+                    path_));
+  }
+  return notes;
+}
+
+}  // namespace stacktap::report

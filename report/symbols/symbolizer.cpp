@@ -1,0 +1,171 @@
+#include "report/symbols/symbolizer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <list>
+#include <map>
+
+#include "report/model/labels.h"
+#include "report/report.h"
+#include "report/symbols/code_tables.h"
+#include "report/symbols/demangle.h"
+#include "report/symbols/disassembler.h"
+#include "report/symbols/jit_map.h"
+#include "report/symbols/module_notes.h"
+
+namespace stacktap::report {
+namespace {
+
+constexpr std::size_t kMostOpenModules = 128;
+
+/// The locations at which a signal stopped a thread. Every other address lies somewhere inside a call.
+std::vector<bool> interrupted_locations(const Profile& profile) {
+  const Run& run = profile.run;
+  std::vector<bool> interrupted(profile.locations.size());
+  for (const Total& total : run.totals) {
+    const std::string_view event = base_name(run.events[total.event]);
+    const std::string_view state = label_of(run, total.labels, kStateLabel);
+    if (total.stack == kNone || event == "alloc" || event == "lock" || (event == "wall" && state != kRunning)) continue;
+    interrupted[run.stacks[total.stack].location] = true;
+  }
+  return interrupted;
+}
+
+void name_generated_code(int map, Index module, const std::vector<Index>& locations, Profile& profile,
+                         CodeTables& tables) {
+  std::map<std::uint64_t, std::string> names;
+  for (const Index index : locations) names[profile.locations[index].address];
+  read_jit_map(map, names);
+  for (const Index index : locations) {
+    Location& location = profile.locations[index];
+    const std::string& name = names[location.address];
+    location.functions = {
+        tables.add({.name = name.empty() ? "[jit]" : name, .module = module, .named = !name.empty()})};
+  }
+}
+
+/// `name+offset` for a lock inside a variable, and `module+address` where no symbol covers it.
+void name_data(const NamedData& data, ModuleSymbols& symbols, Profile& profile) {
+  const SymbolTable::Symbol* symbol = symbols.variable_at(data.address);
+  const std::string name = symbol ? demangle(symbol->name()) : std::string(module_name(profile, data.module));
+  const std::uint64_t offset = data.address - (symbol ? symbol->start : 0);
+  profile.run.labels[data.labels].front().second = offset == 0 ? name : fmt::format("{}+{:#x}", name, offset);
+}
+
+/// The standard library's `operator new` only calls `malloc`, so its caller is who allocates.
+void drop_operator_new(Profile& profile) {
+  Run& run = profile.run;
+  for (Total& total : run.totals) {
+    while (base_name(run.events[total.event]) == "alloc" && total.stack != kNone &&
+           run.stacks[total.stack].parent != kNone) {
+      const Index function = profile.locations[run.stacks[total.stack].location].functions.back();
+      if (!profile.functions[function].name.starts_with("operator new")) break;
+      total.stack = run.stacks[total.stack].parent;
+    }
+  }
+}
+
+}  // namespace
+
+class Symbolizer::Modules {
+ public:
+  explicit Modules(DebugFiles debug_files) : debug_files_(std::move(debug_files)) {}
+
+  /// Valid until the next call. Adds a note if the module's own file is of no use and nothing stands in for it.
+  ModuleSymbols& open(const SnapshotModule& module, std::vector<std::string>& notes) {
+    const std::string key = key_of(module);
+    recent_first_.remove_if([&](const Entry& entry) {
+      return entry.key == key && (!entry.symbols->has_image() || entry.symbols->changed());
+    });
+    if (const auto known = std::ranges::find(recent_first_, key, &Entry::key); known != recent_first_.end()) {
+      recent_first_.splice(recent_first_.begin(), recent_first_, known);
+      return *known->symbols;
+    }
+
+    const WantedModule wanted{module.path, module.build_id, module.root};
+    auto image = ElfFile::borrow(module.fd);
+    const bool is_other_build = image && image->build_id() != module.build_id;
+    if (is_other_build) image.reset();
+    auto debug_file =
+        image && image->has_dwarf() ? std::nullopt : debug_files_.find_debug_file(wanted, image ? &*image : nullptr);
+    if (!image && !debug_file) notes.push_back((is_other_build ? other_build_note : unreadable_note)(module.path));
+    if (recent_first_.size() == kMostOpenModules) recent_first_.pop_back();
+    recent_first_.push_front({key, std::make_unique<ModuleSymbols>(wanted, image, debug_file, debug_files_)});
+    return *recent_first_.front().symbols;
+  }
+
+ private:
+  struct Entry {
+    std::string key;
+    std::unique_ptr<ModuleSymbols> symbols;
+  };
+
+  static std::string key_of(const SnapshotModule& module) {
+    struct stat file {};
+    if (module.build_id.empty()) fstat(module.fd, &file);
+    return fmt::format("{} {} {} {}", module.build_id, file.st_dev, file.st_ino, module.path);
+  }
+
+  DebugFiles debug_files_;
+  std::list<Entry> recent_first_;
+};
+
+Symbolizer::Symbolizer() : modules_(std::make_unique<Modules>(DebugFiles())) {}
+Symbolizer::Symbolizer(std::vector<std::string> debug_directories)
+    : modules_(std::make_unique<Modules>(DebugFiles(std::move(debug_directories)))) {}
+Symbolizer::Symbolizer(Symbolizer&&) noexcept = default;
+Symbolizer& Symbolizer::operator=(Symbolizer&&) noexcept = default;
+Symbolizer::~Symbolizer() = default;
+
+Profile Symbolizer::symbolize(Snapshot snapshot) {
+  Profile profile{.run = std::move(snapshot.run)};
+  for (const SnapshotModule& module : snapshot.modules) {
+    profile.modules.push_back({module.kind, module.path, module.build_id, module.modified});
+  }
+
+  CodeTables tables(profile);
+  std::vector<std::vector<Index>> locations_by_module(snapshot.modules.size());
+  for (const SnapshotLocation& source : snapshot.locations) {
+    Location location{.address = source.address};
+    if (source.marker != Marker::none) {
+      location.functions = {tables.add({.name = std::string(marker_name(source.marker)), .marker = source.marker})};
+    } else if (source.module >= snapshot.modules.size()) {
+      location.functions = {tables.add({.name = "[unknown]"})};
+    } else {
+      location.module = source.module;
+      locations_by_module[source.module].push_back(static_cast<Index>(profile.locations.size()));
+    }
+    profile.locations.push_back(std::move(location));
+  }
+  std::vector<std::vector<NamedData>> data_by_module(snapshot.modules.size());
+  for (const NamedData& data : snapshot.data) data_by_module[data.module].push_back(data);
+
+  const auto interrupted = interrupted_locations(profile);
+  Disassembler disassembler;
+  for (Index module = 0; module < snapshot.modules.size(); ++module) {
+    const std::vector<Index>& locations = locations_by_module[module];
+    if (locations.empty() && data_by_module[module].empty()) continue;
+    if (snapshot.modules[module].kind == ModuleKind::generated) {
+      name_generated_code(snapshot.modules[module].fd, module, locations, profile, tables);
+      continue;
+    }
+    ModuleSymbols& symbols = modules_->open(snapshot.modules[module], profile.run.notes);
+    tables.name(module, locations, symbols);
+    for (const NamedData& data : data_by_module[module]) name_data(data, symbols, profile);
+    for (const Index index : locations) {
+      if (!interrupted[index]) continue;
+      Location& location = profile.locations[index];
+      const std::string code = symbols.read_code(location.address, kMostInstructionBytes);
+      location.instruction = disassembler.decode(code, location.address).bytes;
+    }
+    std::ranges::copy(symbols.notes(), std::back_inserter(profile.run.notes));
+  }
+  std::move(tables).finish();
+  drop_operator_new(profile);
+  return profile;
+}
+
+Profile symbolize(Snapshot snapshot) { return Symbolizer().symbolize(std::move(snapshot)); }
+
+}  // namespace stacktap::report

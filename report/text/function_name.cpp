@@ -1,0 +1,126 @@
+#include "report/text/function_name.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "report/text/layout.h"
+
+namespace stacktap::report {
+namespace {
+
+constexpr auto kNowhere = std::string_view::npos;
+constexpr std::string_view kAnonymous = "(anonymous namespace)::";
+constexpr std::string_view kOperator = "operator";
+
+bool is_word_byte(char byte) { return std::isalnum(static_cast<unsigned char>(byte)) != 0 || byte == '_'; }
+
+/// The size of the `operator<<` or the like at `position`, whose brackets do not pair up; else 0.
+std::size_t operator_size(std::string_view name, std::size_t position) {
+  const std::string_view text = name.substr(position);
+  if (!text.starts_with(kOperator) || (position > 0 && is_word_byte(name[position - 1]))) return 0;
+  const std::string_view rest = text.substr(kOperator.size());
+  if (rest.empty() || is_word_byte(rest.front())) return 0;
+  if (rest.starts_with("()") || rest.starts_with("[]")) return kOperator.size() + 2;
+  for (const std::string_view sign : {"<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "<", ">"}) {
+    if (rest.starts_with(sign)) return kOperator.size() + sign.size();
+  }
+  return kOperator.size();
+}
+
+/// The size of the bracket at `start` with all up to its partner; 0 if it has none.
+std::size_t bracket_size(std::string_view name, std::size_t start) {
+  // Inside parentheses, `<` and `>` may compare.
+  const bool is_angle = name[start] == '<';
+  int round = 0;
+  int angle = 0;
+  for (std::size_t position = start; position < name.size(); ++position) {
+    if (const std::size_t size = operator_size(name, position); size > 0) {
+      position += size - 1;
+      continue;
+    }
+    const char byte = name[position];
+    if (byte == '(' || byte == '{' || byte == '[') ++round;
+    if (byte == ')' || byte == '}' || byte == ']') --round;
+    if (is_angle && round == 0 && byte == '<') ++angle;
+    if (is_angle && round == 0 && byte == '>' && name[position - 1] != '-') --angle;
+    if (round == 0 && angle == 0) return position + 1 - start;
+  }
+  return 0;
+}
+
+/// The size of the ` const &` or the like with which `text` starts.
+std::size_t qualifiers_size(std::string_view text) {
+  std::size_t size = 0;
+  for (const std::string_view qualifier : {" const", " volatile", " &&", " &"}) {
+    if (text.substr(size).starts_with(qualifier)) size += qualifier.size();
+  }
+  return size;
+}
+
+/// `{lambda#2}` for `{lambda(int)#2}`.
+std::string without_signature(std::string_view closure) {
+  const auto number = closure.rfind('#');
+  if (!closure.starts_with("{lambda(") || number == kNowhere) return std::string(closure);
+  return std::string("{lambda").append(closure.substr(number));
+}
+
+}  // namespace
+
+std::string_view without_clone_suffix(std::string_view name) {
+  if (const auto clone = name.find(" [clone ."); clone != kNowhere && name.ends_with(']')) return name.substr(0, clone);
+  constexpr std::array<std::string_view, 8> kKinds = {"cold",     "part",       "isra", "constprop",
+                                                      "lto_priv", "localalias", "llvm", "__uniq"};
+  const auto dot = name.find('.');
+  if (dot == kNowhere || !std::ranges::all_of(name.substr(0, dot), is_word_byte)) return name;
+  const std::string_view kind = name.substr(dot + 1, name.find('.', dot + 1) - dot - 1);
+  return dot > 0 && std::ranges::count(kKinds, kind) > 0 ? name.substr(0, dot) : name;
+}
+
+std::string brief_name(std::string_view name, NameParts kept) {
+  const std::string_view whole = without_clone_suffix(name);
+  const std::size_t last_template_call = whole.rfind(">(") == kNowhere ? 0 : whole.rfind(">(");
+  std::string brief;
+  bool in_operator = false;  // Whose name may have spaces: `operator unsigned long`.
+  for (std::size_t position = 0; position < whole.size();) {
+    const std::string_view rest = whole.substr(position);
+    const char byte = rest.front();
+    std::size_t size = operator_size(whole, position);
+    if (size > 0) {
+      brief += rest.substr(0, size);
+      in_operator = true;
+    } else if (rest.starts_with(kAnonymous)) {
+      size = kAnonymous.size();
+    } else if (byte == '<' || byte == '(' || byte == '{' || byte == '[') {
+      size = bracket_size(whole, position);
+      // Go's `main.(*T).f`, and a function that returns a pointer to a function.
+      if (size == 0 || rest.starts_with("(*")) return std::string(name);
+      if (byte == '(' && !brief.ends_with("decltype ")) {
+        size += qualifiers_size(rest.substr(size));
+        in_operator = false;
+      }
+      const std::string_view bracket = rest.substr(0, size);
+      // Rust's `<Type as Trait>::f` and `m::<impl Type>::f`, and Go's `f[int]`, say whose function it is.
+      const bool is_subject = position == 0 || bracket.starts_with("<impl ") || byte == '[';
+      if (byte == '{') {
+        brief += kept.parameters ? std::string(bracket) : without_signature(bracket);
+      } else if (is_subject || (byte == '(' ? kept.parameters : kept.template_arguments)) {
+        if (!bracket.starts_with("[abi:")) brief += bracket;
+      } else if (byte == '<') {
+        brief += bracket.size() > kEllipsis.size() + 2 ? "<...>" : bracket;
+      }
+    } else if (byte == ' ' && !in_operator && !(brief.ends_with("decltype") && rest.starts_with(" ("))) {
+      // What came so far was a return type, which only a template's name has.
+      if (position > last_template_call) return std::string(name);
+      brief.clear();
+      size = 1;
+    } else {
+      brief += byte;
+      size = 1;
+    }
+    position += size;
+  }
+  return brief.empty() ? std::string(name) : brief;
+}
+
+}  // namespace stacktap::report
