@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 
 #include "agent/events/engines.h"
+#include "agent/host/exit_hooks.h"
 #include "agent/host/process.h"
 #include "agent/host/threads.h"
 #include "agent/sample/cpu_weight.h"
@@ -23,6 +24,9 @@ store::Id add_process(const store::Store& store, std::uint64_t cpu_at_start) noe
   store::ProcessRecord& record = records[id];
   record.pid_namespace = host.pid_namespace;
   record.cpu_at_start = cpu_at_start;
+  // A new process has been loading for at least the CPU time that it has used.
+  record.start_time = monotonic_now() - (cpu_at_start == 0 ? read_cpu_clock(CLOCK_PROCESS_CPUTIME_ID) : 0);
+  record.parent = static_cast<std::int32_t>(raw_syscall(SYS_getppid));
   if (own_tid() == host.pid) raw_syscall(SYS_prctl, PR_GET_NAME, record.name.data());
   record.pid.store(host.pid, std::memory_order_release);
   return id;
@@ -75,7 +79,7 @@ void continue_profile_in_child() noexcept {
   for_each_thread([](ThreadState& thread) { enroll(thread, session, 0); });
 }
 
-void finish_profile() noexcept {
+void finish_profile(std::optional<int> exit_code) noexcept {
   if (current_session == nullptr || !is_active()) return;
   const SessionUse use;
   if (current_session == nullptr) return;
@@ -85,6 +89,7 @@ void finish_profile() noexcept {
     hand_on_tail(*thread, session);
   }
   if (auto* record = session.record(); record != nullptr && use) {
+    write_exit_record(record->exit, exit_code);
     record->cpu_at_end = read_cpu_clock(CLOCK_PROCESS_CPUTIME_ID);
   }
   const store::Settings& settings = session.store.settings();

@@ -22,7 +22,7 @@ void end_profile() noexcept;
 void continue_profile_in_child() noexcept;
 
 /// At the process's exit. Under `STACKTAP=`, it waits for the report's file. Async-signal-safe.
-void finish_profile() noexcept;
+void finish_profile(std::optional<int> exit_code = std::nullopt) noexcept;
 
 /// Keeps the current session, if there is one, mapped for a moment. Async-signal-safe.
 class SessionUse {

@@ -73,10 +73,11 @@ class Children {
  public:
   explicit Children(pid_t command) : command_(command) {}
 
-  void reap() {
+  void reap(Recorder& recorder) {
     int status = 0;
     pid_t child = 0;
     while ((child = waitpid(-1, &status, WNOHANG)) > 0) {
+      recorder.note_exit(child, status);
       if (child == command_) status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     }
     any_left_ = child == 0;
@@ -116,7 +117,7 @@ void follow_leftovers(Recorder& recorder, Schedule& schedule, Children& children
     while (const auto signal = signals.next()) {
       if (signal->ssi_signo == SIGINT || signal->ssi_signo == SIGTERM || signal->ssi_signo == SIGHUP) return;
     }
-    children.reap();
+    children.reap(recorder);
   }
 }
 
@@ -164,7 +165,7 @@ int run_command(const Invocation& invocation) {
     schedule.work(signals);
     while (const auto signal = signals.next()) {
       interrupted = interrupted || signal->ssi_signo == SIGINT || signal->ssi_signo == SIGTERM;
-      signal->ssi_signo == SIGCHLD ? children.reap() : children.pass_on(*signal);
+      signal->ssi_signo == SIGCHLD ? children.reap(recorder) : children.pass_on(*signal);
     }
   }
   if (!interrupted) follow_leftovers(recorder, schedule, children, signals, invocation.duration);

@@ -115,7 +115,8 @@ void Recorder::drain() {
       if (!stopped() && sample.half == store_.half_index()) wall_.see(sample);
     });
   }
-  while (timeline_.size() > kMostTimelineSamples) timeline_.pop_front();
+  for (; timeline_.size() > kMostTimelineSamples; timeline_.pop_front())
+    timeline_dropped_until_ = std::max(timeline_dropped_until_, std::min(timeline_.front().time, now()));
 }
 
 void Recorder::update() {
@@ -128,6 +129,7 @@ void Recorder::update() {
   store_.log().drain(log_cursor_, [this](const store::LogRecord& record) { notices_.add(record, processes_); });
   drain();
   if (stopped()) return;
+  activity_.update();
   sockets_.follow(processes_);
   for (Attachment& attachment : attachments_) attachment.update(store_, processes_);
   perf_.update();
@@ -163,6 +165,7 @@ void Recorder::stop() {
   perf_.stop();
   update();
   wall_.catch_up();
+  activity_.catch_up();
   waits_at_stop_ = open_waits();
   store_.header().stopped = 1;
   stop_time_ = processes_.living().empty() ? last_alive_ : now();
@@ -233,6 +236,7 @@ void Recorder::forget_timeline_of(const store::Store& period) {
 report::Profile Recorder::profile() {
   if (!stopped()) wall_.catch_up();
   update();
+  if (!stopped()) activity_.catch_up();
   carry_live_blocks_once();
   return take_profile(store_, stopped() ? stop_time_ : now(), stopped() ? waits_at_stop_ : open_waits(), false);
 }
@@ -245,6 +249,7 @@ report::Profile Recorder::close_period() {
   next.turn_to(closed.period() + 1);
   next.clear_period();
   update();
+  activity_.catch_up();
   forget_timeline_of(next);
 
   const std::uint64_t end = now();
@@ -272,6 +277,8 @@ report::Profile Recorder::take_profile(const store::Store& period, std::uint64_t
   run.notes = notices_.sentences();
   if (paused_time_ != 0)
     run.notes.push_back(fmt::format("Sampling was paused for {:.1f} s of this time.", seconds_of(paused_time_)));
+  run.timeline_start = std::max(timeline_dropped_until_, accounted_.until) - accounted_.until;
+  activity_.fill(run, accounted_.until);
   builder.add_timeline(timeline_);
   for (const Attachment& attachment : attachments_) {
     for (const Uncovered& uncovered : attachment.uncovered()) builder.add_uncovered_cpu(uncovered);
@@ -283,6 +290,7 @@ report::Profile Recorder::take_profile(const store::Store& period, std::uint64_t
   if (closes) {
     accounted_ = builder.accounted();
     accounted_.until = end;
+    activity_.forget_before(end);
   }
   report::Snapshot snapshot = std::move(builder).finish();
   describe_sources(snapshot.run);

@@ -7,6 +7,7 @@
 #include <functional>
 #include <list>
 
+#include "attach/record/activity_monitor.h"
 #include "attach/record/attachment.h"
 #include "attach/record/control_sockets.h"
 #include "attach/record/fault_totals.h"
@@ -59,6 +60,8 @@ class Recorder {
   void note(std::string sentence) { notices_.add(std::move(sentence)); }
   /// CPU time that the kernel has charged to the targets, including some that no agent saw.
   void count_cpu(std::uint64_t at_least) { known_cpu_ = at_least; }
+  /// A child of this process was reaped.
+  void note_exit(pid_t pid, int status) { activity_.note_exit(pid, status); }
 
   /// Of the current period, which is the whole run unless `close_period` is called.
   [[nodiscard]] report::Profile profile();
@@ -98,6 +101,7 @@ class Recorder {
   PerfSampler perf_{store_, processes_, outside_stacks_};
   WallSampler wall_{store_, processes_, outside_stacks_};
   FaultTotals faults_{store_.settings().plan, processes_};
+  ActivityMonitor activity_{store_, processes_};
   ControlSockets sockets_;
   std::list<Attachment> attachments_;
   Notices notices_;
@@ -107,6 +111,7 @@ class Recorder {
   Accounted accounted_{.until = store_.settings().start_time};
   bool has_live_blocks_to_carry_ = false;
   std::uint64_t paused_time_ = 0;  ///< In the current period.
+  std::uint64_t timeline_dropped_until_ = 0;
   std::uint64_t pause_ = 0;
   std::uint64_t updated_at_ = 0;
   std::uint64_t last_alive_ = 0;

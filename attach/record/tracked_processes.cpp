@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "attach/system/clock.h"
+#include "attach/system/exit_status.h"
 #include "attach/system/procfs.h"
 
 namespace stacktap {
@@ -60,7 +61,10 @@ void TrackedProcesses::update() {
       process.cpu = cpu;
       process.last_ran = now();
     }
-    if (handles[i].revents != 0) forget(ids[i]);
+    if (handles[i].revents == 0) continue;
+    process.ended_at = now();
+    process.status = exit_status_of(process.handle, process.pid);
+    forget(ids[i]);
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,8 @@ struct TrackedProcess {
   std::uint64_t last_ran = 0;  ///< When that was last seen to advance.
   Fd handle;                   ///< A pidfd, while it lives.
   clockid_t clock = 0;
+  std::uint64_t ended_at = 0;  ///< When it was seen to have ended.
+  std::optional<int> status;  ///< As `wait` gives it, if the kernel told.
 };
 
 class TrackedProcesses {

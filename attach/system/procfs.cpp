@@ -6,6 +6,7 @@
 #include <charconv>
 #include <filesystem>
 
+#include "attach/system/clock.h"
 #include "attach/system/fd.h"
 #include "stacktap/plan.h"
 
@@ -174,6 +175,21 @@ std::string_view stat_field(std::string_view stat, int number) {
   stat.remove_prefix(name_end + 2);
   for (int field = 3; field < number; ++field) take_item(stat, ' ');
   return take_item(stat, ' ');
+}
+
+std::uint64_t stat_number(std::string_view stat, int number) {
+  std::string_view field = stat_field(stat, number);
+  return take_number(field);
+}
+
+std::uint64_t tick() { return kSecond / static_cast<std::uint64_t>(sysconf(_SC_CLK_TCK)); }
+
+std::optional<std::uint64_t> keyed_number(std::string_view text, std::string_view key) {
+  while (!text.empty()) {
+    std::string_view line = take_item(text, '\n');
+    if (take_item(line, ' ') == key) return take_number(line);
+  }
+  return std::nullopt;
 }
 
 std::optional<Schedule> schedule_of(pid_t tid) {

@@ -28,6 +28,7 @@ namespace stacktap::proc {
 class Status {
  public:
   explicit Status(pid_t id) : text_(read(id, "status")) {}
+  [[nodiscard]] static Status parse(std::string text) { return Status(std::move(text)); }
 
   [[nodiscard]] bool exists() const { return !text_.empty(); }
   /// Empty if there is no such field.
@@ -43,6 +44,8 @@ class Status {
   [[nodiscard]] pid_t inner_id() const;
 
  private:
+  explicit Status(std::string text) : text_(std::move(text)) {}
+
   std::string text_;
 };
 
@@ -83,6 +86,16 @@ struct Mapping {
 
 /// Field `number` of `stat`, counted as in proc(5), from 3 on; empty if the thread is gone.
 [[nodiscard]] std::string_view stat_field(std::string_view stat, int number);
+/// The same as a number; 0 if the thread is gone.
+[[nodiscard]] std::uint64_t stat_number(std::string_view stat, int number);
+/// Nanoseconds in the tick that /proc counts times in.
+[[nodiscard]] std::uint64_t tick();
+
+/// The number on the line of `text` whose first word is `key`.
+[[nodiscard]] std::optional<std::uint64_t> keyed_number(std::string_view text, std::string_view key);
+
+/// Whether the kernel counts how long each thread waits for I/O and for pages.
+[[nodiscard]] inline bool counts_delays() { return setting("kernel/task_delayacct") == 1; }
 
 struct Schedule {
   std::uint64_t cpu = 0;     ///< Nanoseconds on a CPU.

@@ -1,8 +1,9 @@
-// Narrows a profile to `--from` and `--to`.
+// Times as a user types and reads them, and narrowing a profile to `--from` and `--to`.
 #pragma once
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "report/model/profile.h"
 #include "report/options.h"
@@ -13,9 +14,19 @@ namespace stacktap::report {
 /// or under `--clock` the local date, `2026-03-01 14:03:20.123456`.
 [[nodiscard]] std::string format_time(const Run& run, const ReportOptions& options, std::uint64_t time);
 
-/// Throws std::invalid_argument.
-inline void check_time_options(const ReportOptions& /*options*/) {}
+/// The same in one word, and without trailing zeros: `12.3s` or `2026-03-01T14:03:20.1`.
+[[nodiscard]] std::string format_time_argument(const Run& run, const ReportOptions& options, std::uint64_t time);
 
-inline void select_time_range(Profile& /*profile*/, const ReportOptions& /*options*/) {}
+/// Throws std::runtime_error, which says that `what` needs them, if the run has samples but not their times.
+void require_timeline(const Run& run, std::string_view what);
+
+/// By total: whether its timeline entries are waits, each of which lasted for its weight until its time.
+[[nodiscard]] std::vector<bool> totals_of_waits(const Run& run);
+
+/// Throws std::invalid_argument.
+void check_time_options(const ReportOptions& options);
+
+/// Makes the range the whole run. Throws, giving the run's span, if the range is empty or the timeline lacks it.
+void select_time_range(Profile& profile, const ReportOptions& options);
 
 }  // namespace stacktap::report

@@ -1,4 +1,4 @@
-// A Run's activity, as one field of a recording.
+// A Run's activity, and what its timeline covers, as one field of a recording.
 #pragma once
 
 #include <string>
@@ -9,9 +9,9 @@
 namespace stacktap::report {
 
 /// Empty if the run has none.
-[[nodiscard]] inline std::string encode_activity(const Run& /*run*/) { return {}; }
+[[nodiscard]] std::string encode_activity(const Run& run);
 
-/// `run` already has its processes and threads. Throws on bad input.
-inline void decode_activity(std::string_view /*bytes*/, Run& /*run*/) {}
+/// `run` already has its duration. Throws std::runtime_error or a protozero::exception on bad input.
+void decode_activity(std::string_view bytes, Run& run);
 
 }  // namespace stacktap::report

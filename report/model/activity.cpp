@@ -57,7 +57,7 @@ Counts Usage::part(std::uint64_t from, std::uint64_t to) const {
     return static_cast<std::uint64_t>(__uint128_t{value} * (std::clamp(time, start, end) - start) / (end - start));
   };
   Counts share;
-  for (std::size_t i = 0; i < kCounters; ++i) {
+  for (std::size_t i = 0; i < kMetrics; ++i) {
     if (counts.values[i] != 0) share.values[i] = until(counts.values[i], to) - until(counts.values[i], from);
   }
   return share;

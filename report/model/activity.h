@@ -2,6 +2,7 @@
 // many that it sees have no samples.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bitset>
 #include <cstddef>
@@ -12,8 +13,8 @@
 
 namespace stacktap::report {
 
-/// Times are in nanoseconds. Recordings hold these numbers, so a new counter goes last.
-enum class Counter : std::uint8_t {
+/// Times are in nanoseconds. Recordings hold these numbers, so a new metric goes last.
+enum class Metric : std::uint8_t {
   cpu,
   queued,  ///< Time on a run queue.
   voluntary_switches,
@@ -32,20 +33,26 @@ enum class Counter : std::uint8_t {
   throttles,
   throttled_time,
 };
-inline constexpr std::size_t kCounters = static_cast<std::size_t>(Counter::throttled_time) + 1;
+inline constexpr std::size_t kMetrics = static_cast<std::size_t>(Metric::throttled_time) + 1;
 
-/// Which counters the kernel gave.
-using KnownCounters = std::bitset<kCounters>;
-[[nodiscard]] constexpr std::size_t bit_of(Counter counter) { return static_cast<std::size_t>(counter); }
+/// Which metrics the kernel gave.
+using KnownMetrics = std::bitset<kMetrics>;
+[[nodiscard]] constexpr std::size_t bit_of(Metric metric) { return static_cast<std::size_t>(metric); }
 
 struct Counts {
-  std::array<std::uint64_t, kCounters> values{};
+  std::array<std::uint64_t, kMetrics> values{};
 
-  std::uint64_t& operator[](Counter counter) { return values[bit_of(counter)]; }
-  std::uint64_t operator[](Counter counter) const { return values[bit_of(counter)]; }
+  std::uint64_t& operator[](Metric metric) { return values[bit_of(metric)]; }
+  std::uint64_t operator[](Metric metric) const { return values[bit_of(metric)]; }
   Counts& operator+=(const Counts& other) {
-    for (std::size_t i = 0; i < kCounters; ++i) values[i] += other.values[i];
+    for (std::size_t i = 0; i < kMetrics; ++i) values[i] += other.values[i];
     return *this;
+  }
+  /// By how much each exceeds that of `other`, or 0.
+  [[nodiscard]] Counts beyond(const Counts& other) const {
+    Counts more;
+    for (std::size_t i = 0; i < kMetrics; ++i) more.values[i] = values[i] - std::min(values[i], other.values[i]);
+    return more;
   }
   bool operator==(const Counts&) const = default;
   [[nodiscard]] bool empty() const { return *this == Counts{}; }
@@ -59,7 +66,7 @@ struct ProcessLife {
   std::optional<std::uint64_t> start;  ///< Empty if it began before the run.
   std::optional<std::uint64_t> end;    ///< Empty if it outlived the run.
   std::optional<std::int32_t> status;  ///< As `wait` gives it.
-  KnownCounters known;
+  KnownMetrics known;
 
   bool operator==(const ProcessLife&) const = default;
 };
@@ -96,7 +103,7 @@ struct Machine {
   std::uint32_t cpus = 0;    ///< Online; 0 if the run has no activity.
   std::uint64_t memory = 0;  ///< Bytes.
   std::string kernel;
-  KnownCounters known;
+  KnownMetrics known;
 
   bool operator==(const Machine&) const = default;
 };

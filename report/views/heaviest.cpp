@@ -1,9 +1,38 @@
-#include <stdexcept>
+// `heaviest`: each thread's most frequent stack, from its leaf to its root.
+#include <fmt/core.h>
 
-#include "report/outputs.h"
+#include <algorithm>
+#include <ostream>
+#include <tuple>
+
+#include "report/analysis/call_tree.h"
+#include "report/text/quantities.h"
+#include "report/views/phrases.h"
 
 namespace stacktap::report {
 
-void write_heaviest(const Request& /*request*/, std::ostream& /*out*/) { throw std::runtime_error("not built yet"); }
+void write_heaviest(const Request& request, std::ostream& out) {
+  ReportOptions by_thread = request.options;
+  by_thread.threads = true;
+  const CallTree tree = build_call_tree(request.profile, request.event, by_thread);
+  if (tree.total.samples == 0) {
+    out << no_samples_message(request) << '\n';
+    return;
+  }
+  std::string_view separator;
+  for (const Index group : tree.groups) {
+    const CallNode& thread = tree.nodes[group];
+    if (thread.total.samples == 0) continue;
+    const auto below = std::span(tree.nodes).subspan(group, thread.end - group);
+    const auto leaf = std::ranges::max_element(
+        below, {}, [](const CallNode& node) { return std::tie(node.self.samples, node.self.weight); });
+    out << fmt::format("{}{}: {} of {} ({}), {}\n", std::exchange(separator, "\n"), tree.group_title(group),
+                       format_count(leaf->self.samples), format_count(thread.total.samples, "sample"),
+                       format_share(share(leaf->self.samples, thread.total.samples)),
+                       format_weight(request, leaf->self.weight));
+    for (auto node = static_cast<Index>(group + (leaf - below.begin())); node != group; node = tree.nodes[node].parent)
+      out << "  " << tree.label(node) << '\n';
+  }
+}
 
 }  // namespace stacktap::report

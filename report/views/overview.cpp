@@ -6,12 +6,14 @@
 
 #include "report/analysis/breakdown.h"
 #include "report/analysis/call_tree.h"
+#include "report/model/imported.h"
 #include "report/model/labels.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
 #include "report/text/short_name.h"
 #include "report/views/hottest_paths.h"
+#include "report/views/load_chart.h"
 #include "report/views/phrases.h"
 
 namespace stacktap::report {
@@ -42,6 +44,10 @@ class Overview {
   /// The tables share the lines that the rest leaves.
   [[nodiscard]] Lines lines() const {
     Lines page = heading();
+    if (const std::string chart = load_chart(request_, page_width(request_.options)); !chart.empty()) {
+      page.push_back(chart);
+      append(page, spike_lines(request_, width_));
+    }
     page.emplace_back();
     Lines ending = wrap("", health_.total.samples == 0 ? no_samples_message(request_) : health_line(), width_);
     append(ending, remarks());
@@ -62,8 +68,9 @@ class Overview {
   }
 
   [[nodiscard]] Lines heading() const {
-    std::string measured = fmt::format("{} of {} in {}", format_weight(request_, health_.total.weight),
-                                       clip_end(printable(event_.name), kLeastWidth), format_duration(run_.duration));
+    std::string measured = fmt::format("{}{} {}", format_weight(request_, health_.total.weight),
+                                       event_.name == "samples" ? "" : " of", clip_end(printable(event_.name), kLeastWidth));
+    if (run_.duration > 0) measured += " in " + format_duration(run_.duration);
     if (event_.name == "cpu" && measures_time(event_) && run_.duration > 0) {
       measured += fmt::format(" ({:.2f} cores)", share(health_.total.weight, run_.duration));
     }
@@ -73,13 +80,19 @@ class Overview {
     }
     Lines lines;
     if (!run_.command.empty()) lines.push_back(clip_end("Profile of " + printable(run_.command), width_));
-    append(lines, wrap("", measured + ", " + describe_tasks(run_), width_));
+    if (const std::string tasks = describe_tasks(run_); !tasks.empty()) measured += ", " + tasks;
+    append(lines, wrap("", measured, width_));
     return lines;
   }
 
   [[nodiscard]] std::string health_line() const {
-    return fmt::format("Health: {}{}, {} rooted, {} named, {} lost", format_count(health_.total.samples, "sample"),
-                       health_.rate ? " at " + format_rate(*health_.rate) : "", format_share(health_.rooted_share),
+    const std::string samples =
+        format_count(health_.total.samples, "sample") + (health_.rate ? " at " + format_rate(*health_.rate) : "");
+    if (is_imported(event_)) {
+      return fmt::format("Health: {}{} named; {}", counts_samples(event_) ? samples + ", " : "",
+                         format_share(health_.named_share), printable(event_.source));
+    }
+    return fmt::format("Health: {}, {} rooted, {} named, {} lost", samples, format_share(health_.rooted_share),
                        format_share(health_.named_share), format_count(health_.lost));
   }
 
@@ -188,7 +201,10 @@ class Overview {
 }  // namespace
 
 void write_overview(const Request& request, std::ostream& out) {
-  for (const std::string& line : Overview(request).lines()) out << clip_end(line, page_width(request.options)) << '\n';
+  for (const std::string& line : Overview(request).lines()) {
+    // The chart has been fitted by its characters, which are longer than a byte.
+    out << (line.starts_with(kLoadChartLead) ? line : clip_end(line, page_width(request.options))) << '\n';
+  }
 }
 
 }  // namespace stacktap::report

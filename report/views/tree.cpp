@@ -2,9 +2,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <ostream>
 
 #include "report/analysis/call_tree.h"
+#include "report/analysis/time_range.h"
 #include "report/text/quantities.h"
 #include "report/views/phrases.h"
 
@@ -13,6 +15,30 @@ namespace {
 
 /// Deeper frames give their depth as a number, or the output would grow with the square of the depth.
 constexpr Index kMaxIndentedDepth = 100;
+
+constexpr std::size_t kFigureColumns = 34;
+
+/// By node: the times of the samples whose stacks end there.
+std::map<Index, std::vector<std::uint64_t>> times_by_leaf(const Run& run, const CallTree& tree) {
+  std::map<Index, std::vector<std::uint64_t>> times;
+  for (const TimedSample& sample : run.timeline) {
+    if (const Index leaf = tree.node_of_total[sample.total]; leaf != kNone) times[leaf].push_back(sample.time);
+  }
+  return times;
+}
+
+/// As many to a line as fit, and at least one.
+void write_times(const Request& request, const std::vector<std::uint64_t>& times, std::size_t indent, std::ostream& out) {
+  const std::string lead = std::string(indent, ' ') + "at";
+  std::string line = lead;
+  for (const std::uint64_t time : times) {
+    const std::string text = format_time(request.profile.run, request.options, time);
+    if (line.size() > lead.size() && line.size() + 2 + text.size() > page_width(request.options))
+      out << std::exchange(line, lead) << '\n';
+    line.append(line.size() > lead.size() ? ", " : " ").append(text);
+  }
+  out << line << '\n';
+}
 
 }  // namespace
 
@@ -26,13 +52,19 @@ void write_tree(const Request& request, std::ostream& out) {
   const auto percent = [&](const Cost& cost) { return format_share(share(cost.weight, tree.total.weight)); };
 
   row("total%", "total", "samples", "self%", "", "function");
+  const Run& run = request.profile.run;
+  const auto times = request.options.times ? times_by_leaf(run, tree) : decltype(times_by_leaf(run, tree))();
   std::string indent;
-  for (const CallNode& node : tree.nodes) {
+  for (Index index = 0; index < tree.nodes.size(); ++index) {
+    const CallNode& node = tree.nodes[index];
     indent.assign(std::size_t{2} * std::min(node.depth, kMaxIndentedDepth), ' ');
     if (node.depth > kMaxIndentedDepth) indent += fmt::format("({}) ", node.depth);
     row(percent(node.total), format_weight(request, node.total.weight), node.total.samples,
         node.self.empty() ? "-" : percent(node.self), indent, tree.frames[node.frame].label);
+    if (times.contains(index)) write_times(request, times.at(index), kFigureColumns + indent.size() + 2, out);
   }
+  if (request.options.times && run.timeline_start != 0)
+    out << fmt::format("(The timeline has dropped the times before {}.)\n", format_time(run, request.options, run.timeline_start));
 }
 
 }  // namespace stacktap::report

@@ -13,6 +13,23 @@ namespace stacktap::store {
 
 using Name = std::array<char, 16>;  ///< As the kernel keeps a thread's name.
 
+/// Written as a process exits. The counts are for its whole life.
+struct ExitRecord {
+  std::atomic<std::uint64_t> time;  ///< CLOCK_MONOTONIC. Set last: 0 until the record is whole.
+  std::uint64_t voluntary_switches;
+  std::uint64_t involuntary_switches;
+  std::uint64_t minor_faults;
+  std::uint64_t major_faults;
+  std::uint64_t queued;  ///< One more than the last thread's nanoseconds on a run queue; 0 if unknown.
+  std::uint64_t io_operations;
+  std::uint64_t io_bytes;
+  std::uint64_t disk_bytes;
+  std::uint8_t has_io;
+  std::uint8_t has_code;
+  std::uint8_t code;
+  std::uint8_t had_one_thread;
+};
+
 /// One program image in one process. Ids repeat, so a pid alone does not name it.
 struct ProcessRecord {
   std::atomic<std::int32_t> pid;        ///< In the process's own namespace. Set last: 0 until the record is whole.
@@ -22,6 +39,9 @@ struct ProcessRecord {
   std::atomic<std::uint64_t> cpu_at_end;
   std::atomic<std::int64_t> cpu_carried;  ///< CPU time handed to a tail pool, less CPU time taken from one.
   Name name;
+  std::uint64_t start_time;  ///< CLOCK_MONOTONIC.
+  std::int32_t parent;       ///< Its pid in the same namespace, or 0.
+  ExitRecord exit;
 };
 
 /// A thread that has samples.
@@ -210,7 +230,7 @@ struct Header {
   SlotBitmap<kThreadSlots> used_slots;
 };
 
-static_assert(sizeof(ProcessRecord) == 56 && sizeof(ThreadRecord) == 24 && sizeof(ThreadSlot) == 128);
+static_assert(sizeof(ProcessRecord) == 152 && sizeof(ThreadRecord) == 24 && sizeof(ThreadSlot) == 128);
 static_assert(sizeof(ModuleRecord) == 1024 && sizeof(LocationRecord) == 16 && sizeof(NodeRecord) == 24);
 static_assert(sizeof(TotalRecord) == 64 && sizeof(LabelRecord) == 256 && sizeof(TimelineRecord) == 24 && sizeof(LogRecord) == 120);
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free);

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "report/model/profile.h"
+
+namespace stacktap::report {
+
+/// Removes the empty totals, which no entry of the timeline may refer to, and then the stacks, locations, functions,
+/// threads and processes that nothing refers to. A process that the activity lists stays.
+void drop_unused(Profile& profile);
+
+}  // namespace stacktap::report
