@@ -34,6 +34,19 @@ if(STACKTAP_SANITIZER)
   target_link_options(stacktap_sanitized INTERFACE -fsanitize=${STACKTAP_SANITIZER})
 endif()
 
+# Compiles each folder of a target as one unit. Most of a file's time, in the compiler and in clang-tidy, goes to library
+# headers, so this is several times faster. The price: private names must differ within a folder.
+function(stacktap_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source NORMALIZE)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 add_subdirectory(agent)
 add_subdirectory(report)
 add_subdirectory(attach)

@@ -16,6 +16,7 @@ target_link_libraries(stacktap_attach
   PUBLIC stacktap_report fmt::fmt
   PRIVATE stacktap_unwind stacktap_warnings CLI11::CLI11 nlohmann_json::nlohmann_json spdlog::spdlog ZLIB::ZLIB
           ${CURSES_ARCHIVE} ${TERMINFO_ARCHIVE})
+stacktap_compile_by_folder(stacktap_attach)
 # The names of the system calls, from the C library's headers.
 execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include sys/syscall.h -x c /dev/null OUTPUT_VARIABLE macros
                 COMMAND_ERROR_IS_FATAL ANY)
@@ -23,15 +24,17 @@ string(REGEX MATCHALL "define SYS_[a-z0-9_]+" calls "${macros}")
 list(TRANSFORM calls REPLACE "define SYS_(.+)" "{SYS_\\1, \"\\1\"},")
 list(JOIN calls "\n" calls)
 file(CONFIGURE OUTPUT generated/system_call_names.inc CONTENT "${calls}\n")
-set_source_files_properties(record/sample_labels.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_include_directories(stacktap_attach PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 # The parser runs once, and takes far longer to optimise than to run.
 set_source_files_properties(commands/command_line.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
 # The second program's own `serve_command` takes the place of the library's, which only hands over to it.
+set_source_files_properties(commands/serve_elsewhere.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 file(GLOB serve_sources CONFIGURE_DEPENDS serve/*.cpp)
 add_executable(stacktap main.cpp)
 add_executable(stacktap-serve main.cpp ${serve_sources})
+stacktap_compile_by_folder(stacktap-serve)
 target_link_libraries(stacktap PRIVATE stacktap_attach stacktap_warnings)
 target_link_libraries(stacktap-serve PRIVATE stacktap_attach stacktap_warnings PkgConfig::HTTPLIB)
 set_target_properties(stacktap stacktap-serve PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${STACKTAP_BIN_DIR})

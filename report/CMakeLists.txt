@@ -13,5 +13,6 @@ target_link_libraries(stacktap_report
   PUBLIC stacktap_shared stacktap_sanitized
   PRIVATE stacktap_warnings fmt::fmt nlohmann_json::nlohmann_json ZLIB::ZLIB ${DW_LIBRARY} ${ELF_LIBRARY}
           ${IBERTY_LIBRARY})
+stacktap_compile_by_folder(stacktap_report)
 include(symbols/libraries.cmake)
 include(page/embed.cmake)

@@ -19,14 +19,21 @@ fi
 
 matching() { printf '%s\n' "${files[@]}" | grep -E "$1" || true; }
 on_each() { xargs --no-run-if-empty --delimiter='\n' "$@"; }
-# A source that this machine does not build has no compile command to check it with.
-compiled() { grep -Fxf <(sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build/compile_commands.json) || true; }
+# The compiled units that are, or include, the sources on stdin. A source that this machine does not build has none.
+units_of() {
+  local sources unit
+  sources=$(cat)
+  [[ -n $sources ]] || return 0
+  sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build/compile_commands.json | sort -u | while read -r unit; do
+    if grep -qFx "$unit" <<<"$sources" || { [[ $unit == */Unity/* ]] && grep -qF "$sources" "$unit"; }; then echo "$unit"; fi
+  done
+}
 
 status=0
-matching '\.(c|cpp|h)$' | on_each clang-format --dry-run --Werror || status=1
+matching '\.(c|cpp|h|hpp)$' | on_each clang-format --dry-run --Werror || status=1
 matching '\.sh$|/\.ci/run$' | on_each shellcheck || status=1
 [[ -z $(matching '/report/page/(web/|tsconfig)') ]] || tsc --project report/page || status=1
-matching '\.(c|cpp)$' | compiled | on_each --max-procs="$(nproc)" --max-args=1 clang-tidy -p build --quiet 2>&1 |
+matching '\.(c|cpp)$' | units_of | on_each --max-procs="$(nproc)" --max-args=1 clang-tidy -p build --config-file=.clang-tidy --quiet 2>&1 |
   sed '/^[0-9]* warnings\? generated\.$/d' || status=1
 ((status == 0)) && echo "lint: no findings in ${#files[@]} files"
 exit "$status"

@@ -69,8 +69,9 @@ LabelText text_with(store::Id base, std::string_view new_key, std::string_view n
 
 }  // namespace
 
-extern "C" int stacktap_labels_with(stacktap_labels base, const char* key, const char* value, stacktap_labels* result,
-                                    stacktap_error* error) {
+extern "C" [[gnu::visibility("default")]] int stacktap_labels_with(stacktap_labels base, const char* key,
+                                                                   const char* value, stacktap_labels* result,
+                                                                   stacktap_error* error) {
   constexpr std::array<std::string_view, 4> kReserved{"state", "syscall", "lock", "lock_kind"};
   if (key == nullptr || *key == '\0' || value == nullptr || result == nullptr) {
     return fail_with(error, "a label needs a key, a value and a place for the result");
@@ -88,12 +89,12 @@ extern "C" int stacktap_labels_with(stacktap_labels base, const char* key, const
   return 0;
 }
 
-extern "C" stacktap_labels stacktap_set_labels(stacktap_labels labels) {
+extern "C" [[gnu::visibility("default")]] stacktap_labels stacktap_set_labels(stacktap_labels labels) {
   ThreadState* thread = this_thread;
   return thread != nullptr ? std::exchange(thread->labels, labels) : set_first_labels(labels);
 }
 
-extern "C" stacktap_labels stacktap_get_labels() {
+extern "C" [[gnu::visibility("default")]] stacktap_labels stacktap_get_labels() {
   return this_thread != nullptr ? this_thread->labels : STACKTAP_NO_LABELS;
 }
 

@@ -21,7 +21,7 @@ int set_paused(bool paused, stacktap_error* error) noexcept {
 
 }  // namespace
 
-extern "C" int stacktap_start(const char* options, stacktap_error* error) {
+extern "C" [[gnu::visibility("default")]] int stacktap_start(const char* options, stacktap_error* error) {
   const ErrnoKept errno_kept;
   if (is_profiled()) return fail_with(error, "a profile is already running. Call stacktap_stop first");
   const int cause = move_in();
@@ -33,21 +33,24 @@ extern "C" int stacktap_start(const char* options, stacktap_error* error) {
   return call_helper("start", nullptr, options, error);
 }
 
-extern "C" int stacktap_stop(const char* file, stacktap_error* error) {
+extern "C" [[gnu::visibility("default")]] int stacktap_stop(const char* file, stacktap_error* error) {
   const ErrnoKept errno_kept;
   return is_profiled() ? call_helper("stop", file, nullptr, error) : fail_with(error, kNoProfile);
 }
 
-extern "C" int stacktap_dump(const char* file, const char* options, stacktap_error* error) {
+extern "C" [[gnu::visibility("default")]] int stacktap_dump(const char* file, const char* options,
+                                                            stacktap_error* error) {
   const ErrnoKept errno_kept;
   if (file == nullptr || *file == '\0') return fail_with(error, "stacktap_dump needs a file, such as app.html");
   return is_profiled() ? call_helper("dump", file, options, error) : fail_with(error, kNoProfile);
 }
 
-extern "C" int stacktap_pause(stacktap_error* error) { return set_paused(true, error); }
-extern "C" int stacktap_resume(stacktap_error* error) { return set_paused(false, error); }
+extern "C" [[gnu::visibility("default")]] int stacktap_pause(stacktap_error* error) { return set_paused(true, error); }
+extern "C" [[gnu::visibility("default")]] int stacktap_resume(stacktap_error* error) {
+  return set_paused(false, error);
+}
 
-extern "C" stacktap_status stacktap_get_status() {
+extern "C" [[gnu::visibility("default")]] stacktap_status stacktap_get_status() {
   const SessionUse session;
   if (!session) return {STACKTAP_IDLE};
   const store::Store store = session->in_current_period().store;

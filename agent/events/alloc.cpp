@@ -26,7 +26,10 @@ void charge_as_freed(const LiveBlock& block, const Session& session, std::uint64
   store::Account account = block.account;
   account.tag = store::kFreedTag;
   if (block.period != session.store.period()) {
-    account = {.event = Event::alloc, .cut_short = account.cut_short, .labels = account.labels, .tag = store::freed_later_tag(block.stack_key)};
+    account = {.event = Event::alloc,
+               .cut_short = account.cut_short,
+               .labels = account.labels,
+               .tag = store::freed_later_tag(block.stack_key)};
   }
   session.store.add_to(session.store.find_total(account, 0), Event::alloc, samples, block.weight);
 }
@@ -59,7 +62,7 @@ void sample_block(const void* address, Size size, const unwind::Frame& caller) n
     if (session.plan().tracks_live && leaf != nullptr) {
       keep_live(address, {size, weight, account, leaf->key, session.store.period(), session.tag}, session);
     }
-});
+  });
   constexpr std::uint64_t kIdleDistance = 1U << 20U;
   if (!sampling && this_thread != nullptr) this_thread->events = {.bytes_until_sample = kIdleDistance};
 }

@@ -198,7 +198,8 @@ void wait_for_perf_to_leave(const ThreadState& thread, const Session& session, i
 void move_to_wanted_signal(ThreadState& thread) noexcept {
   if (thread.signal == wanted_signal() && thread.former_signal == 0) return;
   SignalsBlocked blocked;
-  const int old_signal = thread.signal != wanted_signal() ? thread.signal.load() : std::exchange(thread.former_signal, 0);
+  const int old_signal =
+      thread.signal != wanted_signal() ? thread.signal.load() : std::exchange(thread.former_signal, 0);
   const Mask program = program_mask(thread, blocked.mask);
   {
     const ThreadHeld held(thread);

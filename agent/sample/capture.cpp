@@ -144,7 +144,11 @@ store::Account account_for(ThreadState& thread, const Session& session, Event ev
   } else if (std::has_single_bit(thread.samples) || thread.samples % kSamplesPerNameCheck == 0) {
     raw_syscall(SYS_prctl, PR_GET_NAME, records[thread.record].name.data());
   }
-  return {.stack = stack.id, .thread = thread.record, .event = event, .cut_short = stack.cut_short, .labels = share_labels(thread, session)};
+  return {.stack = stack.id,
+          .thread = thread.record,
+          .event = event,
+          .cut_short = stack.cut_short,
+          .labels = share_labels(thread, session)};
 }
 
 void record_sample(ThreadState& thread, const Session& session, Event event, store::InternedStack stack,

@@ -75,7 +75,8 @@ void take_cpu_sample(const Delivery& delivery, const Session& session) noexcept 
 /// Whether the thread must keep its signal for now: the program has it blocked, and would find a perf event's samples
 /// pending. The recorder is asked to close the event, and a later tick moves the thread.
 bool must_put_off_move(ThreadState& thread, Mask real) noexcept {
-  const bool must = is_sent_by_perf(thread, thread.signal) && thread.timer != kNoTimer && program_mask(thread, real) != real;
+  const bool must =
+      is_sent_by_perf(thread, thread.signal) && thread.timer != kNoTimer && program_mask(thread, real) != real;
   if (must) thread.slot->signal = 0;
   return must;
 }

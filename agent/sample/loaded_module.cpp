@@ -114,7 +114,8 @@ store::Id generated_code_location(Address address, const Session& session) noexc
     };
     return store.modules().intern(process, fill, reserve);
   };
-  const store::Id own = store.intern_location(module_of(session.process, store.modules().capacity() / 2), address, store.locations().capacity() / 2);
+  const store::Id own = store.intern_location(module_of(session.process, store.modules().capacity() / 2), address,
+                                              store.locations().capacity() / 2);
   return own != store::kTableFull ? own : store.intern_location(module_of(store::kNoId, 0), 0);
 }
 

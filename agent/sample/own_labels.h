@@ -12,6 +12,7 @@ struct LabelMemory {
 };
 inline constinit LabelMemory label_memory{};
 
-inline constexpr store::InternTable<store::LabelRecord> own_labels{label_memory.buckets, label_memory.records, label_memory.taken};
+inline constexpr store::InternTable<store::LabelRecord> own_labels{label_memory.buckets, label_memory.records,
+                                                                   label_memory.taken};
 
 }  // namespace stacktap::agent

@@ -56,9 +56,9 @@ struct ThreadLife {
   bool program_blocks_signal = false;
   bool stack_low_is_final = false;
   int exit_rounds = 0;
-  int former_signal = 0;  ///< One that it has given back to the program, and a perf event may still send.
+  int former_signal = 0;            ///< One that it has given back to the program, and a perf event may still send.
   store::Id labels = store::kNoId;  ///< In `own_labels`.
-  Mask mask_when_blocked = 0;  ///< The real mask at the time, to notice when `sigreturn` or `longjmp` undoes it.
+  Mask mask_when_blocked = 0;       ///< The real mask at the time, to notice when `sigreturn` or `longjmp` undoes it.
   stack_t program_signal_stack{.ss_flags = SS_DISABLE};
   pid_t vfork_child = 0;  ///< A child on this thread's memory, whose real mask is already the program's.
   Address stack_low = 0;  ///< From here to `stack_top` is known to be readable.

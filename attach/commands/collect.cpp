@@ -11,7 +11,7 @@ namespace {
 /// One line on a terminal, redrawn in place and erased at the end.
 class Progress {
  public:
-  Progress(pid_t pid, std::uint64_t duration) : target_(printable(describe_process(pid))), duration_(duration) {}
+  Progress(pid_t pid, std::uint64_t duration) : target_(printable_lines(describe_process(pid))), duration_(duration) {}
   ~Progress() { draw(""); }
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;

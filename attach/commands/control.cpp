@@ -67,7 +67,7 @@ int status_command(const Invocation& invocation) {
                        status.at("processes").get<int>(), status.at("recorder").get<int>());
     if (const std::string trouble = status.at("trouble"); !trouble.empty()) text += "; " + trouble;
   }
-  std::cout << printable(fmt::format("Process {} is {}\n", describe_process(pid), text));
+  std::cout << printable_lines(fmt::format("Process {} is {}\n", describe_process(pid), text));
   return 0;
 }
 

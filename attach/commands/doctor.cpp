@@ -18,7 +18,7 @@ namespace stacktap {
 namespace {
 
 void print(std::string_view verdict, std::string_view subject, std::string_view text) {
-  std::cout << printable(fmt::format("{:<6}{:<18}{}\n", verdict, subject, text));
+  std::cout << printable_lines(fmt::format("{:<6}{:<18}{}\n", verdict, subject, text));
 }
 
 /// Empty if the kernel's configuration is nowhere to be read.

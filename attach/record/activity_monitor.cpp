@@ -34,7 +34,8 @@ void ActivityMonitor::take_in_processes() {
 }
 
 void ActivityMonitor::finish_processes(bool is_last_chance) {
-  const bool knows_every_image = next_image_ > store_.header().processes_taken || next_image_ >= store_.processes().size();
+  const bool knows_every_image =
+      next_image_ > store_.header().processes_taken || next_image_ >= store_.processes().size();
   processes_.remove_if([&](ProcessActivity& process) {
     // Under `STACKTAP=` the first process waits in its exit for the report.
     const bool has_ended = is_last_chance ? process.is_gone() || process.is_exiting()

@@ -58,7 +58,9 @@ void parse_interrupts(std::string_view text, CpuCounters& counters) {
   }
 }
 
-CpuCounters read_cpus() { return parse_cpu_counters(proc::read_file("/proc/stat"), proc::read_file("/proc/interrupts")); }
+CpuCounters read_cpus() {
+  return parse_cpu_counters(proc::read_file("/proc/stat"), proc::read_file("/proc/interrupts"));
+}
 
 /// The path of the process's cgroup. `controller` is empty for the one hierarchy of cgroup v2.
 std::optional<std::string_view> cgroup_path(std::string_view cgroups, std::string_view controller) {

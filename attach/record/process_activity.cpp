@@ -10,8 +10,8 @@
 namespace stacktap {
 namespace {
 
-using report::Metric;
 using report::Counts;
+using report::Metric;
 using report::Subject;
 
 constexpr std::array kIoMetrics{Metric::io_operations, Metric::io_bytes, Metric::disk_bytes};
@@ -98,7 +98,7 @@ void ProcessActivity::read(pid_t tid, WatchedThread& thread, bool counts_delays)
 void ProcessActivity::read_busy_threads(bool counts_delays) {
   constexpr std::uint64_t kLately = kSecond;
   const std::uint64_t time = now();
-  std::erase_if(busy_, [time](const auto& entry) { return entry.second + kLately < time; });
+  std::erase_if(busy_, [&](const std::pair<pid_t, std::uint64_t>& entry) { return entry.second + kLately < time; });
   // The clock stands still once an `exec` has loaded a program without the agent.
   const bool has_run = std::exchange(cpu_at_round_, cpu_used()) != cpu_used() || is_in_exec();
   for (const auto& [tid, ran_at] : busy_) {
@@ -154,7 +154,8 @@ void ProcessActivity::log(WatchedThread& thread, std::uint64_t end) {
     if (counts[wait] <= room + kSlack || start == start_) continue;
     Counts earlier;
     earlier[wait] = counts[wait] - std::exchange(counts[wait], room);
-    log_.add(thread.life, {start - std::min(earlier[wait], start - start_), start, Subject::thread, thread.id, earlier});
+    log_.add(thread.life,
+             {start - std::min(earlier[wait], start - start_), start, Subject::thread, thread.id, earlier});
   }
   log_.add(thread.life, {start, end, Subject::thread, thread.id, counts});
 }

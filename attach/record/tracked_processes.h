@@ -23,7 +23,7 @@ struct TrackedProcess {
   Fd handle;                   ///< A pidfd, while it lives.
   clockid_t clock = 0;
   std::uint64_t ended_at = 0;  ///< When it was seen to have ended.
-  std::optional<int> status;  ///< As `wait` gives it, if the kernel told.
+  std::optional<int> status;   ///< As `wait` gives it, if the kernel told.
 };
 
 class TrackedProcesses {

@@ -101,8 +101,9 @@ void UsageLog::forget_before(std::uint64_t time) {
     if (usage.subject == Subject::thread || usage.subject == Subject::process) used.insert(usage.id);
   }
   std::erase_if(threads_, [&](const auto& entry) { return !used.contains(entry.first); });
-  std::erase_if(processes_,
-                [&](const auto& entry) { return entry.second.end.value_or(time) < time && !used.contains(entry.first); });
+  std::erase_if(processes_, [&](const auto& entry) {
+    return entry.second.end.value_or(time) < time && !used.contains(entry.first);
+  });
 }
 
 }  // namespace stacktap

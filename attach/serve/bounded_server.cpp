@@ -63,6 +63,7 @@ class BoundedStream final : public httplib::Stream {
   }
 
   void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
+  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
   [[nodiscard]] socket_t socket() const override { return socket_; }
 
   void refuse(std::string_view status, std::string_view cause) {

@@ -48,7 +48,8 @@ std::string ask(std::uint16_t family, std::uint8_t command, std::uint16_t type, 
   request.append(bytes_of(genlmsghdr{command, 1})).append(bytes_of(attribute)).append(value).resize(header.nlmsg_len);
   if (!kernel.write_all(request)) return {};
   std::array<char, 4096> buffer;  // The kernel has answered by the time that the write returns.
-  const std::string_view answer(buffer.data(), std::max<ssize_t>(recv(kernel.get(), buffer.data(), buffer.size(), 0), 0));
+  const std::string_view answer(buffer.data(),
+                                std::max<ssize_t>(recv(kernel.get(), buffer.data(), buffer.size(), 0), 0));
   if (answer.size() < kHeaders || front_of<nlmsghdr>(answer).nlmsg_type != family) return {};
   return std::string(answer.substr(kHeaders));
 }

@@ -3,6 +3,8 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include "report/text/printable.h"
+
 namespace stacktap {
 namespace {
 
@@ -17,17 +19,14 @@ spdlog::logger& logger() {
 
 }  // namespace
 
-void say(std::string_view message) { logger().log(spdlog::level::info, printable(message)); }
-void say_verbosely(std::string_view message) { logger().log(spdlog::level::debug, printable(message)); }
+void say(std::string_view message) { logger().log(spdlog::level::info, printable_lines(message)); }
+void say_verbosely(std::string_view message) { logger().log(spdlog::level::debug, printable_lines(message)); }
 void set_verbose() { logger().set_level(spdlog::level::debug); }
 
-std::string printable(std::string_view text) {
-  std::string shown;
-  for (const char letter : text) {
-    const auto byte = static_cast<unsigned char>(letter);
-    shown += (byte < ' ' && letter != '\n') || byte == 0x7f ? fmt::format("\\x{:02x}", byte) : std::string(1, letter);
-  }
-  return shown;
+std::string printable_lines(std::string_view text) {
+  const std::size_t end = text.find('\n');
+  if (end == std::string_view::npos) return report::printable(text);
+  return report::printable(text.substr(0, end)) + '\n' + printable_lines(text.substr(end + 1));
 }
 
 }  // namespace stacktap

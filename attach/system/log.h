@@ -13,6 +13,6 @@ void say_verbosely(std::string_view message);
 void set_verbose();
 
 /// `text` with each control byte but the newline written as `\xNN`.
-[[nodiscard]] std::string printable(std::string_view text);
+[[nodiscard]] std::string printable_lines(std::string_view text);
 
 }  // namespace stacktap

@@ -11,6 +11,7 @@
 #include "attach/top/top_view.h"
 #include "report/model/merger.h"
 #include "report/text/layout.h"
+#include "report/text/printable.h"
 
 namespace stacktap {
 namespace {
@@ -77,9 +78,9 @@ class Top {
   void draw() const {
     std::vector<ScreenLine> lines = view_.lines(Screen::width(), std::max<std::size_t>(Screen::height(), 2) - 2);
     lines.insert(lines.begin(),
-                 {printable(fmt::format("stacktap top{}: {}", paused_ ? " (paused)" : "", follower_.state())),
+                 {report::printable(fmt::format("stacktap top{}: {}", paused_ ? " (paused)" : "", follower_.state())),
                   ScreenLine::Style::heading});
-    lines.push_back({message_.empty() ? std::string(kKeys) : printable(message_), ScreenLine::Style::selected});
+    lines.push_back({message_.empty() ? std::string(kKeys) : report::printable(message_), ScreenLine::Style::selected});
     for (ScreenLine& line : lines) line.text = report::clip_end(line.text, Screen::width());
     Screen::show(lines);
   }

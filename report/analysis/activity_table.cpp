@@ -126,7 +126,9 @@ class ActivityTable::StepBuilder {
   using Rank = std::tuple<Place, Place, Index>;  ///< Of its process, its thread and its CPU.
 
   [[nodiscard]] bool is_filtered() const { return !table_.request_.options.thread.empty(); }
-  [[nodiscard]] bool is_only_sampled(Index thread) const { return thread != kNone && thread >= activity_.threads.size(); }
+  [[nodiscard]] bool is_only_sampled(Index thread) const {
+    return thread != kNone && thread >= activity_.threads.size();
+  }
 
   Tally& row(RowKey key) {
     const auto [entry, is_new] = rows_.try_emplace(key);
@@ -230,7 +232,8 @@ std::vector<Index> ActivityTable::link_threads() {
   for (Index index = 0; index < processes.size(); ++index)
     by_pid[processes[index].pid] = by_pid_and_name[{processes[index].pid, processes[index].name}] = index;
   std::map<std::pair<Index, std::int32_t>, Index> by_tid;
-  for (Index index = 0; index < threads_.size(); ++index) by_tid[{threads_[index].process, threads_[index].tid}] = index;
+  for (Index index = 0; index < threads_.size(); ++index)
+    by_tid[{threads_[index].process, threads_[index].tid}] = index;
 
   std::vector<Index> linked(run_.threads.size(), kNone);
   for (Index index = 0; index < linked.size(); ++index) {
@@ -254,11 +257,12 @@ void ActivityTable::find_sites() {
   std::vector<Site> of_totals;
   for (const Total& total : run_.totals) {
     const std::string_view state = label_of(run_, total.labels, kStateLabel);
-    of_totals.push_back(
-        {.function = total.stack == kNone ? kNone : profile.locations[run_.stacks[total.stack].location].functions.front(),
-         .thread = total.thread == kNone ? kNone : linked[total.thread],
-         .is_shown = total.event == request_.event,
-         .is_cpu_time = total.event == cpu_event && (state.empty() || state == kRunning)});
+    of_totals.push_back({.function = total.stack == kNone
+                                         ? kNone
+                                         : profile.locations[run_.stacks[total.stack].location].functions.front(),
+                         .thread = total.thread == kNone ? kNone : linked[total.thread],
+                         .is_shown = total.event == request_.event,
+                         .is_cpu_time = total.event == cpu_event && (state.empty() || state == kRunning)});
   }
   sites_ = of_totals;
   std::ranges::sort(sites_);

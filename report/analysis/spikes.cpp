@@ -89,7 +89,8 @@ class SpikeFinder {
     if (samples_ == 0) return {};
     find_load_spikes();
     for (Index function = 0; function < cells_.size(); ++function) find_mix_spikes(function);
-    std::ranges::stable_sort(found_, {}, [](const Found& found) { return std::pair(found.spike.kind, -found.evidence); });
+    std::ranges::stable_sort(found_, {},
+                             [](const Found& found) { return std::pair(found.spike.kind, -found.evidence); });
     std::vector<Spike> spikes;
     for (Found& found : found_) {
       const auto overlaps = [&](const Spike& other) {
@@ -144,7 +145,8 @@ class SpikeFinder {
         chosen_weight += static_cast<double>(chosen[i]->weight);
       }
       for (const TimedSample* sample : std::span(chosen).first(count))
-        tally(bin, run_.totals[sample->total].stack, static_cast<double>(sample->weight) * weights_[bin] / chosen_weight);
+        tally(bin, run_.totals[sample->total].stack,
+              static_cast<double>(sample->weight) * weights_[bin] / chosen_weight);
     }
     total_weight_ = sum(weights_);
   }
@@ -182,7 +184,8 @@ class SpikeFinder {
       all += static_cast<double>(usage.counts[Metric::queued]);
       if (usage.start < end && usage.end > start) inside += static_cast<double>(usage.part(start, end)[Metric::queued]);
     }
-    return (all - inside) / static_cast<double>(run_.duration - (end - start)) - inside / static_cast<double>(end - start);
+    return (all - inside) / static_cast<double>(run_.duration - (end - start)) -
+           inside / static_cast<double>(end - start);
   }
 
   void find_load_spikes() {
@@ -202,7 +205,8 @@ class SpikeFinder {
       const double seen = samples_in(inside * interval.length());
       const double expected = std::max(samples_in(outside * interval.length()), 1.0);
       if (seen > expected)
-        add(Spike::Kind::load, interval, inside / width, outside / width, seen * std::log(seen / expected) - seen + expected);
+        add(Spike::Kind::load, interval, inside / width, outside / width,
+            seen * std::log(seen / expected) - seen + expected);
     }
   }
 

@@ -22,10 +22,10 @@ TimePoint::TimePoint(std::string_view option, std::string_view text) {
     kind_ = from_end ? Kind::from_end : Kind::from_start;
     nanoseconds_ = static_cast<std::int64_t>(*offset);
   } else if (!parse_clock(text)) {
-    throw std::invalid_argument(
-        fmt::format("'{}' is no time for --{}: give 10s or 1.5m from the start, -30s from the end, or a local time such "
-                    "as 14:03, 14:03:20.5 or 2026-03-01T14:03:20",
-                    printable(text), option));
+    throw std::invalid_argument(fmt::format(
+        "'{}' is no time for --{}: give 10s or 1.5m from the start, -30s from the end, or a local time such "
+        "as 14:03, 14:03:20.5 or 2026-03-01T14:03:20",
+        printable(text), option));
   }
 }
 

@@ -30,7 +30,8 @@ bool shows_activity(const ChosenOutput& chosen) {
 }
 
 std::string describe_span(const Run& run, std::uint64_t from) {
-  std::string span = fmt::format("{} to {}", format_time_argument(run, {}, from), format_time_argument(run, {}, run.duration));
+  std::string span =
+      fmt::format("{} to {}", format_time_argument(run, {}, from), format_time_argument(run, {}, run.duration));
   if (run.start_time == 0) return span;
   const ReportOptions by_clock{.clock = true};
   return fmt::format("{} ({} to {})", span, format_time(run, by_clock, from), format_time(run, by_clock, run.duration));
@@ -53,7 +54,8 @@ Range resolve_range(const Run& run, const ReportOptions& options) {
 /// Leaves the samples of the range, and the part of each wait that falls in it.
 void cut_timeline(Run& run, Range range) {
   const std::vector<bool> waits = totals_of_waits(run);
-  const std::uint64_t end = range.to == run.duration ? UINT64_MAX : range.to;  // The last sample may be at the very end.
+  const std::uint64_t end =
+      range.to == run.duration ? UINT64_MAX : range.to;  // The last sample may be at the very end.
   auto kept = run.timeline.begin();
   for (TimedSample sample : run.timeline) {
     if (sample.time < range.from) continue;
@@ -208,8 +210,9 @@ void select_time_range(Profile& profile, const ReportOptions& options) {
   check_covered(run, range, options);
 
   std::vector<std::string> notes = describe_timeless(run);
-  notes.insert(notes.begin(), fmt::format("This is {} to {} of a run of {}.", format_time_argument(run, options, range.from),
-                                          format_time_argument(run, options, range.to), format_duration(run.duration)));
+  notes.insert(notes.begin(),
+               fmt::format("This is {} to {} of a run of {}.", format_time_argument(run, options, range.from),
+                           format_time_argument(run, options, range.to), format_duration(run.duration)));
   run.notes.insert(run.notes.begin(), notes.begin(), notes.end());
   cut_timeline(run, range);
   recount_totals(run);

@@ -45,7 +45,8 @@ void write_rows(const Request& request, const ActivityTable& table, std::ostream
           thread == kNone ? "" : std::to_string(table.threads()[thread].tid), text_cell(table.name_of(row.key)));
       for (const ActivityColumn& column : activity_columns())
         line.append(",").append(column.format({row, step.end - step.start, activity.machine.cpus}));
-      out << line << ',' << (row.hottest == kNone ? "-" : text_cell(request.profile.functions[row.hottest].name)) << '\n';
+      out << line << ',' << (row.hottest == kNone ? "-" : text_cell(request.profile.functions[row.hottest].name))
+          << '\n';
     }
   });
 }
@@ -54,7 +55,8 @@ std::string pivot_heading(const Activity& activity, const ActivityTable& table, 
   if (key.process == kNone) return key.cpu == kNone ? "total" : fmt::format("cpu {}", key.cpu);
   const std::string id = key.thread == kNone ? fmt::format("process {}", activity.processes[key.process].pid)
                                              : fmt::format("thread {}", table.threads()[key.thread].tid);
-  return text_cell(fmt::format("{} {}{}", id, table.name_of(key), key.cpu == kNone ? "" : fmt::format(" on cpu {}", key.cpu)));
+  return text_cell(
+      fmt::format("{} {}{}", id, table.name_of(key), key.cpu == kNone ? "" : fmt::format(" on cpu {}", key.cpu)));
 }
 
 void write_pivot(const Request& request, const ActivityTable& table, std::ostream& out) {
@@ -72,8 +74,8 @@ void write_pivot(const Request& request, const ActivityTable& table, std::ostrea
       if (!unused_cells.contains(subject)) unused_cells[subject] = column.format({{.known = row.known}, 1, 1});
     }
     if (lines.size() * unused_cells.size() > kMostCells) {
-      throw std::invalid_argument(fmt::format("the pivot has over {} cells: give a longer --step, or fewer levels with --by",
-                                              format_count(kMostCells)));
+      throw std::invalid_argument(fmt::format(
+          "the pivot has over {} cells: give a longer --step, or fewer levels with --by", format_count(kMostCells)));
     }
   });
 

@@ -8,6 +8,8 @@
 #include <stdexcept>
 #include <tuple>
 
+#include "report/formats/pprof_reader.h"
+
 namespace stacktap::report {
 namespace {
 
@@ -99,10 +101,6 @@ void write_usages(protozero::pbf_writer message, const std::vector<Usage>& usage
   }
 }
 
-[[noreturn]] void damaged(std::string_view cause) {
-  throw std::runtime_error(fmt::format("the recording is damaged (its activity {}): copy or record it again", cause));
-}
-
 /// A message's fields by number. Of one that is repeated, the last counts.
 struct Fields {
   static constexpr std::size_t kCount = kFirstMetric + kMetrics;
@@ -139,7 +137,7 @@ template <class Entry, class Read>
 void read_each(std::string_view bytes, ActivityField field, std::vector<Entry>& table, Read read) {
   for (protozero::pbf_reader reader(bytes.data(), bytes.size());
        reader.next(field, protozero::pbf_wire_type::length_delimited);) {
-    if (table.size() >= kMostEntries / 4) damaged("has too many processes or threads");
+    if (table.size() >= kMostEntries / 4) damaged("its activity has too many processes or threads");
     const protozero::data_view view = reader.get_view();
     table.push_back(read(Fields({view.data(), view.size()})));
   }
@@ -165,7 +163,7 @@ void read_usages(Fields columns, std::uint64_t duration, Activity& activity) {
   const std::uint64_t last = duration / kMicrosecond + 1;
   const auto count = static_cast<std::size_t>(
       std::ranges::count_if(columns.bytes[kLength], [](char byte) { return (byte & 0x80) == 0; }));
-  if (count > kMostEntries) damaged("has too many readings");
+  if (count > kMostEntries) damaged("its activity has too many readings");
   Counts sums;  // Views add counts up unchecked.
   std::uint64_t key = 0;
   std::uint64_t end = 0;
@@ -174,14 +172,15 @@ void read_usages(Fields columns, std::uint64_t duration, Activity& activity) {
     key += columns.take(kSubjectStep);
     const std::uint64_t start = end + protozero::decode_zigzag64(columns.take(kGap));
     end = start + columns.take(kLength);
-    if (start >= end || end > last) damaged("lies outside its run");
+    if (start >= end || end > last) damaged("its activity lies outside its run");
     const auto id = static_cast<std::uint32_t>(key);
-    if (key >> kIdBits >= subjects.size() || id >= subjects[key >> kIdBits]) damaged("refers to a missing thread");
+    if (key >> kIdBits >= subjects.size() || id >= subjects[key >> kIdBits])
+      damaged("its activity refers to a missing thread");
     Usage usage{start * kMicrosecond, end * kMicrosecond, static_cast<Subject>(key >> kIdBits), id};
     const KnownMetrics mask(columns.take(kMask));
     for (std::size_t metric = 0; metric < kMetrics; ++metric) {
       const std::uint64_t value = mask[metric] ? columns.take(kFirstMetric + metric) : 0;
-      if (value > (INT64_MAX - sums.values[metric]) / unit_of(metric)) damaged("overflows");
+      if (value > (INT64_MAX - sums.values[metric]) / unit_of(metric)) damaged("its activity overflows");
       sums.values[metric] += usage.counts.values[metric] = value * unit_of(metric);
     }
     activity.usages.push_back(usage);
@@ -208,14 +207,15 @@ void decode_activity(std::string_view bytes, Run& run) {
   Activity& activity = run.activity;
   const Fields machine(fields.bytes[kMachine]);
   if (machine.numbers[kCpus] == 0) return;
-  if (machine.numbers[kCpus] > kMostCpus) damaged("has too many CPUs");
+  if (machine.numbers[kCpus] > kMostCpus) damaged("its activity has too many CPUs");
   activity.machine = {static_cast<std::uint32_t>(machine.numbers[kCpus]), machine.numbers[kMemory],
                       std::string(machine.bytes[kKernel]), machine.numbers[kMachineKnown]};
   read_each(bytes, kProcess, activity.processes,
             [&](const Fields& process) { return read_process(process, run.duration); });
   read_each(bytes, kThread, activity.threads, [&](const Fields& thread) {
-    if (thread.numbers[kOwner] >= activity.processes.size()) damaged("refers to a missing process");
-    return ThreadLife{static_cast<Index>(thread.numbers[kOwner]), thread.id(kTid), std::string(thread.bytes[kThreadName])};
+    if (thread.numbers[kOwner] >= activity.processes.size()) damaged("its activity refers to a missing process");
+    return ThreadLife{static_cast<Index>(thread.numbers[kOwner]), thread.id(kTid),
+                      std::string(thread.bytes[kThreadName])};
   });
   read_usages(Fields(fields.bytes[kUsages]), run.duration, activity);
 }

@@ -14,7 +14,6 @@ constexpr std::string_view kFirstLine = "Analysis of sampling ";
 constexpr std::string_view kGraphHeading = "Call graph:";
 constexpr std::string_view kIndentation = " +!:|";
 constexpr std::size_t kColumnsPerLevel = 2;
-constexpr std::size_t kNowhere = std::string_view::npos;
 
 bool ends_graph(std::string_view line) {
   return line.starts_with("Total number in stack") || line.starts_with("Sort by top of stack") ||

@@ -7,8 +7,6 @@
 namespace stacktap::report {
 namespace {
 
-constexpr std::size_t kNowhere = std::string_view::npos;
-
 // With the blank before them.
 constexpr std::size_t kPeriodWidth = 11;
 constexpr std::size_t kAddressWidth = 17;

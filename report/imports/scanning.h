@@ -9,6 +9,8 @@
 
 namespace stacktap::report {
 
+inline constexpr std::size_t kNowhere = std::string_view::npos;
+
 [[nodiscard]] constexpr bool is_blank(char letter) { return letter == ' ' || letter == '\t'; }
 [[nodiscard]] constexpr bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 [[nodiscard]] constexpr bool is_hex_digit(char letter) {

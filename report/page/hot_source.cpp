@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "report/source/source_files.h"
-#include "report/text/layout.h"
 #include "report/text/printable.h"
 
 namespace stacktap::report::page {
@@ -12,7 +11,6 @@ namespace {
 
 constexpr std::size_t kMostSites = 1000;
 constexpr std::uint32_t kContextLines = 2;
-constexpr std::size_t kLongestLine = 240;
 
 /// The sites that have a line, by their share of any event. Self ranks far above total, which every caller shares.
 std::vector<Index> hottest_sites(const PageData& data) {
@@ -69,7 +67,7 @@ std::vector<File> read_hot_source(const Profile& profile, const PageData& data, 
     File& file = files[site.file];
     file.stale = built[site.file] != 0 && text->modified() > built[site.file];
     for (auto number = site.line - std::min(site.line, kContextLines); number <= site.line + kContextLines; ++number) {
-      if (const auto line = text->line(number)) file.lines[number] = clip_end(printable_code(*line), kLongestLine);
+      if (const auto line = text->line(number)) file.lines[number] = printable_code(*line);
     }
   }
   return files;

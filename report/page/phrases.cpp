@@ -13,7 +13,7 @@ std::string title_of(const Run& run) { return run.command.empty() ? "Profile" : 
 
 std::string summary_line(const Request& request, const Health& health) {
   const Run& run = request.profile.run;
-  const Event& event = run.events[request.event];
+  const report::Event& event = run.events[request.event];
   const std::string amount = format_weight(request, health.total.weight);
   std::string line = fmt::format("{} {}{}", amount, outward_unit(event) == "count" ? "" : "of ", printable(event.name));
   if (run.duration > 0) line += " in " + format_duration(run.duration);
@@ -26,7 +26,7 @@ std::string summary_line(const Request& request, const Health& health) {
 
 std::string health_line(const Request& request, const Health& health) {
   if (health.total.samples == 0) return no_samples_message(request);
-  if (const Event& event = request.profile.run.events[request.event]; is_imported(event)) {
+  if (const report::Event& event = request.profile.run.events[request.event]; is_imported(event)) {
     return fmt::format("Health: {}{} named; {}",
                        counts_samples(event) ? format_count(health.total.samples, "sample") + ", " : "",
                        format_share(health.named_share), printable(event.source));

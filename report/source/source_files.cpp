@@ -8,6 +8,7 @@
 #include <fstream>
 #include <stdexcept>
 
+#include "report/text/layout.h"
 #include "report/text/printable.h"
 
 namespace stacktap::report {
@@ -99,8 +100,9 @@ void check_source_map(std::string_view map) {
 
 std::string printable_code(std::string_view line) {
   constexpr std::size_t kTabWidth = 8;
+  constexpr std::size_t kMostBytes = 240;
   std::string spaced;
-  for (const char byte : line) {
+  for (const char byte : clip_end(line, kMostBytes)) {
     if (byte == '\t') {
       spaced.append(kTabWidth - spaced.size() % kTabWidth, ' ');
     } else {

@@ -65,7 +65,7 @@ class SourceFiles {
 /// Throws std::invalid_argument unless `map` reads `OLD=NEW`.
 void check_source_map(std::string_view map);
 
-/// A line of source for a terminal: printable, with its tabs as spaces.
+/// A line of source to show: printable, with its tabs as spaces, and cut if it is very long.
 [[nodiscard]] std::string printable_code(std::string_view line);
 
 }  // namespace stacktap::report

@@ -10,7 +10,6 @@ namespace stacktap::report {
 namespace {
 
 constexpr auto kNowhere = std::string_view::npos;
-constexpr std::string_view kAnonymous = "(anonymous namespace)::";
 constexpr std::string_view kOperator = "operator";
 
 bool is_word_byte(char byte) { return std::isalnum(static_cast<unsigned char>(byte)) != 0 || byte == '_'; }

@@ -6,6 +6,8 @@
 
 namespace stacktap::report {
 
+inline constexpr std::string_view kAnonymous = "(anonymous namespace)::";
+
 /// Less the compiler's ` [clone .cold]`, `.constprop.0` and the like.
 [[nodiscard]] std::string_view without_clone_suffix(std::string_view name);
 

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
+#include "report/text/function_name.h"
 #include "report/text/layout.h"
 
 namespace stacktap::report {
 namespace {
-
-constexpr auto kNowhere = std::string_view::npos;
 
 /// The size of the `operator<<` or the like at the start of `text`, whose brackets do not nest; else 0.
 std::size_t operator_size(std::string_view text) {
@@ -29,7 +28,7 @@ std::string elide_brackets(std::string_view name, char open, char close) {
     if (size == 1 && name[position] == open && position > 0 && depth++ == 0) inside = result.size() + 1;
     if (size == 1 && name[position] == close && depth > 0 && --depth == 0 &&
         result.size() - inside > kEllipsis.size()) {
-      result.replace(inside, kNowhere, kEllipsis);
+      result.replace(inside, std::string_view::npos, kEllipsis);
     }
     result += name.substr(position, size);
     position += size;
@@ -38,9 +37,8 @@ std::string elide_brackets(std::string_view name, char open, char close) {
 }
 
 std::string without_anonymous_namespaces(std::string_view name) {
-  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
   std::string result;
-  for (auto found = name.find(kAnonymous); found != kNowhere; found = name.find(kAnonymous)) {
+  for (auto found = name.find(kAnonymous); found != std::string_view::npos; found = name.find(kAnonymous)) {
     result += name.substr(0, found);
     name.remove_prefix(found + kAnonymous.size());
   }
@@ -51,15 +49,16 @@ std::string without_anonymous_namespaces(std::string_view name) {
 std::string_view without_return_type(std::string_view name) {
   const std::string_view head = name.substr(0, std::min(name.find('('), name.find("operator")));
   const auto space = head.rfind(' ');
-  return space == kNowhere || name.starts_with('<') || name.find('<', space) == kNowhere ? name
-                                                                                         : name.substr(space + 1);
+  return space == std::string_view::npos || name.starts_with('<') || name.find('<', space) == std::string_view::npos
+             ? name
+             : name.substr(space + 1);
 }
 
 std::string_view without_parameters(std::string_view name) {
   constexpr std::string_view kConst = " const";
   const std::string_view call = name.ends_with(kConst) ? name.substr(0, name.size() - kConst.size()) : name;
   const auto open = call.rfind('(');
-  return call.ends_with(')') && open != kNowhere && open > 0 ? call.substr(0, open) : name;
+  return call.ends_with(')') && open != std::string_view::npos && open > 0 ? call.substr(0, open) : name;
 }
 
 /// The size of the ` file:12 [inlined]`, or part of that, with which `label` ends.
@@ -67,8 +66,8 @@ std::size_t ending_size(std::string_view label) {
   const std::size_t mark = label.ends_with(kInlinedMark) ? kInlinedMark.size() : 0;
   label.remove_suffix(mark);
   const auto colon = label.find_last_not_of("0123456789");
-  const bool has_line = colon != kNowhere && colon + 1 < label.size() && label[colon] == ':';
-  return has_line && label.rfind(' ') != kNowhere ? label.size() - label.rfind(' ') + mark : mark;
+  const bool has_line = colon != std::string_view::npos && colon + 1 < label.size() && label[colon] == ':';
+  return has_line && label.rfind(' ') != std::string_view::npos ? label.size() - label.rfind(' ') + mark : mark;
 }
 
 std::string shorten(std::string_view name, std::size_t width) {
@@ -80,7 +79,7 @@ std::string shorten(std::string_view name, std::size_t width) {
 
   const std::string_view scoped = without_parameters(without_return_type(shorter));
   if (scoped.size() <= width) return std::string(scoped);
-  for (auto scope = scoped.find("::"); scope != kNowhere; scope = scoped.find("::", scope + 2)) {
+  for (auto scope = scoped.find("::"); scope != std::string_view::npos; scope = scoped.find("::", scope + 2)) {
     const std::string_view inner = scoped.substr(scope + 2);
     const bool says_nothing_alone = inner.starts_with("operator") || inner.starts_with('{');
     if (says_nothing_alone) break;

@@ -57,7 +57,8 @@ void write_aligned(const std::vector<Cells>& lines, std::vector<std::size_t> wid
     std::string line;
     for (std::size_t i = 0; i < widths.size(); ++i) {
       line += i == 0 ? "" : gap;
-      line += i < first_number ? fmt::format("{:<{}}", cells[i], widths[i]) : fmt::format("{:>{}}", cells[i], widths[i]);
+      line +=
+          i < first_number ? fmt::format("{:<{}}", cells[i], widths[i]) : fmt::format("{:>{}}", cells[i], widths[i]);
     }
     line.append("  ").append(cells.back());
     out << std::string_view(line).substr(0, line.find_last_not_of(' ') + 1) << '\n';

@@ -8,7 +8,7 @@
 namespace stacktap::report {
 namespace {
 
-constexpr std::size_t kMaxLines = 3;
+constexpr std::size_t kMaxPathLines = 3;
 constexpr std::string_view kCalledBy = " <- ";
 constexpr std::string_view kCut = " <- ...";
 
@@ -19,7 +19,7 @@ constexpr Index kCutHere = kNone;
 
 /// From the sampled function outwards, whichever way up the tree is. No more than three lines can hold.
 std::vector<Index> frames_of(const CallTree& tree, Index leaf, std::size_t width) {
-  const std::size_t most = tree.reversed ? SIZE_MAX : kMaxLines * width / kCalledBy.size() + 2;
+  const std::size_t most = tree.reversed ? SIZE_MAX : kMaxPathLines * width / kCalledBy.size() + 2;
   std::vector<Index> frames;
   for (Index node = leaf; node != kNone && frames.size() < most; node = tree.nodes[node].parent) {
     frames.push_back(tree.nodes[node].frame);
@@ -36,10 +36,10 @@ Layout lay_out(const CallTree& tree, const std::vector<std::string>& names, Inde
   std::size_t column = names[layout.front()].size();
   for (std::size_t at = 1; at < frames.size(); ++at) {
     const std::size_t step = kCalledBy.size() + names[frames[at]].size();
-    const std::size_t reserved = line == kMaxLines && at + 1 < frames.size() ? kCut.size() : 0;
+    const std::size_t reserved = line == kMaxPathLines && at + 1 < frames.size() ? kCut.size() : 0;
     if (column + step + reserved > width) {
-      layout.push_back(line == kMaxLines ? kCutHere : kLineBreak);
-      if (line++ == kMaxLines) break;
+      layout.push_back(line == kMaxPathLines ? kCutHere : kLineBreak);
+      if (line++ == kMaxPathLines) break;
       column = 0;
     }
     layout.push_back(frames[at]);

@@ -21,7 +21,8 @@ namespace {
 std::string format_load(const Request& request, double rate) {
   constexpr double kMost = 1e18;
   const Event& event = request.profile.run.events[request.event];
-  if (!measures_time(event)) return format_weight(request, static_cast<std::uint64_t>(std::min(rate * 1e9, kMost))) + "/s";
+  if (!measures_time(event))
+    return format_weight(request, static_cast<std::uint64_t>(std::min(rate * 1e9, kMost))) + "/s";
   const bool counts_threads = event.name == "lock" || !request.options.states.empty();
   return fmt::format("{:.2f} {}", rate, counts_threads ? "threads" : "cores");
 }
@@ -59,7 +60,8 @@ std::string load_chart(const Request& request, std::size_t width) {
   std::string chart(kLoadChartLead);
   for (const double weight : load)
     chart += kBars[weight <= 0 ? 0 : std::max(std::lround(weight / peak * (kBars.size() - 1)), 1L)];
-  return chart + clip_end("| peak " + format_load(request, peak / static_cast<double>(bar_width)), width - kLoadChartLead.size() - load.size());
+  return chart + clip_end("| peak " + format_load(request, peak / static_cast<double>(bar_width)),
+                          width - kLoadChartLead.size() - load.size());
 }
 
 std::vector<std::string> spike_lines(const Request& request, std::size_t width) {

@@ -68,8 +68,9 @@ class Overview {
   }
 
   [[nodiscard]] Lines heading() const {
-    std::string measured = fmt::format("{}{} {}", format_weight(request_, health_.total.weight),
-                                       event_.name == "samples" ? "" : " of", clip_end(printable(event_.name), kLeastWidth));
+    std::string measured =
+        fmt::format("{}{} {}", format_weight(request_, health_.total.weight), event_.name == "samples" ? "" : " of",
+                    clip_end(printable(event_.name), kLeastWidth));
     if (run_.duration > 0) measured += " in " + format_duration(run_.duration);
     if (event_.name == "cpu" && measures_time(event_) && run_.duration > 0) {
       measured += fmt::format(" ({:.2f} cores)", share(health_.total.weight, run_.duration));

@@ -18,8 +18,6 @@
 namespace stacktap::report {
 namespace {
 
-constexpr std::size_t kMostCodeBytes = 240;
-
 void add_word(std::string& line, std::string_view word) {
   if (!line.empty() && !word.empty()) line += ' ';
   line += word;
@@ -98,7 +96,7 @@ class SampleListing {
     if (fields_.srcline) text = "\n  " + (line.file == kNone ? "??:0" : printable(brief_place(profile_, line)));
     const auto source = fields_.srccode && line.file != kNone ? sources_.find(profile_.files[line.file]) : nullptr;
     if (const auto code = source ? source->line(line.number) : std::nullopt) {
-      text += fmt::format("\n|{:<8} {}", line.number, printable_code(clip_end(*code, kMostCodeBytes)));
+      text += fmt::format("\n|{:<8} {}", line.number, printable_code(*code));
     }
     return text;
   }

@@ -24,7 +24,6 @@ constexpr std::size_t kHottestLines = 10;
 constexpr std::uint32_t kContextLines = 3;
 constexpr std::uint32_t kMostLinesUncut = 40;
 constexpr std::size_t kContextInstructions = 8;
-constexpr std::size_t kMostCodeBytes = 240;
 
 class SourceView {
  public:
@@ -117,7 +116,7 @@ class SourceView {
 
   static std::string code_of(const SourceText* source, std::uint32_t number) {
     const auto line = source == nullptr ? std::nullopt : source->line(number);
-    return line ? printable_code(clip_end(*line, kMostCodeBytes)) : "";
+    return line ? printable_code(*line) : "";
   }
 
   void write_hottest_lines(const std::set<Index>& functions) {

@@ -28,7 +28,8 @@ std::map<Index, std::vector<std::uint64_t>> times_by_leaf(const Run& run, const 
 }
 
 /// As many to a line as fit, and at least one.
-void write_times(const Request& request, const std::vector<std::uint64_t>& times, std::size_t indent, std::ostream& out) {
+void write_times(const Request& request, const std::vector<std::uint64_t>& times, std::size_t indent,
+                 std::ostream& out) {
   const std::string lead = std::string(indent, ' ') + "at";
   std::string line = lead;
   for (const std::uint64_t time : times) {
@@ -64,7 +65,8 @@ void write_tree(const Request& request, std::ostream& out) {
     if (times.contains(index)) write_times(request, times.at(index), kFigureColumns + indent.size() + 2, out);
   }
   if (request.options.times && run.timeline_start != 0)
-    out << fmt::format("(The timeline has dropped the times before {}.)\n", format_time(run, request.options, run.timeline_start));
+    out << fmt::format("(The timeline has dropped the times before {}.)\n",
+                       format_time(run, request.options, run.timeline_start));
 }
 
 }  // namespace stacktap::report

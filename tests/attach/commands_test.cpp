@@ -11,8 +11,6 @@ namespace {
 using Catch::Contains;
 const Launch kAsUser{.user = User::unprivileged};
 
-Arguments shaped(const std::string& shape) { return {target("attach_subject"), shape}; }
-
 /// All that /proc shows of what the agent changes.
 std::string outward_state(pid_t pid) {
   std::string state = status_field(pid, "SigCgt") + " " + status_field(pid, "SigIgn") + " " + proc_file(pid, "timers");

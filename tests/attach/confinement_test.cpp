@@ -15,8 +15,6 @@ namespace {
 using Catch::Contains;
 constexpr const char* kLibc = "/lib/x86_64-linux-gnu/libc.so.6";
 
-Arguments shaped(const std::string& shape) { return {target("attach_subject"), shape}; }
-
 bool is_root_or_warn() {
   if (geteuid() != 0) WARN("skipped: it needs root");
   return geteuid() == 0;

@@ -15,6 +15,9 @@ namespace stacktap::test {
 [[nodiscard]] std::string status_field(pid_t id, const std::string& field);
 [[nodiscard]] bool contains(const std::string& text, const std::string& part);
 
+/// The command for a target of one of the shapes in targets/subject.cpp.
+[[nodiscard]] inline Arguments shaped(const std::string& shape) { return {target("attach_subject"), shape}; }
+
 class Subject {
  public:
   /// Waits for "ready". The target is `generations` below the process that `command` starts.

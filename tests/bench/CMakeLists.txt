@@ -8,3 +8,4 @@ add_executable(bench main.cpp figure.cpp delays.cpp events.cpp programs.cpp samp
 target_link_libraries(bench PRIVATE test_support stacktap_report)
 target_compile_definitions(bench PRIVATE STACKTAP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(bench PRIVATE -O0)
+stacktap_compile_by_folder(bench)

@@ -7,12 +7,12 @@
 namespace stacktap::bench {
 namespace {
 
-constexpr int kRounds = 5;
+constexpr int kTries = 5;
 
 /// Runs the commands by turns. Noise only adds, so of each command the run with the least first number is kept.
 std::vector<Numbers> best_of(const std::vector<Arguments>& commands) {
   std::vector<Numbers> best(commands.size());
-  for (int round = 0; round < kRounds; ++round) {
+  for (int round = 0; round < kTries; ++round) {
     for (std::size_t i = 0; i < commands.size(); ++i) {
       const Numbers numbers = numbers_from(commands[i]);
       best[i] = round == 0 ? numbers : std::min(best[i], numbers);

@@ -57,7 +57,10 @@ TEST_CASE("blocks, waits and sleeps that outlast a period are neither lost nor d
 
 TEST_CASE("a full disk is reported, and harms neither the program nor earlier files") {
   const Desk desk;
-  if (run({"unshare", "-Urm", "true"}, desk.launch()).status != 0) return WARN("there are no user namespaces here");
+  if (run({"unshare", "-Urm", "true"}, desk.launch()).status != 0) {
+    WARN("there are no user namespaces here");
+    return;
+  }
   const Outcome outcome = run(
       {"unshare", "-Urm", "sh", "-c",
        R"(mkdir small && mount -t tmpfs -o size=8k none small && "$0" run --loop 100ms -f small/%n.json -- "$1" long_lived 2; cp -a small/. .; umount small; rmdir small)",

@@ -70,7 +70,10 @@ void long_lived(double seconds) {
   for (void*& block : blocks) block = kept_a_while(), leaks();
   double waited = 0;
   held_mutex.lock();
-  std::thread waiter([&] { Timed(waited), waits_for_mutex(); });
+  std::thread waiter([&] {
+    const Timed timed(waited);
+    waits_for_mutex();
+  });
   usleep(static_cast<useconds_t>(seconds * 1e6));
   held_mutex.unlock();
   waiter.join();

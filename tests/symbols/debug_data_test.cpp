@@ -19,7 +19,6 @@ namespace {
 using Catch::Contains;
 using report::Profile;
 
-const std::string kBuild = "g++ -O2 -g main.cpp loop.cpp other.cpp -o app";
 const std::string kSplit = "; cp app whole; objcopy --only-keep-debug app app.debug; strip app";
 
 class OpenFile {

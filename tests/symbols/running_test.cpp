@@ -10,8 +10,6 @@ namespace {
 using Catch::Contains;
 using Catch::Matches;
 
-const std::string kBuild = "g++ -O2 -g main.cpp loop.cpp other.cpp -o app";
-
 /// Returns the recording's path.
 std::string record(const Workshop& shop, const Arguments& command) {
   const Outcome outcome = stacktap(Arguments{"run", "-f", shop / "app.stacktap", "--"} + command);

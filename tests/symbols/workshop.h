@@ -9,6 +9,8 @@
 
 namespace stacktap::test {
 
+inline const std::string kBuild = "g++ -O2 -g main.cpp loop.cpp other.cpp -o app";
+
 /// A scratch directory that holds a copy of the sources.
 class Workshop : public Scratch {
  public:

@@ -124,7 +124,7 @@ struct Account {
   Event event;
   std::uint8_t cut_short;  ///< Nonzero if the table had no room for the frames below `stack`.
   Id labels;
-  std::uint64_t tag;       ///< Qualifies the sample, in a way that `stacktap/store/tags.h` gives for each event.
+  std::uint64_t tag;  ///< Qualifies the sample, in a way that `stacktap/store/tags.h` gives for each event.
 };
 
 /// A cache line each, so that threads never write to the same one.
@@ -232,7 +232,8 @@ struct Header {
 
 static_assert(sizeof(ProcessRecord) == 152 && sizeof(ThreadRecord) == 24 && sizeof(ThreadSlot) == 128);
 static_assert(sizeof(ModuleRecord) == 1024 && sizeof(LocationRecord) == 16 && sizeof(NodeRecord) == 24);
-static_assert(sizeof(TotalRecord) == 64 && sizeof(LabelRecord) == 256 && sizeof(TimelineRecord) == 24 && sizeof(LogRecord) == 120);
+static_assert(sizeof(TotalRecord) == 64 && sizeof(LabelRecord) == 256 && sizeof(TimelineRecord) == 24 &&
+              sizeof(LogRecord) == 120);
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
 
 }  // namespace stacktap::store
