@@ -1,4 +1,6 @@
 // The C API's labels.
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -25,14 +27,14 @@ class LabelText {
 
   [[nodiscard]] bool fits() const noexcept { return fits_; }
 
-  [[nodiscard]] store::Id intern() const noexcept {
+  [[nodiscard]] store::Id intern(LabelMemory& memory) const noexcept {
     std::uint64_t key = size_;
     for (std::size_t offset = 0; offset < size_; offset += sizeof key) {
       std::uint64_t word = 0;
       std::memcpy(&word, &text_[offset], sizeof word);
       key = store::mix(key, word);
     }
-    return own_labels.intern(key, [this](auto& record) { std::copy_n(text_.begin(), size_, record.text.begin()); });
+    return memory.table().intern(key, [this](auto& record) { std::copy_n(text_.begin(), size_, record.text.begin()); });
   }
 
  private:
@@ -45,7 +47,7 @@ class LabelText {
 LabelText text_with(store::Id base, std::string_view new_key, std::string_view new_value) noexcept {
   LabelText text;
   bool added = false;
-  const store::LabelRecord* record = own_labels.at(base);
+  const store::LabelRecord* record = own_labels(base);
   for (const char* next = record != nullptr ? record->text.data() : ""; *next != '\0';) {
     const std::string_view key(next);
     const std::string_view value(key.end() + 1);
@@ -55,6 +57,18 @@ LabelText text_with(store::Id base, std::string_view new_key, std::string_view n
   }
   if (!added) text.add(new_key, new_value);
   return text;
+}
+
+LabelMemory* map_label_memory_once() noexcept {
+  LabelMemory* known = label_memory;
+  if (known != nullptr) return known;
+  const long address = raw_syscall(SYS_mmap, nullptr, sizeof(LabelMemory), PROT_READ | PROT_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (address < 0) return nullptr;
+  if (!label_memory.compare_exchange_strong(known, reinterpret_cast<LabelMemory*>(address))) {
+    raw_syscall(SYS_munmap, address, sizeof(LabelMemory));
+  }
+  return label_memory;
 }
 
 [[gnu::noinline]] stacktap_labels set_first_labels(stacktap_labels labels) noexcept {
@@ -79,10 +93,14 @@ extern "C" [[gnu::visibility("default")]] int stacktap_labels_with(stacktap_labe
   if (std::ranges::count(kReserved, key) != 0) {
     return fail_with(error, "stacktap uses the keys state, syscall, lock and lock_kind itself. Choose another");
   }
-  if (base >= own_labels.end()) return fail_with(error, "the base is no set of labels that this process has made");
+  if (base != STACKTAP_NO_LABELS && own_labels(base) == nullptr)
+    return fail_with(error, "the base is no set of labels that this process has made");
   const LabelText text = text_with(base, key, value);
   if (!text.fits()) return fail_with(error, "a set of labels holds 240 bytes of keys and values. Shorten them");
-  const store::Id id = text.intern();
+  LabelMemory* memory = map_label_memory_once();
+  if (memory == nullptr)
+    return fail_with(error, "there is no address space for labels, which take 4 MB. Raise ulimit -v");
+  const store::Id id = text.intern(*memory);
   if (id == store::kNoId)
     return fail_with(error, "this process has made 16,000 sets of labels. Use fewer distinct values");
   *result = id;

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "agent/host/got_patch.h"
+#include "agent/host/proc_file.h"
 #include "agent/host/process.h"
 #include "agent/host/profile.h"
 #include "agent/host/threads.h"
@@ -16,6 +17,15 @@ using protocol::Command;
 using protocol::Result;
 
 bool is_sampling() noexcept { return static_cast<bool>(SessionUse()); }
+
+bool is_traced() noexcept {
+  FileStart buffer;
+  for (std::string_view status = read_start_of("/proc/self/status", buffer); !status.empty();) {
+    const std::string_view line = take_item(status, '\n');
+    if (line.starts_with("TracerPid:")) return !line.ends_with("\t0");
+  }
+  return false;
+}
 
 void start(int fd, protocol::Reply& reply) noexcept {
   if (is_sampling()) {
@@ -67,6 +77,13 @@ void carry_out(const protocol::Request& request, int fd, protocol::Reply& reply)
       break;
     case Command::start:
       start(fd, reply);
+      break;
+    case Command::start_unless_traced:
+      if (host.interposed && is_traced()) {
+        reply.result = Result::traced;
+      } else {
+        start(fd, reply);
+      }
       break;
     case Command::adopt:
       adopt(request.threads);

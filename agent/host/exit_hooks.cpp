@@ -1,13 +1,13 @@
 // Sees the process end, and libraries go.
 #include "agent/host/exit_hooks.h"
 
-#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/single_threaded.h>
 
 #include <cstdlib>
 
 #include "agent/host/hook.h"
+#include "agent/host/proc_file.h"
 #include "agent/host/process.h"
 #include "agent/host/profile.h"
 #include "agent/sample/loaded_module.h"
@@ -15,23 +15,12 @@
 namespace stacktap::agent {
 namespace {
 
-using Buffer = std::array<char, 256>;
-
-/// Empty if it cannot be read.
-std::string_view read_file(const char* path, Buffer& buffer) noexcept {
-  const long fd = raw_syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-  if (fd < 0) return {};
-  const long size = raw_syscall(SYS_read, fd, buffer.data(), buffer.size());
-  raw_syscall(SYS_close, fd);
-  return {buffer.data(), static_cast<std::size_t>(std::max(size, 0L))};
-}
-
 void read_proc(store::ExitRecord& record) noexcept {
   // The process's I/O includes that of the children that it has reaped.
   rusage children{};
   raw_syscall(SYS_getrusage, RUSAGE_CHILDREN, &children);
-  Buffer buffer;
-  std::string_view io = read_file(children.ru_minflt == 0 ? "/proc/self/io" : "/proc/thread-self/io", buffer);
+  FileStart buffer;
+  std::string_view io = read_start_of(children.ru_minflt == 0 ? "/proc/self/io" : "/proc/thread-self/io", buffer);
   record.has_io = io.empty() ? 0 : 1;
   // The lines are rchar, wchar, syscr, syscw, read_bytes and write_bytes.
   for (std::uint64_t* sum : {&record.io_bytes, &record.io_operations, &record.disk_bytes}) {
@@ -41,7 +30,7 @@ void read_proc(store::ExitRecord& record) noexcept {
       *sum += take_number(io);
     }
   }
-  std::string_view schedule = read_file("/proc/thread-self/schedstat", buffer);
+  std::string_view schedule = read_start_of("/proc/thread-self/schedstat", buffer);
   take_number(schedule);
   if (!schedule.empty()) record.queued = take_number(schedule) + 1;
 }

@@ -116,7 +116,7 @@ class OwnProcess {
 
 /// The store's id for the thread's labels.
 store::Id share_labels(const ThreadState& thread, const Session& session) noexcept {
-  const store::LabelRecord* own = own_labels.at(thread.labels);
+  const store::LabelRecord* own = own_labels(thread.labels);
   if (own == nullptr) return store::kNoId;
   return session.store.labels().intern(own->key, [own](store::LabelRecord& record) {
     for (std::size_t i = 0; i < record.text.size(); ++i) record.text[i] = own->text[i];

@@ -29,11 +29,12 @@ ThreadState* own_state(const siginfo_t& info) noexcept {
 
 /// Which of the recorder's perf events sent `info`; `kPerfSources` if none did. Hold the thread's lock.
 std::size_t perf_source_of(const ThreadState& thread, const siginfo_t& info) noexcept {
-  std::size_t source = info.si_code == POLL_IN && info.si_fd > 0 ? 0 : store::kPerfSources;
-  for (; source < store::kPerfSources; ++source) {
-    if (info.si_fd == (thread.slot != nullptr ? thread.slot->perf_fds[source].load() : thread.perf_fds[source])) break;
+  if (info.si_code != POLL_IN || info.si_fd <= 0) return store::kPerfSources;
+  for (std::size_t source = 0; thread.slot != nullptr && source < store::kPerfSources; ++source) {
+    if (info.si_fd == thread.slot->perf_fds[source]) return source;
   }
-  return source;
+  // The event may be closed by now, or open again under another number.
+  return static_cast<std::size_t>(std::ranges::find(thread.perf_fds, info.si_fd) - thread.perf_fds.begin());
 }
 
 bool is_from_perf(const ThreadState& thread, const siginfo_t& info) noexcept {
@@ -150,10 +151,15 @@ void handle_signal(int signal, siginfo_t* info, void* context) {
 void drop_pending_sample(int signal) noexcept {
   const Mask only = bit_of(signal);
   const timespec at_once{};
-  siginfo_t info{};
-  if (raw_syscall(SYS_rt_sigtimedwait, &only, &info, &at_once, sizeof only) == signal && !is_sampling_signal(info)) {
-    send_again(info);
+  // A timer's signal queues beside a perf event's, and the program may have one for the thread and one for the process.
+  constexpr int kMostPending = 4;
+  std::array<siginfo_t, 2> programs{};
+  std::size_t kept = 0;
+  for (int taken = 0; taken < kMostPending && kept < programs.size(); ++taken) {
+    if (raw_syscall(SYS_rt_sigtimedwait, &only, &programs[kept], &at_once, sizeof only) != signal) break;
+    if (!is_sampling_signal(programs[kept])) ++kept;
   }
+  for (std::size_t i = 0; i < kept; ++i) send_again(programs[i]);
 }
 
 bool is_sampling_signal(const siginfo_t& info) noexcept {

@@ -35,6 +35,7 @@ void set_keep(Invocation& invocation, std::string_view value) {
 
 std::string event_names() {
   std::vector<std::string_view> names;
+  names.reserve(kEvents.size());
   for (const EventInfo& event : kEvents) names.push_back(event.name);
   return fmt::to_string(fmt::join(names, ", "));
 }

@@ -41,6 +41,7 @@ sigset_t signals_to_pass_on() {
 pid_t launch(const std::vector<std::string>& command, const char* path, char** environment,
              const Inheritance& inheritance, const sigset_t& mask) {
   std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
   for (const std::string& argument : command) arguments.push_back(const_cast<char*>(argument.c_str()));
   arguments.push_back(nullptr);
   Pipe failure;

@@ -1,5 +1,7 @@
 #include "attach/commands/schedule.h"
 
+#include <sys/wait.h>
+
 #include <filesystem>
 
 #include "attach/system/clock.h"
@@ -19,6 +21,15 @@ report::ReportOptions with_file(report::ReportOptions options, std::string_view 
     wrong_call("with --loop or --trigger, -o needs a file to go to. Give -f");
   options.file = std::filesystem::path(file).replace_filename(std::string(prefix) + file.filename().string());
   return options;
+}
+
+/// How the process ended, unless it runs on or has exited with status 0.
+std::optional<std::string> bad_ending(const report::Activity& activity, pid_t pid) {
+  const auto life = std::ranges::find(activity.processes, pid, &report::ProcessLife::pid);
+  if (life == activity.processes.end() || !life->end || life->status == 0) return std::nullopt;
+  if (!life->status) return "ended without calling exit";
+  if (WIFSIGNALED(*life->status)) return fmt::format("was killed by signal {}", WTERMSIG(*life->status));
+  return fmt::format("exited with status {}", WEXITSTATUS(*life->status));
 }
 
 }  // namespace
@@ -123,8 +134,8 @@ void Schedule::finish(const report::Profile& last) {
   if (period_files_) write(*period_files_, last, "");
   if (trigger_ && spike_end_ != UINT64_MAX) {
     save_last_seconds(last, trigger_text_);
-  } else if (trigger_ && proc::living_thread(target_) == 0) {
-    save_last_seconds(last, fmt::format("process {} ended", target_));
+  } else if (const auto ending = trigger_ ? bad_ending(last.run.activity, target_) : std::nullopt) {
+    save_last_seconds(last, fmt::format("process {} {}", target_, *ending));
   } else if (trigger_ && spikes_ == 0) {
     say(fmt::format("{} never came true, so no spike was saved", trigger_text_));
   }

@@ -16,6 +16,7 @@ namespace stacktap {
 struct InjectOptions {
   bool trust_seccomp = false;
   std::uint64_t patience = 3'000'000'000;  ///< Nanoseconds to wait for a safe point.
+  bool is_child = false;                   ///< Of the process that the user named.
 };
 
 /// Loads the agent unless it is loaded, and has it listen. Returns what prevented that.

@@ -56,7 +56,9 @@ bool can_be_greeted(pid_t pid, pid_t tid, const proc::Status& status, const std:
 
 Attachment::Attachment(pid_t pid, int store_fd, const InjectOptions& options)
     : pid_(pid), store_fd_(store_fd), options_(options), program_(pid) {
-  const Answer started = ask_or_inject(pid, Command::start, store_fd, options);
+  const Answer started =
+      ask_or_inject(pid, options.is_child ? Command::start_unless_traced : Command::start, store_fd, options);
+  if (started.reply.result == protocol::Result::traced) fail("process {} is traced", describe_process(pid));
   // The watch must be on the program that answered, or on one before it.
   if (ProgramWatch latest(pid); program_.was_replaced() && ask(Listener::agent, pid, Command::hello)) {
     program_ = std::move(latest);

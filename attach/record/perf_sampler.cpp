@@ -24,13 +24,16 @@ PerfSampler::PerfSampler(const store::Store& store, TrackedProcesses& processes,
       above_tick_rate_(period_ != 0 && store.settings().plan.interval(Event::cpu) < store.settings().tick) {}
 
 void PerfSampler::judge(Watched& thread, const store::ThreadSlot& slot, std::uint64_t time) const {
-  constexpr double kMostSwitchesPerSecond = 300;
+  constexpr double kMostSleepsPerSecond = 300;
   const std::uint64_t elapsed = time - std::exchange(thread.checked_at, time);
   const std::uint64_t longest = std::max<std::uint64_t>(100, threads_.size()) * 5 * kMillisecond;
   thread.next_check = time + (thread.first ? std::min(2 * elapsed, longest) : 20 * kMillisecond);
   const auto schedule = proc::schedule_of(thread.tid);
   if (!schedule) return;
   const proc::Schedule before = std::exchange(thread.latest, *schedule);
+  // Being preempted says nothing of a thread, and whether its numbers are true must not depend on its neighbours.
+  const std::uint64_t sleeps_before =
+      std::exchange(thread.sleeps, proc::Status(thread.tid).number("voluntary_ctxt_switches"));
   if (!thread.first) {
     thread.first = schedule;
     thread.first_ticks = slot.ticks;
@@ -38,7 +41,7 @@ void PerfSampler::judge(Watched& thread, const store::ThreadSlot& slot, std::uin
     thread.in_step = is_in_step_with_tick(slot.ticks - thread.first_ticks, schedule->cpu - thread.first->cpu,
                                           store_.settings().tick);
     thread.wanted = thread.in_step ||
-                    static_cast<double>(schedule->turns - before.turns) < kMostSwitchesPerSecond * seconds_of(elapsed);
+                    static_cast<double>(thread.sleeps - sleeps_before) < kMostSleepsPerSecond * seconds_of(elapsed);
   }
 }
 

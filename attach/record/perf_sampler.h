@@ -2,7 +2,7 @@
 //
 // Above the tick rate every thread gets the clock. At the default rate a perf event is what keeps work that runs in
 // step with the tick from being miscounted, but it costs a few microseconds at each context switch. So there, a thread
-// gets one if it seldom switches, or if the ticks that it got do not match its CPU time.
+// gets one if it seldom sleeps, or if the ticks that it got do not match its CPU time.
 #pragma once
 
 #include <list>
@@ -47,6 +47,7 @@ class PerfSampler {
     std::optional<proc::Schedule> first;
     std::uint32_t first_ticks = 0;
     proc::Schedule latest;
+    std::uint64_t sleeps = 0;
   };
 
   void judge(Watched& thread, const store::ThreadSlot& slot, std::uint64_t time) const;

@@ -96,7 +96,7 @@ void Recorder::attach_children(pid_t parent, const InjectOptions& options) {
     processes_.update();
     if (processes_.living().contains(child)) continue;  // It was born into the profile.
     try {
-      attach(child, {options.trust_seccomp, 300 * kMillisecond});
+      attach(child, {options.trust_seccomp, 300 * kMillisecond, true});
     } catch (const std::runtime_error& error) {
       processes_.update();
       const std::string_view message = error.what();
@@ -294,7 +294,7 @@ report::Profile Recorder::take_profile(const store::Store& period, std::uint64_t
   }
   report::Snapshot snapshot = std::move(builder).finish();
   describe_sources(snapshot.run);
-  return report::symbolize(std::move(snapshot));
+  return symbolizer_.symbolize(std::move(snapshot));
 }
 
 std::string Recorder::status() const {

@@ -15,7 +15,7 @@
 #include "attach/record/notices.h"
 #include "attach/record/perf_sampler.h"
 #include "attach/record/wall_sampler.h"
-#include "report/model/profile.h"
+#include "report/symbols/symbolizer.h"
 
 namespace stacktap {
 
@@ -105,6 +105,7 @@ class Recorder {
   ControlSockets sockets_;
   std::list<Attachment> attachments_;
   Notices notices_;
+  report::Symbolizer symbolizer_;
   store::Ring<store::LogRecord>::Cursor log_cursor_;
   std::vector<store::Ring<store::TimelineRecord>::Cursor> timeline_cursors_;
   std::deque<store::TimelineRecord> timeline_;

@@ -20,17 +20,18 @@
 namespace stacktap::protocol {
 
 enum class Command : std::uint32_t {
-  hello,   ///< To an agent: is it there, and sampling?
-  start,   ///< To an agent, with the store's descriptor.
-  adopt,   ///< To an agent: sample `threads` too; if there are none, hook the libraries that are new.
-  stop,    ///< To either. A recorder replies with a recording's descriptor.
-  detach,  ///< To an agent.
-  status,  ///< To a recorder, which replies with a descriptor that holds JSON.
-  dump,    ///< To a recorder, which replies with a recording's descriptor.
-  join,    ///< To a recorder, from an agent that knows the secret. The reply has the store's descriptor.
+  hello,                ///< To an agent: is it there, and sampling?
+  start,                ///< To an agent, with the store's descriptor.
+  adopt,                ///< To an agent: sample `threads` too; if there are none, hook the libraries that are new.
+  stop,                 ///< To either. A recorder replies with a recording's descriptor.
+  detach,               ///< To an agent.
+  status,               ///< To a recorder, which replies with a descriptor that holds JSON.
+  dump,                 ///< To a recorder, which replies with a recording's descriptor.
+  join,                 ///< To a recorder, from an agent that knows the secret. The reply has the store's descriptor.
+  start_unless_traced,  ///< For a target's child, whose tracer may be the target, and would see the samples.
 };
 
-enum class Result : std::uint32_t { ok, refused, wrong_version, busy, failed };
+enum class Result : std::uint32_t { ok, refused, wrong_version, busy, failed, traced };
 
 /// Ids in the target's namespace.
 struct ThreadList {

@@ -272,6 +272,7 @@ class SpikeFinder {
       std::erase_if(suspects, [](const Suspect& suspect) { return !suspect.is_rare_elsewhere; });
     std::ranges::stable_sort(suspects, {}, &Suspect::depth);
     std::vector<Index> functions;
+    functions.reserve(suspects.size());
     for (const Suspect& suspect : suspects) functions.push_back(suspect.function);
     return functions;
   }

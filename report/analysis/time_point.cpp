@@ -10,15 +10,11 @@
 #include "stacktap/plan.h"
 
 namespace stacktap::report {
-namespace {
-
-constexpr std::int64_t kSecond = 1'000'000'000;
-
-}  // namespace
+namespace {}  // namespace
 
 TimePoint::TimePoint(std::string_view option, std::string_view text) {
   const bool from_end = text.starts_with('-');
-  if (const auto offset = parse_time(text.substr(from_end ? 1 : 0), kSecond)) {
+  if (const auto offset = parse_time(text.substr(from_end ? 1 : 0), kNanosecondsPerSecond)) {
     kind_ = from_end ? Kind::from_end : Kind::from_start;
     nanoseconds_ = static_cast<std::int64_t>(*offset);
   } else if (!parse_clock(text)) {
@@ -37,8 +33,8 @@ bool TimePoint::parse_clock(std::string_view text) {
     if (end == nullptr) continue;
     const std::string_view rest = text.substr(end - terminated.c_str());
     const bool has_seconds = rest.starts_with(':') && rest.find_first_not_of("0123456789.", 1) == std::string::npos;
-    const auto seconds = has_seconds ? parse_time(rest.substr(1), kSecond) : std::nullopt;
-    if (!rest.empty() && seconds.value_or(60 * kSecond) >= 60 * kSecond) return false;
+    const auto seconds = has_seconds ? parse_time(rest.substr(1), kNanosecondsPerSecond) : std::nullopt;
+    if (!rest.empty() && seconds.value_or(60 * kNanosecondsPerSecond) >= 60 * kNanosecondsPerSecond) return false;
     nanoseconds_ = static_cast<std::int64_t>(seconds.value_or(0));
     kind_ = format[1] == 'Y' ? Kind::date : Kind::time_of_day;
     return kind_ == Kind::time_of_day ||
@@ -53,8 +49,9 @@ std::int64_t TimePoint::on(std::tm day, const Run& run) const {
   day.tm_min = clock_.tm_min;
   day.tm_sec = 0;
   day.tm_isdst = -1;
-  const std::int64_t seconds = std::clamp(std::mktime(&day) - run.start_time / kSecond, -kFarthest, kFarthest);
-  return seconds * kSecond - run.start_time % kSecond + nanoseconds_;
+  const std::int64_t seconds =
+      std::clamp(std::mktime(&day) - run.start_time / kNanosecondsPerSecond, -kFarthest, kFarthest);
+  return seconds * kNanosecondsPerSecond - run.start_time % kNanosecondsPerSecond + nanoseconds_;
 }
 
 std::int64_t TimePoint::in(const Run& run) const {
@@ -65,7 +62,7 @@ std::int64_t TimePoint::in(const Run& run) const {
     throw std::invalid_argument("the profile has no date, so give times from its start or end, such as 10s or -30s");
   if (kind_ == Kind::date) return on(clock_, run);
 
-  const std::time_t end = run.start_time / kSecond + duration / kSecond;
+  const std::time_t end = run.start_time / kNanosecondsPerSecond + duration / kNanosecondsPerSecond;
   std::tm day{};
   localtime_r(&end, &day);
   const auto distance = [&](std::int64_t time) { return std::abs(time - std::clamp<std::int64_t>(time, 0, duration)); };

@@ -9,6 +9,8 @@
 
 namespace stacktap::report {
 
+inline constexpr std::int64_t kNanosecondsPerSecond = 1'000'000'000;
+
 class TimePoint {
  public:
   /// Throws std::invalid_argument, naming `option`.

@@ -143,15 +143,14 @@ void check_covered(const Run& run, Range range, const ReportOptions& options) {
 }  // namespace
 
 std::string format_time(const Run& run, const ReportOptions& options, std::uint64_t time) {
-  constexpr std::uint64_t kSecond = 1'000'000'000;
   time += options.clock ? static_cast<std::uint64_t>(run.start_time) : run.offset;
-  if (!options.clock) return fmt::format("{}.{:06}", time / kSecond, time % kSecond / 1000);
-  const auto seconds = static_cast<std::time_t>(time / kSecond);
+  if (!options.clock) return fmt::format("{}.{:06}", time / kNanosecondsPerSecond, time % kNanosecondsPerSecond / 1000);
+  const auto seconds = static_cast<std::time_t>(time / kNanosecondsPerSecond);
   std::tm local{};
   localtime_r(&seconds, &local);
   std::array<char, 32> date{};
   static_cast<void>(std::strftime(date.data(), date.size(), "%F %T", &local));
-  return fmt::format("{}.{:06}", date.data(), time % kSecond / 1000);
+  return fmt::format("{}.{:06}", date.data(), time % kNanosecondsPerSecond / 1000);
 }
 
 std::string format_time_argument(const Run& run, const ReportOptions& options, std::uint64_t time) {

@@ -189,6 +189,7 @@ std::vector<FunctionChange> sum_by_function(const Comparison& comparison, const 
     }
   }
   std::vector<FunctionChange> functions;
+  functions.reserve(tallies.size());
   for (const auto& [self, total, counted_until] : tallies) {
     functions.push_back(
         {static_cast<Index>(functions.size()), noise.change(self[0], self[1]), noise.change(total[0], total[1])});

@@ -66,7 +66,7 @@ void PprofWriter::write_mappings() {
   std::vector<Index> order(profile_.modules.size());
   std::iota(order.begin(), order.end(), 0);
   if (reader_ == Reader::other_tools) {
-    std::ranges::stable_partition(order, [&](Index index) {
+    std::stable_partition(order.begin(), order.end(), [&](Index index) {
       const std::string_view name = module_name(profile_, index);
       return !name.starts_with('[') && name.find(".so") == std::string_view::npos;
     });

@@ -35,6 +35,7 @@ const Field& field_named(std::string_view name) {
   const auto* field = std::ranges::find(kFields, name, &Field::name);
   if (field != kFields.end()) return *field;
   std::vector<std::string> known;
+  known.reserve(kFields.size());
   for (const Field& other : kFields) known.emplace_back(other.name);
   throw std::invalid_argument(fmt::format("unknown field '{}': choose from {}", printable(name), join(known, ", ")));
 }

@@ -74,7 +74,7 @@ TEST_CASE("a recording keeps events, labels, modules and inlined functions") {
   profile.modules[0].kind = ModuleKind::generated;
 
   const Profile decoded = decode_recording(encode_recording(profile));
-  CHECK(report(decoded, {.output = "collapsed"}) == "main;outer;inner 2\n");
+  CHECK(report(decoded, {.output = "collapsed"}) == "main;outer;inner [inlined] 2\n");
   CHECK(report(decoded, {.output = "collapsed", .event = "alloc", .total = true}) == "inner 1000000\n");
   CHECK(decoded.run.labels.at(decoded.run.totals[1].labels) == profile.run.labels[1]);
   CHECK(decoded.modules[0].kind == ModuleKind::generated);

@@ -18,6 +18,7 @@ TEST_CASE("the default report gives functions, paths, health and hints") {
   CHECK(report(typical_profile(), {}) == golden(R"(
 Profile of app --serve
 1.00 s of cpu in 2.00 s (0.50 cores), 2 processes, 3 threads
+Load |█▃               | peak 5.47 cores
 
 Hottest functions
   self    ±   total  function      module

@@ -63,11 +63,12 @@ std::string collapsed(const Profile& profile, report::ReportOptions options = {}
 
 TEST_CASE("functions, inlined calls and lines are those of llvm-symbolizer") {
   const std::string all = " main.cpp loop.cpp other.cpp -o app";
-  const std::string script = GENERATE_COPY(
-      kBuild, kBuild + " -gdwarf-4 -no-pie", kBuild + " -gz -fuse-ld=lld", kBuild + " -flto -fuse-ld=mold",
-      kBuild + " -O0", "clang++ -O2 -gdwarf-4" + all, "clang++ -O2 -gdwarf-5 -ffunction-sections -fuse-ld=lld" + all,
-      "clang++ -O2 -gdwarf-5 -c loop.cpp; g++ -O2 -gdwarf-4 main.cpp other.cpp loop.o -o app",
-      "clang++ -O2 -gdwarf-5 -gsplit-dwarf -c *.cpp; clang++ *.o -o app");
+  const std::string script =
+      GENERATE_COPY(as<std::string>{}, kBuild, kBuild + " -gdwarf-4 -no-pie", kBuild + " -gz -fuse-ld=lld",
+                    kBuild + " -flto -fuse-ld=mold", kBuild + " -O0", "clang++ -O2 -gdwarf-4" + all,
+                    "clang++ -O2 -gdwarf-5 -ffunction-sections -fuse-ld=lld" + all,
+                    "clang++ -O2 -gdwarf-5 -c loop.cpp; g++ -O2 -gdwarf-4 main.cpp other.cpp loop.o -o app",
+                    "clang++ -O2 -gdwarf-5 -gsplit-dwarf -c *.cpp; clang++ *.o -o app");
   CAPTURE(script);
   const Workshop shop;
   shop.shell(script);
@@ -105,7 +106,7 @@ TEST_CASE("MiniDebugInfo names a stripped program's functions") {
 TEST_CASE("a debug file of another build is not used") {
   const Workshop shop;
   const std::string build = kBuild + GENERATE("", " -Wl,--build-id=none");
-  shop.shell(build + kSplit + "; objcopy --add-gnu-debuglink=app.debug app; " + build + ".debug -O1");
+  shop.shell(build + kSplit + "; objcopy --add-gnu-debuglink=app.debug app; " + build + " -O1 -o app.debug");
   const Profile profile = profile_of(shop);
   std::filesystem::remove(shop / "whole");
   CHECK_THAT(collapsed(profile, {.debug_directories = {shop.path()}}), Contains("app+0x") && !Contains("subject"));

@@ -23,12 +23,12 @@ class Workshop : public Scratch {
     return outcome.out;
   }
 
-  /// The number of the line of `file` that holds `text`.
+  /// The number of the line of `file` whose comment is `text`.
   [[nodiscard]] std::string line(const std::string& file, const std::string& text) const {
     std::ifstream source(*this / file);
     int number = 1;
     for (std::string line; std::getline(source, line); ++number) {
-      if (line.find(text) != std::string::npos) return std::to_string(number);
+      if (line.find("// " + text) != std::string::npos) return std::to_string(number);
     }
     throw std::runtime_error("no '" + text + "' in " + file);
   }

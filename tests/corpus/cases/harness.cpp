@@ -84,12 +84,11 @@ int run_case(std::span<char*> arguments) {
 Case::Case(const char* file, const char* name, void (*body)(), Traits traits) noexcept
     : file(file), name(name), body(body), traits(traits), next(std::exchange(all_cases, this)) {}
 
-void expect(bool holds, std::source_location where) {
+void expect(bool holds, std::string_view path, int line) {
   if (holds) return;
-  const std::string_view path = where.file_name();
   char* end = std::ranges::copy(path.substr(path.rfind('/') + 1), gate->failure.data()).out;
   *end++ = ':';
-  end = std::to_chars(end, &gate->failure.back(), where.line()).ptr;
+  end = std::to_chars(end, &gate->failure.back(), line).ptr;
   end = std::ranges::copy(std::string_view(" failed, with errno "), end).out;
   end = std::to_chars(end, &gate->failure.back(), errno).ptr;
   *end++ = '\n';

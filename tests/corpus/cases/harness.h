@@ -7,8 +7,8 @@
 #include <cstddef>
 #include <functional>
 #include <initializer_list>
-#include <source_location>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace corpus {
@@ -37,7 +37,7 @@ struct Case {
   void name()
 
 /// Ends the process with a message that names the caller's line. Async-signal-safe.
-void expect(bool holds, std::source_location where = std::source_location::current());
+void expect(bool holds, std::string_view path = __builtin_FILE(), int line = __builtin_LINE());
 
 /// About 100 µs in `corpus_work`. These three make no call into libc, and need almost no stack.
 void burn();

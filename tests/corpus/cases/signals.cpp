@@ -70,7 +70,8 @@ CORPUS_CASE(one_shot_sigurg_handler) {
   for (int sent = 1; keep_going(); ++sent) {
     handle(SIGURG, count, SA_RESETHAND);
     burn(5);
-    expect(raise(SIGURG) == 0 && raise(SIGURG) == 0 && received == sent && signal(SIGURG, SIG_DFL) == SIG_DFL);
+    expect(raise(SIGURG) == 0);
+    expect(raise(SIGURG) == 0 && received == sent && signal(SIGURG, SIG_DFL) == SIG_DFL);
   }
 }
 

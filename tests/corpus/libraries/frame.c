@@ -3,5 +3,5 @@ void call_back(void (*callback)(void)) {
   volatile char frame[FRAME_SIZE];
   frame[0] = 1;
   callback();
-  frame[0] = frame[0] + 1;
+  frame[0] = (char)(frame[0] + 1);
 }
