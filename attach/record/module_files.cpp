@@ -1,7 +1,6 @@
 #include "attach/record/module_files.h"
 
 #include <fmt/format.h>
-#include <sys/auxv.h>
 
 #include <cstring>
 #include <filesystem>
@@ -32,13 +31,6 @@ std::string build_id_of(const Fd& file) {
     if (const auto id = unwind::build_id_in(notes, segment.p_align); !id.empty()) return hex(id);
   }
   return {};
-}
-
-/// Every process on one kernel has the same vDSO.
-Fd own_vdso() {
-  const auto mappings = proc::mappings_of(getpid());
-  const proc::Mapping* vdso = proc::mapping_at(mappings, getauxval(AT_SYSINFO_EHDR));
-  return vdso == nullptr ? Fd() : Fd::holding({reinterpret_cast<const char*>(vdso->start), vdso->end - vdso->start});
 }
 
 /// A target chooses the path, so it may name a pipe or a device, which must not be opened.
@@ -111,8 +103,7 @@ void ModuleFiles::take_in(store::Id id) {
   description.build_id =
       hex(std::span(record->build_id).first(std::min<std::size_t>(record->build_id_size, record->build_id.size())));
   if (description.path.starts_with("linux-vdso")) {
-    description.path = "[vdso]";
-    module.file = own_vdso();
+    description.path = report::kVdsoPath;
   } else {
     open_image(*record, process, tid, module);
   }

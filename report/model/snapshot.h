@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "report/model/run.h"
@@ -13,6 +14,8 @@ enum class ModuleKind : std::uint8_t {
   elf,        ///< A file, or the vDSO.
   generated,  ///< Code of one process that belongs to no file.
 };
+
+inline constexpr std::string_view kVdsoPath = "[vdso]";
 
 struct SnapshotModule {
   ModuleKind kind = ModuleKind::elf;

@@ -4,16 +4,20 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_set>
+
+#include "report/text/function_name.h"
 
 namespace stacktap::report {
 namespace {
 
-/// An inlined copy of a local function has no symbol. It takes the name of the function's own code, if the profile
-/// has that, so that the two are one function.
+/// GCC gives an inlined copy of a local function no symbol. It takes the name of the function's own code, or of a copy
+/// that Clang made, if the profile has either, so that they are one function.
 class OwnCode {
  public:
-  void add(const CodeFunction* function) {
-    if (!function->local || function->debug_name.empty()) return;
+  void add(const CodeFunction* function, bool inlined) {
+    if (!function->local || function->debug_name.empty() || !seen_.insert(function).second) return;
+    if (inlined && function->name == key_of(function).second) return;
     const CodeFunction*& known = by_declaration_.try_emplace(key_of(function), function).first->second;
     if (known != nullptr && known->name != function->name) known = nullptr;
   }
@@ -26,9 +30,12 @@ class OwnCode {
   }
 
  private:
-  using Key = std::pair<CodeLine, std::string_view>;
-  static Key key_of(const CodeFunction* function) { return {function->declared, function->debug_name}; }
+  using Key = std::pair<CodeLine, std::string>;
+  static Key key_of(const CodeFunction* function) {
+    return {function->declared, brief_name(function->debug_name, {.template_arguments = true})};
+  }
 
+  std::unordered_set<const CodeFunction*> seen_;
   std::map<Key, const CodeFunction*> by_declaration_;  ///< Null where several functions fit.
 };
 
@@ -68,7 +75,10 @@ void CodeTables::name(Index module, std::span<const Index> locations, ModuleSymb
   for (const Index index : locations) addresses.push_back(profile_.locations[index].address);
   symbols.resolve(addresses);
   OwnCode own_code;
-  for (const std::uint64_t address : addresses) own_code.add(symbols.frames_at(address).back().function);
+  for (const std::uint64_t address : addresses) {
+    const CodeFrames& frames = symbols.frames_at(address);
+    for (const CodeFrame& frame : frames) own_code.add(frame.function, &frame != &frames.back());
+  }
 
   known_files_.clear();
   std::unordered_map<const CodeFunction*, Index> known_functions;

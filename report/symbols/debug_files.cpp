@@ -4,6 +4,7 @@
 #include <elfutils/libdwelf.h>
 #include <fmt/core.h>
 #include <lzma.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -135,6 +136,7 @@ std::optional<ElfFile> DebugFiles::find_debug_file(const WantedModule& module, c
 
 std::optional<ElfFile> DebugFiles::find_image(const WantedModule& module) {
   if (module.build_id.empty()) return std::nullopt;
+  if (auto vdso = own_vdso(); vdso && vdso->build_id() == module.build_id) return vdso;
   auto file = search({module.root + module.path}, module.build_id, has_code);
   return file ? file : download("debuginfod_find_executable", module.build_id);
 }
@@ -155,6 +157,14 @@ std::optional<ElfFile> DebugFiles::find_shared_dwarf(const WantedModule& module,
   places.push_back(fs::canonical(own_path, missing).parent_path() / path);
   auto found = search(places, shared.build_id, [](const ElfFile&) { return true; });
   return found ? found : download("debuginfod_find_debuginfo", shared.build_id);
+}
+
+std::optional<ElfFile> own_vdso() {
+  const auto* header = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));
+  if (header == nullptr) return std::nullopt;
+  // All of the file is mapped, and its section headers come last.
+  return ElfFile::from_bytes(
+      {reinterpret_cast<const char*>(header), header->e_shoff + header->e_shnum * header->e_shentsize});
 }
 
 std::optional<ElfFile> open_mini_debug_info(const ElfFile& image) {

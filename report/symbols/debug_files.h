@@ -54,4 +54,7 @@ class DebugFiles {
 /// The symbol table that MiniDebugInfo keeps, compressed, inside a stripped file.
 [[nodiscard]] std::optional<ElfFile> open_mini_debug_info(const ElfFile& image);
 
+/// Every 64-bit process on one kernel has the same.
+[[nodiscard]] std::optional<ElfFile> own_vdso();
+
 }  // namespace stacktap::report

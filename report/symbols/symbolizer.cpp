@@ -84,7 +84,7 @@ class Symbolizer::Modules {
     }
 
     const WantedModule wanted{module.path, module.build_id, module.root};
-    auto image = ElfFile::borrow(module.fd);
+    auto image = module.path == kVdsoPath ? own_vdso() : ElfFile::borrow(module.fd);
     const bool is_other_build = image && image->build_id() != module.build_id;
     if (is_other_build) image.reset();
     auto debug_file =

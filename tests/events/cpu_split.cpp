@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cmath>
 #include <csignal>
+#include <random>
 #include <thread>
 
 #include "tests/events/known_split.h"
@@ -30,7 +31,7 @@ double next_tick() { return (std::floor(seconds_on(CLOCK_MONOTONIC) / kTick) + 1
 NAMED void first_half(double until) { work_until(until); }
 NAMED void second_half(double until) { work_until(until); }
 NAMED void steady() { work(500'000); }
-NAMED void between_ticks() { work(500'000); }
+NAMED void between_ticks(std::uint64_t rounds) { work(rounds); }
 NAMED void short_thread() { work(300'000); }
 NAMED void masked() { work(1'000'000); }
 NAMED void in_kernel(int fd) {
@@ -53,13 +54,15 @@ void in_step(double seconds) {
   tell("second_half", second);
 }
 
-/// One thread wakes at the same point of each tick, and is done before the next.
+/// One thread wakes at the same point of each tick, and is done before the next. Its work varies, or a turn's CPU
+/// time could divide the perf clock's period on some machine.
 void dodging(double seconds) {
   double dodged = 0;
   double rest = 0;
+  std::minstd_rand random;
   while (dodged + rest < seconds) {
     sleep_until(next_tick() + kTick / 4);
-    (Timed(dodged, kCpu), between_ticks());
+    (Timed(dodged, kCpu), between_ticks(100'000 + random() % 800'000));
     (Timed(rest, kCpu), steady());
   }
   tell("between_ticks", dodged);

@@ -31,7 +31,10 @@ TEST_CASE("work in step with the tick gets its true share") {
   Measured run({target("cpu_split"), program, program == "in_step" ? "3" : "1.5"}, {});
   const JsonReport report = run.json();
   const double cpu = run.truth.extract("cpu").mapped();
-  CHECK(report.share("[unsampled]") < 0.05);
+  // No tick sees the kernel put a dodging thread to sleep, and the program does not time that either.
+  double untimed = 1;
+  for (const auto& [function, seconds] : run.truth) untimed -= seconds / cpu;
+  CHECK(report.share("[unsampled]") < untimed + 0.04);
   CHECK(report.total / 1e9 == within(0.02, cpu));
   CHECK(run.largest_error(report) < 11);
 }

@@ -46,7 +46,7 @@ scenario('with thousands of stacks, the page agrees with the JSON report', async
   const large = recording('large', '3000', '6000');
   const { functions, total } = JSON.parse(stacktap('report', '-o', 'json', large));
   const percent = (weight) => `${((100 * weight) / total).toFixed(1)}%`;
-  await tab.open(written('.html', 'report', large), '#inverted=1');
+  await tab.open(written('.html', 'report', '--full-names', large), '#inverted=1');
   assert.ok((await tab.frameAt(1, 0.0005)).startsWith(`${functions[0].name} ${functions[0].module}`));
   for (const fn of functions.filter((each) => each.total > total / 20).slice(0, 3)) {
     await tab.page.fill('#search', fn.name);
