@@ -21,8 +21,8 @@ Tracee::Tracee(pid_t tid, const Trampoline& trampoline) : tid_(tid), trampoline_
   // With this option a system call stop is no valid signal, so the kernel sends none if the tracer dies in one.
   if (ptrace(PTRACE_SEIZE, tid, nullptr, PTRACE_O_TRACESYSGOOD) != 0) return;
   seized_ = true;
-  ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
-  wait();
+  // A seize waits for an `exec` to finish, and by then the thread that called it has another id, and would never stop.
+  if (ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr) == 0) wait();
 }
 
 Tracee::~Tracee() {

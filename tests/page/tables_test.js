@@ -46,17 +46,17 @@ scenario('with thousands of stacks, the page agrees with the JSON report', async
   const large = recording('large', '3000', '6000');
   const { functions, total } = JSON.parse(stacktap('report', '-o', 'json', large));
   const percent = (weight) => `${((100 * weight) / total).toFixed(1)}%`;
-  await tab.open(written('.html', 'report', '--full-names', large), '#inverted=1');
-  assert.ok((await tab.frameAt(1, 0.0005)).startsWith(`${functions[0].name} ${functions[0].module}`));
+  await tab.open(written('.html', 'report', large), '#inverted=1');
+  assert.ok((await tab.frameAt(1, 0.0005)).startsWith(`${functions[0].full_name} ${functions[0].module}`));
   for (const fn of functions.filter((each) => each.total > total / 20).slice(0, 3)) {
-    await tab.page.fill('#search', fn.name);
+    await tab.page.fill('#search', fn.full_name);
     assert.ok((await tab.text('#matched')).startsWith(`Matched ${percent(fn.total)}`), fn.name);
   }
   await tab.press('Escape', '2');
   const rows = (await tab.rows('#functions tbody tr')).slice(0, 50);
   assert.deepEqual(
     rows.map(([self, , all, name]) => [name, self.split(' ')[0], all.split(' ')[0]]),
-    functions.slice(0, 50).map((fn) => [fn.name, percent(fn.self), percent(fn.total)]),
+    functions.slice(0, 50).map((fn) => [fn.full_name, percent(fn.self), percent(fn.total)]),
   );
   await tab.page.$eval('#functions', (table) => (table.scrollTop = table.scrollHeight));
   await tab.page.waitForSelector('#functions tbody tr:nth-child(150)');
