@@ -6,14 +6,28 @@
 
 #include <csignal>
 
+#include "attach/inject/program_watch.h"
+
 namespace stacktap {
+namespace {
+
+/// False if none comes soon. A Deadline keeps it blocked.
+bool await_child_signal() {
+  constexpr timespec kSoon{.tv_nsec = 20'000'000};
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, SIGCHLD);
+  return sigtimedwait(&only, nullptr, &kSoon) == SIGCHLD;
+}
+
+}  // namespace
 
 Deadline::Deadline() {
   sigset_t only_alarm;
   sigfillset(&only_alarm);
   sigdelset(&only_alarm, SIGALRM);
   sigprocmask(SIG_SETMASK, &only_alarm, nullptr);
-  static_cast<void>(signal(SIGALRM, SIG_DFL));
+  for (const int needed : {SIGALRM, SIGCHLD}) static_cast<void>(signal(needed, SIG_DFL));
   alarm(kSeconds);
 }
 
@@ -21,8 +35,8 @@ Tracee::Tracee(pid_t tid, const Trampoline& trampoline) : tid_(tid), trampoline_
   // With this option a system call stop is no valid signal, so the kernel sends none if the tracer dies in one.
   if (ptrace(PTRACE_SEIZE, tid, nullptr, PTRACE_O_TRACESYSGOOD) != 0) return;
   seized_ = true;
-  // A seize waits for an `exec` to finish, and by then the thread that called it has another id, and would never stop.
-  if (ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr) == 0) wait();
+  ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
+  wait();
 }
 
 Tracee::~Tracee() {
@@ -49,7 +63,12 @@ void Tracee::wait() {
   stop_ = Stop::ended;
   signal_ = 0;
   // Collecting the status would clear the stop's signal, which would then be lost with the tracer.
-  if (waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOWAIT | __WALL) != 0) return;
+  for (;;) {
+    if (waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOWAIT | WNOHANG | __WALL) != 0) return;
+    if (info.si_pid != 0) break;
+    // A thread that was seized during its `exec` has another id by then, and misses the request to stop.
+    if (!await_child_signal() && is_address_space_gone(trampoline_.process().memory_file())) return;
+  }
   tid_ = info.si_pid;  // A thread that calls `exec` takes the process's id.
   if (info.si_code != CLD_TRAPPED || ptrace(PTRACE_GETREGS, tid_, nullptr, &registers_) != 0) return;
 

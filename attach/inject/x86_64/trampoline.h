@@ -53,6 +53,8 @@ class Trampoline {
   /// Makes the function whose return address is at `slot` return through the trampoline. False if there is no room.
   [[nodiscard]] bool divert_return(Address slot) const;
 
+  [[nodiscard]] const RemoteProcess& process() const { return process_; }
+
  private:
   [[nodiscard]] bool contains(Address address) const;
   [[nodiscard]] Address after_transfer() const;
