@@ -15,7 +15,12 @@ namespace stacktap {
 
 class ProgramWatch {
  public:
-  explicit ProgramWatch(pid_t pid) : memory_(Fd::open(proc::path(proc::living_thread(pid), "mem"))) {}
+  explicit ProgramWatch(pid_t pid) {
+    // In an `exec`, the thread that was found may end or change its id before its file is open.
+    constexpr int kTries = 4;
+    for (int tries = 0; !memory_ && tries < kTries; ++tries)
+      memory_ = Fd::open(proc::path(proc::living_thread(pid), "mem"));
+  }
 
   /// Whether it has called `exec` or ended since. False if its memory may not be read.
   [[nodiscard]] bool was_replaced() const { return is_address_space_gone(memory_); }
