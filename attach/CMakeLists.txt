@@ -40,6 +40,7 @@ target_link_libraries(stacktap-serve PRIVATE stacktap_attach stacktap_warnings P
 set_target_properties(stacktap stacktap-serve PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${STACKTAP_BIN_DIR})
 # Where the tarball has its libraries. Unlike the newer tag, the old one serves their own dependencies too.
 set_target_properties(stacktap stacktap-serve PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/stacktap"
+                                                         BUILD_WITH_INSTALL_RPATH ON
                                                          LINK_OPTIONS LINKER:--disable-new-dtags)
 add_dependencies(stacktap stacktap_agent stacktap-serve)
 install(TARGETS stacktap stacktap-serve RUNTIME DESTINATION bin)

@@ -30,10 +30,29 @@ class OwnProcess {
 
   [[gnu::always_inline]] FrameInfo frame_at(Address address, bool interrupted) noexcept {
     FrameInfo info;
-    if (rule_cache.find(address, info) && (info.tag == session_tag_ || info.tag == checked_tag(info.tag))) [[likely]] {
-      return info;
+    return find_checked(address, info) ? info : resolve(address, interrupted);
+  }
+
+  /// Steps from a return address for as long as the cache has the rule and the stack's window the words. Returns how
+  /// many frames that was. With no call in the loop, all of its state stays in registers.
+  [[gnu::noinline]] std::size_t follow_known_frames(unwind::Frame& start) noexcept {
+    const StackReader::Window window = stack_.window();
+    const std::span<store::Id> room = frames_.room();
+    unwind::Frame frame = start;
+    std::size_t count = 0;
+    for (FrameInfo info; count < room.size() && find_checked(frame.pc - 1, info); ++count) {
+      unwind::Frame caller = frame;
+      // Two calls, so that each is compiled for its kind, with no choice left on the way to the next frame.
+      const bool stepped = info.rule.kind == RuleKind::sp_offset
+                               ? step(info.rule, caller, window)
+                               : info.rule.kind == RuleKind::fp_offset && step(info.rule, caller, window);
+      if (!stepped) break;
+      room[count] = info.location;
+      frame = caller;
     }
-    return resolve(address, interrupted);
+    frames_.filled(count);
+    start = frame;
+    return count;
   }
 
   [[gnu::always_inline]] bool read_stack(Address address, Address& value) noexcept {
@@ -71,6 +90,10 @@ class OwnProcess {
  private:
   /// A library's tag is checked once in a walk, and remembered here.
   std::uint32_t& checked_tag(std::uint32_t tag) noexcept { return checked_tags_[tag % checked_tags_.size()]; }
+
+  [[gnu::always_inline]] bool find_checked(Address address, FrameInfo& info) noexcept {
+    return rule_cache.find(address, info) && (info.tag == session_tag_ || info.tag == checked_tag(info.tag));
+  }
 
   [[nodiscard]] std::optional<LoadedModule> module_at(Address address) const noexcept {
     return modules_unsafe_ ? std::nullopt : LoadedModule::at(address);

@@ -69,18 +69,31 @@ std::uint64_t weigh_kernel_tick(ThreadState& thread, const Session& session, std
 }
 
 /// Reading the exact clock costs as much as a walk. The timer's overruns tell how far it has moved, so it is read only
-/// now and then, to make up for signals that were passed over.
-void advance_clock(CpuLedger& ledger, int overruns) noexcept {
+/// now and then, to make up for signals that were passed over. Returns that distance.
+std::uint64_t advance_clock(CpuLedger& ledger, int overruns) noexcept {
   const std::uint64_t moved = (static_cast<std::uint64_t>(overruns) + 1) * kTimerPeriod;
   const bool reads = ledger.ticks_seen++ % kTicksPerClockReading == 0 || overruns == std::numeric_limits<int>::max();
   ledger.clock = reads ? own_clock(ThreadClock::exact) : ledger.clock + moved;
+  return moved;
+}
+
+/// Adds the ticks since the thread's latest signal. Only after a long stretch can that have been more than one, in a
+/// long system call, so only then is the kernel asked.
+void count_ticks(CpuLedger& ledger, std::uint64_t moved, std::uint64_t tick) noexcept {
+  if (ledger.all_ticks != 0 && moved < tick + tick / 2) {
+    ledger.all_ticks += tick;
+    ledger.unweighed_ticks += tick;
+    return;
+  }
+  const std::uint64_t before = std::exchange(ledger.all_ticks, own_clock(ThreadClock::ticks));
+  ledger.unweighed_ticks += before == 0 ? moved : std::max(less_or_zero(ledger.all_ticks, before), tick);
 }
 
 }  // namespace
 
 std::uint64_t weigh_tick(ThreadState& thread, const Session& session, int overruns) noexcept {
   CpuLedger& ledger = thread.cpu;
-  advance_clock(ledger, overruns);
+  const std::uint64_t moved = advance_clock(ledger, overruns);
   if (store::ThreadSlot* slot = thread.slot) {
     slot->ticks.store(slot->ticks.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     const std::uint64_t period = slot->perf_period.load(std::memory_order_relaxed);
@@ -89,16 +102,14 @@ std::uint64_t weigh_tick(ThreadState& thread, const Session& session, int overru
   ledger.charged_until -= static_cast<std::uint64_t>(std::exchange(ledger.correction, 0));
   ledger.perf_seen = false;
   ledger.kernel_ticks = 0;
-  if (!is_due(thread, session, session.store.settings().tick)) return 0;
-
   // A young thread is charged in full: it may end before a steady share would have caught up.
   constexpr std::uint32_t kYoungTicks = 32;
+  const bool is_young = ledger.ticks_seen <= kYoungTicks;
+  if (!is_young) count_ticks(ledger, moved, session.store.settings().tick);
+  if (!is_due(thread, session, session.store.settings().tick)) return 0;
+
   std::uint64_t weight = less_or_zero(ledger.clock, ledger.charged_until);
-  if (ledger.ticks_seen > kYoungTicks) {
-    const std::uint64_t ticks = own_clock(ThreadClock::ticks);
-    const std::uint64_t before = std::exchange(ledger.all_ticks, ticks);
-    if (before != 0) weight = steady_share(weight, ticks - before);
-  }
+  if (!is_young) weight = steady_share(weight, std::exchange(ledger.unweighed_ticks, 0));
   ledger.charged_until += weight;
   return std::exchange(ledger.sampled, true) ? weight : weight + take_tails(thread, session);
 }

@@ -73,6 +73,13 @@ void take_cpu_sample(const Delivery& delivery, const Session& session) noexcept 
   thread.rest_until = deep ? monotonic_now() + captured.depth * kRestPerFrame : 0;
 }
 
+void take_sample(const Delivery& delivery, const Session& session) noexcept {
+  const Plan& plan = session.plan();
+  const std::size_t counter = perf_source_of(delivery.thread, delivery.info);
+  if (counter < plan.asked_count) return take_counter_sample(delivery, session, plan.asked[counter]);
+  if (plan.records(Event::cpu)) take_cpu_sample(delivery, session);
+}
+
 /// Whether the thread must keep its signal for now: the program has it blocked, and would find a perf event's samples
 /// pending. The recorder is asked to close the event, and a later tick moves the thread.
 bool must_put_off_move(ThreadState& thread, Mask real) noexcept {
@@ -111,10 +118,8 @@ void deliver(Delivery& delivery) noexcept {
   if (!session->store.sampling()) return disarm(thread);
 
   if (info.si_code != SI_TIMER && thread.slot == nullptr) return;
-  const Session now = session->in_current_period();
-  const std::size_t counter = perf_source_of(thread, info);
-  if (counter < now.plan().asked_count) return take_counter_sample(delivery, now, now.plan().asked[counter]);
-  if (now.plan().records(Event::cpu)) take_cpu_sample(delivery, now);
+  if (session->plan().has_periods) return take_sample(delivery, session->in_current_period());
+  take_sample(delivery, *session);
 }
 
 /// Returns the program's handler if the signal is for it.

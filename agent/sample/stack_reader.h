@@ -10,15 +10,27 @@ namespace stacktap::agent {
 /// first.
 class StackReader final : public unwind::Memory {
  public:
+  /// Memory that is known to be readable.
+  struct Window {
+    Address from = 0;  ///< A word that starts less than `size` after this can be read.
+    Address size = 0;
+
+    [[gnu::always_inline]] bool operator()(Address address, Address& value) const noexcept {
+      if (address - from >= size) [[unlikely]] {
+        return false;
+      }
+      __builtin_memcpy(&value, reinterpret_cast<const void*>(address), sizeof value);
+      return true;
+    }
+  };
+
   StackReader(ThreadState& thread, Address sp) noexcept : thread_(thread) { open_window(sp); }
 
   [[gnu::always_inline]] bool read(Address address, Address& value) override {
-    if (address - from_ >= size_ && !open_window(address)) [[unlikely]] {
-      return false;
-    }
-    __builtin_memcpy(&value, reinterpret_cast<const void*>(address), sizeof value);
-    return true;
+    return window_(address, value) || (open_window(address) && window_(address, value));
   }
+
+  [[nodiscard]] Window window() const noexcept { return window_; }
 
   [[nodiscard]] bool is_own_stack(Address address) const noexcept {
     return address >= thread_.stack_low && address < thread_.stack_top;
@@ -37,9 +49,8 @@ class StackReader final : public unwind::Memory {
     if (own && !found_own_) own_from_ = page;
     found_own_ = found_own_ || own;
     if (!own && is_own_stack(address)) return false;
-    from_ = page;
-    size_ = (own && page >= own_from_ ? thread_.stack_top : page + kPage) - page - (unwind::kWord - 1);
-    return address - from_ < size_;
+    window_ = {page, (own && page >= own_from_ ? thread_.stack_top : page + kPage) - page - (unwind::kWord - 1)};
+    return true;
   }
 
   /// The stack is what can be read without a gap, from its top down. Each page is probed once in a thread's life.
@@ -52,8 +63,7 @@ class StackReader final : public unwind::Memory {
   }
 
   ThreadState& thread_;
-  Address from_ = 0;  ///< A word that starts less than `size_` after this can be read.
-  Address size_ = 0;
+  Window window_;
   Address own_from_ = 0;  ///< The page at which this walk entered the thread's own stack.
   bool found_own_ = false;
 };

@@ -21,14 +21,15 @@ inline constexpr std::uint64_t kTicksPerClockReading = 16;
 
 /// How the thread's CPU time is being divided among its samples. All times are nanoseconds.
 struct CpuLedger {
-  std::uint64_t charged_until = 0;  ///< On the thread's CPU clock.
-  std::uint64_t wait = 0;           ///< Until the next sample, when the interval is longer than a tick.
-  std::uint64_t kernel_ticks = 0;   ///< The thread's kernel time at the latest tick; 0 if it was not read.
-  std::uint64_t all_ticks = 0;      ///< Its user and kernel time at the latest sample, likewise.
-  std::uint64_t passed_ticks = 0;   ///< Kernel time since the latest sample in the kernel.
-  std::uint64_t owed = 0;           ///< Weight of samples that were passed over.
-  std::int64_t correction = 0;      ///< To be spread over the next samples of the perf event.
-  std::uint64_t clock = 0;          ///< The thread's CPU clock at the latest tick.
+  std::uint64_t charged_until = 0;    ///< On the thread's CPU clock.
+  std::uint64_t wait = 0;             ///< Until the next sample, when the interval is longer than a tick.
+  std::uint64_t kernel_ticks = 0;     ///< The thread's kernel time at the latest tick; 0 if it was not read.
+  std::uint64_t all_ticks = 0;        ///< Its user and kernel time at the latest tick, likewise.
+  std::uint64_t unweighed_ticks = 0;  ///< The part of that since the latest sample.
+  std::uint64_t passed_ticks = 0;     ///< Kernel time since the latest sample in the kernel.
+  std::uint64_t owed = 0;             ///< Weight of samples that were passed over.
+  std::int64_t correction = 0;        ///< To be spread over the next samples of the perf event.
+  std::uint64_t clock = 0;            ///< The thread's CPU clock at the latest tick.
   std::uint64_t ticks_seen = 0;
   std::uint32_t tail_pool = 0;
   bool sampled = false;

@@ -24,6 +24,12 @@ class FrameBuffer {
     ++depth_;
   }
 
+  /// For adding many at once: write to the start of the room, and then say how many.
+  [[nodiscard]] std::span<store::Id> room() const noexcept {
+    return std::span(frames_).first(kMostFramesKept).subspan(std::min(depth_, kMostFramesKept));
+  }
+  void filled(std::size_t count) noexcept { depth_ += count; }
+
   [[nodiscard]] std::size_t depth() const noexcept { return depth_; }
 
   /// The stack, leaf first, with its marks. Call it once.

@@ -72,7 +72,8 @@ class RuleCache {
   static constexpr unsigned kSetBits = 14;
   /// Nearby addresses get nearby sets, so a small program touches few of the cache's pages.
   static std::size_t set_of(Address address) noexcept {
-    return (address >> 2U ^ address >> (kSetBits + 2)) & ((1U << kSetBits) - 1);
+    // A walk has `address + 1` at hand, as the return address, and waits for each step of this at every frame.
+    return (address + 1) >> 2U & ((1U << kSetBits) - 1);
   }
 
   std::array<Set, 1U << kSetBits> sets_;

@@ -45,6 +45,10 @@ class Walk {
     Frame frame{full_.pc(), full_.sp(), full_.fp()};
     bool interrupted = full_interrupted_;
     for (std::size_t depth = 0; depth < kMostFramesWalked; ++depth) {
+      // A target may take the frames that need no second thought in a loop of its own.
+      if constexpr (requires { target_.follow_known_frames(frame); }) {
+        if (!interrupted) depth += target_.follow_known_frames(frame);
+      }
       // A return address can lie in the next function, or under the next rule. The byte before it is in the call.
       const Address address = interrupted ? frame.pc : frame.pc - 1;
       const FrameInfo info = target_.frame_at(address, interrupted);
@@ -57,10 +61,8 @@ class Walk {
       // Some coroutine libraries end a stack with a null return address.
       if (info.rule.kind == RuleKind::not_code) return frame.pc == 0 && depth > 0 && !guessed_;
       target_.add(info, address, frame.sp);
-      Frame copy = frame;  // Keeps `frame` in registers.
-      const Outcome outcome = step_rare(info.rule.kind, copy, interrupted, depth);
+      const Outcome outcome = step_rare(info.rule.kind, frame, interrupted, depth);
       if (outcome != Outcome::stepped) return outcome == Outcome::root;
-      frame = copy;
       interrupted = info.rule.kind == RuleKind::signal;
     }
     return false;

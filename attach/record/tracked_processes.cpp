@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/syscall.h>
 
+#include <csignal>
 #include <cstring>
 
 #include "attach/system/clock.h"
@@ -10,6 +11,21 @@
 #include "attach/system/procfs.h"
 
 namespace stacktap {
+namespace {
+
+/// Empty if it has ended. While a second thread's `exec` takes over the process's id, these calls fail for a moment.
+Fd open_process(pid_t pid, clockid_t& clock) {
+  constexpr int kTries = 5;
+  for (int tries = 0; tries < kTries; ++tries) {
+    Fd handle(syscall(SYS_pidfd_open, pid, 0));
+    if (handle && clock_getcpuclockid(pid, &clock) == 0) return handle;
+    if (kill(pid, 0) != 0 && errno == ESRCH) break;
+    sleep_for(kMillisecond / 10);
+  }
+  return {};
+}
+
+}  // namespace
 
 bool TrackedProcesses::take_in(store::Id id) {
   const store::ProcessRecord& record = store_.processes()[id];
@@ -22,15 +38,16 @@ bool TrackedProcesses::take_in(store::Id id) {
   process.name.assign(record.name.data(), strnlen(record.name.data(), record.name.size()));
   process.pid = proc::find_process({record.pid_namespace, inner_pid});
   process.in_other_namespace = process.pid != inner_pid;
-  if (process.pid == 0 || clock_getcpuclockid(process.pid, &process.clock) != 0) return true;
+  Fd handle = process.pid != 0 ? open_process(process.pid, process.clock) : Fd();
+  if (!handle) return true;
   if (process.name.empty()) process.name = proc::name_of(process.pid);
 
   if (const auto earlier = living_.find(process.pid); earlier != living_.end()) {
     if (earlier->second > id) return true;
     forget(earlier->second);  // The image that an `exec` replaced.
   }
-  process.handle = Fd(syscall(SYS_pidfd_open, process.pid, 0));
-  if (process.handle) living_[process.pid] = id;
+  process.handle = std::move(handle);
+  living_[process.pid] = id;
   return true;
 }
 
