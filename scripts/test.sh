@@ -13,7 +13,7 @@ fi
 lists=()
 for file in scripts/packages/*.txt; do
   list=$(basename "$file" .txt)
-  [[ $list == bench || $list == lint ]] || lists+=("$list")
+  [[ $list == bench || $list == fuzz || $list == lint ]] || lists+=("$list")
 done
 scripts/install-packages.sh "${lists[@]}"
 

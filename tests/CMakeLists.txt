@@ -45,6 +45,11 @@ target_compile_definitions(test_support PRIVATE STACKTAP_BUILD_DIR="${PROJECT_BI
 target_compile_options(test_support PRIVATE -O0)
 add_dependencies(test_support stacktap test_targets)
 
+# For tests of the report library.
+add_library(profile_builder STATIC report/profile_builder.cpp)
+target_link_libraries(profile_builder PUBLIC stacktap_report)
+target_compile_options(profile_builder PRIVATE -O0)
+
 file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(part IN LISTS parts)
   cmake_path(GET part PARENT_PATH folder)

@@ -10,7 +10,6 @@
 #include "stacktap/plan.h"
 
 namespace stacktap::report {
-namespace {}  // namespace
 
 TimePoint::TimePoint(std::string_view option, std::string_view text) {
   const bool from_end = text.starts_with('-');

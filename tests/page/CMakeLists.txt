@@ -1,5 +1,5 @@
-add_library(page_profiles OBJECT profiles.cpp ../report/profile_builder.cpp)
-target_link_libraries(page_profiles PUBLIC stacktap_report)
+add_library(page_profiles OBJECT profiles.cpp)
+target_link_libraries(page_profiles PUBLIC profile_builder)
 target_compile_options(page_profiles PRIVATE -O0)
 
 stacktap_test(page_tests LABEL unit SOURCES timeline_test.cpp LIBRARIES page_profiles stacktap_report)

@@ -7,6 +7,7 @@ import './tables_test.js';
 import './inputs_test.js';
 import './diff_test.js';
 import './svg_test.js';
+import './speedscope_test.js';
 
 const browser = await launch();
 const context = await browser.newContext({ viewport: { width: 1200, height: 700 } });

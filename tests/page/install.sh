@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the browser tests' one npm package beside them, unless it is there already.
+# Installs the browser tests' npm packages beside them, unless they are there already.
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")"
 

@@ -11,8 +11,8 @@ endforeach()
 target_link_options(report_subject_stripped PRIVATE -s)
 
 stacktap_test(report_tests LABEL unit
-  SOURCES profile_builder.cpp json_test.cpp recording_test.cpp symbols_test.cpp views_test.cpp
-  LIBRARIES stacktap_report nlohmann_json::nlohmann_json rapidcheck ZLIB::ZLIB ${CMAKE_DL_LIBS})
+  SOURCES json_test.cpp recording_test.cpp symbols_test.cpp views_test.cpp
+  LIBRARIES profile_builder nlohmann_json::nlohmann_json rapidcheck ZLIB::ZLIB ${CMAKE_DL_LIBS})
 add_dependencies(report_tests report_subject_whole report_subject_stripped)
 target_compile_definitions(report_tests PRIVATE
   WHOLE_SUBJECT="$<TARGET_FILE:report_subject_whole>"
