@@ -24,7 +24,7 @@ void put_off_sampling(ThreadState& thread) noexcept {
   const Session* session = current_session;
   if (session == nullptr) return;
   withdraw(thread, *session);
-  drop_pending_sample(thread.signal);
+  drop_pending_sample(thread, thread.signal);
 }
 
 /// Returns an errno.

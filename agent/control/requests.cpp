@@ -27,7 +27,7 @@ bool is_traced() noexcept {
   return false;
 }
 
-void start(int fd, protocol::Reply& reply) noexcept {
+void start(const protocol::Request& request, int fd, protocol::Reply& reply) noexcept {
   if (is_sampling()) {
     reply.result = Result::busy;
     return;
@@ -41,7 +41,10 @@ void start(int fd, protocol::Reply& reply) noexcept {
   if (!host.interposed) {
     reap_ended_threads();
     patch_modules();
+    reply.handled_on_signal_stack = keep_greeting_off_signal_stacks();
   }
+  const int signal = store->settings().plan.signal;
+  if ((request.awaited_signals & bit_of(signal)) != 0) claim_signal(signal);
   begin_profile(*store, read_cpu_clock(CLOCK_PROCESS_CPUTIME_ID));
 }
 
@@ -76,13 +79,13 @@ void carry_out(const protocol::Request& request, int fd, protocol::Reply& reply)
     case Command::hello:
       break;
     case Command::start:
-      start(fd, reply);
+      start(request, fd, reply);
       break;
     case Command::start_unless_traced:
       if (host.interposed && is_traced()) {
         reply.result = Result::traced;
       } else {
-        start(fd, reply);
+        start(request, fd, reply);
       }
       break;
     case Command::adopt:

@@ -125,7 +125,7 @@ class ProgramSignalState {
     hidden_ = program_mask(*thread_, blocked.mask) & ~blocked.mask;
     blocked.mask |= hidden_;
     if (replaces_process) stop_sampling();
-    if (replaces_process && hidden_ != 0) drop_pending_sample(thread_->signal);
+    if (replaces_process && hidden_ != 0) drop_pending_sample(*thread_, thread_->signal);
     reveal_ignored_signals(true);
   }
 

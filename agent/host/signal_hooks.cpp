@@ -219,6 +219,14 @@ STACKTAP_HOOK(sighandler_t, sigset, (int signal, sighandler_t handler)) {
   return (mask_in(before) & bit_of(signal)) != 0 ? SIG_HOLD : previous.sa_handler;
 }
 
+// A sample could be read from the descriptor, or swallow the program's own signal.
+STACKTAP_HOOK(int, signalfd, (int fd, const sigset_t* set, int flags)) {
+  const int result = STACKTAP_NEXT(signalfd)(fd, set, flags);
+  ThreadState* thread = result >= 0 && (mask_in(*set) & bit_of(wanted_signal())) != 0 ? own_thread() : nullptr;
+  if (thread != nullptr && claim_signal(wanted_signal())) move_to_wanted_signal(*thread);
+  return result;
+}
+
 STACKTAP_HOOK(int, sigtimedwait, (const sigset_t* set, siginfo_t* info, const timespec* timeout)) {
   return wait_for_program_signal(info,
                                  [&](siginfo_t* into) { return STACKTAP_NEXT(sigtimedwait)(set, into, timeout); });

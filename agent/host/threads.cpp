@@ -209,7 +209,7 @@ void move_to_wanted_signal(ThreadState& thread) noexcept {
       wait_for_perf_to_leave(thread, *session, old_signal);
     }
   }
-  if (old_signal != 0) drop_pending_sample(old_signal);
+  if (old_signal != 0) drop_pending_sample(thread, old_signal);
 }
 
 void forget_other_threads() noexcept {

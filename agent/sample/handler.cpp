@@ -110,9 +110,12 @@ void deliver(Delivery& delivery) noexcept {
   if (moved || (ours && info.si_signo == kGreetingSignal)) retarget(thread, *session);
   if (moved && signal_before != 0 && (mask & bit_of(signal_before)) != 0) thread.former_signal = signal_before;
   if (thread.former_signal != 0 && !is_sent_by_perf(thread, thread.former_signal)) {
-    drop_pending_sample(std::exchange(thread.former_signal, 0));
+    drop_pending_sample(thread, std::exchange(thread.former_signal, 0));
   }
-  if (held_back) send_again(info);
+  if (held_back) {
+    if (info.si_code == SI_TKILL && thread.former_signal != 0) thread.held_back = info;
+    send_again(info);
+  }
   if (!ours) return;
 
   if (!session->store.sampling()) return disarm(thread);
@@ -153,17 +156,22 @@ void handle_signal(int signal, siginfo_t* info, void* context) {
   }
 }
 
-void drop_pending_sample(int signal) noexcept {
+void drop_pending_sample(ThreadState& thread, int signal) noexcept {
   const Mask only = bit_of(signal);
   const timespec at_once{};
   // A timer's signal queues beside a perf event's, and the program may have one for the thread and one for the process.
   constexpr int kMostPending = 4;
   std::array<siginfo_t, 2> programs{};
   std::size_t kept = 0;
-  for (int taken = 0; taken < kMostPending && kept < programs.size(); ++taken) {
+  int taken = 0;
+  for (; taken < kMostPending && kept < programs.size(); ++taken) {
     if (raw_syscall(SYS_rt_sigtimedwait, &only, &programs[kept], &at_once, sizeof only) != signal) break;
     if (!is_sampling_signal(programs[kept])) ++kept;
   }
+  // Equal signals merge, so a sample that came first stands for the one that was held back.
+  const bool was_swallowed = thread.held_back.si_signo == signal && taken != 0 && kept == 0;
+  if (was_swallowed) send_again(thread.held_back);
+  thread.held_back.si_signo = 0;
   for (std::size_t i = 0; i < kept; ++i) send_again(programs[i]);
 }
 

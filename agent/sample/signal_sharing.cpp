@@ -35,10 +35,13 @@ constinit std::atomic<Mask> claimed = 0;
 constinit std::atomic<Mask> in_front = 0;
 constinit std::atomic<Mask> coming_in_front = 0;
 constinit std::atomic<bool> small_signal_stacks = false;
+constinit std::atomic<bool> greets = false;
 
 bool is_handler(const struct sigaction& action) noexcept {
   return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
 }
+
+bool runs_on_signal_stack(const struct sigaction& action) noexcept { return (action.sa_flags & SA_ONSTACK) != 0; }
 
 void install_front(int signal) noexcept {
   const struct sigaction program = program_actions[signal].get();
@@ -136,11 +139,22 @@ void exchange_program_action(int signal, const struct sigaction* action, struct 
 void adjust_action(int signal, struct sigaction& action) noexcept {
   program_actions[signal].set(action);
   if (!is_handler(action)) return;
-  if (small_signal_stacks && (action.sa_flags & SA_ONSTACK) != 0) {
-    mask_in(action.sa_mask) |= bit_of(wanted_signal()) | bit_of(kGreetingSignal);
+  if (greets && runs_on_signal_stack(action)) mask_in(action.sa_mask) |= bit_of(kGreetingSignal);
+  if (small_signal_stacks && runs_on_signal_stack(action)) {
+    mask_in(action.sa_mask) |= bit_of(wanted_signal());
   } else {
     mask_in(action.sa_mask) &= ~bit_of(wanted_signal());
   }
+}
+
+Mask keep_greeting_off_signal_stacks() noexcept {
+  greets = true;
+  Mask on_signal_stack = 0;
+  reinstall_handlers([&](int signal, struct sigaction& action) {
+    adjust_action(signal, action);
+    if (runs_on_signal_stack(action)) on_signal_stack |= bit_of(signal);
+  });
+  return on_signal_stack;
 }
 
 struct sigaction as_program_set(int signal, struct sigaction installed) noexcept {
@@ -154,6 +168,7 @@ struct sigaction as_program_set(int signal, struct sigaction installed) noexcept
 }
 
 void give_signals_back() noexcept {
+  greets = false;
   reinstall_handlers([](int /*signal*/, struct sigaction& /*action*/) {});
   for_each_in_front([](int signal) {
     const struct sigaction program = program_actions[signal].get();

@@ -58,6 +58,7 @@ struct ThreadLife {
   bool stack_low_is_final = false;
   int exit_rounds = 0;
   int former_signal = 0;            ///< One that it has given back to the program, and a perf event may still send.
+  siginfo_t held_back{};            ///< The program's own of that signal, which was sent again meanwhile.
   store::Id labels = store::kNoId;  ///< In `own_labels`.
   Mask mask_when_blocked = 0;       ///< The real mask at the time, to notice when `sigreturn` or `longjmp` undoes it.
   stack_t program_signal_stack{.ss_flags = SS_DISABLE};

@@ -73,11 +73,11 @@ std::optional<Answer> ask_agent(pid_t pid, Command command) {
   return ask(Listener::agent, pid, command);
 }
 
-Answer ask_or_inject(pid_t pid, Command command, int fd, const InjectOptions& options) {
+Answer ask_or_inject(pid_t pid, const protocol::Request& request, int fd, const InjectOptions& options) {
   constexpr std::uint64_t kTries = 3;  // Each program of a chain may use up the patience.
   for (const std::uint64_t start = now();; sleep_for(200'000 + (now() - start) / 16)) {
     auto obstacle = ensure_agent(pid, options);
-    if (auto answer = obstacle ? std::nullopt : ask(Listener::agent, pid, command, fd)) return std::move(*answer);
+    if (auto answer = obstacle ? std::nullopt : ask(Listener::agent, pid, request, fd)) return std::move(*answer);
     if (!obstacle) obstacle = Obstacle{"its agent has stopped answering", "Try again", true};
     if (!obstacle->passing || now() - start > kTries * options.patience) refuse_to_attach(pid, *obstacle);
   }
@@ -91,7 +91,7 @@ int detach_tree(pid_t pid) {
     sleep_for(10 * kMillisecond);
     answer = ask_agent(pid, Command::detach);
   }
-  if (!answer && has_hooks_but_no_thread(pid)) answer = ask_or_inject(pid, Command::detach, -1, {});
+  if (!answer && has_hooks_but_no_thread(pid)) answer = ask_or_inject(pid, {.command = Command::detach}, -1, {});
   if (answer && answer->reply.result == protocol::Result::busy) {
     fail("the agent in process {} is busy. Try again", describe_process(pid));
   }

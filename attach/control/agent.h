@@ -11,7 +11,7 @@ std::optional<Answer> ask_agent(pid_t pid, protocol::Command command);
 
 /// `ask`, after injecting the agent unless it listens already. A process that is starting, or that execs meanwhile, is
 /// tried again. Throws with the cause and the way out.
-Answer ask_or_inject(pid_t pid, protocol::Command command, int fd, const InjectOptions& options);
+Answer ask_or_inject(pid_t pid, const protocol::Request& request, int fd, const InjectOptions& options);
 
 /// Detaches from a process and its descendants, and returns from how many.
 int detach_tree(pid_t pid);

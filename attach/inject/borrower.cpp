@@ -98,7 +98,11 @@ bool Borrower::has_stack_room(Address sp) {
     const proc::Mapping* stack = proc::mapping_at(process_.mappings(), sp);
     return stack != nullptr && stack->writable && sp - stack->start >= Trampoline::kStackUse;
   };
-  if (!fits()) process_.reload_mappings();
+  if (fits()) return true;
+  // The first thread's stack grows when it is touched, from outside too.
+  char byte = 0;
+  static_cast<void>(process_.read(sp - Trampoline::kStackUse, writable_bytes_of(byte)));
+  process_.reload_mappings();
   return fits();
 }
 

@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "attach/control/agent.h"
 #include "attach/control/target.h"
@@ -45,19 +46,36 @@ bool may_lack_stack_room(pid_t tid, const std::optional<proc::BlockedAt>& call,
   return stack != nullptr && (list - stack->start < kRoomyStack || has_touched(tid, stack->start, kRoomyHeadroom));
 }
 
-bool can_be_greeted(pid_t pid, pid_t tid, const proc::Status& status, const std::vector<proc::Mapping>& mappings) {
-  const auto call = proc::blocked_at(tid);
-  const bool blocks =
-      (status.number("SigBlk", 16) >> (kGreetingSignal - 1) & 1U) != 0 || (call && hides_signal_mask(*call));
-  return !blocks && (tid == pid || !may_lack_stack_room(tid, call, mappings));
+/// A program makes its signalfd early, so one with very many descriptors is not searched to the end.
+std::uint64_t signals_with_descriptors(pid_t pid) {
+  constexpr int kMostSearched = 256;
+  const pid_t tid = proc::living_thread(pid);
+  std::uint64_t signals = 0;
+  std::error_code error;
+  std::filesystem::directory_iterator entry(proc::path(tid, "fd"), error);
+  for (int count = 0; entry != end(entry) && count < kMostSearched; ++count, entry.increment(error)) {
+    if (proc::read_link(entry->path()) != "anon_inode:[signalfd]") continue;
+    signals |=
+        proc::Status::parse(proc::read(tid, "fdinfo/" + entry->path().filename().string())).number("sigmask", 16);
+  }
+  return signals;
 }
 
 }  // namespace
 
+bool Attachment::can_be_greeted(pid_t tid, const proc::Status& status,
+                                const std::vector<proc::Mapping>& mappings) const {
+  const std::uint64_t telling = handled_on_signal_stack_ | std::uint64_t{1} << (kGreetingSignal - 1);
+  const auto call = proc::blocked_at(tid);
+  const bool blocks = (status.number("SigBlk", 16) & telling) != 0 || (call && hides_signal_mask(*call));
+  return !has_fibers_ && !blocks && (tid == pid_ || !may_lack_stack_room(tid, call, mappings));
+}
+
 Attachment::Attachment(pid_t pid, int store_fd, const InjectOptions& options)
     : pid_(pid), store_fd_(store_fd), options_(options), program_(pid) {
-  const Answer started =
-      ask_or_inject(pid, options.is_child ? Command::start_unless_traced : Command::start, store_fd, options);
+  const protocol::Request request{.command = options.is_child ? Command::start_unless_traced : Command::start,
+                                  .awaited_signals = signals_with_descriptors(pid)};
+  const Answer started = ask_or_inject(pid, request, store_fd, options);
   if (started.reply.result == protocol::Result::traced) fail("process {} is traced", describe_process(pid));
   // The watch must be on the program that answered, or on one before it.
   if (ProgramWatch latest(pid); program_.was_replaced() && ask(Listener::agent, pid, Command::hello)) {
@@ -67,6 +85,7 @@ Attachment::Attachment(pid_t pid, int store_fd, const InjectOptions& options)
     fail("process {} is already being profiled. Wait for that to end, or end it with: stacktap stop {}",
          describe_process(pid), pid);
   }
+  handled_on_signal_stack_ = started.reply.handled_on_signal_stack;
   needs_threads_ = !started.reply.preloaded;
   if (!needs_threads_) return;
   try {
@@ -92,7 +111,7 @@ void Attachment::find_new_threads(const std::set<pid_t>& sampled) {
       continue;
     }
     if (mappings.empty()) mappings = proc::mappings_of(tid);
-    if (has_fibers_ || !can_be_greeted(pid_, tid, status, mappings)) {
+    if (!can_be_greeted(tid, status, mappings)) {
       const std::uint64_t cpu = proc::schedule_of(tid).value_or(proc::Schedule{}).cpu;
       unprepared_[tid] = {status.inner_id(), name, cpu, cpu};
     } else {
@@ -130,7 +149,7 @@ void Attachment::prepare_threads_that_ran(const std::set<pid_t>& sampled) {
   std::vector<pid_t> ready;
   std::vector<pid_t> to_stop;
   for (const pid_t tid : due) {
-    const bool needs_stop = has_fibers_ || mappings.empty() || !can_be_greeted(pid_, tid, proc::Status(tid), mappings);
+    const bool needs_stop = mappings.empty() || !can_be_greeted(tid, proc::Status(tid), mappings);
     (needs_stop ? to_stop : ready).push_back(tid);
   }
   if (!to_stop.empty()) {

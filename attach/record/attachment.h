@@ -39,6 +39,8 @@ class Attachment {
     bool done = false;
   };
 
+  [[nodiscard]] bool can_be_greeted(pid_t tid, const proc::Status& status,
+                                    const std::vector<proc::Mapping>& mappings) const;
   void find_new_threads(const std::set<pid_t>& sampled);
   void hook_new_libraries();
   void prepare_threads_that_ran(const std::set<pid_t>& sampled);
@@ -51,6 +53,7 @@ class Attachment {
   ProgramWatch program_;
   store::Id process_ = store::kNoId;
   bool needs_threads_ = false;
+  std::uint64_t handled_on_signal_stack_ = 0;
   bool has_fibers_ = false;
   std::uint64_t updated_at_ = 0;
   std::uint64_t searched_at_ = 0;

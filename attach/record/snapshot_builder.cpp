@@ -42,6 +42,31 @@ const char* name_of(Unit unit) {
   return unit == Unit::bytes ? "bytes" : "count";
 }
 
+/// No real count comes near overflowing, so one that does is the program's scribble.
+void clear_absurd_counts(report::Run& run) {
+  constexpr std::uint64_t kMost = std::uint64_t{1} << 60U;
+  std::vector<std::uint64_t> room(run.events.size(), kMost);
+  bool cleared = false;
+  const auto check = [&](std::uint64_t& count, std::uint64_t& left) {
+    if (count > left) count = 0, cleared = true;
+    left -= count;
+  };
+  for (report::Total& total : run.totals) {
+    for (std::uint64_t* count : {&total.samples, &total.weight}) check(*count, room[total.event]);
+  }
+  std::ranges::fill(room, kMost);
+  for (report::TimedSample& sample : run.timeline) check(sample.weight, room[run.totals[sample.total].event]);
+  std::uint64_t left = kMost;
+  for (report::Event& event : run.events) {
+    for (report::Loss& loss : event.losses) check(loss.samples, left);
+  }
+  for (report::Usage& usage : run.activity.usages) {
+    for (std::uint64_t& count : usage.counts.values) check(count, left);
+  }
+  if (cleared)
+    run.notes.emplace_back("The program has written over the profile's memory, so trust none of the figures.");
+}
+
 }  // namespace
 
 SnapshotBuilder::SnapshotBuilder(const store::Store& store, const TrackedProcesses& processes,
@@ -282,6 +307,7 @@ report::Snapshot SnapshotBuilder::finish() && {
   report::Run& run = snapshot_.run;
   const Index cpu = events_[index_of(Event::cpu)];
   const Index wall = events_[index_of(Event::wall)];
+  clear_absurd_counts(run);
   if (wall == kNone) return std::move(snapshot_);
   const bool keeps_cpu = std::ranges::count(store_.settings().plan.events(), Event::cpu) != 0;
   std::map<Index, Index> running;  // By the labels that it adds to.

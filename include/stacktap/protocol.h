@@ -55,13 +55,15 @@ struct Reply {
   std::int32_t error = 0;  ///< An errno, when `failed`.
   bool sampling = false;
   bool preloaded = false;  ///< The agent was there before the program's first thread, and cannot leave.
-  ThreadList threads;      ///< For `detach`: those whose mask is not yet their own.
+  std::uint64_t handled_on_signal_stack = 0;  ///< For `start`, a mask. A thread that blocks one may be in its handler.
+  ThreadList threads;                         ///< For `detach`: those whose mask is not yet their own.
 };
 
 struct Request {
   std::uint32_t version = store::kInterfaceVersion;
   Command command = Command::hello;
   store::Secret secret{};
+  std::uint64_t awaited_signals = 0;  ///< For `start`, a mask: those that the program has a signalfd for.
   ThreadList threads;
 };
 

@@ -44,7 +44,7 @@ TEST_CASE("four threads on one CPU want four times its time, and their names sta
   CHECK(std::stod(total.at("concurrency")) < 1.05);
   CHECK(std::stod(total.at("wanted_ms")) == Approx(4000).epsilon(0.1));
   CHECK(total.at("threads_wanted") == "4");
-  CHECK(total.at("hottest_function") == "\"phase_one\"");
+  CHECK(total.at("hottest_function") == "\"work(unsigned long)\"");  // It is inlined.
   CHECK(csv_rows(desk, {"--by", "cpu"}).at(0).at("faults") == "-");
 
   CHECK_THAT(view(desk, {"-o", "csv"}), Contains(R"(,"'=1+1",)") && Contains(R"(,"a,""b""",)"));
