@@ -223,7 +223,9 @@ STACKTAP_HOOK(sighandler_t, sigset, (int signal, sighandler_t handler)) {
 STACKTAP_HOOK(int, signalfd, (int fd, const sigset_t* set, int flags)) {
   const int result = STACKTAP_NEXT(signalfd)(fd, set, flags);
   ThreadState* thread = result >= 0 && (mask_in(*set) & bit_of(wanted_signal())) != 0 ? own_thread() : nullptr;
-  if (thread != nullptr && claim_signal(wanted_signal())) move_to_wanted_signal(*thread);
+  if (thread == nullptr) return result;
+  claim_signal(wanted_signal());
+  move_to_wanted_signal(*thread);
   return result;
 }
 

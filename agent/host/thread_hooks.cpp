@@ -26,7 +26,6 @@ struct Start {
   const Start start{prepared.start_routine, prepared.start_argument};
   if (host.filtered) return start;
   SignalsBlocked blocked;
-  blocked.mask |= prepared.inherited_block;
   if (host.dormant) {
     free_state(prepared);
   } else if (ThreadState* thread = settle_own_thread(blocked.mask, &prepared)) {
@@ -49,10 +48,13 @@ int create_watched(Routine routine, void* argument, bool inherits_mask, Create c
   if (prepared == nullptr) return create(routine, argument);
   prepared->start_routine = routine;
   prepared->start_argument = argument;
-  if (const ThreadState* parent = this_thread; parent != nullptr && parent->program_blocks_signal && inherits_mask) {
-    prepared->inherited_block = program_mask(*parent, change_mask(SIG_BLOCK, 0)) & bit_of(parent->signal);
-  }
+  // The new thread must have the program's mask from its first instruction, or it could swallow a signal.
+  const ThreadState* parent = inherits_mask ? this_thread : nullptr;
+  const Mask real = parent != nullptr && parent->program_blocks_signal ? change_mask(SIG_BLOCK, 0) : ~Mask{0};
+  const Mask hidden = parent != nullptr ? program_mask(*parent, real) & ~real : 0;
+  if (hidden != 0) change_mask(SIG_BLOCK, hidden);
   const int result = create(run_thread, prepared);
+  if (hidden != 0) change_mask(SIG_UNBLOCK, hidden);
   if (result != 0) free_state(*prepared);
   return result;
 }

@@ -108,7 +108,10 @@ void deliver(Delivery& delivery) noexcept {
   }
   const bool moved = session != nullptr && thread.signal != signal_before;
   if (moved || (ours && info.si_signo == kGreetingSignal)) retarget(thread, *session);
-  if (moved && signal_before != 0 && (mask & bit_of(signal_before)) != 0) thread.former_signal = signal_before;
+  // A sample could be left pending on the old signal, if the program has blocked it or does so next.
+  if (moved && signal_before != 0 && ((mask & bit_of(signal_before)) != 0 || is_sent_by_perf(thread, signal_before))) {
+    thread.former_signal = signal_before;
+  }
   if (thread.former_signal != 0 && !is_sent_by_perf(thread, thread.former_signal)) {
     drop_pending_sample(thread, std::exchange(thread.former_signal, 0));
   }

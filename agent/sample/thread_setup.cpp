@@ -32,7 +32,9 @@ void arm(ThreadState& thread, const Session& session) noexcept {
   } else if (error != -EINVAL) {  // EINVAL: it needs none, or has ended.
     session.note(store::Notice::no_timer, -error);
   }
-  if (thread.slot != nullptr && thread.settled && thread.has_own_tls) thread.slot->signal = event.sigev_signo;
+  // A thread that is about to change its signal gets no perf event yet, which it would have to wait for.
+  const bool takes_perf = thread.settled && thread.has_own_tls && thread.signal == wanted_signal();
+  if (thread.slot != nullptr && takes_perf) thread.slot->signal = event.sigev_signo;
 }
 
 }  // namespace

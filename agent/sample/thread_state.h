@@ -50,7 +50,6 @@ struct ThreadLife {
   // Set by the creating thread.
   void* (*start_routine)(void*) = nullptr;
   void* start_argument = nullptr;
-  Mask inherited_block = 0;  ///< The signal that the program believes the new thread inherits as blocked.
 
   // Set by the thread itself.
   bool has_own_tls = false;  ///< False for a thread that glibc did not start.
