@@ -1,11 +1,14 @@
 # The probes are the programs that the benchmark measures.
-foreach(probe events gaps memory signals start stops walk)
+foreach(probe events gaps labels memory signals start stops walk)
   stacktap_target(bench_${probe} probes/${probe}.cpp)
 endforeach()
 target_link_libraries(bench_walk PRIVATE stacktap_sample stacktap_unwind)
+target_link_libraries(bench_labels PRIVATE stacktap_agent)
 
-add_executable(bench main.cpp figure.cpp delays.cpp events.cpp programs.cpp sampling.cpp)
-target_link_libraries(bench PRIVATE test_support stacktap_report)
+file(GLOB sections CONFIGURE_DEPENDS *.cpp)
+add_executable(bench ${sections})
+target_link_libraries(bench PRIVATE llvm_agreement page_profiles profile_builder)
 target_compile_definitions(bench PRIVATE STACKTAP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(bench PRIVATE -O0)
 stacktap_compile_by_folder(bench)
+add_dependencies(bench write_profile)

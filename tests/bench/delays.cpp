@@ -81,9 +81,9 @@ void start_section() {
     return median(with.to_main) - median(without.to_main);
   };
   const Peer peer{"gperftools", later(gperftools, through_env)};
-  print({"Later in `main`: a child under `run`", later(child, plain), "ms", peer, at_most(2)});
-  print({"Later in `main`: under `STACKTAP=`", later(preloaded, through_env), "ms", peer, at_most(2)});
-  print({"Later in `main`: the command of `run`", later(command, plain), "ms", peer});
+  print({"Later in `main`: a child under `run`", later(child, plain), "ms", peer, at_most(1)});
+  print({"Later in `main`: under `STACKTAP=`", later(preloaded, through_env), "ms", peer, at_most(1)});
+  print({"Later in `main`: the command of `run`", later(command, plain), "ms", peer, at_most(1)});
   print({"All that `run` adds to an empty program",
          median(command.to_end) - median(plain.to_end),
          "ms",

@@ -1,4 +1,4 @@
-// What the events other than `cpu` cost.
+// What the hooks and the events other than `cpu` cost.
 #include "tests/bench/figure.h"
 #include "tests/bench/measuring.h"
 #include "tests/bench/sections.h"
@@ -20,6 +20,28 @@ void compare_loop(const std::string& name, const std::string& loop, const Argume
 }
 
 }  // namespace
+
+void thread_section() { compare_loop("creating and joining a thread", "thread", {}, 1.3); }
+
+void labels_section() {
+  print({"switching a thread's labels", numbers_from({test::target("bench_labels")}).at(0), "ns"});
+}
+
+void idle_section() {
+  const test::Process program({"env", "LD_PRELOAD=" + test::agent(), "sleep", "60"});
+  const auto turns_on_cpu = [&] {
+    Numbers turns;
+    for (const auto& thread : std::filesystem::directory_iterator("/proc/" + program.id() + "/task")) {
+      turns.push_back(numbers_in(test::read_file(thread.path() / "schedstat")).at(2));
+    }
+    require(turns.size() == 2, "the agent's thread is missing");
+    return turns[0] + turns[1];
+  };
+  sleep(1);
+  const double before = turns_on_cpu();
+  sleep(5);
+  print({"wake-ups of an idle preloaded agent in 5 s", turns_on_cpu() - before, "", {}, at_most(0)});
+}
 
 void alloc_section() {
   compare_loop("malloc and free of 64 bytes, -e alloc", "malloc", {"-e", "alloc"}, 1.25);

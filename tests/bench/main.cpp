@@ -20,12 +20,37 @@ struct Section {
   bool only_when_named = false;
 };
 
+constexpr bool kSlow = true;
 constexpr std::array kSections{
-    Section{"walk", walk_section},     Section{"sample", sample_section},   Section{"interrupt", interrupt_section},
-    Section{"memory", memory_section}, Section{"attach", attach_section},   Section{"start", start_section},
-    Section{"alloc", alloc_section},   Section{"lock", lock_section},       Section{"wall", wall_section},
-    Section{"redis", redis_section},   Section{"python", python_section},   Section{"xz", xz_section},
-    Section{"nginx", nginx_section},   Section{"make", make_section, true},
+    Section{"walk", walk_section},
+    Section{"sharing", sharing_section},
+    Section{"sample", sample_section},
+    Section{"interrupt", interrupt_section},
+    Section{"memory", memory_section},
+    Section{"size", size_section},
+    Section{"attach", attach_section},
+    Section{"start", start_section},
+    Section{"thread", thread_section},
+    Section{"idle", idle_section},
+    Section{"labels", labels_section},
+    Section{"alloc", alloc_section},
+    Section{"lock", lock_section},
+    Section{"wall", wall_section},
+    Section{"redis", redis_section},
+    Section{"python", python_section},
+    Section{"xz", xz_section},
+    Section{"nginx", nginx_section},
+    Section{"report", report_section},
+    Section{"import", import_section},
+    Section{"merge", merge_section},
+    Section{"page", page_section},
+    Section{"make", make_section, kSlow},
+    Section{"loop", loop_section, kSlow},
+    Section{"range", range_section, kSlow},
+    Section{"spike", spike_section, kSlow},
+    Section{"diff", diff_section, kSlow},
+    Section{"symbols", symbols_section, kSlow},
+    Section{"large_binary", large_binary_section, kSlow},
 };
 
 }  // namespace

@@ -45,6 +45,27 @@ inline double median(Numbers values) {
   return values.at(values.size() / 2);
 }
 
+/// For a command that may take longer than a Process waits.
+inline std::string output_of_long(const Arguments& command, const test::Launch& launch = {}) {
+  const test::Scratch scratch;
+  test::Process process(
+      Arguments{"sh", "-c", R"("$@"; status=$?; touch "$0"; exit $status)", scratch / "ended"} + command, launch);
+  test::eventually([&] { return std::filesystem::exists(scratch / "ended"); }, std::chrono::hours(1));
+  return output_of(process.wait());
+}
+
+struct Effort {
+  double seconds;
+  double megabytes;  ///< Resident, at the peak.
+};
+
+inline Effort effort_of(const Arguments& command) {
+  const test::Scratch scratch;
+  output_of_long(Arguments{"/usr/bin/time", "-f", "%e %M", "-o", scratch / "time"} + command);
+  const Numbers numbers = numbers_in(test::read_file(scratch / "time"));
+  return {numbers.at(0), numbers.at(1) / kKilobyte};
+}
+
 /// A recording in a scratch directory.
 class Recording {
  public:

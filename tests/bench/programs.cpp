@@ -20,6 +20,8 @@ using test::User;
 /// Runs a workload behind `profiler`, the start of a command line.
 using Workload = std::function<void(const Arguments& profiler, User user)>;
 
+using Watch = std::function<void(pid_t server, pid_t profiler)>;
+
 std::vector<User> both_users() {
   return geteuid() == 0 ? std::vector{User::own, User::unprivileged} : std::vector{User::unprivileged};
 }
@@ -34,11 +36,14 @@ double seconds_in_times(std::string times) {
   return seconds;
 }
 
+/// The start of a command line that writes the CPU time of the rest to `file`.
+Arguments timed_into(const std::string& file) { return {"bash", "-c", R"("$@" && LC_ALL=C && times > "$0")", file}; }
+
 /// Returns the size of the recording.
 double print_health(const std::string& program, const Workload& workload, User user) {
   const Recording recording;
   const std::string times = recording.file() + ".times";
-  workload(recording.run() + Arguments{"bash", "-c", R"("$@" && LC_ALL=C && times > "$0")", times}, user);
+  workload(recording.run() + timed_into(times), user);
 
   const report::Health health = report::assess(recording.read(), 0);
   const Peer usage{"getrusage", seconds_in_times(test::read_file(times))};
@@ -66,25 +71,40 @@ std::string free_port() {
 }
 
 /// Runs `server`, and `client` from when the server listens and has written server.pid. Then it ends the server.
-void serve(const Arguments& server, const test::Launch& launch, const Arguments& client) {
+void serve(
+    const Arguments& server, const test::Launch& launch, const Arguments& client,
+    const Watch& while_loaded = [](pid_t, pid_t) {}) {
   constexpr int kTimedOut = 124;
   test::Process process(server, launch);
   const auto pid = [&] { return numbers_in(test::read_file(launch.directory + "/server.pid")); };
   const bool listens = test::eventually([&] { return !pid().empty(); }, 20s);
   require(listens, "the server did not start: " + process.out() + process.err());
-  const test::Outcome load = test::run(client);
+  test::Process loading(client);
+  while_loaded(static_cast<pid_t>(pid().at(0)), process.pid());
+  const test::Outcome load = loading.wait();
+  require(load.err.find("rror") == std::string::npos, "a request failed: " + load.err);
   require(load.status == 0 || load.status == kTimedOut, "the client failed: " + load.err);
   kill(static_cast<pid_t>(pid().at(0)), SIGTERM);
   output_of(process.wait());
 }
 
-void run_redis(const Arguments& profiler, User user) {
+void load_redis(const Arguments& profiler, User user, int seconds, const Watch& watch) {
   const test::Scratch directory;
   const std::string port = free_port();
-  serve(profiler +
-            Arguments{"redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--pidfile", "server.pid"},
-        {.directory = directory.path(), .user = user},
-        {"timeout", "10", "redis-benchmark", "-h", "127.0.0.1", "-p", port, "-n", "20000", "-l", "-q"});
+  serve(
+      profiler +
+          Arguments{"redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--pidfile", "server.pid"},
+      {.directory = directory.path(), .user = user},
+      {"timeout", std::to_string(seconds), "redis-benchmark", "-h", "127.0.0.1", "-p", port, "-n", "20000", "-l", "-q"},
+      watch);
+}
+
+void run_redis(const Arguments& profiler, User user) {
+  load_redis(profiler, user, 10, [](pid_t, pid_t) {});
+}
+
+double resident_megabytes(pid_t pid) {
+  return numbers_in(test::read_file(fmt::format("/proc/{}/statm", pid))).at(1) * getpagesize() / kMegabyte;
 }
 
 void run_nginx(const Arguments& profiler, User user) {
@@ -106,10 +126,7 @@ void run_make(const Arguments& profiler, User user) {
   const test::Scratch build;
   const test::Launch launch{.environment = {"CCACHE_DISABLE=1"}, .directory = build.path(), .user = user};
   output_of(test::run({"cmake", "-G", "Unix Makefiles", STACKTAP_SOURCE_DIR}, launch));
-  // The process's own limit on waiting is too short for a build.
-  test::Process make(profiler + Arguments{"sh", "-c", "make -j2; status=$?; touch ended; exit $status"}, launch);
-  test::eventually([&] { return std::filesystem::exists(build / "ended"); }, 1h);
-  output_of(make.wait());
+  output_of_long(profiler + Arguments{"make", "-j2"}, launch);
 }
 
 }  // namespace
@@ -121,6 +138,42 @@ void redis_section() {
   run_redis(under_perf(directory / "perf.data"), User::own);
   const Peer perf{"perf", static_cast<double>(std::filesystem::file_size(directory / "perf.data")) / kKilobyte};
   print({"redis: recording of ten seconds", size / kKilobyte, "KB", perf, at_most(200)});
+  run_redis({test::helper(), "run", "-f", directory / "redis.html", "--"}, User::own);
+  print({"redis: page of ten seconds",
+         static_cast<double>(std::filesystem::file_size(directory / "redis.html")) / kKilobyte,
+         "KB",
+         {},
+         at_most(150)});
+}
+
+void loop_section() {
+  constexpr int kMinutes = 20;
+  const test::Scratch directory;
+  std::array<Numbers, 2> resident;
+  const Arguments profiler{test::helper(), "run", "--loop", "5s", "-f", directory / "%n.stacktap", "--"};
+  load_redis(profiler + timed_into(directory / "times"), User::unprivileged, 60 * kMinutes,
+             [&](pid_t server, pid_t recorder) {
+               for (int minute = 0; minute < kMinutes; ++minute) {
+                 sleep(60);
+                 // The load fills and empties redis's own heap by turns, so of the server only the store is counted.
+                 const std::string status = test::read_file(fmt::format("/proc/{}/status", server));
+                 resident[0].push_back(numbers_in(status.substr(status.find("RssShmem:") + 9)).at(0) / kKilobyte);
+                 resident[1].push_back(resident_megabytes(recorder));
+               }
+             });
+  const test::JsonReport all(output_of(test::stacktap({"report", "-o", "json", directory.path()})));
+  print({"redis, 20 minutes of --loop 5s: CPU of the periods",
+         all.total / 1e9,
+         "s",
+         {"getrusage", seconds_in_times(test::read_file(directory / "times"))},
+         percent_from_peer(2)});
+  print(
+      {"the store, resident at the end", resident[0].back(), "MB", {"at 5 minutes", resident[0][4]}, times_peer(1.1)});
+  print({"the recorder, resident at the end",
+         resident[1].back(),
+         "MB",
+         {"at 5 minutes", resident[1][4]},
+         times_peer(1.1)});
 }
 
 void python_section() {

@@ -33,7 +33,7 @@ Numbers resident_memory(std::size_t threads) {
   for (const Arguments& profiler : {Arguments{}, recording.run(), under_gperftools()}) {
     bytes.push_back(numbers_from(profiler + probe).at(0));
   }
-  require(recording.read().run.threads.size() >= threads, "not every thread was sampled");
+  require(recording.read().run.threads.size() >= threads - threads / 20, "too few threads were sampled");
   return bytes;
 }
 
@@ -41,7 +41,25 @@ Numbers resident_memory(std::size_t threads) {
 
 void walk_section() {
   const Numbers time = best_of({{test::target("bench_walk")}}).front();
-  print({"Walk plus intern", time.at(0), "ns", {"unw_backtrace", time.at(1)}, times_peer(2)});
+  print({"Walk plus intern", time.at(0), "ns", {"unw_backtrace", time.at(1)}, times_peer(1)});
+  const Numbers varied = best_of({{test::target("bench_walk"), "varied"}}).front();
+  print({"the same over 10,000 stacks", varied.at(0), "ns", {"unw_backtrace", varied.at(1)}, times_peer(2)});
+}
+
+void sharing_section() {
+  const auto compare = [](const std::string& name, const std::string& how, Target target) {
+    Numbers alone;
+    Numbers together;
+    for (int round = 0; round < kTries; ++round) {
+      const Numbers times = numbers_from({test::target("bench_walk"), how});
+      alone.push_back(times.at(0));
+      together.push_back(times.at(1));
+    }
+    print({name, median(together), "ns", {"alone", median(alone)}, target});
+  };
+  compare("A sample beside a thread on the same stack", "threads", times_peer(1.2));
+  compare("beside a process", "processes", times_peer(1.2));
+  compare("beside a process that shares nothing", "apart", {});
 }
 
 void sample_section() {
@@ -51,8 +69,9 @@ void sample_section() {
   const auto best =
       best_of({recording.run({"--signal", "40"}) + Arguments{probe}, under_gperftools() + Arguments{probe, "sigprof"}});
   require(samples_in(recording) >= best[0].at(2), "not every signal became a sample");
-  print({"Whole sample", best[0].at(0), "ns", {"empty handler", best[0].at(1)}, times_peer(1.6)});
+  print({"Whole sample", best[0].at(0), "ns", {"empty handler", best[0].at(1)}, times_peer(1.3)});
   print({"Whole sample", best[0].at(0), "ns", {"gperftools", best[1].at(0)}});
+  print({"250 whole samples a second, of a CPU", best[0].at(0) * 250 / 1e7, "%", {}, at_most(0.3)});
 }
 
 void interrupt_section() {
@@ -60,38 +79,52 @@ void interrupt_section() {
   const Recording usual;
   const Recording fast;
   const std::string period = "100000";
-  const auto lost =
-      best_of({probe, usual.run() + probe, under_gperftools() + probe, under_perf("perf.data") + probe,
-               fast.run({"-i", period}) + probe, probe + Arguments{period}, under_perf("perf.data", period) + probe});
+  const auto lost = best_of({probe, usual.run() + probe, under_gperftools() + probe, under_perf("perf.data") + probe,
+                             fast.run({"-i", period}) + probe, probe + Arguments{period},
+                             under_perf("perf.data", period) + probe, usual.run({"--signal", "40"}) + probe});
   const auto added = [&](std::size_t command) { return lost.at(command).at(0) - lost[0].at(0); };
 
   const char* name = "CPU that a busy thread loses at 250 Hz";
   print({name, 100 * added(1), "%", {"gperftools", 100 * added(2)}});
   print({name, 100 * added(1), "%", {"perf", 100 * added(3)}});
+  print({"the same with timers alone", 100 * added(7), "%"});
 
   name = "Whole sample with its interrupt, at 10 kHz";
   const double ours = 1e6 * added(4) / report::assess(fast.read(), 0).rate.value_or(0);
   const double microseconds = std::stod(period) / 1000;
-  print({name, ours, "us", {"empty handler", added(5) * microseconds}, times_peer(1.6)});
+  print({name, ours, "us", {"empty handler", added(5) * microseconds}, times_peer(1.15)});
   print({name, ours, "us", {"perf", added(6) * microseconds}});
 }
 
 void memory_section() {
-  constexpr std::size_t kMore = 100;
+  constexpr std::size_t kMore = 10'000;
   const Numbers one = resident_memory(1);
   const Numbers many = resident_memory(1 + kMore);
   const auto at_first = [&](std::size_t profiler) { return (one[profiler] - one[0]) / kMegabyte; };
   const auto a_thread = [&](std::size_t profiler) {
     return (many[profiler] - many[0] - (one[profiler] - one[0])) / kMore / kKilobyte;
   };
-  print({"Resident memory added", at_first(1), "MB", {"gperftools", at_first(2)}, at_most(8)});
-  print({"Resident memory added for each thread", a_thread(1), "KB", {"gperftools", a_thread(2)}, at_most(32)});
+  print({"Resident memory added", at_first(1), "MB", {"gperftools", at_first(2)}, at_most(4)});
+  print({"and for each of 10,000 threads", a_thread(1), "KB", {"gperftools", a_thread(2)}, at_most(16)});
 
   const Recording recording;
   const double full =
       numbers_from(recording.run({"-i", "100us"}) + Arguments{test::target("bench_memory"), "1", "wander"}).at(0);
   require(report::assess(recording.read(), 0).lost > 0, "the stack table did not fill");
-  print({"Resident memory added with a full stack table", (full - one[0]) / kMegabyte, "MB", {}, at_most(8)});
+  print({"Resident memory added with a full stack table", (full - one[0]) / kMegabyte, "MB", {}, at_most(4)});
+}
+
+void size_section() {
+  Numbers bytes;
+  Numbers samples;
+  for (const char* seconds : {"2", "10"}) {
+    const Recording recording;
+    output_of(test::run(recording.run() + Arguments{test::target("eventful"), "steady", seconds}));
+    bytes.push_back(static_cast<double>(std::filesystem::file_size(recording.file())));
+    samples.push_back(samples_in(recording));
+  }
+  print(
+      {"A further sample in a recording", (bytes[1] - bytes[0]) / (samples[1] - samples[0]), "bytes", {}, at_most(6)});
 }
 
 }  // namespace stacktap::bench

@@ -5,12 +5,15 @@ namespace stacktap::bench {
 
 // sampling.cpp
 void walk_section();
+void sharing_section();
 void sample_section();
 void interrupt_section();
 void memory_section();
+void size_section();
 
 // programs.cpp
 void redis_section();
+void loop_section();
 void python_section();
 void xz_section();
 void nginx_section();
@@ -21,8 +24,28 @@ void attach_section();
 void start_section();
 
 // events.cpp
+void thread_section();
+void labels_section();
+void idle_section();
 void alloc_section();
 void lock_section();
 void wall_section();
+
+// reading.cpp
+void report_section();
+void range_section();
+void import_section();
+void merge_section();
+
+// answers.cpp
+void spike_section();
+void diff_section();
+
+// naming.cpp
+void symbols_section();
+void large_binary_section();
+
+// page.cpp
+void page_section();
 
 }  // namespace stacktap::bench

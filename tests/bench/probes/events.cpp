@@ -78,5 +78,6 @@ int main(int argc, char** argv) {
   if (loop == "malloc") std::printf("%f\n", median_round(1, 21, 1'000'000, [] { allocate_and_free(); }));
   if (loop == "uncontended") std::printf("%f\n", median_round(1, 21, 1'000'000, [] { lock_and_unlock(); }));
   if (loop == "contended") std::printf("%f\n", median_round(4, 9, 50'000, [] { hold_briefly(); }));
+  if (loop == "thread") std::printf("%f\n", median_round(1, 21, 500, [] { std::thread([] {}).join(); }));
   if (loop == "idle" && argc > 3) idle(std::stoi(argv[2]), std::stod(argv[3]));
 }

@@ -30,7 +30,7 @@ bool wanders = false;
 }
 
 void* work_and_stay(void* /*unused*/) {
-  const std::int64_t cpu = wanders ? 4'000'000'000 : 25'000'000;
+  const std::int64_t cpu = wanders ? 4'000'000'000 : 8'000'000;
   for (std::uint64_t path = 0; nanoseconds_on(CLOCK_THREAD_CPUTIME_ID) < cpu; path += wanders ? 1 : 0) {
     follow(path, kStackDepth);
   }
