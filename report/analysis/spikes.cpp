@@ -15,6 +15,7 @@ using Series = std::vector<double>;  ///< By bin.
 
 constexpr std::uint64_t kShortestBin = 50'000'000;
 constexpr std::size_t kMostBins = 2048;
+constexpr std::size_t kMostInBin = 64;
 constexpr std::uint64_t kShortestSpike = 2 * kShortestBin;
 constexpr std::uint64_t kStartOrEnd = 3 * kShortestBin;
 constexpr std::size_t kMostAlike = 3;
@@ -123,7 +124,6 @@ class SpikeFinder {
 
   /// A bin's mix is judged by some of its samples, so that the work does not grow with the run.
   void tally_bins() {
-    constexpr std::size_t kMostInBin = 128;
     // A thread that sleeps for long is looked at seldom, and then gets all that time at once.
     const Event& event = run_.events[event_];
     const std::uint64_t heaviest = event.name == "wall" && event.interval != 0 ? 8 * event.interval : UINT64_MAX;
@@ -229,8 +229,9 @@ class SpikeFinder {
       if (2 * weight > total_weight_) continue;
       const double inside = interval.sum(own) / weight;
       const double outside = std::max(all - interval.sum(own), 0.0) / (total_weight_ - weight);
+      const double judged = std::min(samples_in(weight), kMostInBin * interval.length());
       if (inside >= outside + kLeastShareRise)
-        add(Spike::Kind::mix, interval, inside, outside, samples_in(weight) * divergence(inside, outside));
+        add(Spike::Kind::mix, interval, inside, outside, judged * divergence(inside, outside));
     }
   }
 

@@ -13,7 +13,7 @@
 namespace stacktap::report {
 namespace {
 
-// docs/time.md has the types. Optional numbers are one more than their value, and absent if unknown.
+// docs/recording-format.md has the types. Optional numbers are one more than their value, and absent if unknown.
 enum ActivityField : std::uint8_t { kTimelineStart = 1, kMachine, kProcess, kThread, kUsages };
 enum MachineField : std::uint8_t { kCpus = 1, kMemory, kKernel, kMachineKnown };
 enum ProcessField : std::uint8_t { kPid = 1, kParent, kProcessName, kStart, kEnd, kStatus, kProcessKnown };

@@ -1,6 +1,7 @@
 // Builds a stack tree in which equal prefixes are stored once.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <utility>
@@ -11,16 +12,23 @@
 namespace stacktap::report {
 
 /// A report interns millions of nodes, so this is an open-addressed table: a node-based map would allocate for each.
+/// Most nodes come straight after their parent. They are found there, and stay out of the table.
 class StackInterner {
  public:
   /// The node for `location` called from `parent` (kNone for a root), added if it is new.
   Index intern(Index parent, Index location) {
     const StackNode node{.location = location, .parent = parent};
+    const auto added = static_cast<Index>(nodes_.size());
+    const Index next = parent + 1;  // 0 for a root.
+    if (next == added && next >= first_unused_next_) return nodes_.push_back(node), added;
+    if (next < added && nodes_[next].parent == parent && nodes_[next].location == location) return next;
+
     Index& slot = slot_for(node);
     if (slot != kNone) return slot;
-    const Index added = slot = static_cast<Index>(nodes_.size());
+    slot = added;
+    first_unused_next_ = std::max(first_unused_next_, std::uint64_t{next} + 1);
     nodes_.push_back(node);
-    if (nodes_.size() * 2 > slots_.size()) grow();
+    if (++slots_used_ * 2 > slots_.size()) grow();
     return added;
   }
 
@@ -39,12 +47,15 @@ class StackInterner {
   }
 
   void grow() {
-    slots_.assign(slots_.size() * 4, kNone);
-    for (Index index = 0; index < nodes_.size(); ++index) slot_for(nodes_[index]) = index;
+    for (const Index index : std::exchange(slots_, std::vector<Index>(slots_.size() * 4, kNone))) {
+      if (index != kNone) slot_for(nodes_[index]) = index;
+    }
   }
 
   std::vector<StackNode> nodes_;
   std::vector<Index> slots_ = std::vector<Index>(256, kNone);  ///< Its size is a power of two.
+  std::size_t slots_used_ = 0;
+  std::uint64_t first_unused_next_ = 0;  ///< Any two numbers may be interned, so a "parent" need not exist yet.
 };
 
 }  // namespace stacktap::report

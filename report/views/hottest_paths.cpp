@@ -1,8 +1,8 @@
 #include "report/views/hottest_paths.h"
 
 #include <algorithm>
+#include <unordered_map>
 
-#include "report/model/interned.h"
 #include "report/text/short_name.h"
 
 namespace stacktap::report {
@@ -69,11 +69,17 @@ std::vector<HotPath> hottest_paths(const CallTree& tree, std::size_t count, std:
   names.reserve(tree.frames.size());
   for (const Frame& frame : tree.frames) names.push_back(short_name(frame.label, width / 2));
 
-  Interned<std::pair<Index, Cost>, Layout> merged;
-  for (const Index leaf : tree.leaves()) {
-    merged[merged.intern({lay_out(tree, names, leaf, width)}, {leaf, {}})].second += tree.nodes[leaf].self;
+  // In the tree's order, neighbouring leaves share most of their frames, and so the cache.
+  std::vector<std::pair<Index, Cost>> heaviest;
+  std::unordered_map<std::string, std::size_t> by_layout;
+  for (Index leaf = 0; leaf < tree.nodes.size(); ++leaf) {
+    if (tree.nodes[leaf].self.empty()) continue;
+    const Layout layout = lay_out(tree, names, leaf, width);
+    const std::string key(reinterpret_cast<const char*>(layout.data()), layout.size() * sizeof(Index));
+    const auto [entry, is_new] = by_layout.try_emplace(key, heaviest.size());
+    if (is_new) heaviest.emplace_back(leaf, Cost());
+    heaviest[entry->second].second += tree.nodes[leaf].self;
   }
-  auto heaviest = std::move(merged).take();
   std::ranges::stable_sort(heaviest, std::greater(), [](const auto& path) { return path.second.weight; });
   heaviest.resize(std::min(count, heaviest.size()));
 

@@ -7,6 +7,7 @@
 
 #include "report/formats/gzip.h"
 #include "report/model/merger.h"
+#include "report/model/stack_interner.h"
 #include "tests/report/profile_builder.h"
 #include "tests/support/property.h"
 
@@ -168,6 +169,17 @@ TEST_CASE("a further sample of a known stack takes at most 6 bytes") {
                                     .cpu = static_cast<Index>(random() % 2)});
   }
   CHECK(encode_recording(profile).size() - size_before <= 6 * kSamples);
+}
+
+TEST_CASE("the stack interner numbers any pairs as a map does") {
+  check_property([] {
+    StackInterner interner;
+    std::map<std::pair<Index, Index>, Index> model;
+    for (int step = 0; step < 100; ++step) {
+      const std::pair pair(static_cast<Index>(pick(model.size() + 3)) - 1, static_cast<Index>(pick(2)));
+      RC_ASSERT(interner.intern(pair.first, pair.second) == model.try_emplace(pair, model.size()).first->second);
+    }
+  });
 }
 
 TEST_CASE("merging adds up equal stacks, whatever their addresses and builds") {
