@@ -82,7 +82,7 @@ if [ "$target" = jps ]; then target=$(find_jvm); fi
 
 # The default views give way to a file whose name asks for another format, and to a file that was named at start.
 case $file in
-  *.collapsed | *.folded | *.json | *.csv | *.html | *.svg | *.stacktap) default_views='' ;;
+  *.collapsed | *.folded | *.json | *.csv | *.html | *.svg | *.pb.gz | *.pprof | *.speedscope | *.stacktap) default_views='' ;;
   '') if [ "$action" = stop ] && "$stacktap" status -o json "$target" 2>/dev/null | grep -q '"file":"[^"]'; then
     default_views=''
   fi ;;

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <tuple>
 #include <unordered_map>
 #include <utility>
 
 #include "report/analysis/function_names.h"
+#include "report/analysis/preorder.h"
 #include "report/model/labels.h"
 #include "report/model/stack_interner.h"
 #include "report/text/printable.h"
@@ -157,46 +157,18 @@ class TreeBuilder {
     const auto& paths = paths_.nodes();
     const auto count = static_cast<Index>(paths.size());
     std::vector<Cost> totals(count);
-    std::vector<Index> sizes(count, 1);
     for (const auto& [path, cost] : costs) totals[path] += cost;
     for (Index path = count; path-- > 0;) {
-      if (paths[path].parent == kNone) continue;
-      totals[paths[path].parent] += totals[path];
-      sizes[paths[path].parent] += sizes[path];
+      if (paths[path].parent != kNone) totals[paths[path].parent] += totals[path];
     }
-
-    // Roots first (kNone + 1 is 0), then by parent: every parent is placed before its children.
-    std::vector<Index> ends(count + 2, 0);
-    for (const StackNode& path : paths) ++ends[Index{path.parent + 1} + 1];
-    std::partial_sum(ends.begin(), ends.end(), ends.begin());
-    std::vector<Index> order(count);
-    for (Index path = 0; path < count; ++path) order[ends[Index{paths[path].parent + 1}]++] = path;
     const auto comes_first = [&](Index a, Index b) {
       const Frame& frame_a = tree.frames[paths[a].location];
       const Frame& frame_b = tree.frames[paths[b].location];
       return std::tie(totals[b].weight, frame_a.label, frame_a.module, a) <
              std::tie(totals[a].weight, frame_b.label, frame_b.module, b);
     };
-    Index start = 0;
-    for (const Index end : ends) std::sort(order.begin() + std::exchange(start, end), order.begin() + end, comes_first);
-
-    std::vector<Index> position(count);
-    tree.nodes.resize(count);
-    Index parent = kNone;
-    Index next = 0;
-    for (const Index path : order) {
-      if (paths[path].parent != parent) {
-        parent = paths[path].parent;
-        next = position[parent] + 1;
-      }
-      position[path] = next;
-      tree.nodes[next] = {.frame = paths[path].location,
-                          .parent = parent == kNone ? kNone : position[parent],
-                          .end = next + sizes[path],
-                          .depth = parent == kNone ? 0 : tree.nodes[position[parent]].depth + 1,
-                          .total = totals[path]};
-      next += sizes[path];
-    }
+    auto position = lay_out_in_preorder(paths, comes_first, tree.nodes);
+    for (Index path = 0; path < count; ++path) tree.nodes[position[path]].total = totals[path];
     for (const auto& [path, cost] : costs) tree.nodes[position[path]].self += cost;
     return position;
   }

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <set>
 
+#include "report/analysis/preorder.h"
 #include "report/diff/diff.h"
 #include "report/diff/noise.h"
 #include "report/diff/stable_names.h"
@@ -137,35 +138,13 @@ std::vector<Index> lay_out(const CommonTree& tree, const NoiseModel& noise, Comp
     return static_cast<double>(tree.total[path][0].weight) +
            static_cast<double>(tree.total[path][1].weight) * comparison.scale;
   };
-  std::vector<Index> sizes(paths.size(), 1);
-  for (std::size_t path = paths.size(); path-- > 0;) {
-    if (paths[path].parent != kNone) sizes[paths[path].parent] += sizes[path];
-  }
-  // Roots first (kNone + 1 is 0), then by parent: every parent is placed before its children.
-  std::vector<Index> order(paths.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](Index path) { return std::pair(paths[path].parent + 1, -weight(path)); });
-
-  auto& nodes = comparison.nodes;
-  nodes.resize(paths.size());
-  std::vector<Index> position(paths.size());
+  const auto comes_first = [&](Index a, Index b) { return std::pair(weight(b), a) < std::pair(weight(a), b); };
+  const auto position = lay_out_in_preorder(paths, comes_first, comparison.nodes);
   std::vector<Index> path_at(paths.size());
-  Index parent = kNone;
-  Index next = 0;
-  for (const Index path : order) {
-    if (paths[path].parent != parent) {
-      parent = paths[path].parent;
-      next = position[parent] + 1;
-    }
-    position[path] = next;
-    path_at[next] = path;
-    nodes[next] = {.frame = paths[path].location,
-                   .parent = parent == kNone ? kNone : position[parent],
-                   .end = next + sizes[path],
-                   .depth = parent == kNone ? 0 : nodes[position[parent]].depth + 1,
-                   .self = noise.change(tree.self[path][0], tree.self[path][1]),
-                   .total = noise.change(tree.total[path][0], tree.total[path][1])};
-    next += sizes[path];
+  for (Index path = 0; path < paths.size(); ++path) {
+    path_at[position[path]] = path;
+    comparison.nodes[position[path]].self = noise.change(tree.self[path][0], tree.self[path][1]);
+    comparison.nodes[position[path]].total = noise.change(tree.total[path][0], tree.total[path][1]);
   }
   return path_at;
 }

@@ -74,7 +74,10 @@ void ModuleSymbols::resolve(std::vector<std::uint64_t> addresses) {
   for (std::size_t index = 0; index < addresses.size(); ++index) {
     CodeFrames& frames = frames_[addresses[index]] = std::move(described[index]);
     if (frames.empty()) frames.emplace_back();
-    frames.back().function = outer_function(addresses[index], frames.back().function);
+    const CodeFunction* const own = frames.back().function;
+    const CodeFunction* const outer = outer_function(addresses[index], own);
+    // GCC may split a function and inline the part again. It is still one function, with one name.
+    for (CodeFrame& frame : frames) frame.function = frame.function == own ? outer : frame.function;
   }
 }
 
