@@ -70,6 +70,7 @@ void write_thread(protozero::pbf_writer message, const ThreadLife& thread) {
 /// By subject and then by time, so that like values lie side by side.
 void write_usages(protozero::pbf_writer message, const std::vector<Usage>& usages) {
   std::vector<const Usage*> order;
+  order.reserve(usages.size());
   for (const Usage& usage : usages) order.push_back(&usage);
   std::ranges::stable_sort(order, {}, [](const Usage* usage) { return std::tuple(key_of(*usage), usage->start); });
 

@@ -14,7 +14,7 @@ namespace {
 
 Effort report_on(const std::string& file, const Arguments& options = {}) {
   const Arguments command = Arguments{test::helper(), "report", "-f", "/dev/null", file} + options;
-  return std::ranges::min({effort_of(command), effort_of(command)}, {}, &Effort::seconds);
+  return std::ranges::min(effort_of(command), effort_of(command), {}, &Effort::seconds);
 }
 
 /// `effort(scale)` at 1 and at 10.
