@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include "attach/commands/commands.h"
 #include "attach/commands/output.h"
 #include "attach/system/log.h"
@@ -5,6 +7,9 @@
 namespace stacktap {
 
 int report_command(const Invocation& invocation) {
+  // Each stage frees large arrays. Kept for the next stage, they spare it the page faults of fresh memory.
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
   const Output output(invocation.report, STDOUT_FILENO);
   output.write(report::read_profiles(invocation.operands, invocation.report, say));
   return 0;

@@ -15,7 +15,7 @@ using State = store::WallTag::State;
 
 /// A look at a thread costs some microseconds. Past these numbers in a round, threads take turns.
 constexpr std::size_t kMostActive = 96;
-constexpr std::size_t kMostIdle = 10;
+constexpr std::size_t kMostIdle = 6;
 
 /// The value that a thread waits on in a mutex of glibc's, or of Rust's.
 constexpr int kContended = 2;

@@ -107,9 +107,14 @@ class SpikeFinder {
  private:
   /// The weight of the stacks that hold a function, in one bin.
   struct Cell {
-    std::size_t bin;
-    double weight = 0;
-    double weighted_depth = 0;  ///< From the leaf.
+    Index bin = 0;
+    float weight = 0;
+    float weighted_depth = 0;  ///< From the leaf.
+  };
+  /// A function's cell for the bin at hand. These lie close together, while finished cells are scattered.
+  struct OpenCell {
+    Cell cell;
+    Index last_stack = 0;  ///< Recursion counts once.
   };
   struct Found {
     Spike spike;
@@ -145,23 +150,27 @@ class SpikeFinder {
         chosen_weight += static_cast<double>(chosen[i]->weight);
       }
       for (const TimedSample* sample : std::span(chosen).first(count))
-        tally(bin, run_.totals[sample->total].stack,
-              static_cast<double>(sample->weight) * weights_[bin] / chosen_weight);
+        tally(run_.totals[sample->total].stack,
+              static_cast<float>(static_cast<double>(sample->weight) * weights_[bin] / chosen_weight));
+      for (const Index function : std::exchange(opened_, {})) {
+        open_cells_[function].cell.bin = static_cast<Index>(bin);
+        cells_[function].push_back(std::exchange(open_cells_[function].cell, {}));
+      }
     }
     total_weight_ = sum(weights_);
   }
 
-  void tally(std::size_t bin, Index stack, double weight) {
+  void tally(Index stack, float weight) {
     constexpr std::size_t kMostFrames = 128;
     ++stacks_tallied_;
     for (std::size_t depth = 0; stack != kNone && depth < kMostFrames; stack = run_.stacks[stack].parent) {
       for (const Index function : profile_.locations[run_.stacks[stack].location].functions) {
         ++depth;
-        if (std::exchange(last_tallied_[function], stacks_tallied_) == stacks_tallied_) continue;
-        std::vector<Cell>& cells = cells_[function];
-        if (cells.empty() || cells.back().bin != bin) cells.push_back({bin});
-        cells.back().weight += weight;
-        cells.back().weighted_depth += weight * static_cast<double>(depth);
+        auto& [cell, last_stack] = open_cells_[function];
+        if (std::exchange(last_stack, stacks_tallied_) == stacks_tallied_) continue;
+        if (cell.weight == 0) opened_.push_back(function);
+        cell.weight += weight;
+        cell.weighted_depth += weight * static_cast<float>(depth);
       }
     }
   }
@@ -287,8 +296,9 @@ class SpikeFinder {
   double total_weight_ = 0;
   double samples_ = 0;
   std::vector<std::vector<Cell>> cells_;  ///< By function.
-  std::size_t stacks_tallied_ = 0;
-  std::vector<std::size_t> last_tallied_ = std::vector<std::size_t>(cells_.size());  ///< Recursion counts once.
+  std::vector<OpenCell> open_cells_ = std::vector<OpenCell>(cells_.size());
+  std::vector<Index> opened_;
+  Index stacks_tallied_ = 0;
   std::vector<Found> found_;
 };
 

@@ -57,6 +57,7 @@ std::string_view without_return_type(std::string_view name) {
 std::string_view without_parameters(std::string_view name) {
   constexpr std::string_view kConst = " const";
   const std::string_view call = name.ends_with(kConst) ? name.substr(0, name.size() - kConst.size()) : name;
+  if (call.ends_with("operator()")) return call;
   const auto open = call.rfind('(');
   return call.ends_with(')') && open != std::string_view::npos && open > 0 ? call.substr(0, open) : name;
 }

@@ -1,6 +1,7 @@
 #include "report/views/hottest_paths.h"
 
 #include <algorithm>
+#include <memory_resource>
 #include <unordered_map>
 
 #include "report/text/short_name.h"
@@ -21,6 +22,7 @@ constexpr Index kCutHere = kNone;
 std::vector<Index> frames_of(const CallTree& tree, Index leaf, std::size_t width) {
   const std::size_t most = tree.reversed ? SIZE_MAX : kMaxPathLines * width / kCalledBy.size() + 2;
   std::vector<Index> frames;
+  frames.reserve(std::min<std::size_t>(most, tree.nodes[leaf].depth + 1));
   for (Index node = leaf; node != kNone && frames.size() < most; node = tree.nodes[node].parent) {
     frames.push_back(tree.nodes[node].frame);
   }
@@ -31,7 +33,9 @@ std::vector<Index> frames_of(const CallTree& tree, Index leaf, std::size_t width
 
 Layout lay_out(const CallTree& tree, const std::vector<std::string>& names, Index leaf, std::size_t width) {
   const std::vector<Index> frames = frames_of(tree, leaf, width);
-  Layout layout{frames.front()};
+  Layout layout;
+  layout.reserve(frames.size() + kMaxPathLines);
+  layout.push_back(frames.front());
   std::size_t line = 1;
   std::size_t column = names[layout.front()].size();
   for (std::size_t at = 1; at < frames.size(); ++at) {
@@ -71,12 +75,13 @@ std::vector<HotPath> hottest_paths(const CallTree& tree, std::size_t count, std:
 
   // In the tree's order, neighbouring leaves share most of their frames, and so the cache.
   std::vector<std::pair<Index, Cost>> heaviest;
-  std::unordered_map<std::string, std::size_t> by_layout;
+  std::pmr::monotonic_buffer_resource arena;
+  std::pmr::unordered_map<std::pmr::string, std::size_t> by_layout(&arena);
   for (Index leaf = 0; leaf < tree.nodes.size(); ++leaf) {
     if (tree.nodes[leaf].self.empty()) continue;
     const Layout layout = lay_out(tree, names, leaf, width);
-    const std::string key(reinterpret_cast<const char*>(layout.data()), layout.size() * sizeof(Index));
-    const auto [entry, is_new] = by_layout.try_emplace(key, heaviest.size());
+    std::pmr::string key(reinterpret_cast<const char*>(layout.data()), layout.size() * sizeof(Index), &arena);
+    const auto [entry, is_new] = by_layout.try_emplace(std::move(key), heaviest.size());
     if (is_new) heaviest.emplace_back(leaf, Cost());
     heaviest[entry->second].second += tree.nodes[leaf].self;
   }

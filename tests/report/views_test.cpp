@@ -256,6 +256,7 @@ TEST_CASE("a long name gives up its least telling parts first") {
   CHECK(short_name(name, 50) == "void app::io::Reader<...>::fill<...>(...) const");
   CHECK(short_name(name, 45) == "app::io::Reader<...>::fill<...>");
   CHECK(short_name(name, 26) == "...Reader<...>::fill<...>");
+  CHECK(short_name("app::detail::Parser::Rule::operator()", 20) == "...Rule::operator()");
   CHECK(short_name("Log<wchar_t>::operator<<(unsigned long)", 25) == "Log<...>::operator<<(...)");
   CHECK(short_name("<Lexer<Bytes> as Iterator>::next", 31) == "<Lexer<...> as Iterator>::next");
   CHECK(short_name("ééééééééé", 10) == "é...éé");

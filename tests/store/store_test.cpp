@@ -149,6 +149,23 @@ TEST_CASE("stacks share their common roots") {
   CHECK(intern(store, {1, 2, 3}).id != first);
 }
 
+TEST_CASE("deep stacks that differ in one frame are kept apart, and found again") {
+  const MappedStore store;
+  std::set<Id> ids;
+  constexpr std::size_t kDepth = 503;
+  for (std::size_t odd_one = 0; odd_one < kDepth; ++odd_one) {
+    Stack stack(kDepth, 1);
+    stack[odd_one] = 2;
+    const Id id = intern(store, stack).id;
+    const Id nodes = store.nodes().end();
+    ids.insert(id);
+    REQUIRE(stack_of(store, id) == stack);
+    REQUIRE(intern(store, stack).id == id);
+    REQUIRE(store.nodes().end() == nodes);
+  }
+  CHECK(ids.size() == kDepth);
+}
+
 TEST_CASE("a writer that loses the race for a key takes the winner's entry") {
   const MappedStore store;
   Id winner = kNoId;

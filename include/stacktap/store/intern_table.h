@@ -15,15 +15,9 @@ inline constexpr Id kNoId = 0;
 
 inline constexpr std::uint64_t kHashMultiplier = 0x9e3779b97f4a7c15;
 
-/// Extends `hash` by `value`. For a given value it is a bijection, which `unmix` reverses.
+/// Extends `hash` by `value`.
 [[nodiscard]] constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t value) noexcept {
   return std::rotl((hash ^ value) * kHashMultiplier, 31);
-}
-
-[[nodiscard]] constexpr std::uint64_t unmix(std::uint64_t hash, std::uint64_t value) noexcept {
-  constexpr std::uint64_t kInverse = 0xf1de83e19937733d;
-  static_assert(kInverse * kHashMultiplier == 1);
-  return (std::rotr(hash, 31) * kInverse) ^ value;
 }
 
 /// Hands out the ids 1 to `limit - 1`, each once; kNoId after that.
@@ -93,7 +87,7 @@ class InternTable {
   }
 
  private:
-  static constexpr int kLongestChain = 256;  // A full table has chains of about 8.
+  static constexpr int kLongestChain = 256;  // A full table has chains of about 4.
 
   [[nodiscard]] std::atomic<Id>& bucket(std::uint64_t key) const noexcept {
     return buckets_[(key * kHashMultiplier >> 32U) & (buckets_.size() - 1)];

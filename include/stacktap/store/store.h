@@ -12,6 +12,7 @@
 #include <span>
 
 #include "stacktap/store/intern_table.h"
+#include "stacktap/store/path_key.h"
 #include "stacktap/store/records.h"
 #include "stacktap/store/ring.h"
 
@@ -129,17 +130,15 @@ class Store {
   /// Returns the id of `locations` (leaf first), adding the stack if it is new. A reader in another process sees a
   /// new stack whole or not at all. A known stack costs one look-up, because a node's key hashes its whole path.
   [[nodiscard]] InternedStack intern_stack(std::span<const Id> locations) const noexcept {
-    std::uint64_t key = kHashMultiplier;
-    for (std::size_t i = locations.size(); i-- > 0;) key = mix(key, locations[i]);
-
+    std::uint64_t key = key_of_path(locations);
     Id node = kNoId;
     std::size_t missing = 0;
     for (; missing < locations.size() && (node = nodes().find(key)) == kNoId; ++missing) {
-      key = unmix(key, locations[missing]);
+      key = key_of_parent(key, locations[missing]);
     }
     while (missing-- > 0) {
       if (locations[missing] == kTableFull) return {node, true};
-      key = mix(key, locations[missing]);
+      key = key_of_child(key, locations[missing]);
       const Id child = nodes().intern(key, [&](NodeRecord& record) {
         record.location = locations[missing];
         record.parent = node;
@@ -251,7 +250,7 @@ class Store {
     header_ = carver.take<Header>(1).data();
     Header& header = base == 0 ? unmapped : *header_;
     const auto table = [&]<class Entry>(InternTable<Entry>& member, std::size_t entries, std::atomic<Id>& taken) {
-      const auto buckets = carver.take<std::atomic<Id>>(std::bit_ceil(entries / 8));
+      const auto buckets = carver.take<std::atomic<Id>>(std::bit_ceil(entries / 4));
       member = {buckets, carver.take<Entry>(entries + 1), taken};
     };
     const std::size_t frames = settings_.plan.frames;
