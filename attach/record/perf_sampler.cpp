@@ -19,8 +19,9 @@ PerfSampler::PerfSampler(const store::Store& store, TrackedProcesses& processes,
     : store_(store),
       processes_(processes),
       stacks_(stacks),
-      // A little off the round number, so that the samples drift through any period of the program's.
-      period_(store.settings().plan.interval(Event::cpu) / 1000 * 987),
+      // Off the round number, so that samples drift through any period of the program's. Longer, since the CPU time
+      // of a turn that follows the clock is a little shorter than round when the thread shares its CPU.
+      period_(store.settings().plan.interval(Event::cpu) / 1000 * 1045),
       above_tick_rate_(period_ != 0 && store.settings().plan.interval(Event::cpu) < store.settings().tick) {}
 
 void PerfSampler::judge(Watched& thread, const store::ThreadSlot& slot, std::uint64_t time) const {

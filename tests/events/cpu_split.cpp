@@ -54,6 +54,19 @@ void in_step(double seconds) {
   tell("second_half", second);
 }
 
+/// As `in_step` is on its own CPU clock, when each tick loses 50 µs to a neighbour.
+void nearly_in_step(double seconds) {
+  constexpr double kTurn = kTick - 50e-6;
+  double first = 0;
+  double second = 0;
+  for (double start = seconds_on(kCpu); first + second < seconds; start += kTurn) {
+    (Timed(first, kCpu), first_half(seconds_on(CLOCK_MONOTONIC) + start + kTurn / 2 - seconds_on(kCpu)));
+    (Timed(second, kCpu), second_half(seconds_on(CLOCK_MONOTONIC) + start + kTurn - seconds_on(kCpu)));
+  }
+  tell("first_half", first);
+  tell("second_half", second);
+}
+
 /// One thread wakes at the same point of each tick, and is done before the next. Its work varies, or a turn's CPU
 /// time could divide the perf clock's period on some machine.
 void dodging(double seconds) {
@@ -95,7 +108,8 @@ void mixed(double seconds) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const int status = run_case(argc, argv, {{"in_step", in_step}, {"dodging", dodging}, {"mixed", mixed}});
+  const int status = run_case(
+      argc, argv, {{"in_step", in_step}, {"nearly_in_step", nearly_in_step}, {"dodging", dodging}, {"mixed", mixed}});
   tell("cpu", seconds_on(CLOCK_PROCESS_CPUTIME_ID));
   return status;
 }

@@ -27,8 +27,9 @@ TEST_CASE("kernel time, short threads and threads that block signals get their t
 
 TEST_CASE("work in step with the tick gets its true share") {
   if (!can_sample("page-faults")) return;
-  const std::string program = GENERATE("in_step", "dodging");
-  Measured run({target("cpu_split"), program, program == "in_step" ? "3" : "1.5"}, {});
+  const std::string program = GENERATE("in_step", "nearly_in_step", "dodging");
+  INFO(program);
+  Measured run({target("cpu_split"), program, program == "dodging" ? "1.5" : "3"}, {});
   const JsonReport report = run.json();
   const double cpu = run.truth.extract("cpu").mapped();
   // No tick sees the kernel put a dodging thread to sleep, and the program does not time that either.
