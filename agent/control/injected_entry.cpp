@@ -8,6 +8,7 @@
 #include "agent/host/profile.h"
 #include "agent/host/threads.h"
 #include "agent/sample/handler.h"
+#include "agent/sample/interrupted_call.h"
 #include "agent/sample/signal_sharing.h"
 #include "agent/sample/thread_setup.h"
 #include "stacktap/injection.h"
@@ -47,20 +48,6 @@ int perform(const injection::Call& call) noexcept {
   return 0;
 }
 
-bool would_be_interrupted(const injection::Call& call) noexcept {
-  Mask pending = 0;
-  raw_syscall(SYS_rt_sigpending, &pending, sizeof pending);
-  pending &= ~*call.mask;
-  for (int signal = 1; signal < NSIG; ++signal) {
-    struct sigaction action {};
-    if ((pending & bit_of(signal)) == 0 || is_in_front(signal) || glibc.sigaction(signal, nullptr, &action) != 0)
-      continue;
-    const bool restarts = call.interrupted.obeys_restart_flag && (action.sa_flags & SA_RESTART) != 0;
-    if (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN && !restarts) return true;
-  }
-  return false;
-}
-
 }  // namespace
 }  // namespace stacktap::agent
 
@@ -72,7 +59,8 @@ extern "C" [[gnu::visibility("default")]] void stacktap_agent_entry(stacktap::in
   }
   call->error = agent::perform(*call);
   call->result = call->error == 0 ? protocol::Result::ok : protocol::Result::failed;
-  if (call->interrupted.result != nullptr && agent::host.pid != 0 && agent::would_be_interrupted(*call)) {
+  if (call->interrupted.result != nullptr && agent::host.pid != 0 &&
+      agent::would_be_interrupted(*call->mask, call->interrupted.obeys_restart_flag)) {
     *call->interrupted.result = -EINTR;
     *call->interrupted.resume_at = call->interrupted.after_call;
   }

@@ -4,6 +4,7 @@
 
 #include "agent/sample/capture.h"
 #include "agent/sample/cpu_weight.h"
+#include "agent/sample/interrupted_call.h"
 #include "agent/sample/signal_sharing.h"
 #include "agent/sample/thread_setup.h"
 
@@ -95,6 +96,7 @@ void deliver(Delivery& delivery) noexcept {
   const bool ours = info.si_code == SI_TIMER ? timer_owner(info) == &thread : is_from_perf(thread, info);
   Mask& mask = mask_in(context.uc_sigmask);
   const int signal_before = thread.signal;
+  if (ours && info.si_code == SI_TIMER) mend_interrupted_call(thread, context);
 
   const bool held_back = !ours && hold_back(thread, info.si_signo, mask);
   if (!ours) {

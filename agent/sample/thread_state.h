@@ -55,6 +55,7 @@ struct ThreadLife {
   bool has_own_tls = false;  ///< False for a thread that glibc did not start.
   bool program_blocks_signal = false;
   bool stack_low_is_final = false;
+  bool sample_ended_call = false;  ///< A call returned EINTR through the agent's handler, not yet the program's.
   int exit_rounds = 0;
   int former_signal = 0;            ///< One that it has given back to the program, and a perf event may still send.
   siginfo_t held_back{};            ///< The program's own of that signal, which was sent again meanwhile.

@@ -4,8 +4,10 @@
 #include <sys/ucontext.h>
 
 #include <array>
+#include <cerrno>
 #include <csignal>
 #include <cstdint>
+#include <optional>
 
 #include "agent/unwind/x86_64/registers.h"
 
@@ -50,6 +52,31 @@ inline bool returns_from_mask_change(const ucontext_t& context) noexcept {
   const auto& registers = context.uc_mcontext.gregs;
   return registers[REG_RCX] == registers[REG_RIP] && registers[REG_RAX] == 0 && registers[REG_R10] == 8 &&
          (registers[REG_RDI] == SIG_UNBLOCK || registers[REG_RDI] == SIG_SETMASK);
+}
+
+inline bool returns_interrupted(const ucontext_t& context) noexcept {
+  const auto& registers = context.uc_mcontext.gregs;
+  return registers[REG_RCX] == registers[REG_RIP] && registers[REG_RAX] == -EINTR;
+}
+
+struct PendingCall {
+  long number;
+  long second_argument;
+};
+
+/// The call that the kernel has wound `context` back to: `syscall` left the address after it, and the flags, behind.
+inline std::optional<PendingCall> call_to_restart(const ucontext_t& context) noexcept {
+  constexpr greg_t kSyscallSize = 2;
+  const auto& registers = context.uc_mcontext.gregs;
+  if (registers[REG_RCX] != registers[REG_RIP] + kSyscallSize || registers[REG_R11] != registers[REG_EFL]) return {};
+  return PendingCall{registers[REG_RAX], registers[REG_RSI]};
+}
+
+/// Makes that call fail with EINTR instead.
+inline void return_interrupted(ucontext_t& context) noexcept {
+  auto& registers = context.uc_mcontext.gregs;
+  registers[REG_RIP] = registers[REG_RCX];
+  registers[REG_RAX] = -EINTR;
 }
 
 }  // namespace stacktap::agent

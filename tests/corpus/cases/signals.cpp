@@ -196,6 +196,50 @@ void take_by_sigsuspend(int signal) {
 CORPUS_CASE(sigsuspend_with_everything_blocked) { take_by_sigsuspend(SIGUSR1); }
 CORPUS_CASE(sigsuspend_for_sigurg) { take_by_sigsuspend(SIGURG); }
 
+/// Calls `wait` so often that some ticks come inside it.
+void wait_thousands_of_times(const std::function<void()>& wait) {
+  for (; keep_going(); burn(2)) {
+    for (int turn = 0; turn < 20; ++turn) wait();
+  }
+}
+
+CORPUS_CASE(masked_waits_run_the_handler) {
+  handle(SIGUSR1, count);
+  set_mask(set_of({SIGUSR1}));
+  const sigset_t none = set_of({});
+  const int poller = epoll_create1(0);
+  epoll_event event{};
+  const auto send = [] { return kill(getpid(), SIGUSR1) == 0; };
+  const auto was_handled = [](int result) { return result == -1 && errno == EINTR && received.exchange(0) == 1; };
+  wait_thousands_of_times([&] {
+    expect(send() && was_handled(sigsuspend(&none)));
+    expect(send() && was_handled(ppoll(nullptr, 0, nullptr, &none)));
+    expect(send() && was_handled(pselect(0, nullptr, nullptr, nullptr, nullptr, &none)));
+    expect(send() && was_handled(epoll_pwait(poller, &event, 1, -1, &none)));
+  });
+}
+
+CORPUS_CASE(alarm_ends_a_read) {
+  static std::array<int, 2> ends{};
+  expect(pipe(ends.data()) == 0);
+  struct sigaction action {};
+  action.sa_flags = SA_SIGINFO;
+  action.sa_sigaction = [](int, siginfo_t*, void* context) {
+    const auto& registers = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
+    const bool will_restart = registers[REG_RCX] == registers[REG_RIP] + 2 && registers[REG_RAX] == SYS_read;
+    expect(!will_restart);
+  };
+  await_profiler();
+  const itimerval often{{0, 53}, {0, 53}};
+  expect(sigaction(SIGALRM, &action, nullptr) == 0 && setitimer(ITIMER_REAL, &often, nullptr) == 0);
+  wait_thousands_of_times([] {
+    char byte = 0;
+    // `syscall` puts an argument in RCX, so only the kernel can have left the return address there.
+    expect(syscall(SYS_read, ends[0], &byte, 1, 0, 0, 0) == -1 && errno == EINTR);
+  });
+  alarm(0);
+}
+
 CORPUS_CASE(waits_that_unblock_everything) {
   set_mask(all_signals());
   const sigset_t none = set_of({});

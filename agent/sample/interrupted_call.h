@@ -1,0 +1,19 @@
+// A tick that comes in a system call is delivered on the way out, ahead of the signal that woke the thread, and the
+// kernel ends the call by the first handler that it runs. This gives the call the ending that the program's signal
+// would have. Async-signal-safe.
+#pragma once
+
+#include <csignal>
+
+#include "agent/sample/kernel.h"
+#include "agent/sample/thread_state.h"
+
+namespace stacktap::agent {
+
+/// Whether a pending signal that `blocked` lets through would end a sleeping call with EINTR. Block every signal first.
+[[nodiscard]] bool would_be_interrupted(Mask blocked, bool obeys_restart_flag) noexcept;
+
+/// For the signal of the thread's timer.
+void mend_interrupted_call(ThreadState& thread, ucontext_t& context) noexcept;
+
+}  // namespace stacktap::agent
