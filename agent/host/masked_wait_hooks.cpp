@@ -12,10 +12,7 @@
 namespace stacktap::agent {
 namespace {
 
-template <class Wait>
-[[gnu::always_inline]] inline int wait_with(const sigset_t* mask, Wait wait) {
-  if (mask == nullptr) return wait();
-  const int result = wait();
+int let_waking_signal_in(const sigset_t* mask, int result) {
   if (result >= 0 || errno != EINTR) return result;
   ThreadState* thread = own_thread();
   if (thread != nullptr && std::exchange(thread->sample_ended_call, false)) {
@@ -27,32 +24,27 @@ template <class Wait>
 
 }  // namespace
 
-STACKTAP_HOOK(int, sigsuspend, (const sigset_t* mask)) {
-  return wait_with(mask, [=] { return STACKTAP_NEXT(sigsuspend)(mask); });
-}
-
-STACKTAP_HOOK(int, ppoll, (pollfd * fds, nfds_t count, const timespec* timeout, const sigset_t* mask)) {
-  return wait_with(mask, [=] { return STACKTAP_NEXT(ppoll)(fds, count, timeout, mask); });
-}
-
+// Without a mask it is a tail call, which leaves no frame in the program's stacks.
+#define STACKTAP_MASKED_WAIT_HOOK(name, parameters, arguments)        \
+  STACKTAP_HOOK(int, name, parameters) {                              \
+    if (mask == nullptr) return STACKTAP_NEXT(name) arguments;        \
+    return let_waking_signal_in(mask, STACKTAP_NEXT(name) arguments); \
+  }
+STACKTAP_MASKED_WAIT_HOOK(sigsuspend, (const sigset_t* mask), (mask))
+STACKTAP_MASKED_WAIT_HOOK(ppoll, (pollfd * fds, nfds_t count, const timespec* timeout, const sigset_t* mask),
+                          (fds, count, timeout, mask))
 // What `ppoll` is under _FORTIFY_SOURCE.
-STACKTAP_HOOK(int, __ppoll_chk,
-              (pollfd * fds, nfds_t count, const timespec* timeout, const sigset_t* mask, std::size_t size)) {
-  return wait_with(mask, [=] { return STACKTAP_NEXT(__ppoll_chk)(fds, count, timeout, mask, size); });
-}
-
-STACKTAP_HOOK(int, pselect,
-              (int count, fd_set* in, fd_set* out, fd_set* urgent, const timespec* timeout, const sigset_t* mask)) {
-  return wait_with(mask, [=] { return STACKTAP_NEXT(pselect)(count, in, out, urgent, timeout, mask); });
-}
-
-STACKTAP_HOOK(int, epoll_pwait, (int fd, epoll_event* events, int most, int timeout, const sigset_t* mask)) {
-  return wait_with(mask, [=] { return STACKTAP_NEXT(epoll_pwait)(fd, events, most, timeout, mask); });
-}
-
-STACKTAP_HOOK(int, epoll_pwait2,
-              (int fd, epoll_event* events, int most, const timespec* timeout, const sigset_t* mask)) {
-  return wait_with(mask, [=] { return STACKTAP_NEXT(epoll_pwait2)(fd, events, most, timeout, mask); });
-}
+STACKTAP_MASKED_WAIT_HOOK(__ppoll_chk,
+                          (pollfd * fds, nfds_t count, const timespec* timeout, const sigset_t* mask, std::size_t size),
+                          (fds, count, timeout, mask, size))
+STACKTAP_MASKED_WAIT_HOOK(pselect,
+                          (int count, fd_set* in, fd_set* out, fd_set* urgent, const timespec* timeout,
+                           const sigset_t* mask),
+                          (count, in, out, urgent, timeout, mask))
+STACKTAP_MASKED_WAIT_HOOK(epoll_pwait, (int fd, epoll_event* events, int most, int timeout, const sigset_t* mask),
+                          (fd, events, most, timeout, mask))
+STACKTAP_MASKED_WAIT_HOOK(epoll_pwait2,
+                          (int fd, epoll_event* events, int most, const timespec* timeout, const sigset_t* mask),
+                          (fd, events, most, timeout, mask))
 
 }  // namespace stacktap::agent

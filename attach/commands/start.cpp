@@ -20,6 +20,7 @@ void record_in_background(const Invocation& invocation, const Plan& plan, pid_t 
   Recorder recorder(make_store(plan));
   recorder.command = proc::command_line_of(pid);
   recorder.attach(pid, {invocation.trust_seccomp});
+  recorder.catch_up_with_threads();  // The caller's next step may be the work that it wants to see.
   let_go_of_streams();
   // If the helper that the user started is dead, nobody knows of this profile, and it must not go on.
   if (!std::exchange(verdict, {}).write_all(kStarted)) return;

@@ -217,6 +217,13 @@ void Attachment::stop() const {
   }
 }
 
+bool Attachment::is_catching_up() const {
+  constexpr int kMostTries = 6;
+  return needs_threads_ && std::ranges::any_of(unprepared_, [](const auto& entry) {
+           return !entry.second.done && entry.second.tries < kMostTries && proc::Status(entry.first).state() == 'R';
+         });
+}
+
 std::vector<Uncovered> Attachment::uncovered() const {
   std::vector<Uncovered> found;
   for (const auto& [tid, thread] : unprepared_) {

@@ -23,6 +23,8 @@ class Attachment {
 
   /// The CPU time of threads that could not take a signal.
   [[nodiscard]] std::vector<Uncovered> uncovered() const;
+  /// Whether a thread that wants a CPU is not sampled yet, and may soon be.
+  [[nodiscard]] bool is_catching_up() const;
   void forget_uncovered() {
     for (auto& [tid, thread] : unprepared_) thread.first_cpu = thread.cpu;
   }

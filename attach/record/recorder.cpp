@@ -91,6 +91,13 @@ void Recorder::attach(pid_t pid, const InjectOptions& options) {
   if (store_.settings().plan.follows_children) attach_children(pid, options);
 }
 
+void Recorder::catch_up_with_threads() {
+  const std::uint64_t deadline = now() + 2 * kSecond;
+  for (; now() < deadline && std::ranges::any_of(attachments_, &Attachment::is_catching_up); update()) {
+    sleep_for(kMillisecond);
+  }
+}
+
 void Recorder::attach_children(pid_t parent, const InjectOptions& options) {
   for (const pid_t child : children_to_profile(parent)) {
     processes_.update();

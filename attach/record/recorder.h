@@ -40,6 +40,8 @@ class Recorder {
 
   /// Profiles a running process, and its descendants if the plan says so. Throws if `pid` itself cannot be.
   void attach(pid_t pid, const InjectOptions& options);
+  /// Waits, for at most two seconds, until the attached threads that are running are all sampled.
+  void catch_up_with_threads();
   /// Answers for a process that has not joined yet.
   void listen_for(pid_t pid) { sockets_.listen_for(pid); }
 
