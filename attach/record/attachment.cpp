@@ -218,7 +218,7 @@ void Attachment::stop() const {
 }
 
 bool Attachment::is_catching_up() const {
-  constexpr int kMostTries = 6;
+  constexpr int kMostTries = 8;
   return needs_threads_ && std::ranges::any_of(unprepared_, [](const auto& entry) {
            return !entry.second.done && entry.second.tries < kMostTries && proc::Status(entry.first).state() == 'R';
          });

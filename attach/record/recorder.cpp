@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "attach/control/client.h"
 #include "attach/control/target.h"
@@ -180,7 +181,14 @@ void Recorder::stop() {
   sockets_.close_all();
 }
 
-bool Recorder::targets_ended() const { return processes_.living().empty() && now() - last_alive_ > 100 * kMillisecond; }
+bool Recorder::targets_ended() const {
+  if (!processes_.living().empty()) return false;
+  // A child joins when it first runs, which may be after its parent's end, and later the busier the machine is.
+  double load = 0;
+  getloadavg(&load, 1);
+  const double crowding = std::clamp(load / std::max(std::thread::hardware_concurrency(), 1U), 1.0, 30.0);
+  return seconds_of(now() - last_alive_) > 0.1 * crowding;
+}
 
 std::uint64_t Recorder::idle_time() const {
   std::uint64_t latest = store_.settings().start_time;
