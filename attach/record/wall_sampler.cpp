@@ -94,7 +94,20 @@ void WallSampler::place_wait(Watched& thread) {
     return;
   }
   if (is_worth_it) charge(thread, runs->second.stack, {State::runnable}, std::exchange(thread.unplaced_wait, 0));
+  thread.run = runs->second.stack;
   recent_runs_.erase(runs);
+}
+
+/// The kernel counts a wait when it ends. So the first one since the last look was spent where that look left the
+/// thread.
+void WallSampler::place_first_wait(Watched& thread, const proc::Schedule& before) {
+  const auto place = thread.sleep ? std::optional(thread.sleep->stack) : thread.run;
+  if (!place || thread.schedule.turns <= before.turns) return;
+  const std::uint64_t first_wait = (thread.schedule.waited - before.waited) / (thread.schedule.turns - before.turns);
+  thread.unplaced_wait -= first_wait;
+  thread.unplaced_first_wait += first_wait;
+  if (thread.unplaced_first_wait >= interval_ / 2)
+    charge(thread, *place, {State::runnable}, std::exchange(thread.unplaced_first_wait, 0));
 }
 
 void WallSampler::check(Watched& thread) {
@@ -107,6 +120,7 @@ void WallSampler::check(Watched& thread) {
   const std::uint64_t awake = schedule->cpu - before.cpu + schedule->waited - before.waited;
   thread.unplaced_sleep += static_cast<std::int64_t>(gap - awake);
   thread.unplaced_wait += schedule->waited - before.waited;
+  place_first_wait(thread, before);
   const auto place_sleep = [&](std::uint64_t wanted) {
     const auto weight = std::clamp<std::int64_t>(static_cast<std::int64_t>(wanted), 0,
                                                  std::max<std::int64_t>(thread.unplaced_sleep, 0));
@@ -190,6 +204,7 @@ void WallSampler::enter_period(const store::Store& previous) {
   for (Queue* queue : {&active_, &idle_}) {
     for (Watched& thread : *queue) {
       thread.record = store::kNoId;
+      thread.run.reset();
       if (thread.sleep) thread.sleep->stack = carry_stack(previous, store_, thread.sleep->stack);
     }
   }

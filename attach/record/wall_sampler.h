@@ -51,7 +51,9 @@ class WallSampler {
     std::uint32_t sleeps_seen = 0;
     std::int64_t unplaced_sleep = 0;
     std::uint64_t unplaced_wait = 0;
-    std::optional<Sleep> sleep;  ///< If it has not run since it was found there.
+    std::uint64_t unplaced_first_wait = 0;
+    std::optional<store::InternedStack> run;  ///< Where it was last sampled on a CPU.
+    std::optional<Sleep> sleep;               ///< If it has not run since it was found there.
     bool ended = false;
   };
   using Queue = std::list<Watched>;
@@ -66,6 +68,7 @@ class WallSampler {
   void check(Watched& thread);
   [[nodiscard]] std::optional<Sleep> find_sleep(const Watched& thread);
   void place_wait(Watched& thread);
+  void place_first_wait(Watched& thread, const proc::Schedule& before);
   void charge(Watched& thread, store::InternedStack stack, store::WallTag tag, std::uint64_t weight);
 
   const store::Store& store_;
