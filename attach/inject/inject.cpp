@@ -225,6 +225,7 @@ void hurry_service_thread(pid_t pid) {
 std::vector<pid_t> visit_threads(pid_t pid, std::span<const pid_t> threads, injection::Operation operation,
                                  std::uint64_t harmless_filters) {
   constexpr std::uint64_t kPatience = 5 * kMillisecond;
+  constexpr std::uint64_t kLongestRound = 250 * kMillisecond;
   const std::string answer = in_own_process([&] {
     RemoteProcess process(pid);
     if (process.agent() == nullptr || process.libc() == nullptr) return std::string();
@@ -232,7 +233,10 @@ std::vector<pid_t> visit_threads(pid_t pid, std::span<const pid_t> threads, inje
     const LibcCalls libc(process);
     const Address entry = process.agent()->address_of(injection::kEntryName);
     std::string visited;
+    const std::uint64_t start = now();
     for (const pid_t tid : threads) {
+      // Each visit waits for its thread to get a CPU, and the recorder waits for all of them.
+      if (operation == injection::Operation::settle && now() - start > kLongestRound) break;
       const proc::Status status(tid);
       if (status.number("Seccomp") == SECCOMP_MODE_STRICT || status.number("Seccomp_filters") > harmless_filters)
         continue;
