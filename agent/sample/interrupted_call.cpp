@@ -12,7 +12,7 @@ namespace stacktap::agent {
 namespace {
 
 /// The calls that SA_RESTART decides about. Others, such as `fork` and a lock that inherits priority, always restart.
-bool obeys_restart_flag(const PendingCall& call) noexcept {
+bool is_interruptible(const PendingCall& call) noexcept {
   static constexpr std::array<long, 30> kSleepers{
       SYS_read,     SYS_readv,    SYS_preadv2, SYS_write,        SYS_writev,          SYS_pwritev2,
       SYS_ioctl,    SYS_open,     SYS_openat,  SYS_openat2,      SYS_creat,           SYS_wait4,
@@ -41,7 +41,7 @@ bool would_be_interrupted(Mask blocked, bool obeys_restart_flag) noexcept {
       glibc.sigaction(signal, nullptr, &action);
     }
     const bool restarts = obeys_restart_flag && (action.sa_flags & SA_RESTART) != 0;
-    if (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN && !restarts) return true;
+    if (is_handler(action) && !restarts) return true;
   }
   return false;
 }
@@ -50,7 +50,7 @@ void mend_interrupted_call(ThreadState& thread, ucontext_t& context) noexcept {
   if (returns_interrupted(context)) thread.sample_ended_call = true;
   const auto call = call_to_restart(context);
   const Mask blocked = mask_in(context.uc_sigmask);
-  if (call && obeys_restart_flag(*call) && would_be_interrupted(blocked, true)) return_interrupted(context);
+  if (call && is_interruptible(*call) && would_be_interrupted(blocked, true)) fail_with_eintr(context);
 }
 
 }  // namespace stacktap::agent

@@ -37,10 +37,6 @@ constinit std::atomic<Mask> coming_in_front = 0;
 constinit std::atomic<bool> small_signal_stacks = false;
 constinit std::atomic<bool> greets = false;
 
-bool is_handler(const struct sigaction& action) noexcept {
-  return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
-}
-
 bool runs_on_signal_stack(const struct sigaction& action) noexcept { return (action.sa_flags & SA_ONSTACK) != 0; }
 
 void install_front(int signal) noexcept {

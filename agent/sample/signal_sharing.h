@@ -20,6 +20,10 @@ inline constexpr std::size_t kRoomForTwoHandlers = 32 * 1024;
   return count <= kMost;
 }
 
+[[nodiscard]] inline bool is_handler(const struct sigaction& action) noexcept {
+  return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
+}
+
 void prefer_signal(int signal) noexcept;
 
 /// The signal that threads should be sampled with now.

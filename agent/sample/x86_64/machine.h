@@ -72,8 +72,8 @@ inline std::optional<PendingCall> call_to_restart(const ucontext_t& context) noe
   return PendingCall{registers[REG_RAX], registers[REG_RSI]};
 }
 
-/// Makes that call fail with EINTR instead.
-inline void return_interrupted(ucontext_t& context) noexcept {
+/// For a context that has a `call_to_restart`.
+inline void fail_with_eintr(ucontext_t& context) noexcept {
   auto& registers = context.uc_mcontext.gregs;
   registers[REG_RIP] = registers[REG_RCX];
   registers[REG_RAX] = -EINTR;
