@@ -21,7 +21,7 @@ set(renamings mmap munmap sigprocmask pthread_mutex_lock pthread_mutex_unlock)
 list(TRANSFORM renamings REPLACE "(.+)" "--redefine-sym=\\1=stacktap_no_\\1")
 add_custom_command(OUTPUT ${libunwind_copy} DEPENDS ${LIBUNWIND_ARCHIVE}
                    COMMAND ${CMAKE_OBJCOPY} ${renamings} ${LIBUNWIND_ARCHIVE} ${libunwind_copy})
-stacktap_agent_part(stacktap_unwind_objects OBJECT unwind/cfi.cpp unwind/libunwind_runtime.cpp ${libunwind_copy})
+stacktap_agent_part(stacktap_unwind_objects OBJECT ../core/unwind/cfi.cpp ../core/unwind/libunwind_runtime.cpp ${libunwind_copy})
 # The objects must come before the archive on every link line, so that they stand in for its parts.
 add_library(stacktap_unwind INTERFACE)
 target_link_libraries(stacktap_unwind INTERFACE $<TARGET_OBJECTS:stacktap_unwind_objects> ${libunwind_copy})
@@ -30,7 +30,7 @@ add_dependencies(stacktap_unwind stacktap_unwind_objects)
 # All that the signal handler can reach.
 stacktap_agent_part(stacktap_sample OBJECT
   sample/capture.cpp sample/cpu_weight.cpp sample/handler.cpp sample/interrupted_call.cpp sample/loaded_module.cpp
-  sample/signal_sharing.cpp sample/thread_setup.cpp sample/x86_64/machine.S)
+  sample/signal_sharing.cpp sample/thread_setup.cpp ../core/arch/x86_64/machine.S)
 
 stacktap_agent_part(stacktap_agent SHARED
   api/caller.cpp api/helper_call.cpp api/labels.cpp api/profiling.cpp

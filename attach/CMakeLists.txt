@@ -10,7 +10,7 @@ pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET cpp-httplib)
 find_library(CURSES_ARCHIVE libncursesw.a REQUIRED)
 find_library(TERMINFO_ARCHIVE libtinfo.a REQUIRED)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS commands/*.cpp control/*.cpp inject/*.cpp inject/*.S record/*.cpp system/*.cpp top/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS commands/*.cpp control/*.cpp inject/*.cpp inject/*.S top/*.cpp ../record/*.cpp)
 add_library(stacktap_attach STATIC ${sources})
 target_link_libraries(stacktap_attach
   PUBLIC stacktap_report fmt::fmt

@@ -1,8 +1,8 @@
 #include <stdexcept>
 
 #include "attach/commands/commands.h"
-#include "attach/system/log.h"
-#include "stacktap/protocol.h"
+#include "core/protocol/protocol.h"
+#include "record/system/log.h"
 
 int main(int argc, char** argv) {
   using namespace stacktap;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <ostream>
 
+#include "core/options/plan.h"
 #include "report/analysis/filters.h"
 #include "report/analysis/idle_leaves.h"
 #include "report/analysis/time_range.h"
@@ -14,7 +15,6 @@
 #include "report/symbols/rename.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
-#include "stacktap/plan.h"
 
 namespace stacktap::report {
 namespace {

@@ -14,7 +14,7 @@ if ! grep -qs 'tests/main.cpp' build/compile_commands.json; then
   exit 1
 fi
 if ((${#files[@]} == 0)); then
-  mapfile -t files < <(find "$PWD"/{.ci,agent,attach,include,report,scripts,tests} -name node_modules -prune -o -type f -print | sort)
+  mapfile -t files < <(find "$PWD"/{.ci,agent,attach,core,include,record,report,scripts,tests} -name node_modules -prune -o -type f -print | sort)
 fi
 
 matching() { printf '%s\n' "${files[@]}" | grep -E "$1" || true; }

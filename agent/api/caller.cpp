@@ -8,7 +8,7 @@
 #include "agent/host/process.h"
 #include "agent/host/profile.h"
 #include "agent/sample/signal_sharing.h"
-#include "stacktap/protocol.h"
+#include "core/protocol/protocol.h"
 
 namespace stacktap::agent {
 

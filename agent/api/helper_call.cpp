@@ -10,8 +10,8 @@
 #include "agent/control/launch_recorder.h"
 #include "agent/host/process.h"
 #include "agent/host/waiting.h"
-#include "stacktap/preload_environment.h"
-#include "stacktap/protocol.h"
+#include "core/protocol/preload_environment.h"
+#include "core/protocol/protocol.h"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier): glibc's other name for `clone`, which no hook stands in front of.
 extern "C" int __clone(int (*function)(void*), void* stack, int flags, void* argument, ...);

@@ -11,7 +11,7 @@
 #include "agent/sample/interrupted_call.h"
 #include "agent/sample/signal_sharing.h"
 #include "agent/sample/thread_setup.h"
-#include "stacktap/injection.h"
+#include "core/protocol/injection.h"
 
 namespace stacktap::agent {
 namespace {

@@ -7,9 +7,9 @@
 
 #include "agent/host/environment.h"
 #include "agent/host/process.h"
-#include "stacktap/preload_environment.h"
-#include "stacktap/protocol.h"
-#include "stacktap/store/store_file.h"
+#include "core/protocol/preload_environment.h"
+#include "core/protocol/protocol.h"
+#include "core/store/store_file.h"
 
 namespace stacktap::agent {
 namespace {

@@ -4,8 +4,8 @@
 #include <climits>
 #include <optional>
 
-#include "stacktap/store/store.h"
-#include "stacktap/text.h"
+#include "core/base/fixed_text.h"
+#include "core/store/store.h"
 
 namespace stacktap::agent {
 

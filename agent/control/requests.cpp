@@ -8,7 +8,7 @@
 #include "agent/host/profile.h"
 #include "agent/host/threads.h"
 #include "agent/sample/signal_sharing.h"
-#include "stacktap/store/store_file.h"
+#include "core/store/store_file.h"
 
 namespace stacktap::agent {
 namespace {

@@ -1,7 +1,7 @@
 // What the service thread does for each request.
 #pragma once
 
-#include "stacktap/protocol.h"
+#include "core/protocol/protocol.h"
 
 namespace stacktap::agent {
 

@@ -13,7 +13,7 @@
 #include "agent/host/process.h"
 #include "agent/host/profile.h"
 #include "agent/host/thread_hooks.h"
-#include "stacktap/protocol.h"
+#include "core/protocol/protocol.h"
 
 namespace stacktap::agent {
 namespace {

@@ -13,9 +13,9 @@
 #include "agent/host/profile.h"
 #include "agent/host/threads.h"
 #include "agent/sample/signal_sharing.h"
-#include "stacktap/preload_environment.h"
-#include "stacktap/protocol.h"
-#include "stacktap/store/store_file.h"
+#include "core/protocol/preload_environment.h"
+#include "core/protocol/protocol.h"
+#include "core/store/store_file.h"
 
 namespace stacktap::agent {
 namespace {

@@ -6,7 +6,7 @@
 #include "agent/events/live_blocks.h"
 #include "agent/host/hook.h"
 #include "agent/host/profile.h"
-#include "stacktap/store/tags.h"
+#include "core/store/tags.h"
 
 namespace stacktap::agent {
 namespace {

@@ -6,7 +6,7 @@
 #include "agent/host/process.h"
 #include "agent/host/threads.h"
 #include "agent/sample/capture.h"
-#include "agent/unwind/rule.h"
+#include "core/unwind/rule.h"
 
 namespace stacktap::agent {
 

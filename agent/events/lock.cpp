@@ -7,7 +7,7 @@
 #include "agent/host/hook.h"
 #include "agent/host/profile.h"
 #include "agent/sample/loaded_module.h"
-#include "stacktap/store/tags.h"
+#include "core/store/tags.h"
 
 namespace stacktap::agent {
 

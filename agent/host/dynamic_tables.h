@@ -5,7 +5,7 @@
 #include <span>
 #include <string_view>
 
-#include "agent/unwind/elf_module.h"
+#include "core/unwind/elf_module.h"
 
 namespace stacktap::agent {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "stacktap/preload_environment.h"
+#include "core/protocol/preload_environment.h"
 
 namespace stacktap::agent {
 

@@ -18,8 +18,8 @@
 #include "agent/sample/handler.h"
 #include "agent/sample/signal_sharing.h"
 #include "agent/sample/thread_setup.h"
-#include "stacktap/preload_environment.h"
-#include "stacktap/protocol.h"
+#include "core/protocol/preload_environment.h"
+#include "core/protocol/protocol.h"
 
 namespace stacktap::agent {
 namespace {

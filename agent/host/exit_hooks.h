@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "stacktap/store/records.h"
+#include "core/store/records.h"
 
 namespace stacktap::agent {
 

@@ -8,8 +8,8 @@
 #include "agent/host/profile.h"
 #include "agent/host/threads.h"
 #include "agent/sample/loaded_module.h"
-#include "agent/unwind/cfi.h"
-#include "stacktap/protocol.h"
+#include "core/protocol/protocol.h"
+#include "core/unwind/cfi.h"
 
 namespace stacktap::agent {
 namespace {

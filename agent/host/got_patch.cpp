@@ -13,7 +13,7 @@
 #include "agent/host/process.h"
 #include "agent/sample/kernel.h"
 #include "agent/sample/loaded_module.h"
-#include "agent/unwind/x86_64/code_patterns.h"
+#include "core/arch/x86_64/code_patterns.h"
 
 extern "C" {
 [[gnu::visibility("default")]] bool stacktap_agent_has_patched = false;  // For the helper to read.

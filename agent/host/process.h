@@ -5,7 +5,7 @@
 #include <cerrno>
 
 #include "agent/sample/kernel.h"
-#include "stacktap/program_file.h"
+#include "core/protocol/program_file.h"
 
 namespace stacktap::agent {
 

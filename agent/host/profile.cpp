@@ -9,7 +9,7 @@
 #include "agent/sample/cpu_weight.h"
 #include "agent/sample/signal_sharing.h"
 #include "agent/sample/thread_setup.h"
-#include "stacktap/store/store_file.h"
+#include "core/store/store_file.h"
 
 namespace stacktap::agent {
 namespace {

@@ -12,7 +12,7 @@
 #include "agent/host/profile.h"
 #include "agent/host/signal_hooks.h"
 #include "agent/sample/signal_sharing.h"
-#include "stacktap/seccomp.h"
+#include "core/protocol/seccomp.h"
 
 namespace stacktap::agent {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "agent/sample/session.h"
 #include "agent/sample/thread_state.h"
-#include "stacktap/store/slot_bitmap.h"
+#include "core/store/slot_bitmap.h"
 
 namespace stacktap::agent {
 

@@ -5,9 +5,9 @@
 #include "agent/sample/loaded_module.h"
 #include "agent/sample/own_labels.h"
 #include "agent/sample/stack_reader.h"
-#include "agent/unwind/frame_buffer.h"
-#include "agent/unwind/walk.h"
-#include "agent/unwind/x86_64/code_patterns.h"
+#include "core/arch/x86_64/code_patterns.h"
+#include "core/unwind/frame_buffer.h"
+#include "core/unwind/walk.h"
 
 namespace stacktap::agent {
 namespace {

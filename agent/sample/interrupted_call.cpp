@@ -6,7 +6,7 @@
 #include <array>
 
 #include "agent/sample/signal_sharing.h"
-#include "stacktap/plan.h"
+#include "core/options/plan.h"
 
 namespace stacktap::agent {
 namespace {

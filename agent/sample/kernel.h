@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <ctime>
 
-#include "agent/sample/x86_64/machine.h"
-#include "stacktap/store/store_file.h"
+#include "core/arch/x86_64/machine.h"
+#include "core/store/store_file.h"
 
 namespace stacktap::agent {
 

@@ -8,8 +8,8 @@
 #include <optional>
 
 #include "agent/sample/session.h"
-#include "agent/unwind/cfi.h"
-#include "agent/unwind/elf_module.h"
+#include "core/unwind/cfi.h"
+#include "core/unwind/elf_module.h"
 
 namespace stacktap::agent {
 

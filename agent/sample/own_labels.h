@@ -1,7 +1,7 @@
 // The sets of labels that this program has made. They outlast any profile, and a store gets those that a sample had.
 #pragma once
 
-#include "stacktap/store/records.h"
+#include "core/store/records.h"
 
 namespace stacktap::agent {
 

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <string_view>
 
-#include "stacktap/store/store.h"
+#include "core/store/store.h"
 
 namespace stacktap::agent {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/sample/thread_state.h"
-#include "agent/unwind/cfi.h"
+#include "core/unwind/cfi.h"
 
 namespace stacktap::agent {
 

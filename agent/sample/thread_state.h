@@ -7,8 +7,8 @@
 #include <cstddef>
 
 #include "agent/sample/kernel.h"
-#include "agent/unwind/frame_buffer.h"
-#include "stacktap/store/records.h"
+#include "core/store/records.h"
+#include "core/unwind/frame_buffer.h"
 
 namespace stacktap::agent {
 

@@ -3,7 +3,7 @@
 #include <iostream>
 
 #include "attach/commands/commands.h"
-#include "attach/system/errors.h"
+#include "record/system/errors.h"
 
 namespace stacktap {
 namespace {

@@ -7,10 +7,10 @@
 #include "attach/commands/commands.h"
 #include "attach/commands/output.h"
 #include "attach/control/agent.h"
-#include "attach/control/target.h"
-#include "attach/record/recorder.h"
-#include "attach/system/errors.h"
-#include "attach/system/log.h"
+#include "record/recorder/recorder.h"
+#include "record/system/errors.h"
+#include "record/system/log.h"
+#include "record/system/target.h"
 
 namespace stacktap {
 namespace {

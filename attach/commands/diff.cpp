@@ -6,8 +6,8 @@
 
 #include "attach/commands/commands.h"
 #include "attach/commands/output.h"
-#include "attach/system/errors.h"
-#include "attach/system/log.h"
+#include "record/system/errors.h"
+#include "record/system/log.h"
 
 namespace stacktap {
 

@@ -6,13 +6,13 @@
 
 #include "attach/commands/commands.h"
 #include "attach/control/agent.h"
-#include "attach/control/target.h"
-#include "attach/record/perf_events.h"
-#include "attach/system/clock.h"
-#include "attach/system/errors.h"
-#include "attach/system/log.h"
-#include "attach/system/own_process.h"
-#include "attach/system/procfs.h"
+#include "record/system/clock.h"
+#include "record/system/errors.h"
+#include "record/system/log.h"
+#include "record/system/own_process.h"
+#include "record/system/perf_events.h"
+#include "record/system/procfs.h"
+#include "record/system/target.h"
 
 namespace stacktap {
 namespace {

@@ -6,8 +6,8 @@
 #include <sstream>
 
 #include "attach/commands/output.h"
-#include "attach/system/clock.h"
-#include "attach/system/errors.h"
+#include "record/system/clock.h"
+#include "record/system/errors.h"
 
 namespace stacktap {
 

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "attach/record/perf_events.h"
-#include "attach/system/clock.h"
-#include "attach/system/errors.h"
-#include "attach/system/log.h"
+#include "record/system/clock.h"
+#include "record/system/errors.h"
+#include "record/system/log.h"
+#include "record/system/perf_events.h"
 
 namespace stacktap {
 namespace {

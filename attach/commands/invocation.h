@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "core/options/plan.h"
 #include "report/diff/diff_options.h"
 #include "report/options.h"
-#include "stacktap/plan.h"
 
 namespace stacktap {
 

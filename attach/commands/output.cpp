@@ -10,9 +10,9 @@
 #include <sstream>
 
 #include "attach/commands/file_series.h"
-#include "attach/system/clock.h"
-#include "attach/system/errors.h"
-#include "attach/system/log.h"
+#include "record/system/clock.h"
+#include "record/system/errors.h"
+#include "record/system/log.h"
 
 namespace stacktap {
 namespace {

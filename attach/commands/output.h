@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "attach/system/fd.h"
+#include "record/system/fd.h"
 #include "report/report.h"
 
 namespace stacktap {

@@ -4,8 +4,8 @@
 
 #include "attach/commands/commands.h"
 #include "attach/commands/schedule.h"
-#include "attach/system/errors.h"
-#include "attach/system/log.h"
+#include "record/system/errors.h"
+#include "record/system/log.h"
 
 namespace stacktap {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "attach/commands/commands.h"
 #include "attach/commands/output.h"
-#include "attach/system/log.h"
+#include "record/system/log.h"
 
 namespace stacktap {
 

@@ -7,12 +7,12 @@
 
 #include "attach/commands/commands.h"
 #include "attach/commands/schedule.h"
-#include "attach/system/clock.h"
-#include "attach/system/errors.h"
-#include "attach/system/log.h"
-#include "attach/system/own_process.h"
-#include "stacktap/preload_environment.h"
-#include "stacktap/program_file.h"
+#include "core/protocol/preload_environment.h"
+#include "core/protocol/program_file.h"
+#include "record/system/clock.h"
+#include "record/system/errors.h"
+#include "record/system/log.h"
+#include "record/system/own_process.h"
 
 namespace stacktap {
 namespace {

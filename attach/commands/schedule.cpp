@@ -4,9 +4,9 @@
 
 #include <filesystem>
 
-#include "attach/system/clock.h"
-#include "attach/system/errors.h"
-#include "attach/system/log.h"
+#include "record/system/clock.h"
+#include "record/system/errors.h"
+#include "record/system/log.h"
 
 namespace stacktap {
 namespace {

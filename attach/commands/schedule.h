@@ -6,10 +6,10 @@
 #include "attach/commands/file_series.h"
 #include "attach/commands/invocation.h"
 #include "attach/commands/output.h"
-#include "attach/record/recent_periods.h"
-#include "attach/record/recorder.h"
-#include "attach/record/trigger.h"
-#include "attach/system/signal_queue.h"
+#include "record/recorder/recent_periods.h"
+#include "record/recorder/recorder.h"
+#include "record/recorder/trigger.h"
+#include "record/system/signal_queue.h"
 
 namespace stacktap {
 

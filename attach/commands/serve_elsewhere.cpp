@@ -2,9 +2,9 @@
 #include <unistd.h>
 
 #include "attach/commands/commands.h"
-#include "attach/system/errors.h"
-#include "attach/system/own_process.h"
-#include "attach/system/procfs.h"
+#include "record/system/errors.h"
+#include "record/system/own_process.h"
+#include "record/system/procfs.h"
 
 namespace stacktap {
 

@@ -2,9 +2,9 @@
 
 #include "attach/commands/commands.h"
 #include "attach/commands/schedule.h"
-#include "attach/control/target.h"
-#include "attach/system/errors.h"
-#include "attach/system/log.h"
+#include "record/system/errors.h"
+#include "record/system/log.h"
+#include "record/system/target.h"
 
 namespace stacktap {
 namespace {

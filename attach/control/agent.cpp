@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "attach/control/target.h"
-#include "attach/inject/program_watch.h"
-#include "attach/inject/remote_process.h"
-#include "attach/system/clock.h"
-#include "attach/system/errors.h"
-#include "attach/system/log.h"
+#include "record/remote/program_watch.h"
+#include "record/remote/remote_process.h"
+#include "record/system/clock.h"
+#include "record/system/errors.h"
+#include "record/system/log.h"
+#include "record/system/target.h"
 
 namespace stacktap {
 namespace {

@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 
 #include "attach/inject/inject.h"
-#include "attach/system/errors.h"
-#include "attach/system/procfs.h"
+#include "record/system/errors.h"
+#include "record/system/procfs.h"
 
 namespace stacktap {
 namespace {

@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 
-#include "attach/system/fd.h"
-#include "stacktap/protocol.h"
+#include "core/protocol/protocol.h"
+#include "record/system/fd.h"
 
 namespace stacktap {
 

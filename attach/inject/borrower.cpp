@@ -1,11 +1,11 @@
 #include "attach/inject/borrower.h"
 
 #include "attach/inject/loader_lock.h"
-#include "attach/inject/program_watch.h"
 #include "attach/inject/x86_64/trampoline_layout.h"
-#include "attach/system/clock.h"
-#include "attach/system/errors.h"
-#include "attach/system/log.h"
+#include "record/remote/program_watch.h"
+#include "record/system/clock.h"
+#include "record/system/errors.h"
+#include "record/system/log.h"
 
 namespace stacktap {
 namespace {

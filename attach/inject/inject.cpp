@@ -9,14 +9,14 @@
 #include <cstring>
 #include <filesystem>
 
-#include "attach/control/target.h"
 #include "attach/inject/libc_calls.h"
 #include "attach/inject/loader_lock.h"
-#include "attach/inject/program_watch.h"
 #include "attach/inject/seccomp_check.h"
-#include "attach/system/clock.h"
-#include "attach/system/own_process.h"
-#include "stacktap/seccomp.h"
+#include "core/protocol/seccomp.h"
+#include "record/remote/program_watch.h"
+#include "record/system/clock.h"
+#include "record/system/own_process.h"
+#include "record/system/target.h"
 
 namespace stacktap {
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "attach/inject/preflight.h"
-#include "stacktap/injection.h"
+#include "core/protocol/injection.h"
 
 namespace stacktap {
 

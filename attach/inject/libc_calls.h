@@ -5,7 +5,7 @@
 #include <map>
 
 #include "attach/inject/script.h"
-#include "attach/system/errors.h"
+#include "record/system/errors.h"
 
 namespace stacktap {
 

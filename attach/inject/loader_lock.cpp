@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 
 #include "attach/inject/tracee.h"
-#include "attach/system/clock.h"
+#include "record/system/clock.h"
 
 namespace stacktap {
 namespace {

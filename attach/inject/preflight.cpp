@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
-#include "attach/control/target.h"
-#include "attach/inject/remote_process.h"
-#include "attach/system/errors.h"
+#include "record/remote/remote_process.h"
+#include "record/system/errors.h"
+#include "record/system/target.h"
 
 namespace stacktap {
 namespace {

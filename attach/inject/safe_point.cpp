@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "agent/unwind/x86_64/code_patterns.h"
+#include "core/arch/x86_64/code_patterns.h"
 
 namespace stacktap {
 namespace {

@@ -4,7 +4,7 @@
 #include <set>
 #include <vector>
 
-#include "attach/inject/remote_walk.h"
+#include "record/remote/remote_walk.h"
 
 namespace stacktap {
 

@@ -1,7 +1,7 @@
 #include "attach/inject/script.h"
 
 #include "attach/inject/x86_64/trampoline_layout.h"
-#include "attach/system/errors.h"
+#include "record/system/errors.h"
 
 namespace stacktap {
 namespace {

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "attach/inject/remote_process.h"
-#include "stacktap/injection.h"
+#include "core/protocol/injection.h"
+#include "record/remote/remote_process.h"
 
 namespace stacktap {
 

@@ -9,9 +9,9 @@
 #include <cstring>
 
 #include "attach/inject/libc_calls.h"
-#include "attach/system/clock.h"
-#include "attach/system/errors.h"
-#include "stacktap/seccomp.h"
+#include "core/protocol/seccomp.h"
+#include "record/system/clock.h"
+#include "record/system/errors.h"
 
 namespace stacktap {
 namespace {

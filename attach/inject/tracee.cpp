@@ -6,7 +6,7 @@
 
 #include <csignal>
 
-#include "attach/inject/program_watch.h"
+#include "record/remote/program_watch.h"
 
 namespace stacktap {
 namespace {

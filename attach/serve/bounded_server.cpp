@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 #include <poll.h>
 
-#include "attach/system/clock.h"
-#include "attach/system/fd.h"
+#include "record/system/clock.h"
+#include "record/system/fd.h"
 
 namespace stacktap {
 namespace {

@@ -1,6 +1,6 @@
 #include "attach/serve/profile_source.h"
 
-#include "attach/system/clock.h"
+#include "record/system/clock.h"
 #include "report/model/labels.h"
 
 namespace stacktap {

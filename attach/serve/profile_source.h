@@ -5,8 +5,8 @@
 #include <list>
 #include <mutex>
 
-#include "attach/record/follower.h"
-#include "attach/record/recent_periods.h"
+#include "record/recorder/follower.h"
+#include "record/recorder/recent_periods.h"
 #include "report/model/merger.h"
 
 namespace stacktap {

@@ -5,8 +5,8 @@
 #include <semaphore>
 #include <sstream>
 
-#include "attach/system/clock.h"
-#include "attach/system/errors.h"
+#include "record/system/clock.h"
+#include "record/system/errors.h"
 #include "report/formats/pprof.h"
 #include "report/model/labels.h"
 #include "report/report.h"

@@ -5,10 +5,10 @@
 #include "attach/commands/commands.h"
 #include "attach/serve/bounded_server.h"
 #include "attach/serve/routes.h"
-#include "attach/system/clock.h"
-#include "attach/system/errors.h"
-#include "attach/system/log.h"
-#include "attach/system/signal_queue.h"
+#include "record/system/clock.h"
+#include "record/system/errors.h"
+#include "record/system/log.h"
+#include "record/system/signal_queue.h"
 
 namespace stacktap {
 namespace {

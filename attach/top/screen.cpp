@@ -5,7 +5,7 @@
 #include <clocale>
 #include <csignal>
 
-#include "attach/system/errors.h"
+#include "record/system/errors.h"
 
 #define NCURSES_NOMACROS
 #include <ncursesw/curses.h>

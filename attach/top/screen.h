@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "attach/system/fd.h"
+#include "record/system/fd.h"
 
 namespace stacktap {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "core/options/plan.h"
 #include "report/text/printable.h"
-#include "stacktap/plan.h"
 
 namespace stacktap::report {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "report/analysis/cost.h"
+#include "report/model/cost.h"
 #include "report/model/profile.h"
 
 namespace stacktap::report {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "report/analysis/cost.h"
+#include "report/model/cost.h"
 #include "report/model/profile.h"
 #include "report/options.h"
 

@@ -6,14 +6,14 @@
 #include <map>
 #include <set>
 
-#include "report/analysis/cost.h"
+#include "core/options/plan.h"
 #include "report/analysis/frame_filter.h"
+#include "report/model/cost.h"
 #include "report/model/labels.h"
 #include "report/model/stack_interner.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
-#include "stacktap/plan.h"
 
 namespace stacktap::report {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "report/analysis/cost.h"
+#include "report/model/cost.h"
 #include "report/model/imported.h"
 #include "report/text/quantities.h"
 

@@ -6,8 +6,8 @@
 #include <chrono>
 #include <stdexcept>
 
+#include "core/options/plan.h"
 #include "report/text/printable.h"
-#include "stacktap/plan.h"
 
 namespace stacktap::report {
 

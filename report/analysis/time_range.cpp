@@ -10,8 +10,8 @@
 #include <stdexcept>
 
 #include "report/analysis/activity_query.h"
-#include "report/analysis/cost.h"
 #include "report/analysis/time_point.h"
+#include "report/model/cost.h"
 #include "report/model/drop_unused.h"
 #include "report/model/labels.h"
 #include "report/outputs.h"

@@ -1,8 +1,8 @@
 // How far two sampled costs of the same work may lie apart.
 #pragma once
 
-#include "report/analysis/cost.h"
 #include "report/diff/comparison.h"
+#include "report/model/cost.h"
 
 namespace stacktap::report {
 

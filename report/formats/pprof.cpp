@@ -6,9 +6,9 @@
 #include <map>
 #include <ostream>
 
-#include "report/analysis/cost.h"
 #include "report/formats/pprof_names.h"
 #include "report/formats/pprof_writer.h"
+#include "report/model/cost.h"
 #include "report/model/imported.h"
 #include "report/outputs.h"
 

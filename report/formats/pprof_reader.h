@@ -9,8 +9,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "report/analysis/cost.h"
 #include "report/formats/recording_schema.h"
+#include "report/model/cost.h"
 #include "report/model/profile.h"
 #include "report/model/stack_interner.h"
 

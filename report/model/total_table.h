@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "report/analysis/cost.h"
+#include "report/model/cost.h"
 #include "report/model/stack_interner.h"
 
 namespace stacktap::report {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "report/analysis/cost.h"
 #include "report/diff/comparison.h"
+#include "report/model/cost.h"
 #include "report/model/run.h"
 #include "report/options.h"
 

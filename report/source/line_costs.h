@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "report/analysis/cost.h"
 #include "report/analysis/function_names.h"
+#include "report/model/cost.h"
 #include "report/model/profile.h"
 
 namespace stacktap::report {

@@ -6,9 +6,9 @@
 #include <array>
 #include <stdexcept>
 
+#include "core/options/plan.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
-#include "stacktap/plan.h"
 
 namespace stacktap::report {
 namespace {

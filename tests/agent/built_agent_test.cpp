@@ -2,7 +2,7 @@
 #include <catch2/catch.hpp>
 #include <set>
 
-#include "stacktap/seccomp.h"
+#include "core/protocol/seccomp.h"
 #include "tests/agent/disassembly.h"
 #include "tests/support/product.h"
 

@@ -1,5 +1,5 @@
 // The rules, their cache and the walk, over a stack that is an array.
-#include "agent/unwind/walk.h"
+#include "core/unwind/walk.h"
 
 #include <catch2/catch.hpp>
 #include <map>
@@ -8,8 +8,8 @@
 #include <thread>
 #include <vector>
 
-#include "agent/unwind/frame_buffer.h"
-#include "agent/unwind/x86_64/code_patterns.h"
+#include "core/arch/x86_64/code_patterns.h"
+#include "core/unwind/frame_buffer.h"
 
 namespace stacktap::unwind {
 namespace {

@@ -4,9 +4,9 @@
 #include <catch2/catch.hpp>
 
 #include "attach/inject/preflight.h"
-#include "attach/inject/stop_effects.h"
-#include "attach/system/fd.h"
-#include "stacktap/seccomp.h"
+#include "core/protocol/seccomp.h"
+#include "record/remote/stop_effects.h"
+#include "record/system/fd.h"
 
 namespace stacktap {
 namespace {

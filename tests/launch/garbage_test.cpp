@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "stacktap/protocol.h"
+#include "core/protocol/protocol.h"
 #include "tests/launch/common.h"
 
 namespace stacktap::test {

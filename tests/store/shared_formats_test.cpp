@@ -3,10 +3,10 @@
 #include <thread>
 #include <vector>
 
-#include "stacktap/plan.h"
-#include "stacktap/preload_environment.h"
-#include "stacktap/protocol.h"
-#include "stacktap/seccomp.h"
+#include "core/options/plan.h"
+#include "core/protocol/preload_environment.h"
+#include "core/protocol/protocol.h"
+#include "core/protocol/seccomp.h"
 #include "tests/support/property.h"
 
 namespace stacktap::test {

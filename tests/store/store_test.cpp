@@ -10,7 +10,7 @@
 #include <thread>
 #include <vector>
 
-#include "stacktap/store/store_file.h"
+#include "core/store/store_file.h"
 
 namespace stacktap::store {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "attach/system/errors.h"
+#include "record/system/errors.h"
 
 // NOLINTBEGIN(modernize-avoid-c-arrays): labels in trampoline.S.
 extern "C" const std::byte stacktap_trampoline_start[], stacktap_trampoline_entry[], stacktap_trampoline_mapped[],

@@ -5,8 +5,8 @@
 
 #include <optional>
 
-#include "attach/inject/remote_process.h"
-#include "attach/inject/stop_effects.h"
+#include "record/remote/remote_process.h"
+#include "record/remote/stop_effects.h"
 
 namespace stacktap {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "stacktap/seccomp.h"
+#include "core/protocol/seccomp.h"
 #include "tests/attach/targets/checks.h"
 
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "stacktap/injection.h"
+#include "core/protocol/injection.h"
 #include "tests/attach/targets/checks.h"
 
 namespace {

@@ -1,0 +1,82 @@
+// What the handler needs from the CPU and the kernel's calling convention.
+#pragma once
+
+#include <sys/ucontext.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdint>
+#include <optional>
+
+#include "core/arch/x86_64/registers.h"
+
+/// Calls `function(argument)` with the stack pointer at `top`.
+extern "C" [[gnu::visibility("hidden")]] void stacktap_call_on_stack(void* argument, void (*function)(void*),
+                                                                     void* top);
+
+namespace stacktap::agent {
+
+/// Returns `-errno` on failure. It leaves `errno` alone, is no cancellation point, and cannot be interposed.
+template <class... Arguments>
+long raw_syscall(long number, Arguments... arguments) noexcept {
+  // NOLINTNEXTLINE(google-readability-casting): pointers and integers alike.
+  const std::array<long, 6> values{(long)arguments...};
+  register long fourth asm("r10") = values[3];
+  register long fifth asm("r8") = values[4];
+  register long sixth asm("r9") = values[5];
+  asm volatile("syscall"
+               : "+a"(number)
+               : "D"(values[0]), "S"(values[1]), "d"(values[2]), "r"(fourth), "r"(fifth), "r"(sixth)
+               : "rcx", "r11", "memory");
+  return number;
+}
+
+/// The kernel keeps the CPU's number in the limit of a segment, where the vDSO reads it too.
+inline std::uint32_t current_cpu() noexcept {
+  constexpr std::uint32_t kPerCpuSegment = 0x7b;
+  std::uint32_t limit = 0;
+  asm volatile("lsl %1, %0" : "+r"(limit) : "r"(kPerCpuSegment) : "cc");
+  return limit & 0xfffU;
+}
+
+/// A 32-bit field of the thread's control block.
+inline std::int32_t thread_block_field(std::uintptr_t offset) noexcept {
+  std::int32_t value = 0;
+  asm volatile("movl %%fs:(%1), %0" : "=r"(value) : "r"(offset));
+  return value;
+}
+
+/// Whether `context` looks like the return from `rt_sigprocmask`. The call's number is gone, but its arguments are not.
+inline bool returns_from_mask_change(const ucontext_t& context) noexcept {
+  const auto& registers = context.uc_mcontext.gregs;
+  return registers[REG_RCX] == registers[REG_RIP] && registers[REG_RAX] == 0 && registers[REG_R10] == 8 &&
+         (registers[REG_RDI] == SIG_UNBLOCK || registers[REG_RDI] == SIG_SETMASK);
+}
+
+inline bool returns_interrupted(const ucontext_t& context) noexcept {
+  const auto& registers = context.uc_mcontext.gregs;
+  return registers[REG_RCX] == registers[REG_RIP] && registers[REG_RAX] == -EINTR;
+}
+
+struct PendingCall {
+  long number;
+  long second_argument;
+};
+
+/// The call that the kernel has wound `context` back to: `syscall` left the address after it, and the flags, behind.
+inline std::optional<PendingCall> call_to_restart(const ucontext_t& context) noexcept {
+  constexpr greg_t kSyscallSize = 2;
+  const auto& registers = context.uc_mcontext.gregs;
+  if (registers[REG_RCX] != registers[REG_RIP] + kSyscallSize || registers[REG_R11] != registers[REG_EFL]) return {};
+  return PendingCall{registers[REG_RAX], registers[REG_RSI]};
+}
+
+/// For a context that has a `call_to_restart`.
+inline void fail_with_eintr(ucontext_t& context) noexcept {
+  auto& registers = context.uc_mcontext.gregs;
+  registers[REG_RIP] = registers[REG_RCX];
+  registers[REG_RAX] = -EINTR;
+}
+
+}  // namespace stacktap::agent

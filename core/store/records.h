@@ -1,0 +1,239 @@
+// The plain data in the store. Zeroed memory is a valid, empty value of every type here.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "core/options/plan.h"
+#include "core/store/intern_table.h"
+#include "core/store/slot_bitmap.h"
+
+namespace stacktap::store {
+
+using Name = std::array<char, 16>;  ///< As the kernel keeps a thread's name.
+
+/// Written as a process exits. The counts are for its whole life.
+struct ExitRecord {
+  std::atomic<std::uint64_t> time;  ///< CLOCK_MONOTONIC. Set last: 0 until the record is whole.
+  std::uint64_t voluntary_switches;
+  std::uint64_t involuntary_switches;
+  std::uint64_t minor_faults;
+  std::uint64_t major_faults;
+  std::uint64_t queued;  ///< One more than the last thread's nanoseconds on a run queue; 0 if unknown.
+  std::uint64_t io_operations;
+  std::uint64_t io_bytes;
+  std::uint64_t disk_bytes;
+  std::uint8_t has_io;
+  std::uint8_t has_code;
+  std::uint8_t code;
+  std::uint8_t had_one_thread;
+};
+
+/// One program image in one process. Ids repeat, so a pid alone does not name it.
+struct ProcessRecord {
+  std::atomic<std::int32_t> pid;        ///< In the process's own namespace. Set last: 0 until the record is whole.
+  std::atomic<std::uint32_t> replaced;  ///< Nonzero from just before an `exec`.
+  std::uint64_t pid_namespace;          ///< Inode number; 0 if the process has no /proc.
+  std::uint64_t cpu_at_start;           ///< The process's CPU clock when this image began to be measured.
+  std::atomic<std::uint64_t> cpu_at_end;
+  std::atomic<std::int64_t> cpu_carried;  ///< CPU time handed to a tail pool, less CPU time taken from one.
+  Name name;
+  std::uint64_t start_time;  ///< CLOCK_MONOTONIC.
+  std::int32_t parent;       ///< Its pid in the same namespace, or 0.
+  ExitRecord exit;
+};
+
+/// A thread that has samples.
+struct ThreadRecord {
+  Id process;
+  std::int32_t tid;
+  Name name;
+};
+
+/// A thread's perf events: each counter at its place in `Plan::asked`, and then the clock.
+inline constexpr std::size_t kClockSource = kMostEventsAtOnce;
+inline constexpr std::size_t kPerfSources = kClockSource + 1;
+
+/// Where the agent and the recorder meet about one living thread.
+struct alignas(64) ThreadSlot {
+  // Written by the agent.
+  std::atomic<std::uint64_t> owner;          ///< `process << 32 | tid`; 0 while the slot is being set up or given back.
+  std::atomic<std::int32_t> signal;          ///< What the thread can take from a perf event now; 0 for nothing.
+  std::atomic<std::uint32_t> ticks;          ///< Timer signals handled.
+  std::atomic<std::uint64_t> waiting_since;  ///< For a lock, on CLOCK_MONOTONIC; 0 if it is not waiting.
+  std::atomic<std::uint64_t> waiting_total;  ///< `period << 32 | total`: what that wait will be charged to.
+  // Written by the recorder.
+  std::atomic<std::uint64_t> seen_owner;   ///< `owner`, once the recorder has opened what it can for that thread.
+  std::atomic<std::int32_t> perf_signal;   ///< What perf events send to the thread now; 0 for nothing.
+  std::atomic<std::uint64_t> perf_period;  ///< Of the clock event; 0 if there is none.
+  std::array<std::atomic<std::int32_t>, kPerfSources> perf_fds;  ///< The `si_fd` of each. They stay after it is closed.
+};
+
+enum class ModuleKind : std::uint8_t { elf, generated };
+
+struct ModuleRecord {
+  std::uint64_t key;
+  Id next;
+  Id process;           ///< A process that had it mapped.
+  std::uint64_t start;  ///< Where that process had it.
+  std::atomic<std::uint8_t> whole;
+  ModuleKind kind;
+  std::uint8_t build_id_size;
+  std::array<std::uint8_t, 32> build_id;
+  std::array<char, 960> path;  ///< Empty for the main program when its path could not be read.
+};
+
+/// The key is the whole record.
+struct LocationRecord {
+  static constexpr unsigned kAddressBits = 48;
+  static constexpr std::uint64_t kAddressMask = (std::uint64_t{1} << kAddressBits) - 1;
+  std::uint64_t key;  ///< `module << kAddressBits | address`.
+  Id next;
+};
+
+/// Location ids of the frames that stand for no code. They lie above every table's capacity.
+enum MarkerLocation : Id { kTruncated = 0xffffff00, kFramesOmitted, kTableFull, kSignalBlocked, kNoAccess, kPaused };
+
+struct NodeRecord {
+  std::uint64_t key;  ///< Hash of the locations from the root to here.
+  Id next;
+  Id location;
+  Id parent;
+};
+
+inline constexpr std::size_t kLabelSets = 1U << 14U;
+
+/// The labels that a program has put on a thread.
+struct LabelRecord {
+  std::uint64_t key;  ///< Hash of the text.
+  Id next;
+  std::array<char, 244> text;  ///< Keys and values by turns, each ending in a null. An empty key ends the list.
+};
+
+struct Amount {
+  std::atomic<std::uint64_t> samples;
+  std::atomic<std::uint64_t> weight;
+  std::atomic<std::uint64_t> objects;  ///< For `alloc`: how many blocks the weight stands for.
+};
+
+/// What a sample is charged to.
+struct Account {
+  Id stack;
+  Id thread;
+  Event event;
+  std::uint8_t cut_short;  ///< Nonzero if the table had no room for the frames below `stack`.
+  Id labels;
+  std::uint64_t tag;  ///< Qualifies the sample, in a way that `stacktap/store/tags.h` gives for each event.
+};
+
+/// A cache line each, so that threads never write to the same one.
+struct alignas(64) TotalRecord {
+  std::uint64_t key;
+  Id next;
+  Account account;
+  Amount amount;
+};
+
+inline constexpr std::uint32_t kNoCpu = 0xffffffff;
+
+struct TimelineRecord {
+  std::uint64_t time;  ///< CLOCK_MONOTONIC.
+  std::uint64_t weight;
+  Id total : 31;
+  Id half : 1;  ///< Of the store, which holds the total.
+  std::uint32_t cpu;
+};
+
+enum class Loss : std::uint8_t {
+  table_full,
+  thread_unknown,
+  stack_unknown,
+  unwinder_busy,
+  live_unknown,
+  ring_full,
+  kinds
+};
+
+enum class Notice : std::uint32_t {
+  no_timer,        ///< `value` is the errno.
+  no_thread_room,  ///< No memory or slot for a thread's state.
+  seccomp,         ///< `value` is a system call that the program's new filter forbids.
+  child_static,    ///< For these, `text` is the program.
+  child_privileged,
+  child_foreign,
+  child_no_library,
+  child_seccomp,
+  child_no_store,
+  child_cut_off,
+  child_traced,
+  traced,         ///< The process asked its parent to trace it.
+  locked_memory,  ///< Its `mlockall` had no room for the store.
+  built_in_allocator,
+};
+
+struct LogRecord {
+  Notice notice;
+  Id process;
+  std::int64_t value;
+  std::array<char, 104> text;
+};
+
+inline constexpr std::uint32_t kThreadSlots = 1U << 16U;
+inline constexpr std::size_t kTailPools = 64;
+using Secret = std::array<std::uint64_t, 2>;
+
+/// What the store's maker decides. Each side copies it once and trusts only its copy.
+struct Settings {
+  std::uint64_t magic;
+  Secret secret;
+  Plan plan;
+  std::uint64_t tick;        ///< The kernel's, in nanoseconds.
+  std::uint64_t start_time;  ///< CLOCK_MONOTONIC.
+  std::uint32_t timeline_rings;
+  std::int32_t root_pid;  ///< With its namespace, gives an address at which the recorder always listens.
+  std::uint64_t root_pid_namespace;
+  bool root_waits_for_file;  ///< At its exit, the root waits for the report.
+};
+
+enum class FileState : std::uint32_t { pending, wanted, written };
+
+/// A profile with periods has two sets of the tables that grow with stacks and threads. Samples go to one while the
+/// recorder reads and clears the other.
+struct alignas(64) HalfHeader {
+  std::atomic<Id> threads_taken;
+  std::atomic<Id> nodes_taken;
+  std::atomic<Id> totals_taken;
+  alignas(64) std::array<Amount, kEvents.size()> without_stack;  ///< Where samples go when all else is full.
+  std::array<std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(Loss::kinds)>, kEvents.size()> losses;
+};
+
+struct Header {
+  Settings settings;
+
+  // Read by every sample, and hardly ever written.
+  alignas(64) std::atomic<std::uint32_t> stopped;
+  std::atomic<std::uint32_t> period;
+  std::atomic<std::uint32_t> paused;
+  std::atomic<std::uint32_t> recorder_futex;  ///< A robust futex: the kernel marks it when the recorder dies.
+  std::atomic<std::int32_t> recorder_pid;     ///< With `recorder_fd`, where the store is under /proc.
+  std::atomic<std::int32_t> recorder_fd;
+  std::atomic<FileState> file;  ///< A futex.
+
+  alignas(64) std::atomic<Id> processes_taken;
+  std::atomic<Id> modules_taken;
+  std::atomic<Id> locations_taken;
+  std::atomic<Id> labels_taken;
+  std::array<HalfHeader, 2> halves;
+  /// CPU time that ended threads used after their last sample, waiting for the first sample of a thread like them.
+  std::array<std::atomic<std::uint64_t>, kTailPools> tail_pools;
+  SlotBitmap<kThreadSlots> used_slots;
+};
+
+static_assert(sizeof(ProcessRecord) == 152 && sizeof(ThreadRecord) == 24 && sizeof(ThreadSlot) == 128);
+static_assert(sizeof(ModuleRecord) == 1024 && sizeof(LocationRecord) == 16 && sizeof(NodeRecord) == 24);
+static_assert(sizeof(TotalRecord) == 64 && sizeof(LabelRecord) == 256 && sizeof(TimelineRecord) == 24 &&
+              sizeof(LogRecord) == 120);
+static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
+
+}  // namespace stacktap::store

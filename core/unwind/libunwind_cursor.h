@@ -1,0 +1,52 @@
+// The start of libunwind's cursor (`struct dwarf_cursor`), which its CFI interpreter leaves its results in.
+// The functions that read it are not position-independent in Debian's archive, so they cannot go into the agent.
+#pragma once
+
+#include <libunwind.h>
+
+#include <array>
+
+#include "core/arch/x86_64/registers.h"
+
+static_assert(UNW_VERSION_MAJOR == 1 && UNW_VERSION_MINOR >= 6 && UNW_VERSION_MINOR <= 8,
+              "check the layout below, and the names in libunwind_runtime.cpp, against this version's source");
+
+namespace stacktap::unwind {
+
+struct [[gnu::may_alias]] Cursor {
+  struct Place {
+    enum Kind : unw_word_t { memory = 0, in_register = 2, value = 4 };
+    unw_word_t where;
+    Kind kind;
+  };
+
+  void* argument;
+  unw_addr_space_t space;
+  unw_word_t cfa;
+  unw_word_t pc;
+  unw_word_t arguments_size;
+  std::array<unw_word_t, UNW_TDEP_NUM_EH_REGS> exception_arguments;
+  unsigned exception_mask;
+  std::array<Place, Registers::kCount> places;
+
+  /// The value of a register in the frame that the cursor is at. Returns 0, or libunwind's negative error.
+  int read(unsigned number, unw_word_t& value) const {
+    if (number >= places.size()) return -UNW_EBADREG;
+    const Place place = places[number];
+    // The stack pointer is the CFA, unless the CFI says where it is, as that of longjmp does.
+    const bool unmoved = place.kind == Place::in_register && place.where == number;
+    if (number == Registers::kProgramCounter || (number == Registers::kStackPointer && unmoved)) {
+      value = number == Registers::kProgramCounter ? pc : cfa;
+      return 0;
+    }
+    unw_accessors_t& accessors = *unw_get_accessors(space);
+    if (place.kind == Place::in_register) {
+      return accessors.access_reg(space, static_cast<unw_regnum_t>(place.where), &value, 0, argument);
+    }
+    value = place.where;
+    if (place.kind == Place::value) return 0;
+    return place.where == 0 ? -UNW_EBADREG : accessors.access_mem(space, place.where, &value, 0, argument);
+  }
+};
+
+}  // namespace stacktap::unwind

@@ -1,0 +1,76 @@
+// How to get from a frame to its caller, as plain data.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include "core/arch/x86_64/registers.h"
+
+namespace stacktap::unwind {
+
+/// The CFA is the caller's stack pointer. The return address lies just below it.
+enum class RuleKind : std::uint8_t {
+  sp_offset,  ///< CFA = sp + offset
+  fp_offset,  ///< CFA = fp + offset
+  sp_deref,   ///< CFA = *(sp + offset) + addend
+  fp_deref,   ///< CFA = *(fp + offset) + addend
+  signal,     ///< The frame of a signal: the interrupted registers are on the stack.
+  root,       ///< It has no caller.
+  complex,    ///< Only libunwind can step it.
+  no_cfi,     ///< Code in a module that the unwind table does not cover.
+  generated,  ///< Outside every module.
+  not_code,   ///< No program was ever at this address.
+};
+
+struct FrameRule {
+  /// `fp_slot` for a frame that leaves the frame pointer alone, and for one that saved it where it now points.
+  static constexpr std::int16_t kUnchanged = 0;
+  static constexpr std::int16_t kAtFramePointer = 1;
+
+  std::int32_t offset = 0;
+  std::int16_t fp_slot = kUnchanged;  ///< Otherwise where the caller's frame pointer is, from the CFA.
+  std::int8_t addend = 0;
+  RuleKind kind = RuleKind::complex;
+
+  friend bool operator==(const FrameRule&, const FrameRule&) = default;
+};
+static_assert(std::is_trivially_copyable_v<FrameRule> && sizeof(FrameRule) == 8);
+
+struct Frame {
+  Address pc;
+  Address sp;
+  Address fp;
+};
+
+/// In the epilogue of a realigned frame, GCC's CFI still says that the caller's frame pointer is where the frame
+/// pointer points, after it was restored. By then it points out of the frame.
+[[nodiscard]] constexpr bool points_into_frame(Address fp, Address sp, Address cfa) noexcept {
+  return fp - sp < cfa - sp;
+}
+
+/// Moves `frame` to its caller by a rule of the first four kinds. False if that leads nowhere.
+/// `read_word(address, value)` is a bounds-checked load in the agent, and an array in tests.
+template <class ReadWord>
+[[nodiscard, gnu::always_inline]] inline bool step(FrameRule rule, Frame& frame, ReadWord read_word) {
+  Address cfa = frame.sp + static_cast<Address>(rule.offset);
+  if (rule.kind != RuleKind::sp_offset) [[unlikely]] {
+    if (rule.kind != RuleKind::sp_deref) cfa = frame.fp + static_cast<Address>(rule.offset);
+    if (rule.kind != RuleKind::fp_offset) {
+      if (!read_word(cfa, cfa)) return false;
+      cfa += static_cast<Address>(rule.addend);
+    }
+  }
+  if (cfa <= frame.sp || !read_word(cfa - kWord, frame.pc)) return false;
+  const Address own_sp = std::exchange(frame.sp, cfa);
+  if (rule.fp_slot == FrameRule::kUnchanged) return true;
+  if (rule.fp_slot == FrameRule::kAtFramePointer) [[unlikely]] {
+    return !points_into_frame(frame.fp, own_sp, cfa) || read_word(frame.fp, frame.fp);
+  }
+  return read_word(cfa + static_cast<Address>(rule.fp_slot), frame.fp);
+}
+
+/// The rule of a function that keeps a frame pointer.
+inline constexpr FrameRule kFramePointerRule{.offset = 2 * kWord, .fp_slot = -16, .kind = RuleKind::fp_offset};
+
+}  // namespace stacktap::unwind

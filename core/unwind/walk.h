@@ -1,0 +1,141 @@
+// The stack walk, over any address space.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+
+#include "core/unwind/rule_cache.h"
+
+namespace stacktap::unwind {
+
+template <class T>
+concept WalkTarget = requires(T target, Address address, Address& word, Registers& registers, FrameInfo info) {
+  /// What is known of an instruction, which was interrupted or else is inside a call.
+  { target.frame_at(address, bool{}) } -> std::same_as<FrameInfo>;
+  { target.read_stack(address, word) } -> std::same_as<bool>;
+  /// `unwind::step_uncached` with the table of the module at `address`.
+  { target.step_uncached(address, registers) } -> std::same_as<bool>;
+  /// Whether a word points just past a call in a module.
+  { target.is_return_address(address) } -> std::same_as<bool>;
+  /// Whether a stack pointer is the one that the process began with.
+  { target.is_first_frame(address) } -> std::same_as<bool>;
+  /// From here on, addresses may be junk.
+  target.begin_guessing();
+  /// Takes each frame, leaf first, with its address and stack pointer.
+  target.add(info, address, address);
+};
+
+/// Start-up code moves the stack pointer by a word or two, to align it.
+[[nodiscard]] constexpr bool is_near(Address sp, Address first_sp) noexcept {
+  return sp + 2 * kWord - first_sp <= 4 * kWord;
+}
+
+/// Walks of more frames end as truncated. An 8 MB stack holds half as many at most.
+inline constexpr std::size_t kMostFramesWalked = 1U << 20U;
+
+template <WalkTarget Target>
+class Walk {
+ public:
+  /// `interrupted` tells whether the pc in `registers` is an instruction about to run, or a return address.
+  Walk(Target& target, const Registers& registers, bool interrupted) noexcept
+      : target_(target), full_(registers), full_interrupted_(interrupted) {}
+
+  /// Gives the target every frame that can be found, and returns whether the last one was the root.
+  [[nodiscard]] bool run() {
+    Frame frame{full_.pc(), full_.sp(), full_.fp()};
+    bool interrupted = full_interrupted_;
+    for (std::size_t depth = 0; depth < kMostFramesWalked; ++depth) {
+      // A target may take the frames that need no second thought in a loop of its own.
+      if constexpr (requires { target_.follow_known_frames(frame); }) {
+        if (!interrupted) depth += target_.follow_known_frames(frame);
+      }
+      // A return address can lie in the next function, or under the next rule. The byte before it is in the call.
+      const Address address = interrupted ? frame.pc : frame.pc - 1;
+      const FrameInfo info = target_.frame_at(address, interrupted);
+      if (info.rule.kind <= RuleKind::fp_deref) [[likely]] {
+        target_.add(info, address, frame.sp);
+        if (!step(info.rule, frame, reader()) && !step_to_lower_stack(info.rule, frame)) return false;
+        interrupted = false;
+        continue;
+      }
+      // Some coroutine libraries end a stack with a null return address.
+      if (info.rule.kind == RuleKind::not_code) return frame.pc == 0 && depth > 0 && !guessed_;
+      target_.add(info, address, frame.sp);
+      const Outcome outcome = step_rare(info.rule.kind, frame, interrupted, depth);
+      if (outcome != Outcome::stepped) return outcome == Outcome::root;
+      interrupted = info.rule.kind == RuleKind::signal;
+    }
+    return false;
+  }
+
+ private:
+  enum class Outcome : std::uint8_t { stepped, root, lost };
+  static constexpr Address kLargestGuessedFrame = 1U << 20U;
+  static constexpr Address kSmallestStack = 1024;
+  static constexpr unsigned kMostStackSwitches = 256;
+
+  auto reader() noexcept {
+    return [this](Address address, Address& value) { return target_.read_stack(address, value); };
+  }
+
+  /// A function that calls on another stack keeps its way back in the frame pointer, and that may lead down.
+  [[gnu::always_inline]] bool step_to_lower_stack(FrameRule rule, Frame& frame) {
+    if (rule.kind != RuleKind::fp_offset || frame.fp + kSmallestStack > frame.sp) [[likely]] {
+      return false;
+    }
+    frame.sp = 0;
+    return ++stack_switches_ <= kMostStackSwitches && step(rule, frame, reader());
+  }
+
+  [[gnu::noinline]] Outcome step_rare(RuleKind kind, Frame& frame, bool interrupted, std::size_t depth) {
+    if (kind == RuleKind::root) return Outcome::root;
+    if (kind == RuleKind::no_cfi || kind == RuleKind::generated) return guess(kind, frame, interrupted, depth);
+
+    const bool stepped = kind == RuleKind::signal ? read_signal_frame(frame.sp, full_, reader())
+                                                  : step_complex(frame, interrupted, depth);
+    // These steps may go down, to another stack. Counting those ends any cycle.
+    if (!stepped || (full_.sp() <= frame.sp && ++stack_switches_ > kMostStackSwitches)) return Outcome::lost;
+    full_depth_ = depth + 1;
+    full_interrupted_ = kind == RuleKind::signal;
+    frame = {full_.pc(), full_.sp(), full_.fp()};
+    return Outcome::stepped;
+  }
+
+  /// Rules keep three registers only. A complex frame may need any, so libunwind catches up from where all were known.
+  bool step_complex(const Frame& frame, bool interrupted, std::size_t depth) {
+    for (; full_depth_ < depth; ++full_depth_, full_interrupted_ = false) {
+      if (!target_.step_uncached(full_.pc() - (full_interrupted_ ? 0 : 1), full_)) break;
+    }
+    if (full_depth_ != depth) full_ = Registers::of_frame(frame.pc, frame.sp, frame.fp);
+    return target_.step_uncached(frame.pc - (interrupted ? 0 : 1), full_);
+  }
+
+  Outcome guess(RuleKind kind, Frame& frame, bool interrupted, std::size_t depth) {
+    if (target_.is_first_frame(frame.sp)) return Outcome::root;  // The dynamic loader's entry has no CFI.
+    guessed_ = true;
+    target_.begin_guessing();
+
+    // A linker's stub, the C runtime's start files and the parent's side of `clone` have pushed nothing.
+    Address top = 0;
+    if (kind == RuleKind::no_cfi && interrupted && target_.read_stack(frame.sp, top) &&
+        target_.is_return_address(top)) {
+      frame = {top, frame.sp + kWord, frame.fp};
+      return Outcome::stepped;
+    }
+    // A chain of frame pointers ends in a null one, as Go's do.
+    if (frame.fp == 0) return depth > 0 && chain_end_ == depth ? Outcome::root : Outcome::lost;
+    chain_end_ = depth + 1;
+    const bool plausible = frame.fp - frame.sp < kLargestGuessedFrame;
+    return plausible && step(kFramePointerRule, frame, reader()) ? Outcome::stepped : Outcome::lost;
+  }
+
+  Target& target_;
+  Registers full_;  ///< All that is known of the registers at `full_depth_`.
+  std::size_t full_depth_ = 0;
+  bool full_interrupted_;
+  bool guessed_ = false;
+  std::size_t chain_end_ = 0;  ///< The depth that the latest step by frame pointer led to.
+  unsigned stack_switches_ = 0;
+};
+
+}  // namespace stacktap::unwind

@@ -1,0 +1,28 @@
+// What outlasts a period: blocks that are still live, and waits that have not ended. `from` and `to` are views of one
+// store, at a period and at the next.
+#pragma once
+
+#include <vector>
+
+#include "core/store/store.h"
+
+namespace stacktap {
+
+struct LiveAmount {
+  store::Account account;
+  std::uint64_t samples = 0;
+  std::uint64_t weight = 0;
+};
+
+/// What was allocated, in this period or before, and not freed.
+[[nodiscard]] std::vector<LiveAmount> live_amounts(const store::Store& store);
+
+[[nodiscard]] store::InternedStack carry_stack(const store::Store& from, const store::Store& to,
+                                               store::InternedStack stack);
+
+void carry_live_blocks(const store::Store& from, const store::Store& to);
+
+/// Charges each wait up to `time` to `from`, and has the rest charged to `to`.
+void carry_open_waits(const store::Store& from, const store::Store& to, std::uint64_t time);
+
+}  // namespace stacktap

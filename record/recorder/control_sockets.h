@@ -1,0 +1,45 @@
+// The addresses at which a recorder listens, and its open connections. No peer can make the recorder wait.
+#pragma once
+
+#include <poll.h>
+
+#include <functional>
+#include <list>
+#include <map>
+
+#include "core/protocol/protocol.h"
+#include "record/recorder/tracked_processes.h"
+
+namespace stacktap {
+
+class ControlSockets {
+ public:
+  /// Returns the descriptor for the reply, and throws to refuse.
+  using Handler = std::function<Fd(protocol::Command)>;
+
+  ControlSockets(Fd own, const store::Secret& secret) : own_(std::move(own)), secret_(secret) {}
+
+  /// False if another recorder listens for that process. So holding the address is holding the process.
+  bool listen_for(pid_t pid);
+
+  /// Listens for each process that has lived a while, and no longer for those that have ended.
+  void follow(const TrackedProcesses& processes);
+  void close_all();
+
+  /// Waits until something comes, `wake` is readable, or `timeout` has passed, and answers what came.
+  void serve(int wake, std::uint64_t timeout, const Handler& handler);
+
+ private:
+  struct Connection {
+    Fd socket;
+    std::uint64_t deadline;
+  };
+  void answer(const Fd& socket, const Handler& handler) const;
+
+  Fd own_;
+  store::Secret secret_;
+  std::map<pid_t, Fd> listeners_;
+  std::list<Connection> connections_;
+};
+
+}  // namespace stacktap

@@ -1,0 +1,17 @@
+// Puts a total's tag into words.
+#pragma once
+
+#include "core/store/records.h"
+#include "core/store/tags.h"
+#include "report/model/run.h"
+
+namespace stacktap {
+
+[[nodiscard]] report::Labels labels_of(store::WallTag tag);
+
+/// For a lock in a module's data, the symbolizer replaces the address with a name.
+[[nodiscard]] report::Labels labels_of(store::LockTag::Kind kind, std::uint64_t address);
+
+[[nodiscard]] report::Labels labels_of(const store::LabelRecord& record);
+
+}  // namespace stacktap

@@ -1,0 +1,61 @@
+#include "record/system/perf_events.h"
+
+#include <asm/perf_regs.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "record/system/errors.h"
+#include "record/system/procfs.h"
+
+namespace stacktap {
+
+Fd open_perf_event(const Counter& counter, pid_t tid, std::uint64_t period) {
+  perf_event_attr attributes{};
+  attributes.size = sizeof attributes;
+  attributes.type = counter.type;
+  attributes.config = counter.config;
+  attributes.sample_period = period;
+  attributes.disabled = attributes.exclude_hv = attributes.remove_on_exec = 1;
+  attributes.exclude_kernel = counter.in_kernel ? 0 : 1;
+  if (counter.in_kernel) {
+    attributes.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attributes.sample_regs_user = 1U << PERF_REG_X86_BP | 1U << PERF_REG_X86_SP | 1U << PERF_REG_X86_IP;
+    attributes.sample_stack_user = kStackCopySize;
+    attributes.use_clockid = 1;
+    attributes.clockid = CLOCK_MONOTONIC;
+  }
+  Fd event(syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC));
+  // The last descriptors are kept for modules, sockets and the report.
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  if (!event || static_cast<rlim_t>(event.get()) < limit.rlim_cur - limit.rlim_cur / 4) return event;
+  event = {};
+  errno = EMFILE;
+  return event;
+}
+
+std::optional<std::string> obstacle_to_counter(const Counter& counter) {
+  constexpr std::uint64_t kAnyPeriod = 1'000'000;
+  if (open_perf_event(counter, 0, kAnyPeriod)) return std::nullopt;
+  const int error = errno;
+  if (error == ENOENT || error == EOPNOTSUPP || error == ENODEV) {
+    return "this machine has no such hardware counter, as most virtual ones have not. Use -e cpu";
+  }
+  const int paranoia = proc::setting("kernel/perf_event_paranoid").value_or(0);
+  const int most = counter.in_kernel ? 1 : 2;
+  if (paranoia <= most || geteuid() == 0) {
+    return fmt::format("perf events are not allowed ({}), perhaps by a container's seccomp filter", error_text(error));
+  }
+  return fmt::format("{} needs root, or kernel.perf_event_paranoid at {} or less; it is {}{}",
+                     counter.in_kernel ? "it happens in the kernel, so it" : "a perf event", most, paranoia,
+                     counter.in_kernel ? ". -e wall shows where threads wait" : "");
+}
+
+void check_counters(const Plan& plan) {
+  for (const Event event : plan.events()) {
+    const auto obstacle = info_of(event).is_counter() ? obstacle_to_counter(info_of(event).counter) : std::nullopt;
+    if (obstacle) fail("cannot sample {}: {}. `stacktap list` shows what works here", info_of(event).name, *obstacle);
+  }
+}
+
+}  // namespace stacktap

@@ -1,0 +1,213 @@
+#include "record/system/procfs.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+
+#include "core/options/plan.h"
+#include "record/system/clock.h"
+#include "record/system/fd.h"
+
+namespace stacktap::proc {
+namespace {
+
+/// The numbers at the front of `text`, between white space.
+std::vector<std::uint64_t> numbers_in(std::string_view text, int base) {
+  std::vector<std::uint64_t> numbers;
+  for (;;) {
+    text.remove_prefix(std::min(text.find_first_not_of(" \t\n"), text.size()));
+    if (text.starts_with("0x")) text.remove_prefix(2);
+    std::uint64_t number = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
+    if (error != std::errc()) return numbers;
+    numbers.push_back(number);
+    text.remove_prefix(static_cast<std::size_t>(end - text.begin()));
+  }
+}
+
+std::uint64_t first_number(std::string_view text, int base) {
+  const auto numbers = numbers_in(text, base);
+  return numbers.empty() ? 0 : numbers.front();
+}
+
+std::vector<pid_t> numbered_entries(const std::string& directory) {
+  std::vector<pid_t> ids;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(directory, error); !error && entry != end(entry);
+       entry.increment(error)) {
+    if (const std::uint64_t id = first_number(entry->path().filename().native(), 10))
+      ids.push_back(static_cast<pid_t>(id));
+  }
+  return ids;
+}
+
+}  // namespace
+
+std::string path(pid_t id, std::string_view name) { return fmt::format("/proc/{}/{}", id, name); }
+
+std::string read_file(const std::string& file) { return Fd::open(file).read_all(); }
+
+std::string read_link(const std::string& link) {
+  std::error_code unreadable;
+  return std::filesystem::read_symlink(link, unreadable);
+}
+
+std::optional<int> setting(std::string_view name) {
+  const std::string text = read_file(fmt::format("/proc/sys/{}", name));
+  return text.empty() ? std::nullopt : std::optional(std::stoi(text));
+}
+
+std::string_view Status::text(std::string_view field) const {
+  const std::size_t found = text_.find(fmt::format("\n{}:\t", field));
+  if (found == std::string::npos) return {};
+  std::string_view rest = std::string_view(text_).substr(found + field.size() + 3);
+  return take_item(rest, '\n');
+}
+
+std::vector<std::uint64_t> Status::numbers(std::string_view field, int base) const {
+  return numbers_in(text(field), base);
+}
+
+std::uint64_t Status::number(std::string_view field, int base) const { return first_number(text(field), base); }
+
+pid_t Status::inner_id() const {
+  const auto ids = numbers("NSpid");
+  return static_cast<pid_t>(ids.empty() ? number("Pid") : ids.back());
+}
+
+std::vector<pid_t> all_processes() { return numbered_entries("/proc"); }
+
+std::vector<pid_t> threads_of(pid_t pid) { return numbered_entries(path(pid, "task")); }
+
+std::vector<pid_t> children_of(pid_t pid) {
+  std::vector<pid_t> children;
+  for (const pid_t tid : threads_of(pid)) {
+    for (const std::uint64_t child : numbers_in(read(pid, fmt::format("task/{}/children", tid)), 10)) {
+      children.push_back(static_cast<pid_t>(child));
+    }
+  }
+  return children;
+}
+
+pid_t living_thread(pid_t pid) {
+  if (!Status(pid).ended()) return pid;
+  for (const pid_t tid : threads_of(pid)) {
+    if (!Status(tid).ended()) return tid;
+  }
+  return 0;
+}
+
+std::string name_of(pid_t id) {
+  std::string name = read(id, "comm");
+  if (name.ends_with('\n')) name.pop_back();
+  return name;
+}
+
+std::vector<std::string> arguments_of(pid_t pid) {
+  const std::string text = read(pid, "cmdline");
+  std::vector<std::string> arguments;
+  for (std::string_view rest = text; !rest.empty();) arguments.emplace_back(take_item(rest, '\0'));
+  return arguments;
+}
+
+std::string command_line_of(pid_t pid) {
+  std::string line = fmt::to_string(fmt::join(arguments_of(pid), " "));
+  line.erase(line.find_last_not_of(' ') + 1);
+  return line.empty() ? name_of(pid) : line;
+}
+
+std::uint64_t namespace_of(pid_t pid, std::string_view kind) {
+  const std::uint64_t inode = protocol::inode_of(path(pid, fmt::format("ns/{}", kind)).c_str());
+  return inode != 0 ? inode : protocol::inode_of(path(living_thread(pid), fmt::format("ns/{}", kind)).c_str());
+}
+
+protocol::ProcessKey key_of(pid_t pid) {
+  const Status status(pid);
+  const std::uint64_t inode = namespace_of(pid, "pid");
+  const bool same_depth = status.numbers("NSpid").size() == Status(getpid()).numbers("NSpid").size();
+  return {inode == 0 && same_depth ? namespace_of(getpid(), "pid") : inode, status.inner_id()};
+}
+
+pid_t find_process(protocol::ProcessKey key) {
+  static const std::uint64_t own_namespace = namespace_of(getpid(), "pid");
+  if (key.pid_namespace == own_namespace) return key.pid;
+  for (const pid_t pid : all_processes()) {
+    if (protocol::inode_of(path(pid, "ns/pid").c_str()) == key.pid_namespace && Status(pid).inner_id() == key.pid) {
+      return pid;
+    }
+  }
+  return 0;
+}
+
+std::vector<Mapping> parse_mappings(std::string_view text) {
+  constexpr std::string_view kDeleted = " (deleted)";
+  std::vector<Mapping> mappings;
+  while (!text.empty()) {
+    std::string_view line = take_item(text, '\n');
+    Mapping& mapping = mappings.emplace_back();
+    mapping.start = first_number(take_item(line, '-'), 16);
+    mapping.end = first_number(take_item(line, ' '), 16);
+    const std::string_view permissions = take_item(line, ' ');
+    mapping.readable = permissions.find('r') != std::string_view::npos;
+    mapping.writable = permissions.find('w') != std::string_view::npos;
+    mapping.executable = permissions.find('x') != std::string_view::npos;
+    mapping.offset = first_number(take_item(line, ' '), 16);
+    take_item(line, ' ');  // Device.
+    take_item(line, ' ');  // Inode.
+    line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
+    if (line.ends_with(kDeleted)) line.remove_suffix(kDeleted.size());
+    mapping.path = line;
+  }
+  return mappings;
+}
+
+const Mapping* mapping_at(const std::vector<Mapping>& mappings, std::uint64_t address) {
+  const auto found = std::ranges::upper_bound(mappings, address, {}, &Mapping::end);
+  return found != mappings.end() && found->start <= address ? &*found : nullptr;
+}
+
+// The name in field 2 may hold anything, so fields are counted from its end.
+std::string_view stat_field(std::string_view stat, int number) {
+  const std::size_t name_end = stat.rfind(") ");
+  if (name_end == std::string_view::npos) return {};
+  stat.remove_prefix(name_end + 2);
+  for (int field = 3; field < number; ++field) take_item(stat, ' ');
+  return take_item(stat, ' ');
+}
+
+std::uint64_t stat_number(std::string_view stat, int number) {
+  std::string_view field = stat_field(stat, number);
+  return take_number(field);
+}
+
+std::uint64_t tick() { return kSecond / static_cast<std::uint64_t>(sysconf(_SC_CLK_TCK)); }
+
+std::optional<std::uint64_t> keyed_number(std::string_view text, std::string_view key) {
+  while (!text.empty()) {
+    std::string_view line = take_item(text, '\n');
+    if (take_item(line, ' ') == key) return take_number(line);
+  }
+  return std::nullopt;
+}
+
+std::optional<Schedule> schedule_of(pid_t tid) {
+  const auto numbers = numbers_in(read(tid, "schedstat"), 10);
+  return numbers.size() < 3 ? std::nullopt : std::optional(Schedule{numbers[0], numbers[1], numbers[2]});
+}
+
+std::optional<BlockedAt> parse_blocked_at(std::string_view text) {
+  const std::string_view number = take_item(text, ' ');
+  const auto values = numbers_in(text, 16);
+  BlockedAt blocked;
+  if (values.size() < 2 || std::from_chars(number.begin(), number.end(), blocked.number).ec != std::errc()) {
+    return std::nullopt;
+  }
+  std::copy_n(values.begin(), std::min(values.size() - 2, blocked.arguments.size()), blocked.arguments.begin());
+  blocked.sp = values[values.size() - 2];
+  blocked.pc = values.back();
+  return blocked;
+}
+
+}  // namespace stacktap::proc

@@ -1,0 +1,60 @@
+#include "record/system/target.h"
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+
+#include "record/system/errors.h"
+#include "record/system/procfs.h"
+
+namespace stacktap {
+namespace {
+
+bool is_named(pid_t pid, const std::string& name) {
+  const auto base_name = [](const std::string& path) { return std::filesystem::path(path).filename().string(); };
+  if (proc::name_of(pid) == name) return true;
+  const auto arguments = proc::arguments_of(pid);
+  if (!arguments.empty() && (arguments.front() == name || base_name(arguments.front()) == name)) return true;
+  const std::string program = proc::read_link(proc::path(pid, "exe"));
+  return program == name || base_name(program) == name;
+}
+
+pid_t find_by_name(const std::string& name) {
+  std::vector<pid_t> named = proc::all_processes();
+  std::erase_if(named,
+                [&](pid_t pid) { return pid == getpid() || !is_named(pid, name) || proc::living_thread(pid) == 0; });
+  std::vector<pid_t> eldest = named;
+  std::erase_if(eldest, [&](pid_t pid) { return std::ranges::count(named, proc::Status(pid).number("PPid")) != 0; });
+  if (eldest.empty()) fail("no process is named '{}'. Give a PID, or launch it with: stacktap run -- {}", name, name);
+  if (eldest.size() == 1) return eldest.front();
+
+  std::string candidates;
+  for (const pid_t pid : eldest) candidates += fmt::format("\n  {:>7}  {:.100}", pid, proc::command_line_of(pid));
+  fail("{} processes are named '{}'. Give one PID:{}", eldest.size(), name, candidates);
+}
+
+}  // namespace
+
+pid_t find_target(const std::string& target) {
+  if (target.empty()) wrong_call("the target is empty. Give a PID or a process name");
+  if (is_name(target)) return find_by_name(target);
+  pid_t id = 0;
+  std::from_chars(target.data(), target.data() + target.size(), id);
+  const proc::Status status(id);
+  if (!status.exists()) fail("there is no process {}. Check the PID, or give the process's name", target);
+  return static_cast<pid_t>(status.number("Tgid"));
+}
+
+std::vector<pid_t> children_to_profile(pid_t pid) {
+  std::vector<pid_t> children = proc::children_of(pid);
+  std::erase_if(children, [](pid_t child) {
+    const std::string name = proc::name_of(child);
+    return child == getpid() || name == "stacktap" || name == "stacktap-parent" || name == "stacktap-serve" ||
+           proc::living_thread(child) == 0;
+  });
+  return children;
+}
+
+std::string describe_process(pid_t pid) { return fmt::format("{} ({})", pid, proc::name_of(pid)); }
+
+}  // namespace stacktap
