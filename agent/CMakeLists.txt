@@ -32,13 +32,9 @@ stacktap_agent_part(stacktap_sample OBJECT
   sample/capture.cpp sample/cpu_weight.cpp sample/handler.cpp sample/interrupted_call.cpp sample/loaded_module.cpp
   sample/signal_sharing.cpp sample/thread_setup.cpp ../core/arch/x86_64/machine.S)
 
+file(GLOB srcs api/*.cpp control/*.cpp events/*.cpp hooks/*.cpp patch/*.cpp process/*.cpp profile/*.cpp)
 stacktap_agent_part(stacktap_agent SHARED
-  api/caller.cpp api/helper_call.cpp api/labels.cpp api/profiling.cpp
-  control/injected_entry.cpp control/launch_recorder.cpp control/requests.cpp control/service.cpp control/startup.cpp
-  events/alloc.cpp events/engines.cpp events/live_blocks.cpp events/lock.cpp
-  host/environment.cpp host/exec_hooks.cpp host/exit_hooks.cpp host/fork.cpp host/got_patch.cpp host/hook.cpp
-  host/limit_hooks.cpp host/masked_wait_hooks.cpp
-  host/process.cpp host/profile.cpp host/sandbox_hooks.cpp host/signal_hooks.cpp host/thread_hooks.cpp host/threads.cpp)
+  ${srcs})
 target_link_libraries(stacktap_agent PRIVATE stacktap_sample stacktap_unwind)
 set_target_properties(stacktap_agent PROPERTIES OUTPUT_NAME stacktap LIBRARY_OUTPUT_DIRECTORY ${STACKTAP_LIB_DIR})
 target_link_options(stacktap_agent PRIVATE

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <mutex>
 
+#include "agent/control/fork.h"
 #include "agent/control/startup.h"
-#include "agent/host/got_patch.h"
-#include "agent/host/process.h"
-#include "agent/host/profile.h"
+#include "agent/patch/got_patch.h"
+#include "agent/process/process.h"
+#include "agent/profile/profile.h"
 #include "agent/sample/signal_sharing.h"
 #include "core/protocol/protocol.h"
 
@@ -24,7 +25,7 @@ int move_in() noexcept {
   if (is_active()) return 0;
   const SignalsBlocked blocked;
   const std::lock_guard lock(lifecycle_lock);
-  if (!set_up_process()) return ENOSYS;
+  if (!set_up_agent()) return ENOSYS;
   if (host.pid != own_pid()) return ECHILD;
   host.pid_namespace = protocol::inode_of("/proc/self/ns/pid");
   if (current_session == nullptr) prefer_signal(SIGURG);

@@ -8,8 +8,8 @@
 
 #include "agent/api/caller.h"
 #include "agent/control/launch_recorder.h"
-#include "agent/host/process.h"
-#include "agent/host/waiting.h"
+#include "agent/process/process.h"
+#include "agent/process/waiting.h"
 #include "core/protocol/preload_environment.h"
 #include "core/protocol/protocol.h"
 

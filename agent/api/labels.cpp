@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "agent/api/caller.h"
-#include "agent/host/process.h"
-#include "agent/host/threads.h"
+#include "agent/process/process.h"
+#include "agent/process/threads.h"
 #include "agent/sample/own_labels.h"
 
 namespace stacktap::agent {

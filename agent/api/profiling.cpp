@@ -2,8 +2,8 @@
 #include "agent/api/caller.h"
 #include "agent/api/helper_call.h"
 #include "agent/control/service.h"
-#include "agent/host/process.h"
-#include "agent/host/profile.h"
+#include "agent/process/process.h"
+#include "agent/profile/profile.h"
 
 namespace stacktap::agent {
 namespace {

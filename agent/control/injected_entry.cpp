@@ -2,11 +2,12 @@
 #include <mutex>
 #include <utility>
 
+#include "agent/control/fork.h"
 #include "agent/control/service.h"
-#include "agent/host/got_patch.h"
-#include "agent/host/process.h"
-#include "agent/host/profile.h"
-#include "agent/host/threads.h"
+#include "agent/patch/got_patch.h"
+#include "agent/process/process.h"
+#include "agent/process/threads.h"
+#include "agent/profile/profile.h"
 #include "agent/sample/handler.h"
 #include "agent/sample/interrupted_call.h"
 #include "agent/sample/signal_sharing.h"
@@ -33,7 +34,7 @@ int perform(const injection::Call& call) noexcept {
   if (call.operation == Operation::release) return release_own_thread(*call.mask), 0;
   if (call.operation == Operation::serve) {
     if (host.filtered) return EPERM;
-    if (!set_up_process()) return ENOSYS;
+    if (!set_up_agent()) return ENOSYS;
     if (host.pid != own_pid()) return ECHILD;
     host.pid_namespace = call.pid_namespace;
     if (host.dormant || current_session == nullptr) prefer_signal(SIGURG);

@@ -5,8 +5,8 @@
 
 #include <cstdlib>
 
-#include "agent/host/environment.h"
-#include "agent/host/process.h"
+#include "agent/process/environment.h"
+#include "agent/process/process.h"
 #include "core/protocol/preload_environment.h"
 #include "core/protocol/protocol.h"
 #include "core/store/store_file.h"

@@ -2,11 +2,11 @@
 
 #include <mutex>
 
-#include "agent/host/got_patch.h"
-#include "agent/host/proc_file.h"
-#include "agent/host/process.h"
-#include "agent/host/profile.h"
-#include "agent/host/threads.h"
+#include "agent/patch/got_patch.h"
+#include "agent/process/proc_file.h"
+#include "agent/process/process.h"
+#include "agent/process/threads.h"
+#include "agent/profile/profile.h"
 #include "agent/sample/signal_sharing.h"
 #include "core/store/store_file.h"
 

@@ -10,9 +10,9 @@
 #include <mutex>
 
 #include "agent/control/requests.h"
-#include "agent/host/process.h"
-#include "agent/host/profile.h"
-#include "agent/host/thread_hooks.h"
+#include "agent/control/unwatched_thread.h"
+#include "agent/process/process.h"
+#include "agent/profile/profile.h"
 #include "core/protocol/protocol.h"
 
 namespace stacktap::agent {

@@ -5,13 +5,14 @@
 #include <mutex>
 #include <optional>
 
+#include "agent/control/fork.h"
 #include "agent/control/launch_recorder.h"
 #include "agent/control/service.h"
-#include "agent/host/environment.h"
-#include "agent/host/hook.h"
-#include "agent/host/process.h"
-#include "agent/host/profile.h"
-#include "agent/host/threads.h"
+#include "agent/patch/hook.h"
+#include "agent/process/environment.h"
+#include "agent/process/process.h"
+#include "agent/process/threads.h"
+#include "agent/profile/profile.h"
 #include "agent/sample/signal_sharing.h"
 #include "core/protocol/preload_environment.h"
 #include "core/protocol/protocol.h"
@@ -113,7 +114,7 @@ void start_once() noexcept {
   // A sanitizer's runtime calls hooks before libc has an environment.
   if (begun.load(std::memory_order_relaxed) || environ == nullptr || begun.exchange(true)) return;
   const ErrnoKept errno_kept;
-  if (is_interposed() && set_up_process()) start();
+  if (is_interposed() && set_up_agent()) start();
 }
 
 }  // namespace stacktap::agent

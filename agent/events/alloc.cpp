@@ -4,8 +4,8 @@
 #include "agent/events/byte_sampling.h"
 #include "agent/events/call_site.h"
 #include "agent/events/live_blocks.h"
-#include "agent/host/hook.h"
-#include "agent/host/profile.h"
+#include "agent/patch/hook.h"
+#include "agent/process/session_use.h"
 #include "core/store/tags.h"
 
 namespace stacktap::agent {

@@ -3,8 +3,8 @@
 
 #include <utility>
 
-#include "agent/host/process.h"
-#include "agent/host/threads.h"
+#include "agent/process/process.h"
+#include "agent/process/threads.h"
 #include "agent/sample/capture.h"
 #include "core/unwind/rule.h"
 

@@ -3,10 +3,10 @@
 #include <sys/prctl.h>
 
 #include "agent/events/live_blocks.h"
-#include "agent/host/got_patch.h"
-#include "agent/host/hook.h"
-#include "agent/host/process.h"
-#include "agent/host/profile.h"
+#include "agent/patch/got_patch.h"
+#include "agent/patch/hook.h"
+#include "agent/process/process.h"
+#include "agent/process/session_use.h"
 #include "agent/sample/thread_state.h"
 
 namespace stacktap::agent {

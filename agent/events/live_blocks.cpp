@@ -4,7 +4,7 @@
 
 #include <mutex>
 
-#include "agent/host/waiting.h"
+#include "agent/process/waiting.h"
 
 namespace stacktap::agent {
 namespace {

@@ -4,8 +4,8 @@
 #include <semaphore.h>
 
 #include "agent/events/call_site.h"
-#include "agent/host/hook.h"
-#include "agent/host/profile.h"
+#include "agent/patch/hook.h"
+#include "agent/process/session_use.h"
 #include "agent/sample/loaded_module.h"
 #include "core/store/tags.h"
 

@@ -1,4 +1,4 @@
-#include "agent/host/exec_hooks.h"
+#include "agent/hooks/exec_hooks.h"
 
 #include <alloca.h>
 #include <spawn.h>
@@ -8,12 +8,12 @@
 #include <cstdarg>
 #include <cstdio>
 
-#include "agent/host/hook.h"
-#include "agent/host/limit_hooks.h"
-#include "agent/host/process.h"
-#include "agent/host/profile.h"
-#include "agent/host/signal_hooks.h"
-#include "agent/host/threads.h"
+#include "agent/hooks/limit_hooks.h"
+#include "agent/hooks/signal_hooks.h"
+#include "agent/patch/hook.h"
+#include "agent/process/process.h"
+#include "agent/process/threads.h"
+#include "agent/profile/profile.h"
 #include "agent/sample/cpu_weight.h"
 #include "agent/sample/handler.h"
 #include "agent/sample/signal_sharing.h"

@@ -1,4 +1,4 @@
-#include "agent/host/process.h"
+#include "agent/process/process.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -7,9 +7,8 @@
 
 #include <algorithm>
 
-#include "agent/host/fork.h"
-#include "agent/host/hook.h"
-#include "agent/host/threads.h"
+#include "agent/patch/hook.h"
+#include "agent/process/threads.h"
 #include "agent/sample/loaded_module.h"
 
 extern "C" void* __libc_stack_end;  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
@@ -65,7 +64,6 @@ void find_own_path() noexcept {
 const char* library_path() noexcept { return own_path.data(); }
 
 bool set_up_process() noexcept {
-  if (host.pid != 0) return true;
   const std::uint32_t* tid_field = nullptr;  // Bits, count and offset: what glibc tells debuggers.
   if (!find_private(glibc.sigaction, "__libc_sigaction") || !find_private(glibc.clock_gettime, "__clock_gettime") ||
       !find_private(glibc.thread_count, "__nptl_nthreads") || !find_private(tid_field, "_thread_db_pthread_tid")) {
@@ -80,7 +78,7 @@ bool set_up_process() noexcept {
   describe_program();
   find_own_path();
   for (Hook& hook : all_hooks()) resolve(hook);
-  if (!set_up_threads() || !set_up_fork()) return false;
+  if (!set_up_threads()) return false;
   host.interposed = is_interposed();
   host.pid = own_pid();
   return true;

@@ -1,12 +1,11 @@
-#include "agent/host/fork.h"
+#include "agent/control/fork.h"
 
 #include <pthread.h>
 
 #include "agent/control/service.h"
-#include "agent/host/hook.h"
-#include "agent/host/process.h"
-#include "agent/host/profile.h"
-#include "agent/host/threads.h"
+#include "agent/process/process.h"
+#include "agent/process/threads.h"
+#include "agent/profile/profile.h"
 #include "agent/sample/loaded_module.h"
 #include "core/protocol/protocol.h"
 #include "core/unwind/cfi.h"
@@ -51,24 +50,6 @@ void in_child() noexcept {
   continue_profile_in_child();
 }
 
-/// Not in `in_child`: starting a thread allocates, and the allocator's own fork handler may not have run by then.
-pid_t serve_in_child(pid_t result) noexcept {
-  if (result == 0) resume_service_in_child();
-  return result;
-}
-
-struct CloneStart {
-  int (*function)(void*);
-  void* argument;
-};
-
-/// The child reads `start` in its own copy of the parent's stack.
-int run_clone(void* start) {
-  const CloneStart own = *static_cast<CloneStart*>(start);
-  enter_bare_child();
-  return own.function(own.argument);
-}
-
 }  // namespace
 
 bool is_like_fork(long clone_flags) noexcept { return (clone_flags & (CLONE_VM | CLONE_SETTLS | CLONE_FILES)) == 0; }
@@ -77,27 +58,8 @@ void enter_bare_child() noexcept {
   if (host.pid != 0) in_child();
 }
 
-bool set_up_fork() noexcept { return pthread_atfork(before_fork, in_parent, in_child) == 0; }
-
-STACKTAP_HOOK(pid_t, fork, ()) { return serve_in_child(STACKTAP_NEXT(fork)()); }
-
-STACKTAP_HOOK(int, daemon, (int keep_directory, int keep_streams)) {
-  return serve_in_child(STACKTAP_NEXT(daemon)(keep_directory, keep_streams));
-}
-
-STACKTAP_HOOK(pid_t, _Fork, ()) {
-  const pid_t result = STACKTAP_NEXT(_Fork)();
-  if (result == 0) enter_bare_child();
-  return result;
-}
-
-STACKTAP_HOOK(int, clone,
-              (int (*function)(void*), void* stack, int flags, void* argument, void* parent_tid, void* tls,
-               void* child_tid)) {
-  CloneStart start{function, argument};
-  const bool follows = function != nullptr && is_like_fork(flags) && is_active();
-  return STACKTAP_NEXT(clone)(follows ? run_clone : function, stack, flags, follows ? &start : argument, parent_tid,
-                              tls, child_tid);
+bool set_up_agent() noexcept {
+  return host.pid != 0 || (set_up_process() && pthread_atfork(before_fork, in_parent, in_child) == 0);
 }
 
 }  // namespace stacktap::agent

@@ -6,8 +6,8 @@
 
 #include <utility>
 
-#include "agent/host/hook.h"
-#include "agent/host/threads.h"
+#include "agent/patch/hook.h"
+#include "agent/process/threads.h"
 
 namespace stacktap::agent {
 namespace {

@@ -1,16 +1,10 @@
-// Sees the process end, and libraries go.
-#include "agent/host/exit_hooks.h"
+#include "agent/profile/exit_record.h"
 
 #include <sys/resource.h>
 #include <sys/single_threaded.h>
 
-#include <cstdlib>
-
-#include "agent/host/hook.h"
-#include "agent/host/proc_file.h"
-#include "agent/host/process.h"
-#include "agent/host/profile.h"
-#include "agent/sample/loaded_module.h"
+#include "agent/process/proc_file.h"
+#include "agent/process/process.h"
 
 namespace stacktap::agent {
 namespace {
@@ -35,18 +29,6 @@ void read_proc(store::ExitRecord& record) noexcept {
   if (!schedule.empty()) record.queued = take_number(schedule) + 1;
 }
 
-/// Only a handler of `on_exit` learns what `main` returned. A preloaded library's runs after every destructor.
-constinit bool has_exit_handler = false;
-
-[[gnu::constructor]] void watch_exit() noexcept {
-  const ErrnoKept errno_kept;
-  has_exit_handler = is_interposed() && on_exit([](int code, void*) { finish_profile(code); }, nullptr) == 0;
-}
-
-[[gnu::destructor]] void on_unload() noexcept {
-  if (!has_exit_handler) finish_profile();
-}
-
 }  // namespace
 
 void write_exit_record(store::ExitRecord& record, std::optional<int> code) noexcept {
@@ -65,29 +47,6 @@ void write_exit_record(store::ExitRecord& record, std::optional<int> code) noexc
     read_proc(record);
   }
   record.time.store(monotonic_now(), std::memory_order_release);
-}
-
-STACKTAP_HOOK(void, _exit, (int status)) {
-  finish_profile(status);
-  STACKTAP_NEXT(_exit)(status);
-}
-
-STACKTAP_HOOK(void, _Exit, (int status)) {
-  finish_profile(status);
-  STACKTAP_NEXT(_Exit)(status);
-}
-
-STACKTAP_HOOK(void, quick_exit, (int status)) {
-  finish_profile(status);
-  STACKTAP_NEXT(quick_exit)(status);
-}
-
-STACKTAP_HOOK(int, dlclose, (void* library)) {
-  ++closing_libraries;
-  if (!host.dormant) wait_until([] { return guessing_walks == 0; }, 1000);
-  const int result = STACKTAP_NEXT(dlclose)(library);
-  --closing_libraries;
-  return result;
 }
 
 }  // namespace stacktap::agent

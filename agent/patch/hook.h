@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 namespace stacktap::agent {
 
@@ -25,6 +26,9 @@ struct Hook {
 };
 
 [[nodiscard]] std::span<Hook> all_hooks() noexcept;
+
+/// `name` must be in the list.
+[[nodiscard]] Hook& hook_named(std::string_view name) noexcept;
 
 /// Whether the agent comes before libc in the loader's search order, so that the hooks are called by name.
 [[nodiscard]] bool is_interposed() noexcept;

@@ -1,4 +1,4 @@
-#include "agent/host/environment.h"
+#include "agent/process/environment.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,9 @@
-#include "agent/host/hook.h"
+#include "agent/patch/hook.h"
 
 #include <dlfcn.h>
 #include <link.h>
+
+#include <algorithm>
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the linker defines these.
 extern "C" [[gnu::visibility("hidden")]] stacktap::agent::Hook __start_stacktap_hooks[], __stop_stacktap_hooks[];
@@ -29,18 +31,22 @@ bool is_program_stub(void* address) noexcept {
 
 std::span<Hook> all_hooks() noexcept { return {&__start_stacktap_hooks[0], &__stop_stacktap_hooks[0]}; }
 
+Hook& hook_named(std::string_view name) noexcept { return *std::ranges::find(all_hooks(), name, &Hook::name); }
+
 bool is_interposed() noexcept {
-  const link_map* libc = module_of(dlvsym(RTLD_DEFAULT, "gnu_get_libc_version", "GLIBC_2.2.5"));
-  const link_map* module = module_of(reinterpret_cast<void*>(&is_interposed));
-  while (module != nullptr && module != libc) module = module->l_next;
-  return module != nullptr;
+  static constinit std::atomic<int> interposed = -1;
+  if (interposed < 0) {
+    const link_map* libc = module_of(dlvsym(RTLD_DEFAULT, "gnu_get_libc_version", "GLIBC_2.2.5"));
+    const link_map* module = module_of(reinterpret_cast<void*>(&is_interposed));
+    while (module != nullptr && module != libc) module = module->l_next;
+    interposed = module != nullptr ? 1 : 0;
+  }
+  return interposed != 0;
 }
 
 void* resolve(Hook& hook) noexcept {
   if (hook.group != kHostHooks) return nullptr;  // Bound when they are first patched in.
-  static constinit std::atomic<int> interposed = -1;
-  if (interposed < 0) interposed = is_interposed() ? 1 : 0;
-  void* next = interposed != 0 ? nullptr : dlsym(RTLD_DEFAULT, hook.name);
+  void* next = is_interposed() ? nullptr : dlsym(RTLD_DEFAULT, hook.name);
   if (next == nullptr || is_program_stub(next)) next = dlsym(RTLD_NEXT, hook.name);
   hook.next = next;
   return next;

@@ -1,4 +1,4 @@
-#include "agent/host/threads.h"
+#include "agent/process/threads.h"
 
 #include <sys/mman.h>
 
@@ -7,9 +7,9 @@
 #include <new>
 #include <utility>
 
-#include "agent/host/process.h"
-#include "agent/host/profile.h"
-#include "agent/host/waiting.h"
+#include "agent/process/process.h"
+#include "agent/process/session_use.h"
+#include "agent/process/waiting.h"
 #include "agent/sample/cpu_weight.h"
 #include "agent/sample/handler.h"
 #include "agent/sample/signal_sharing.h"

@@ -1,4 +1,4 @@
-#include "agent/host/got_patch.h"
+#include "agent/patch/got_patch.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -8,9 +8,8 @@
 #include <string_view>
 #include <utility>
 
-#include "agent/host/dynamic_tables.h"
-#include "agent/host/hook.h"
-#include "agent/host/process.h"
+#include "agent/patch/dynamic_tables.h"
+#include "agent/patch/hook.h"
 #include "agent/sample/kernel.h"
 #include "agent/sample/loaded_module.h"
 #include "core/arch/x86_64/code_patterns.h"
@@ -38,8 +37,6 @@ struct Pass {
 constinit Pass patched{0};
 constinit unsigned event_groups = 0;
 constinit Address allocator_module = 0;  ///< Its dynamic section, unless it is libc.
-
-const Hook& hook_named(std::string_view name) noexcept { return *std::ranges::find(all_hooks(), name, &Hook::name); }
 
 bool is_agent(const ElfModule& module) noexcept {
   return module.segment_at(reinterpret_cast<Address>(&is_agent), 1, PF_X) != nullptr;
@@ -119,7 +116,7 @@ int patch_module(dl_phdr_info* info, std::size_t /*size*/, void* argument) noexc
       const Elf64_Sym& symbol = tables.symbol(ELF64_R_SYM(relocation.r_info));
       const char* name = tables.name_of(symbol);
       for (const Hook& hook : all_hooks()) {
-        const bool applies = hook.group != kHostHooks || (symbol.st_shndx == SHN_UNDEF && !host.interposed);
+        const bool applies = hook.group != kHostHooks || (symbol.st_shndx == SHN_UNDEF && !is_interposed());
         if (name[0] == hook.name[0] && applies && hook.replacement != nullptr &&
             __builtin_strcmp(name, hook.name) == 0) {
           patch_slot(module, relocation, hook, (groups & hook.group) != 0);
@@ -141,7 +138,7 @@ void patch_groups(unsigned groups) noexcept {
 
 }  // namespace
 
-void patch_modules() noexcept { patch_groups(event_groups | (host.interposed ? 0U : unsigned{kHostHooks})); }
+void patch_modules() noexcept { patch_groups(event_groups | (is_interposed() ? 0U : unsigned{kHostHooks})); }
 
 void unpatch_modules() noexcept { patch_groups(0); }
 

@@ -1,16 +1,12 @@
-#include "agent/host/thread_hooks.h"
-
-#include <dlfcn.h>
+// Sees the program's threads start.
+#include <pthread.h>
 #include <threads.h>
 
 #include "agent/control/startup.h"
-#include "agent/host/hook.h"
-#include "agent/host/process.h"
-#include "agent/host/threads.h"
+#include "agent/patch/hook.h"
+#include "agent/process/process.h"
+#include "agent/process/threads.h"
 #include "agent/sample/signal_sharing.h"
-
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_do_leak_check();
 
 namespace stacktap::agent {
 namespace {
@@ -75,24 +71,6 @@ STACKTAP_HOOK(int, thrd_create, (thrd_t * thread, Routine routine, void* argumen
   static_assert(thrd_success == 0);
   return create_watched(routine, argument, true,
                         [&](Routine first, void* with) { return STACKTAP_NEXT(thrd_create)(thread, first, with); });
-}
-
-int create_unwatched_thread(pthread_t& thread, void* (*routine)(void*)) noexcept {
-  // The new thread inherits this mask, and so takes none of the program's signals.
-  const Mask before = change_mask(SIG_SETMASK, ~bit_of(kCredentialsSignal));
-  // LeakSanitizer would look for the thread in every forked child, and complain. So it is not told.
-  const auto create =
-      __lsan_do_leak_check == nullptr
-          ? STACKTAP_NEXT(pthread_create)
-          : reinterpret_cast<decltype(&hook_pthread_create)>(dlvsym(RTLD_DEFAULT, "pthread_create", "GLIBC_2.34"));
-  // The default of 8 MB would count against the program's limits. Its thread-local storage comes out of the stack too.
-  constexpr std::size_t kStackSize = 256 * 1024;
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  if (glibc.least_stack != nullptr) pthread_attr_setstacksize(&attributes, glibc.least_stack(&attributes) + kStackSize);
-  const int error = create(&thread, &attributes, routine, nullptr);
-  change_mask(SIG_SETMASK, before);
-  return error;
 }
 
 }  // namespace stacktap::agent

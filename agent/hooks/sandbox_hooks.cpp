@@ -4,13 +4,13 @@
 
 #include <mutex>
 
+#include "agent/control/fork.h"
 #include "agent/control/service.h"
-#include "agent/host/exec_hooks.h"
-#include "agent/host/fork.h"
-#include "agent/host/hook.h"
-#include "agent/host/process.h"
-#include "agent/host/profile.h"
-#include "agent/host/signal_hooks.h"
+#include "agent/hooks/exec_hooks.h"
+#include "agent/hooks/signal_hooks.h"
+#include "agent/patch/hook.h"
+#include "agent/process/process.h"
+#include "agent/profile/profile.h"
 #include "agent/sample/signal_sharing.h"
 #include "core/protocol/seccomp.h"
 

@@ -3,13 +3,9 @@
 
 #include <optional>
 
-#include "agent/host/waiting.h"
-#include "agent/sample/session.h"
+#include "agent/process/session_use.h"
 
 namespace stacktap::agent {
-
-/// Held while a profile begins or ends, and while GOTs are patched. `fork` takes it, so a child sees neither half done.
-inline constinit FutexLock lifecycle_lock;
 
 /// Takes over the mapping of `store`, and samples every known thread from now on. `cpu_at_start` is the reading of
 /// the process's CPU clock from which the profile counts. Hold `lifecycle_lock`, with every signal blocked.
@@ -23,22 +19,5 @@ void continue_profile_in_child() noexcept;
 
 /// At the process's exit. Under `STACKTAP=`, it waits for the report's file. Async-signal-safe.
 void finish_profile(std::optional<int> exit_code = std::nullopt) noexcept;
-
-/// Keeps the current session, if there is one, mapped for a moment. Async-signal-safe.
-class SessionUse {
- public:
-  SessionUse() noexcept;
-  ~SessionUse();
-  SessionUse(const SessionUse&) = delete;
-  SessionUse& operator=(const SessionUse&) = delete;
-
-  /// Whether there is a session that is still sampling.
-  explicit operator bool() const noexcept { return session_ != nullptr && session_->store.sampling(); }
-  const Session& operator*() const noexcept { return *session_; }
-  const Session* operator->() const noexcept { return session_; }
-
- private:
-  const Session* session_;
-};
 
 }  // namespace stacktap::agent

@@ -1,4 +1,4 @@
-// Sees the program's threads start.
+// Starts the agent's own thread.
 #pragma once
 
 #include <pthread.h>

@@ -1,11 +1,11 @@
-#include "agent/host/profile.h"
+#include "agent/profile/profile.h"
 
 #include <sys/prctl.h>
 
 #include "agent/events/engines.h"
-#include "agent/host/exit_hooks.h"
-#include "agent/host/process.h"
-#include "agent/host/threads.h"
+#include "agent/process/process.h"
+#include "agent/process/threads.h"
+#include "agent/profile/exit_record.h"
 #include "agent/sample/cpu_weight.h"
 #include "agent/sample/signal_sharing.h"
 #include "agent/sample/thread_setup.h"
@@ -15,7 +15,6 @@ namespace stacktap::agent {
 namespace {
 
 constinit Session session;
-constinit std::atomic<int> session_users = 0;
 
 store::Id add_process(const store::Store& store, std::uint64_t cpu_at_start) noexcept {
   const auto records = store.processes();
@@ -98,8 +97,5 @@ void finish_profile(std::optional<int> exit_code) noexcept {
     wait_for_file(session.store);
   }
 }
-
-SessionUse::SessionUse() noexcept : session_((++session_users, current_session.load())) {}
-SessionUse::~SessionUse() { --session_users; }
 
 }  // namespace stacktap::agent

@@ -1,8 +1,8 @@
-#include "agent/host/signal_hooks.h"
+#include "agent/hooks/signal_hooks.h"
 
-#include "agent/host/hook.h"
-#include "agent/host/process.h"
-#include "agent/host/threads.h"
+#include "agent/patch/hook.h"
+#include "agent/process/process.h"
+#include "agent/process/threads.h"
 #include "agent/sample/handler.h"
 #include "agent/sample/signal_sharing.h"
 

@@ -3,7 +3,8 @@
 
 namespace stacktap::agent {
 
-bool set_up_fork() noexcept;
+/// `set_up_process`, and the fork handlers. Later calls do nothing.
+bool set_up_agent() noexcept;
 
 /// Whether a `clone` gives the child memory and descriptors of its own.
 [[nodiscard]] bool is_like_fork(long clone_flags) noexcept;

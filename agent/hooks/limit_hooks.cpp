@@ -1,13 +1,13 @@
-#include "agent/host/limit_hooks.h"
+#include "agent/hooks/limit_hooks.h"
 
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <mutex>
 
-#include "agent/host/hook.h"
-#include "agent/host/process.h"
-#include "agent/host/profile.h"
+#include "agent/patch/hook.h"
+#include "agent/process/process.h"
+#include "agent/profile/profile.h"
 
 namespace stacktap::agent {
 namespace {
