@@ -10,28 +10,21 @@ pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET cpp-httplib)
 find_library(CURSES_ARCHIVE libncursesw.a REQUIRED)
 find_library(TERMINFO_ARCHIVE libtinfo.a REQUIRED)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS commands/*.cpp control/*.cpp inject/*.cpp inject/*.S top/*.cpp ../record/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.S)
+list(FILTER sources EXCLUDE REGEX "/attach/(main\\.cpp$|packaging/|serve/)")
 add_library(stacktap_attach STATIC ${sources})
 target_link_libraries(stacktap_attach
-  PUBLIC stacktap_report fmt::fmt
+  PUBLIC stacktap_record stacktap_report fmt::fmt
   PRIVATE stacktap_unwind stacktap_warnings CLI11::CLI11 nlohmann_json::nlohmann_json spdlog::spdlog ZLIB::ZLIB
           ${CURSES_ARCHIVE} ${TERMINFO_ARCHIVE})
 stacktap_compile_by_folder(stacktap_attach)
-# The names of the system calls, from the C library's headers.
-execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include sys/syscall.h -x c /dev/null OUTPUT_VARIABLE macros
-                COMMAND_ERROR_IS_FATAL ANY)
-string(REGEX MATCHALL "define SYS_[a-z0-9_]+" calls "${macros}")
-list(TRANSFORM calls REPLACE "define SYS_(.+)" "{SYS_\\1, \"\\1\"},")
-list(JOIN calls "\n" calls)
-file(CONFIGURE OUTPUT generated/system_call_names.inc CONTENT "${calls}\n")
-target_include_directories(stacktap_attach PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 # The parser runs once, and takes far longer to optimise than to run.
 set_source_files_properties(commands/command_line.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
 # The second program's own `serve_command` takes the place of the library's, which only hands over to it.
 set_source_files_properties(commands/serve_elsewhere.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-file(GLOB serve_sources CONFIGURE_DEPENDS serve/*.cpp)
+file(GLOB_RECURSE serve_sources CONFIGURE_DEPENDS serve/*.cpp)
 add_executable(stacktap main.cpp)
 add_executable(stacktap-serve main.cpp ${serve_sources})
 stacktap_compile_by_folder(stacktap-serve)
