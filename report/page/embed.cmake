@@ -1,5 +1,5 @@
 # Embeds the page in the library. join.cmake makes one C++ string of the files in web/.
-file(GLOB page_files CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/web/*)
+file(GLOB_RECURSE page_files CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/web/*)
 set(page_template ${CMAKE_CURRENT_BINARY_DIR}/page_template.cpp)
 add_custom_command(OUTPUT ${page_template}
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=${page_template} -P ${CMAKE_CURRENT_LIST_DIR}/join.cmake

@@ -1,17 +1,17 @@
 // Puts the panels together, and hands out the keys.
-import { Controls } from './controls.js';
-import { loadProfile } from './data.js';
-import { Details } from './details.js';
-import { byId } from './dom.js';
-import { FlameGraph } from './flame_graph.js';
-import { listChanges, listFunctions, listLines } from './listings.js';
-import { Model } from './model.js';
-import { Status } from './status.js';
-import { Table } from './table.js';
-import { Timeline } from './timeline.js';
+import { Controls } from './panels/controls.js';
+import { loadProfile } from './base/data.js';
+import { Details } from './panels/details.js';
+import { byId } from './base/dom.js';
+import { FlameGraph } from './flame/flame_graph.js';
+import { listChanges, listFunctions, listLines } from './panels/listings.js';
+import { Model } from './model/model.js';
+import { Status } from './panels/status.js';
+import { Table } from './panels/table.js';
+import { Timeline } from './panels/timeline.js';
 
 class Page {
-  /** @param {import('./data.js').Profile} profile */
+  /** @param {import('./base/data.js').Profile} profile */
   constructor(profile) {
     const model = (this.model = new Model(profile, () => this.render()));
     this.controls = new Controls(model);

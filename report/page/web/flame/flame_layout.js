@@ -1,7 +1,7 @@
 // Where the frames go, in CSS pixels.
 
 /**
- * @typedef {import('./flame_tree.js').FlameNode} FlameNode
+ * @typedef {import('../model/flame_tree.js').FlameNode} FlameNode
  * @typedef {object} Box
  * @property {FlameNode} node
  * @property {number} left
@@ -13,7 +13,7 @@ const LEAST_WIDTH = 2;
 
 /**
  * The boxes of each level, from left to right. `zoomed` and its callers fill the width.
- * @param {import('./flame_tree.js').FlameTree} tree
+ * @param {import('../model/flame_tree.js').FlameTree} tree
  * @param {FlameNode} zoomed
  * @param {number} width
  */

@@ -1,8 +1,8 @@
 // The header's and the toolbar's controls. Each shows a field of the view and changes it.
-import { keysOf } from './costs.js';
-import { button, byId } from './dom.js';
-import { formatShare } from './format.js';
-import { Inputs } from './model.js';
+import { keysOf } from '../model/costs.js';
+import { button, byId } from '../base/dom.js';
+import { formatShare } from '../base/format.js';
+import { Inputs } from '../model/model.js';
 
 /** @typedef {'inverted' | 'threads' | 'processes' | 'grouped' | 'modules' | 'lines' | 'details'} Switch */
 
@@ -10,7 +10,7 @@ import { Inputs } from './model.js';
 const SWITCHES = ['inverted', 'threads', 'processes', 'grouped', 'modules', 'lines', 'details'];
 
 export class Controls {
-  /** @param {import('./model.js').Model} model */
+  /** @param {import('../model/model.js').Model} model */
   constructor(model) {
     const { profile } = model;
     this.model = model;

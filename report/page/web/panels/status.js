@@ -1,10 +1,10 @@
 // The lines that say what is shown, and how far to trust it.
-import { button, byId, element } from './dom.js';
-import { formatDifference, formatSeconds, formatShare } from './format.js';
-import { Inputs } from './model.js';
+import { button, byId, element } from '../base/dom.js';
+import { formatDifference, formatSeconds, formatShare } from '../base/format.js';
+import { Inputs } from '../model/model.js';
 
 export class Status {
-  /** @param {import('./model.js').Model} model */
+  /** @param {import('../model/model.js').Model} model */
   constructor(model) {
     this.model = model;
     this.eventInputs = new Inputs();
@@ -24,7 +24,7 @@ export class Status {
     nothing.textContent = chips.length > 0 ? 'No samples in this selection.' : selection.event.health;
   }
 
-  /** @param {import('./data.js').ProfileEvent} event */
+  /** @param {import('../base/data.js').ProfileEvent} event */
   describeEvent({ summary, health, remarks }) {
     byId('summary', HTMLElement).textContent = summary;
     byId('health', HTMLElement).textContent = health;

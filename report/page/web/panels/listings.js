@@ -1,12 +1,12 @@
 // What the tables list: functions, source lines, and the changes of a diff.
-import { classOfChange } from './changes.js';
-import { Costs, keysOf } from './costs.js';
-import { element, withBar } from './dom.js';
-import { formatDifference, formatGrowth, formatShare } from './format.js';
-import { placeOf } from './frames.js';
+import { classOfChange } from '../base/changes.js';
+import { Costs, keysOf } from '../model/costs.js';
+import { element, withBar } from '../base/dom.js';
+import { formatDifference, formatGrowth, formatShare } from '../base/format.js';
+import { placeOf } from '../model/frames.js';
 
 /**
- * @typedef {import('./model.js').Model} Model
+ * @typedef {import('../model/model.js').Model} Model
  * @typedef {import('./table.js').Column} Column
  * @typedef {import('./table.js').Listing} Listing
  */
@@ -24,7 +24,7 @@ function textColumn(title, className, textOf) {
 
 /**
  * @param {Model} model
- * @param {import('./costs.js').Tally} tally
+ * @param {import('../model/costs.js').Tally} tally
  * @returns {Column[]}
  */
 function costColumns(model, { self, total }) {
@@ -135,7 +135,7 @@ export function listLines(model) {
 export function listChanges(model) {
   const { functions } = model.profile;
   const selection = model.selection();
-  const changeOf = (/** @type {number} */ fn) => /** @type {import('./data.js').FunctionChange} */ (functions[fn].change);
+  const changeOf = (/** @type {number} */ fn) => /** @type {import('../base/data.js').FunctionChange} */ (functions[fn].change);
   /** @type {(title: string, side: 'self' | 'total') => Column} */
   const difference = (title, side) => ({
     title,

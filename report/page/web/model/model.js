@@ -44,7 +44,7 @@ function once(compute) {
 
 export class Model extends ViewStore {
   /**
-   * @param {import('./data.js').Profile} profile
+   * @param {import('../base/data.js').Profile} profile
    * @param {() => void} onChange
    */
   constructor(profile, onChange) {

@@ -1,17 +1,17 @@
 // The timeline's panel: a lane for each thread, in which dragging selects a range.
-import { button, byId, cssValue, element, freshContext } from './dom.js';
-import { formatSeconds, formatShare } from './format.js';
-import { Inputs } from './model.js';
-import { rangeOf } from './selection.js';
+import { button, byId, cssValue, element, freshContext } from '../base/dom.js';
+import { formatSeconds, formatShare } from '../base/format.js';
+import { Inputs } from '../model/model.js';
+import { rangeOf } from '../model/selection.js';
 
-/** @typedef {import('./selection.js').Steps} Steps */
+/** @typedef {import('../model/selection.js').Steps} Steps */
 
 const LANE_HEIGHT = 22;
 const LEAST_DRAG = 3;
 const LEAST_MARK_DISTANCE = 70;
 
 export class Timeline {
-  /** @param {import('./model.js').Model} model */
+  /** @param {import('../model/model.js').Model} model */
   constructor(model) {
     this.model = model;
     this.panel = byId('timeline', HTMLElement);
@@ -54,7 +54,7 @@ export class Timeline {
     if (!this.drag) this.mark(steps);
   }
 
-  /** @param {import('./lanes.js').Lane} lane */
+  /** @param {import('../model/lanes.js').Lane} lane */
   titleOf({ title, thread, weight }) {
     const { model } = this;
     const toggle = () => model.go({ thread: thread < 0 || model.view.thread === title ? '' : title });

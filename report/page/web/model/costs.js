@@ -4,7 +4,7 @@
 
 export class Costs {
   /**
-   * @param {import('./data.js').Profile} profile
+   * @param {import('../base/data.js').Profile} profile
    * @param {Float64Array} values by row
    */
   constructor(profile, values) {

@@ -1,6 +1,6 @@
 // What the reader has chosen to see. It lives in the URL's fragment, and refers to things by name, not by position.
 
-/** @param {import('./data.js').Opening} opening */
+/** @param {import('../base/data.js').Opening} opening */
 function defaultView(opening) {
   return {
     ...opening,
@@ -27,7 +27,7 @@ function defaultView(opening) {
 
 export class ViewStore {
   /**
-   * @param {import('./data.js').Opening} opening
+   * @param {import('../base/data.js').Opening} opening
    * @param {() => void} onChange
    */
   constructor(opening, onChange) {

@@ -1,6 +1,6 @@
 // A sortable table of numbered items, which grows as it is scrolled.
-import { button, byId, element } from './dom.js';
-import { Inputs } from './model.js';
+import { button, byId, element } from '../base/dom.js';
+import { Inputs } from '../model/model.js';
 
 /**
  * @typedef {object} Column
@@ -28,9 +28,9 @@ function compareRanks(a, b) {
 
 export class Table {
   /**
-   * @param {import('./model.js').Model} model
+   * @param {import('../model/model.js').Model} model
    * @param {string} id
-   * @param {(model: import('./model.js').Model) => Listing} list
+   * @param {(model: import('../model/model.js').Model) => Listing} list
    */
   constructor(model, id, list) {
     this.model = model;

@@ -1,14 +1,14 @@
 // The flame graph's panel: scrolling, pointing, zooming, and moving from frame to frame by keyboard.
-import { byId } from './dom.js';
+import { byId } from '../base/dom.js';
 import { layOut } from './flame_layout.js';
 import { FlamePainter, ROW_HEIGHT } from './flame_painter.js';
 import { frameCard } from './frame_card.js';
-import { functionKey } from './frames.js';
-import { Inputs } from './model.js';
+import { functionKey } from '../model/frames.js';
+import { Inputs } from '../model/model.js';
 
 /**
  * @typedef {import('./flame_layout.js').Box} Box
- * @typedef {import('./flame_tree.js').FlameNode} FlameNode
+ * @typedef {import('../model/flame_tree.js').FlameNode} FlameNode
  */
 
 const MOST_MATCHES = 50;
@@ -17,7 +17,7 @@ export class FlameGraph {
   /** The box under the pointer, or the one that the keys have reached. */
   current = /** @type {Box | undefined} */ (undefined);
 
-  /** @param {import('./model.js').Model} model */
+  /** @param {import('../model/model.js').Model} model */
   constructor(model) {
     this.model = model;
     this.scroller = byId('flame', HTMLElement);

@@ -1,6 +1,6 @@
 // Draws the levels of the flame graph that are in view.
 import { Colors } from './colors.js';
-import { cssValue, freshContext } from './dom.js';
+import { cssValue, freshContext } from '../base/dom.js';
 
 /** @typedef {import('./flame_layout.js').Box} Box */
 
@@ -10,7 +10,7 @@ const LEAST_TEXT_WIDTH = 18;
 
 export class FlamePainter {
   /**
-   * @param {import('./model.js').Model} model
+   * @param {import('../model/model.js').Model} model
    * @param {HTMLCanvasElement} canvas
    */
   constructor(model, canvas) {

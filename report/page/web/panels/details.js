@@ -1,11 +1,11 @@
 // The side pane: one function's cost, its callers, its callees and its hot lines.
-import { describeChange } from './changes.js';
-import { keysOf } from './costs.js';
-import { button, byId, element, withBar } from './dom.js';
-import { formatDifference, formatPlural, formatShare } from './format.js';
-import { factList } from './frame_card.js';
-import { Inputs } from './model.js';
-import { escapePattern } from './search.js';
+import { describeChange } from '../base/changes.js';
+import { keysOf } from '../model/costs.js';
+import { button, byId, element, withBar } from '../base/dom.js';
+import { formatDifference, formatPlural, formatShare } from '../base/format.js';
+import { factList } from '../flame/frame_card.js';
+import { Inputs } from '../model/model.js';
+import { escapePattern } from '../model/search.js';
 
 const NEIGHBOURS_AT_FIRST = 8;
 const NEIGHBOURS_AT_A_TIME = 200;
@@ -13,7 +13,7 @@ const MOST_LINES = 100;
 const CONTEXT_LINES = 2;
 
 export class Details {
-  /** @param {import('./model.js').Model} model */
+  /** @param {import('../model/model.js').Model} model */
   constructor(model) {
     this.model = model;
     this.pane = byId('details', HTMLElement);
@@ -112,7 +112,7 @@ export class Details {
   }
 
   /**
-   * @param {import('./data.js').SourceFile} file
+   * @param {import('../base/data.js').SourceFile} file
    * @param {Map<number, number>} weights by line
    * @param {number} hottest
    */

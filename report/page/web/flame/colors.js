@@ -1,15 +1,15 @@
 // The colours of frames: a hue for each module; in a diff, red for more and blue for less.
-import { directionOf } from './changes.js';
-import { hashOf } from './format.js';
+import { directionOf } from '../base/changes.js';
+import { hashOf } from '../base/format.js';
 
-/** @typedef {import('./flame_tree.js').FlameNode} FlameNode */
+/** @typedef {import('../model/flame_tree.js').FlameNode} FlameNode */
 
 /** The first is for the heaviest module. None is near the colour of a match. */
 const HUES = [32, 205, 118, 176, 54, 6, 84, 225];
 
 /**
  * Modules with more of the profile's stacks get earlier hues, whatever the view.
- * @param {import('./data.js').Profile} profile
+ * @param {import('../base/data.js').Profile} profile
  */
 function huesOfModules({ functions, sites, nodes }) {
   const nodeCounts = new Int32Array(functions.length);
@@ -24,7 +24,7 @@ function huesOfModules({ functions, sites, nodes }) {
 }
 
 export class Colors {
-  /** @param {import('./model.js').Model} model */
+  /** @param {import('../model/model.js').Model} model */
   constructor(model) {
     this.model = model;
     this.hues = huesOfModules(model.profile);

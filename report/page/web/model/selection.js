@@ -1,8 +1,8 @@
 // The part of the profile that the view picks: one event, and perhaps one thread, one label and a range of time.
-import { formatAmount, formatPlural } from './format.js';
+import { formatAmount, formatPlural } from '../base/format.js';
 
 /**
- * @typedef {import('./data.js').Profile} Profile
+ * @typedef {import('../base/data.js').Profile} Profile
  * @typedef {import('./view.js').View} View
  * @typedef {{first: number, end: number}} Steps A range of the timeline's steps, without `end`.
  */

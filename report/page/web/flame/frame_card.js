@@ -1,10 +1,10 @@
 // What the tooltip says of a frame.
-import { describeChange } from './changes.js';
-import { element } from './dom.js';
-import { formatPlural, formatShare } from './format.js';
+import { describeChange } from '../base/changes.js';
+import { element } from '../base/dom.js';
+import { formatPlural, formatShare } from '../base/format.js';
 
 /**
- * @typedef {import('./model.js').Model} Model
+ * @typedef {import('../model/model.js').Model} Model
  * @typedef {[string, string | Node]} Fact
  */
 
@@ -15,7 +15,7 @@ export function factList(facts) {
 
 /**
  * @param {Model} model
- * @param {import('./flame_tree.js').FlameNode} node
+ * @param {import('../model/flame_tree.js').FlameNode} node
  * @returns {Fact[]}
  */
 function costFacts(model, node) {
@@ -30,7 +30,7 @@ function costFacts(model, node) {
 
 /**
  * @param {Model} model
- * @param {import('./flame_tree.js').FlameNode} node
+ * @param {import('../model/flame_tree.js').FlameNode} node
  * @returns {Fact[]}
  */
 function changeFacts(model, node) {

@@ -1,8 +1,8 @@
 // What a box of the flame graph stands for: a function, a line of one, a thread or a process.
-import { hashOf } from './format.js';
+import { hashOf } from '../base/format.js';
 
 /**
- * @typedef {import('./data.js').Profile} Profile
+ * @typedef {import('../base/data.js').Profile} Profile
  * @typedef {object} Frame
  * @property {string} name
  * @property {string} label The name, with the module and the line if the view asks for them.
@@ -12,7 +12,7 @@ import { hashOf } from './format.js';
  * @property {number} fn -1 for a thread or another group, and for the root.
  */
 
-/** @param {import('./data.js').ProfileFunction} fn */
+/** @param {import('../base/data.js').ProfileFunction} fn */
 export function functionKey(fn) {
   return hashOf(`${fn.module}\`${fn.name}`).toString(36);
 }
