@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>
 
 #include "attach/commands/commands.h"
-#include "attach/commands/output.h"
 #include "attach/control/agent.h"
 #include "record/recorder/recorder.h"
+#include "record/sinks/output.h"
 #include "record/system/errors.h"
 #include "record/system/log.h"
 #include "record/system/target.h"

@@ -5,7 +5,7 @@
 #include <sstream>
 
 #include "attach/commands/commands.h"
-#include "attach/commands/output.h"
+#include "record/sinks/output.h"
 #include "record/system/errors.h"
 #include "record/system/log.h"
 

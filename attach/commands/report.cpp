@@ -1,7 +1,7 @@
 #include <malloc.h>
 
 #include "attach/commands/commands.h"
-#include "attach/commands/output.h"
+#include "record/sinks/output.h"
 #include "record/system/log.h"
 
 namespace stacktap {

@@ -3,12 +3,12 @@
 
 #include <optional>
 
-#include "attach/commands/file_series.h"
 #include "attach/commands/invocation.h"
-#include "attach/commands/output.h"
-#include "record/recorder/recent_periods.h"
 #include "record/recorder/recorder.h"
 #include "record/recorder/trigger.h"
+#include "record/sinks/file_series.h"
+#include "record/sinks/output.h"
+#include "record/sinks/recent_periods.h"
 #include "record/system/signal_queue.h"
 
 namespace stacktap {

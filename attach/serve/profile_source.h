@@ -5,8 +5,8 @@
 #include <list>
 #include <mutex>
 
-#include "record/recorder/follower.h"
-#include "record/recorder/recent_periods.h"
+#include "attach/control/follower.h"
+#include "record/sinks/recent_periods.h"
 #include "report/model/merger.h"
 
 namespace stacktap {

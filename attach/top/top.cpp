@@ -2,9 +2,9 @@
 #include <deque>
 
 #include "attach/commands/commands.h"
-#include "attach/commands/output.h"
+#include "attach/control/follower.h"
 #include "attach/top/top_view.h"
-#include "record/recorder/follower.h"
+#include "record/sinks/output.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
 #include "record/system/log.h"

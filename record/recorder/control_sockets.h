@@ -8,7 +8,7 @@
 #include <map>
 
 #include "core/protocol/protocol.h"
-#include "record/recorder/tracked_processes.h"
+#include "record/processes/tracked_processes.h"
 
 namespace stacktap {
 

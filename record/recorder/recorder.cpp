@@ -8,7 +8,7 @@
 
 #include "attach/control/client.h"
 #include "core/store/store_file.h"
-#include "record/recorder/carry_over.h"
+#include "record/period/carry_over.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
 #include "record/system/target.h"

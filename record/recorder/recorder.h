@@ -7,14 +7,14 @@
 #include <functional>
 #include <list>
 
-#include "record/recorder/activity_monitor.h"
-#include "record/recorder/attachment.h"
+#include "attach/control/attachment.h"
+#include "record/period/notices.h"
+#include "record/processes/module_files.h"
 #include "record/recorder/control_sockets.h"
-#include "record/recorder/fault_totals.h"
-#include "record/recorder/module_files.h"
-#include "record/recorder/notices.h"
-#include "record/recorder/perf_sampler.h"
-#include "record/recorder/wall_sampler.h"
+#include "record/sources/activity/activity_monitor.h"
+#include "record/sources/fault_totals.h"
+#include "record/sources/perf_sampler.h"
+#include "record/sources/wall_sampler.h"
 #include "report/symbols/symbolizer.h"
 
 namespace stacktap {

@@ -4,7 +4,7 @@
 #include <deque>
 #include <string_view>
 
-#include "record/recorder/tracked_processes.h"
+#include "record/processes/tracked_processes.h"
 
 namespace stacktap {
 

@@ -1,0 +1,89 @@
+#include "record/period/carry_over.h"
+
+#include <map>
+#include <tuple>
+
+#include "core/store/tags.h"
+#include "core/unwind/frame_buffer.h"
+
+namespace stacktap {
+
+std::vector<LiveAmount> live_amounts(const store::Store& store) {
+  struct Balance {
+    store::Account account;
+    std::int64_t samples;
+    std::int64_t weight;
+  };
+  std::map<std::tuple<std::uint64_t, store::Id, store::Id, bool>, Balance> balances;
+  for (store::Id id = 1; id < store.totals().end(); ++id) {
+    const store::TotalRecord& total = *store.totals().at(id);
+    const store::Account account = total.account;
+    const store::NodeRecord* leaf = store.nodes().at(account.stack);
+    const bool is_later = store::is_freed_later(account.tag);
+    if (account.event != Event::alloc || (leaf == nullptr && !is_later)) continue;
+    Balance& balance = balances[{is_later ? account.tag : store::freed_later_tag(leaf->key), account.thread,
+                                 account.labels, account.cut_short != 0}];
+    if (!is_later) balance.account = account;
+    const bool is_freed = is_later || account.tag == store::kFreedTag;
+    const auto add = [is_freed](std::int64_t& sum, std::uint64_t amount) {
+      sum = static_cast<std::int64_t>(is_freed ? sum - amount : sum + amount);
+    };
+    add(balance.samples, total.amount.samples);
+    add(balance.weight, total.amount.weight);
+  }
+  std::vector<LiveAmount> live;
+  for (const auto& [key, balance] : balances) {
+    if (balance.samples <= 0 || balance.weight <= 0 || store.is_paused_stack(balance.account.stack)) continue;
+    live.push_back(
+        {balance.account, static_cast<std::uint64_t>(balance.samples), static_cast<std::uint64_t>(balance.weight)});
+  }
+  return live;
+}
+
+store::InternedStack carry_stack(const store::Store& from, const store::Store& to, store::InternedStack stack) {
+  std::vector<store::Id> locations;
+  for (const store::NodeRecord* node = from.nodes().at(stack.id);
+       node != nullptr && locations.size() <= 2 * unwind::kMostFramesKept; node = from.nodes().at(node->parent)) {
+    locations.push_back(node->location);
+  }
+  const store::InternedStack carried = to.intern_stack(locations);
+  return {carried.id, carried.cut_short || stack.cut_short};
+}
+
+void carry_live_blocks(const store::Store& from, const store::Store& to) {
+  for (const auto& [account, samples, weight] : live_amounts(from)) {
+    const store::InternedStack stack = carry_stack(from, to, {account.stack, account.cut_short != 0});
+    const store::Account carried{.stack = stack.id,
+                                 .event = Event::alloc,
+                                 .cut_short = stack.cut_short,
+                                 .labels = account.labels,
+                                 .tag = store::kCarriedTag};
+    if (const store::Id total = to.find_total(carried, 0)) to.add_to(total, Event::alloc, samples, weight);
+  }
+}
+
+void carry_open_waits(const store::Store& from, const store::Store& to, std::uint64_t time) {
+  from.header().used_slots.for_each([&](std::uint32_t index) {
+    store::ThreadSlot& slot = from.slots()[index];
+    std::uint64_t since = slot.waiting_since;
+    std::uint64_t total = slot.waiting_total;
+    const store::TotalRecord* record = from.totals().at(static_cast<store::Id>(total));
+    if (since == 0 || since > time || total >> 32U != from.period() || record == nullptr) return;
+
+    store::Account account = record->account;
+    account.stack = carry_stack(from, to, {account.stack, false}).id;
+    account.thread = account.thread != store::kNoId && account.thread < from.threads().size()
+                         ? to.add_thread(from.threads()[account.thread])
+                         : store::kNoId;
+    const auto old_total = static_cast<store::Id>(total);
+    // If either fails, the wait has ended meanwhile, and the thread has charged all of it.
+    if (slot.waiting_total.compare_exchange_strong(total,
+                                                   std::uint64_t{to.period()} << 32U | to.find_total(account, 0)) &&
+        slot.waiting_since.compare_exchange_strong(since, time)) {
+      from.add_to(old_total, Event::lock, 1, time - since);
+      from.add_to_timeline(old_total, time - since, time, store::kNoCpu);
+    }
+  });
+}
+
+}  // namespace stacktap

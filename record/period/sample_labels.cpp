@@ -1,0 +1,49 @@
+#include "record/period/sample_labels.h"
+
+#include <fmt/core.h>
+#include <sys/syscall.h>
+
+#include <map>
+
+#include "report/model/labels.h"
+
+namespace stacktap {
+namespace {
+
+std::string name_of_call(long number) {
+  static const std::map<long, const char*> names{
+#include "system_call_names.inc"
+  };
+  const auto found = names.find(number);
+  return found != names.end() ? found->second : fmt::format("syscall {}", number);
+}
+
+}  // namespace
+
+report::Labels labels_of(store::WallTag tag) {
+  using State = store::WallTag::State;
+  const char* state = tag.state == State::disk ? report::kDiskWait : report::kSleeping;
+  report::Labels labels{{report::kStateLabel, tag.state == State::runnable ? report::kRunnable : state}};
+  if (tag.call >= 0)
+    labels.emplace_back(report::kCallLabel, tag.waits_for_lock ? report::kLockWaitCall : name_of_call(tag.call));
+  return labels;
+}
+
+report::Labels labels_of(store::LockTag::Kind kind, std::uint64_t address) {
+  using Kind = store::LockTag::Kind;
+  const char* name = kind == Kind::rwlock ? "rwlock" : "semaphore";
+  return {{report::kLockLabel, fmt::format("{:#x}", address)},
+          {report::kLockKindLabel, kind == Kind::mutex ? "mutex" : name}};
+}
+
+report::Labels labels_of(const store::LabelRecord& record) {
+  const auto copy = record.text;
+  report::Labels labels;
+  for (std::string_view text(copy.data(), copy.size()); !text.empty() && text.front() != '\0';) {
+    const std::string_view key = take_item(text, '\0');
+    labels.emplace_back(key, take_item(text, '\0'));
+  }
+  return labels;
+}
+
+}  // namespace stacktap

@@ -1,0 +1,341 @@
+#include "record/period/snapshot_builder.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/unwind/frame_buffer.h"
+#include "record/period/carry_over.h"
+#include "record/period/notices.h"
+#include "record/period/sample_labels.h"
+#include "report/model/labels.h"
+
+namespace stacktap {
+namespace {
+
+using report::Index;
+using report::kNone;
+using report::Marker;
+
+template <class T>
+Index append(std::vector<T>& to, T value) {
+  to.push_back(std::move(value));
+  return static_cast<Index>(to.size() - 1);
+}
+
+Marker marker_of(store::Id location) {
+  switch (location) {
+    case store::kTruncated:
+      return Marker::truncated;
+    case store::kFramesOmitted:
+      return Marker::frames_omitted;
+    case store::kSignalBlocked:
+      return Marker::signal_blocked;
+    case store::kNoAccess:
+      return Marker::no_access;
+    default:
+      return Marker::table_full;
+  }
+}
+
+const char* name_of(Unit unit) {
+  if (unit == Unit::nanoseconds) return "nanoseconds";
+  return unit == Unit::bytes ? "bytes" : "count";
+}
+
+/// No real count comes near overflowing, so one that does is the program's scribble.
+void clear_absurd_counts(report::Run& run) {
+  constexpr std::uint64_t kMost = std::uint64_t{1} << 60U;
+  std::vector<std::uint64_t> room(run.events.size(), kMost);
+  bool cleared = false;
+  const auto check = [&](std::uint64_t& count, std::uint64_t& left) {
+    if (count > left) count = 0, cleared = true;
+    left -= count;
+  };
+  for (report::Total& total : run.totals) {
+    for (std::uint64_t* count : {&total.samples, &total.weight}) check(*count, room[total.event]);
+  }
+  std::ranges::fill(room, kMost);
+  for (report::TimedSample& sample : run.timeline) check(sample.weight, room[run.totals[sample.total].event]);
+  std::uint64_t left = kMost;
+  for (report::Event& event : run.events) {
+    for (report::Loss& loss : event.losses) check(loss.samples, left);
+  }
+  for (report::Usage& usage : run.activity.usages) {
+    for (std::uint64_t& count : usage.counts.values) check(count, left);
+  }
+  if (cleared)
+    run.notes.emplace_back("The program has written over the profile's memory, so trust none of the figures.");
+}
+
+}  // namespace
+
+SnapshotBuilder::SnapshotBuilder(const store::Store& store, const TrackedProcesses& processes,
+                                 DescribeModule describe_module, const std::vector<OpenWait>& open_waits,
+                                 Accounted before)
+    : store_(store), tracked_(processes), describe_module_(std::move(describe_module)), accounted_(std::move(before)) {
+  add_events();
+  add_totals(open_waits);
+  if (live_event_ != kNone) add_live_totals();
+  // A process that got no sample was profiled all the same.
+  for (store::Id id = 1; id < tracked_.all().size(); ++id) {
+    const TrackedProcess& tracked = tracked_.all()[id];
+    if (tracked.inner_pid != 0 && (tracked.handle || tracked.last_ran >= accounted_.until))
+      static_cast<void>(process(id));
+  }
+}
+
+void SnapshotBuilder::add_events() {
+  const Plan& plan = store_.settings().plan;
+  std::vector<Event> recorded(plan.events().begin(), plan.events().end());
+  if (plan.records(Event::cpu) && std::ranges::count(recorded, Event::cpu) == 0) recorded.push_back(Event::cpu);
+  events_.fill(kNone);
+  for (const Event event : recorded) {
+    report::Event described{std::string(info_of(event).name), name_of(info_of(event).unit), plan.interval(event), "",
+                            losses_of(store_, event)};
+    const Index index = events_[index_of(event)] = append(snapshot_.run.events, described);
+    if (event == Event::alloc) {
+      described.name = report::kLiveBytes;
+      if (plan.tracks_live) live_event_ = append(snapshot_.run.events, described);
+      objects_event_ =
+          append(snapshot_.run.events, {report::kAllocatedObjects, name_of(Unit::count), 0, "", described.losses});
+    }
+    const store::Amount& rest = store_.half_header().without_stack[index_of(event)];
+    if (rest.weight == 0) continue;
+    snapshot_.run.totals.push_back(
+        {index, marker_stack(Marker::table_full, kNone), kNone, kNone, rest.samples, rest.weight});
+    accounted_.weight[index_of(event)] += snapshot_.run.totals.back().weight;
+  }
+}
+
+report::Total SnapshotBuilder::empty_total(const store::Account& account) {
+  report::Total total{
+      .event = events_[index_of(account.event)], .stack = stack(account.stack), .labels = labels(account)};
+  if (account.cut_short != 0 || total.stack == kNone) total.stack = marker_stack(Marker::table_full, total.stack);
+  if (account.thread != store::kNoId && account.thread < store_.threads().size()) {
+    const store::ThreadRecord owner = store_.threads()[account.thread];
+    total.thread = thread(owner.process, owner.tid, {owner.name.data(), strnlen(owner.name.data(), owner.name.size())});
+  }
+  return total;
+}
+
+void SnapshotBuilder::add_totals(const std::vector<OpenWait>& open_waits) {
+  std::unordered_map<store::Id, report::Total> unfinished;
+  for (const OpenWait& wait : open_waits) {
+    unfinished[wait.total].samples += 1;
+    unfinished[wait.total].weight += wait.so_far;
+  }
+  totals_.assign(store_.totals().end(), kNone);
+  for (store::Id id = 1; id < totals_.size(); ++id) {
+    const store::TotalRecord& record = *store_.totals().at(id);
+    const report::Total open = unfinished.contains(id) ? unfinished[id] : report::Total{};
+    const std::uint64_t weight = open.weight + record.amount.weight.load(std::memory_order_acquire);
+    if (weight == 0) continue;  // Not whole yet, or the loser of a race to insert.
+    const store::Account account = record.account;
+    if (index_of(account.event) >= events_.size() || events_[index_of(account.event)] == kNone) continue;
+    if (account.event == Event::alloc && account.tag != 0) continue;
+
+    accounted_.weight[index_of(account.event)] += weight;
+    if (account.event == Event::cpu && account.thread < store_.threads().size()) {
+      accounted_.cpu_by_process[store_.threads()[account.thread].process] += weight;
+    }
+    if (store_.is_paused_stack(account.stack)) continue;
+    report::Total total = empty_total(account);
+    total.samples = open.samples + record.amount.samples;
+    total.weight = weight;
+    totals_[id] = append(snapshot_.run.totals, total);
+    if (account.event != Event::alloc) continue;
+    total.event = objects_event_;
+    total.weight = record.amount.objects;
+    snapshot_.run.totals.push_back(total);
+  }
+}
+
+void SnapshotBuilder::add_live_totals() {
+  for (const auto& [account, samples, weight] : live_amounts(store_)) {
+    const report::Total place = empty_total(account);
+    snapshot_.run.totals.push_back({live_event_, place.stack, place.thread, place.labels, samples, weight});
+  }
+}
+
+Index SnapshotBuilder::labels(const store::Account& account) {
+  const std::uint64_t tag = account.event == Event::wall || account.event == Event::lock ? account.tag : 0;
+  const store::LabelRecord* own = store_.labels().at(account.labels);
+  if (tag == 0 && own == nullptr) return kNone;
+  auto [entry, is_new] =
+      labels_.try_emplace({account.event, tag, account.labels}, static_cast<Index>(snapshot_.run.labels.size()));
+  if (!is_new) return entry->second;
+
+  report::Labels& labels = snapshot_.run.labels.emplace_back();
+  if (tag != 0 && account.event == Event::wall) labels = labels_of(store::WallTag::unpack(tag));
+  if (tag != 0 && account.event == Event::lock) {
+    const auto lock = store::LockTag::unpack(tag);
+    labels = labels_of(lock.kind, lock.place);
+    if (const auto* place = lock.in_module ? store_.locations().at(static_cast<store::Id>(lock.place)) : nullptr) {
+      const std::uint64_t key = place->key;
+      snapshot_.data.push_back({entry->second,
+                                module(static_cast<store::Id>(key >> store::LocationRecord::kAddressBits)),
+                                key & store::LocationRecord::kAddressMask});
+    }
+  }
+  if (own != nullptr) std::ranges::move(labels_of(*own), std::back_inserter(labels));
+  return entry->second;
+}
+
+// The agent and the recorder may know one file by two paths.
+Index SnapshotBuilder::module(store::Id id) {
+  auto [entry, is_new] = modules_.try_emplace(id);
+  if (!is_new) return entry->second;
+  report::SnapshotModule described = describe_module_(id);
+  const auto twin = modules_by_build_id_.find(described.build_id);
+  if (twin != modules_by_build_id_.end()) return entry->second = twin->second;
+  if (!described.build_id.empty() && described.fd >= 0)
+    modules_by_build_id_[described.build_id] = static_cast<Index>(snapshot_.modules.size());
+  return entry->second = append(snapshot_.modules, std::move(described));
+}
+
+Index SnapshotBuilder::marker_location(Marker marker) {
+  auto [entry, is_new] = markers_.try_emplace(marker);
+  if (is_new) entry->second = append(snapshot_.locations, {marker});
+  return entry->second;
+}
+
+Index SnapshotBuilder::location(store::Id id) {
+  const store::LocationRecord* record = store_.locations().at(id);
+  if (record == nullptr) return marker_location(marker_of(id));
+  auto [entry, is_new] = locations_.try_emplace(id);
+  if (!is_new) return entry->second;
+  const std::uint64_t key = record->key;
+  const auto module_id = static_cast<store::Id>(key >> store::LocationRecord::kAddressBits);
+
+  return entry->second =
+             append(snapshot_.locations, {Marker::none, module(module_id), key & store::LocationRecord::kAddressMask});
+}
+
+Index SnapshotBuilder::marker_stack(Marker marker, Index parent) {
+  auto [entry, is_new] = marker_stacks_.try_emplace({marker, parent});
+  if (is_new) entry->second = append(snapshot_.run.stacks, {marker_location(marker), parent});
+  return entry->second;
+}
+
+Index SnapshotBuilder::stack(store::Id id) {
+  if (store_.nodes().at(id) == nullptr) return kNone;
+  if (id >= stacks_.size()) stacks_.resize(id + std::size_t{1}, kNone);
+  // A parent is always older than its child. That also ends any cycle in scribbled memory.
+  std::vector<store::Id> path;
+  while (id != store::kNoId && stacks_[id] == kNone) {
+    path.push_back(id);
+    const store::Id parent = store_.nodes().at(id)->parent;
+    id = parent < id && path.size() <= unwind::kMostFramesKept ? parent : store::kNoId;
+  }
+  Index node = stacks_[id];
+  for (auto next = path.rbegin(); next != path.rend(); ++next) {
+    node = stacks_[*next] = append(snapshot_.run.stacks, {location(store_.nodes().at(*next)->location), node});
+  }
+  return node;
+}
+
+Index SnapshotBuilder::process(store::Id id) {
+  auto [entry, is_new] = processes_.try_emplace(id);
+  if (!is_new) return entry->second;
+  report::Process described{0, "[unknown]"};
+  if (const TrackedProcess* tracked = tracked_.find(id); tracked != nullptr && tracked->inner_pid != 0) {
+    described = {tracked->pid != 0 ? tracked->pid : tracked->inner_pid, tracked->name};
+  }
+  return entry->second = append(snapshot_.run.processes, described);
+}
+
+Index SnapshotBuilder::thread(store::Id process_id, pid_t tid, const std::string& name) {
+  auto [entry, is_new] = threads_.try_emplace({process_id, tid});
+  if (is_new) entry->second = append(snapshot_.run.threads, {process(process_id), tid, name});
+  return entry->second;
+}
+
+void SnapshotBuilder::add_timeline(const std::deque<store::TimelineRecord>& timeline) {
+  const std::uint64_t start = accounted_.until;
+  auto& samples = snapshot_.run.timeline;
+  samples.reserve(timeline.size());
+  for (const store::TimelineRecord& record : timeline) {
+    if (record.half != store_.half_index() || record.total >= totals_.size() || totals_[record.total] == kNone)
+      continue;
+    const std::uint64_t time = std::min(std::max(record.time, start) - start, snapshot_.run.duration);
+    samples.push_back({time, record.weight, totals_[record.total], record.cpu});
+  }
+  std::ranges::stable_sort(samples, {}, &report::TimedSample::time);
+}
+
+void SnapshotBuilder::add_uncovered_cpu(const Uncovered& uncovered) {
+  const Index event = events_[index_of(Event::cpu)];
+  if (event == kNone || uncovered.weight == 0) return;
+  const Index owner = uncovered.tid != 0 ? thread(uncovered.process, uncovered.tid, uncovered.thread_name) : kNone;
+  snapshot_.run.totals.push_back({event, marker_stack(uncovered.marker, kNone), owner, kNone, 0, uncovered.weight});
+  accounted_.cpu_by_process[uncovered.process] += uncovered.weight;
+  cpu_ += uncovered.weight;
+}
+
+void SnapshotBuilder::add_unsampled_cpu(std::uint64_t at_least) {
+  std::uint64_t used = 0;
+  for (store::Id id = 1; id < tracked_.all().size(); ++id) used += tracked_.cpu_used(id);
+  used = std::max(used, at_least);
+
+  for (store::Id id = 1; id < tracked_.all().size() && cpu_ < used; ++id) {
+    const auto covered =
+        accounted_.cpu_by_process[id] + static_cast<std::uint64_t>(store_.processes()[id].cpu_carried.load());
+    const auto missing = static_cast<std::int64_t>(tracked_.cpu_used(id) - covered);
+    // Which thread used it is known only where a single one has samples.
+    const auto first = threads_.lower_bound({id, std::numeric_limits<pid_t>::min()});
+    const bool has_one =
+        first != threads_.end() && std::next(first) == threads_.lower_bound({id + 1, 0}) && first->first.first == id;
+    if (missing <= 0) continue;
+    add_uncovered_cpu(
+        {Marker::unsampled, id, has_one ? first->first.second : 0, "", std::min<std::uint64_t>(missing, used - cpu_)});
+  }
+  if (cpu_ < used) add_uncovered_cpu({.marker = Marker::unsampled, .weight = used - cpu_});
+}
+
+void SnapshotBuilder::add_unsampled_count(Event event, std::uint64_t at_least, std::uint64_t known_extra) {
+  std::uint64_t& counted = accounted_.weight[index_of(event)];
+  std::uint64_t& unsampled = accounted_.unsampled[index_of(event)];
+  const std::uint64_t missing = std::max({counted - unsampled + known_extra, at_least, counted}) - counted;
+  if (missing == 0) return;
+  snapshot_.run.totals.push_back(
+      {events_[index_of(event)], marker_stack(Marker::unsampled, kNone), kNone, kNone, 0, missing});
+  counted += missing;
+  unsampled += missing;
+}
+
+report::Snapshot SnapshotBuilder::finish() && {
+  report::Run& run = snapshot_.run;
+  const Index cpu = events_[index_of(Event::cpu)];
+  const Index wall = events_[index_of(Event::wall)];
+  clear_absurd_counts(run);
+  if (wall == kNone) return std::move(snapshot_);
+  const bool keeps_cpu = std::ranges::count(store_.settings().plan.events(), Event::cpu) != 0;
+  std::map<Index, Index> running;  // By the labels that it adds to.
+  const auto while_running = [&](Index own) {
+    const auto [entry, is_new] = running.try_emplace(own, static_cast<Index>(run.labels.size()));
+    if (is_new) {
+      run.labels.push_back(own == kNone ? report::Labels() : run.labels[own]);
+      run.labels.back().emplace(run.labels.back().begin(), report::kStateLabel, report::kRunning);
+    }
+    return entry->second;
+  };
+  std::vector<Index> copies(run.totals.size(), kNone);
+  for (Index index = 0; index < copies.size(); ++index) {
+    if (run.totals[index].event != cpu) continue;
+    if (keeps_cpu) copies[index] = append(run.totals, run.totals[index]);
+    run.totals[index].event = wall;
+    run.totals[index].labels = while_running(run.totals[index].labels);
+  }
+  std::vector<report::TimedSample> timeline;
+  for (const report::TimedSample& sample : run.timeline) {
+    timeline.push_back(sample);
+    if (copies[sample.total] != kNone)
+      timeline.push_back({sample.time, sample.weight, copies[sample.total], sample.cpu});
+  }
+  run.timeline = std::move(timeline);
+  std::ranges::copy(run.events[cpu].losses, std::back_inserter(run.events[wall].losses));
+  if (!keeps_cpu) run.events.pop_back();
+  return std::move(snapshot_);
+}
+
+}  // namespace stacktap

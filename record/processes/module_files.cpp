@@ -1,0 +1,181 @@
+#include "record/processes/module_files.h"
+
+#include <fmt/format.h>
+
+#include <cstring>
+#include <filesystem>
+
+#include "core/unwind/elf_module.h"
+#include "record/processes/memory_image.h"
+#include "record/system/clock.h"
+#include "record/system/procfs.h"
+
+namespace stacktap {
+namespace {
+
+constexpr std::string_view kDeleted = " (deleted)";
+
+std::string hex(std::span<const std::uint8_t> bytes) { return fmt::format("{:02x}", fmt::join(bytes, "")); }
+
+std::string build_id_of(const Fd& file) {
+  constexpr std::size_t kMostNoteBytes = 1U << 16U;
+  Elf64_Ehdr header{};
+  if (pread(file.get(), &header, sizeof header, 0) != sizeof header) return {};
+  for (std::size_t i = 0; i < header.e_phnum; ++i) {
+    Elf64_Phdr segment{};
+    if (pread(file.get(), &segment, sizeof segment, static_cast<off_t>(header.e_phoff + i * sizeof segment)) <= 0)
+      break;
+    if (segment.p_type != PT_NOTE) continue;
+    std::vector<std::uint8_t> notes(std::min(segment.p_filesz, kMostNoteBytes));
+    if (pread(file.get(), notes.data(), notes.size(), static_cast<off_t>(segment.p_offset)) <= 0) break;
+    if (const auto id = unwind::build_id_in(notes, segment.p_align); !id.empty()) return hex(id);
+  }
+  return {};
+}
+
+/// A target chooses the path, so it may name a pipe or a device, which must not be opened.
+Fd open_regular_file(const std::string& path) {
+  struct stat file {};
+  return stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) ? Fd::open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY)
+                                                                 : Fd();
+}
+
+/// Debian's `redis-server` is a link to `redis-check-rdb`, and a user knows the program by the first.
+std::string as_invoked(const std::string& path, const std::string& process_name) {
+  const auto link = std::filesystem::path(path).replace_filename(process_name);
+  std::error_code missing;
+  const bool is_version = std::filesystem::path(path).filename().string().starts_with(process_name);
+  return !is_version && std::filesystem::equivalent(path, link, missing) ? link.string() : path;
+}
+
+bool was_overwritten(const Fd& file, const struct stat& opened) {
+  struct stat now {};
+  return fstat(file.get(), &now) == 0 && store::nanoseconds_of(now.st_mtim) != store::nanoseconds_of(opened.st_mtim);
+}
+
+/// The date at which the process began; for one that is gone, the date at which the profile did.
+std::time_t start_date(pid_t pid, std::uint64_t profile_start) {
+  constexpr int kStartTimeField = 22;
+  constexpr std::time_t kRounding = 2;
+  const std::string ticks(pid == 0 ? "" : proc::stat_field(proc::read(pid, "stat"), kStartTimeField));
+  const std::uint64_t age =
+      ticks.empty() ? (now() - profile_start) / kSecond
+                    : read_clock(CLOCK_BOOTTIME).value_or(0) / kSecond - std::stoull(ticks) / sysconf(_SC_CLK_TCK);
+  return std::time(nullptr) - static_cast<std::time_t>(age) - kRounding;
+}
+
+}  // namespace
+
+std::string ModuleFiles::keep_root(pid_t tid) {
+  const auto key_of = [](pid_t id) {
+    struct stat root {};
+    stat(proc::path(id, "root").c_str(), &root);
+    return std::tuple(proc::namespace_of(id, "mnt"), root.st_dev, root.st_ino);
+  };
+  const auto key = key_of(tid);
+  if (key == key_of(getpid())) return {};
+  Fd& root = roots_[key];
+  if (!root) root = Fd::open(proc::path(tid, "root"), O_PATH | O_DIRECTORY);
+  return root ? fmt::format("/proc/self/fd/{}", root.get()) : "";
+}
+
+void ModuleFiles::take_in(store::Id id) {
+  const store::ModuleRecord* record = store_.modules().at(id);
+  if (record == nullptr || record->whole.load(std::memory_order_acquire) == 0 || modules_.contains(id)) return;
+  Module& module = modules_[id];
+  report::SnapshotModule& description = module.description;
+  const TrackedProcess* process = processes_.find(record->process);
+  const pid_t tid = process != nullptr && process->handle ? proc::living_thread(process->pid) : 0;
+  if (tid != 0) description.root = keep_root(tid);
+
+  if (record->kind == store::ModuleKind::generated) {
+    description.kind = report::ModuleKind::generated;
+    description.path = "[jit]";
+    // The same number in this process's /tmp would be another process's.
+    if (process == nullptr || process->inner_pid == 0 || (process->in_other_namespace && tid == 0)) return;
+    module.jit_map = {fmt::format("{}/tmp/perf-{}.map", description.root, process->inner_pid),
+                      tid == 0 ? geteuid() : static_cast<uid_t>(proc::Status(tid).number("Uid")),
+                      start_date(tid == 0 ? 0 : process->pid, store_.settings().start_time)};
+    open_jit_map(module);
+    return;
+  }
+  description.path.assign(record->path.data(), strnlen(record->path.data(), record->path.size()));
+  description.build_id =
+      hex(std::span(record->build_id).first(std::min<std::size_t>(record->build_id_size, record->build_id.size())));
+  if (description.path.starts_with("linux-vdso")) {
+    description.path = report::kVdsoPath;
+  } else {
+    open_image(*record, process, tid, module);
+  }
+  fstat(module.file.get(), &module.opened);
+}
+
+void ModuleFiles::open_image(const store::ModuleRecord& record, const TrackedProcess* process, pid_t tid,
+                             Module& module) {
+  std::string& path = module.description.path;
+  const std::string& build_id = module.description.build_id;
+  const auto mappings = tid == 0 ? std::vector<proc::Mapping>() : proc::mappings_of(tid);
+  const proc::Mapping* mapping = proc::mapping_at(mappings, record.start);
+
+  // The surest ways first: they find a file that was deleted or replaced, or is in a container.
+  std::vector<std::string> candidates;
+  bool is_deleted = path.ends_with(kDeleted);
+  bool is_mapped = false;
+  if (mapping != nullptr) {
+    if (!path.starts_with('/') || path.starts_with("/proc/")) path = mapping->path;
+    const std::string link = proc::path(tid, fmt::format("map_files/{:x}-{:x}", mapping->start, mapping->end));
+    is_deleted |= proc::read_link(link).ends_with(kDeleted);
+    // Another library may be at that address by now, which only a build id would show.
+    is_mapped = !build_id.empty() || mapping->path == path;
+    if (is_mapped) candidates.push_back(link);
+    if (proc::read_link(proc::path(tid, "exe")).starts_with(mapping->path))
+      candidates.push_back(proc::path(tid, "exe"));
+  }
+  if (path.ends_with(kDeleted)) path.resize(path.size() - kDeleted.size());
+  if (process != nullptr) path = as_invoked(path, process->name);
+  // Without a build id, nothing would tell a deleted file from the one that took its place.
+  if (!is_deleted || !build_id.empty()) {
+    if (is_mapped) candidates.push_back(proc::path(tid, "root" + mapping->path));
+    if (tid != 0) candidates.push_back(proc::path(tid, "root" + path));
+    candidates.push_back(path);
+  }
+  for (const std::string& candidate : candidates) {
+    module.file = open_regular_file(candidate);
+    if (!module.file || !build_id_of(module.file).starts_with(build_id)) continue;
+    struct stat file {};
+    if (fstat(module.file.get(), &file) == 0) module.description.modified = file.st_mtime;
+    return;
+  }
+  // Opening `map_files` takes a privilege, but what the loader needed of the file is in the target's memory.
+  if (Fd copy = is_mapped ? copy_module_image(tid, mappings, record.start) : Fd()) module.file = std::move(copy);
+}
+
+// A runtime may write the file late, even at its exit, or delete it then.
+void ModuleFiles::open_jit_map(Module& module) {
+  Fd map = open_regular_file(module.jit_map.path);
+  struct stat file {};
+  if (!map || fstat(map.get(), &file) != 0 || file.st_mtime < module.jit_map.not_before) return;
+  if (file.st_uid == module.jit_map.owner || file.st_uid == 0) module.file = std::move(map);
+}
+
+void ModuleFiles::update() {
+  // A record that is not whole yet is taken in when a snapshot needs it.
+  for (const store::Id end = store_.modules().end(); next_ < end; ++next_) take_in(next_);
+}
+
+report::SnapshotModule ModuleFiles::describe(store::Id id) {
+  take_in(id);
+  const auto found = modules_.find(id);
+  if (found == modules_.end()) return {.path = "[unknown]"};
+  Module& module = found->second;
+  if (module.description.kind == report::ModuleKind::generated) {
+    open_jit_map(module);
+  } else if (module.description.build_id.empty() && was_overwritten(module.file, module.opened)) {
+    module.file = {};
+  }
+  report::SnapshotModule described = module.description;
+  described.fd = module.file.get();
+  return described;
+}
+
+}  // namespace stacktap

@@ -1,0 +1,92 @@
+#include "record/sources/activity/activity_monitor.h"
+
+#include <algorithm>
+
+#include "record/system/clock.h"
+#include "record/system/procfs.h"
+
+namespace stacktap {
+namespace {
+
+constexpr std::uint64_t kRound = 100 * kMillisecond;
+constexpr std::uint64_t kMachineRound = 250 * kMillisecond;
+constexpr std::uint32_t kCpusPerMachineRound = 8;  ///< More are read less often, to keep recordings small.
+
+/// Does `work`, and returns when it may be done again if it is to take no more than a hundredth of a core.
+template <class Work>
+std::uint64_t within_budget(Work work) {
+  const std::uint64_t before = read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(0);
+  work();
+  return now() + 100 * (read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(0) - before);
+}
+
+}  // namespace
+
+void ActivityMonitor::take_in_processes() {
+  for (; next_image_ < tracked_.all().size(); ++next_image_) unfinished_.push_back(next_image_);
+  std::erase_if(unfinished_, [this](store::Id image) {
+    if (tracked_.find(image)->inner_pid == 0) return false;
+    const bool goes_on = std::any_of(processes_.rbegin(), processes_.rend(),
+                                     [image](ProcessActivity& process) { return process.continue_as(image); });
+    if (!goes_on) machine_.follow_cgroup_of(processes_.emplace_back(store_, tracked_, log_, image).pid());
+    return true;
+  });
+}
+
+void ActivityMonitor::finish_processes(bool is_last_chance) {
+  const bool knows_every_image =
+      next_image_ > store_.header().processes_taken || next_image_ >= store_.processes().size();
+  processes_.remove_if([&](ProcessActivity& process) {
+    // Under `STACKTAP=` the first process waits in its exit for the report.
+    const bool has_ended = is_last_chance ? process.is_gone() || process.is_exiting()
+                                          : process.is_gone() && (!process.is_in_exec() || knows_every_image);
+    if (!has_ended) return false;
+    const auto reaped = reaped_.find(process.pid());
+    process.finish(reaped != reaped_.end() ? std::optional(reaped->second) : std::nullopt, counts_delays_);
+    return true;
+  });
+  reaped_.clear();
+}
+
+void ActivityMonitor::read_processes(bool sweeps_all) {
+  // A thread's last moments may go unread, which matters most in a short run.
+  const std::uint64_t time = now();
+  const std::uint64_t round = std::min((time - store_.settings().start_time) / 20, kRound);
+  next_round_ = std::max(time + round, within_budget([this] {
+                           for (ProcessActivity& process : processes_) process.read_busy_threads(counts_delays_);
+                         }));
+  if (sweeps_all || time >= next_sweep_) {
+    next_sweep_ = within_budget([&] {
+      for (ProcessActivity& process : processes_) {
+        if (sweeps_all || process.needs_sweep()) process.sweep(counts_delays_);
+      }
+    });
+  }
+  for (ProcessActivity& process : processes_) process.log_threads();
+}
+
+void ActivityMonitor::update() {
+  take_in_processes();
+  finish_processes(false);
+  const std::uint64_t time = now();
+  if (time >= next_machine_reading_) {
+    counts_delays_ = proc::counts_delays();
+    const std::uint32_t rounds = (machine_.machine().cpus + kCpusPerMachineRound - 1) / kCpusPerMachineRound;
+    next_machine_reading_ = std::max(time + rounds * kMachineRound, within_budget([this] { machine_.read(); }));
+  }
+  if (time >= next_round_) read_processes(false);
+}
+
+void ActivityMonitor::catch_up() {
+  take_in_processes();
+  finish_processes(true);
+  machine_.read();
+  read_processes(true);
+}
+
+void ActivityMonitor::fill(report::Run& run, std::uint64_t since) const {
+  run.activity = log_.between(since, since + run.duration);
+  run.activity.machine = machine_.machine();
+}
+
+}  // namespace stacktap

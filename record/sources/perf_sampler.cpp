@@ -1,0 +1,162 @@
+#include "record/sources/perf_sampler.h"
+
+#include <sys/ioctl.h>
+
+#include <cmath>
+
+#include "record/system/clock.h"
+#include "record/system/perf_events.h"
+
+namespace stacktap {
+
+bool is_in_step_with_tick(std::uint64_t ticks, std::uint64_t cpu, std::uint64_t tick) {
+  const double expected = static_cast<double>(cpu) / static_cast<double>(tick);
+  const double miss = std::abs(static_cast<double>(ticks) - expected);
+  return miss > 3 * std::sqrt(expected) + 2 && miss > 0.1 * expected;
+}
+
+PerfSampler::PerfSampler(const store::Store& store, TrackedProcesses& processes, OutsideStacks& stacks)
+    : store_(store),
+      processes_(processes),
+      stacks_(stacks),
+      // Off the round number, so that samples drift through any period of the program's. Longer, since the CPU time
+      // of a turn that follows the clock is a little shorter than round when the thread shares its CPU.
+      period_(store.settings().plan.interval(Event::cpu) / 1000 * 1045),
+      above_tick_rate_(period_ != 0 && store.settings().plan.interval(Event::cpu) < store.settings().tick) {}
+
+void PerfSampler::judge(Watched& thread, const store::ThreadSlot& slot, std::uint64_t time) const {
+  constexpr double kMostSleepsPerSecond = 300;
+  const std::uint64_t elapsed = time - std::exchange(thread.checked_at, time);
+  const std::uint64_t longest = std::max<std::uint64_t>(100, threads_.size()) * 5 * kMillisecond;
+  thread.next_check = time + (thread.first ? std::min(2 * elapsed, longest) : 20 * kMillisecond);
+  const auto schedule = proc::schedule_of(thread.tid);
+  if (!schedule) return;
+  const proc::Schedule before = std::exchange(thread.latest, *schedule);
+  // Being preempted says nothing of a thread, and whether its numbers are true must not depend on its neighbours.
+  const std::uint64_t sleeps_before =
+      std::exchange(thread.sleeps, proc::Status(thread.tid).number("voluntary_ctxt_switches"));
+  if (!thread.first) {
+    thread.first = schedule;
+    thread.first_ticks = slot.ticks;
+  } else if (schedule->cpu != before.cpu) {
+    thread.in_step = is_in_step_with_tick(slot.ticks - thread.first_ticks, schedule->cpu - thread.first->cpu,
+                                          store_.settings().tick);
+    thread.wanted = thread.in_step ||
+                    static_cast<double>(thread.sleeps - sleeps_before) < kMostSleepsPerSecond * seconds_of(elapsed);
+  }
+}
+
+bool PerfSampler::open(Watched& thread, store::ThreadSlot& slot, std::size_t source, int signal) {
+  const Plan& plan = store_.settings().plan;
+  Fd event = source == store::kClockSource
+                 ? open_perf_event(kCpuClock, thread.tid, period_)
+                 : open_perf_event(info_of(plan.asked[source]).counter, thread.tid, plan.interval(plan.asked[source]));
+  const f_owner_ex owner{F_OWNER_TID, thread.tid};
+  if (!event || fcntl(event.get(), F_SETOWN_EX, &owner) != 0 || fcntl(event.get(), F_SETSIG, signal) != 0 ||
+      fcntl(event.get(), F_SETFL, O_ASYNC) != 0) {
+    thread.failed[source] = true;
+    if (errno != ESRCH) error_ = errno;
+    return false;
+  }
+  for (auto& fd : slot.perf_fds) fd = fd == event.get() ? 0 : fd.load();
+  slot.perf_fds[source] = event.get();
+  // Announce, then look again: a thread that gives the signal up either sees this and waits, or is seen to have.
+  slot.perf_signal = thread.signal = signal;
+  if (slot.signal != signal || slot.owner != thread.owner) return false;
+  if (source == store::kClockSource) slot.perf_period = period_;
+  ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0);
+  thread.events[source] = std::move(event);
+  return true;
+}
+
+void PerfSampler::adjust(Watched& thread, store::ThreadSlot& slot, int signal) {
+  const auto events = store_.settings().plan.events();
+  const auto is_wanted = [&](std::size_t source) {
+    if (source == store::kClockSource) return thread.wanted;
+    return source < events.size() && info_of(events[source]).is_counter() && !info_of(events[source]).counter.in_kernel;
+  };
+  for (std::size_t source = 0; source < store::kPerfSources; ++source) {
+    if (!thread.events[source] || (signal == thread.signal && is_wanted(source))) continue;
+    ioctl(thread.events[source].get(), PERF_EVENT_IOC_DISABLE, 0);
+    thread.events[source] = {};
+    if (source == store::kClockSource) slot.perf_period = 0;
+  }
+  if (thread.signal != 0 && signal != thread.signal) slot.perf_signal = thread.signal = 0;
+  for (std::size_t source = 0; source < store::kPerfSources && signal != 0; ++source) {
+    if (thread.events[source] || thread.failed[source] || !is_wanted(source)) continue;
+    if (open(thread, slot, source, signal) && source == store::kClockSource) was_used_ = true;
+  }
+}
+
+void PerfSampler::begin_watching(Watched& thread, store::Id process) {
+  thread.tid = processes_.find_thread(process, static_cast<pid_t>(thread.owner));
+  thread.wanted = above_tick_rate_;
+  for (const Event event : store_.settings().plan.events()) {
+    try {
+      if (thread.tid == 0 || !info_of(event).counter.in_kernel) continue;
+      thread.kernel_counters.emplace_back(std::piecewise_construct, std::tuple(event),
+                                          std::forward_as_tuple(store_, stacks_, event, process, thread.tid));
+    } catch (const std::system_error& error) {
+      if (error.code().value() != ESRCH) error_ = error.code().value();
+    }
+  }
+}
+
+void PerfSampler::end_watching(Watched& thread, store::ThreadSlot& slot) {
+  adjust(thread, slot, 0);
+  for (auto& [event, counter] : thread.kernel_counters) {
+    counter.drain();
+    unsampled_[index_of(event)] += counter.unsampled();
+  }
+}
+
+void PerfSampler::update() {
+  if (stopped_) return;
+  for (auto entry = threads_.begin(); entry != threads_.end();) {
+    store::ThreadSlot& slot = store_.slots()[entry->first];
+    const bool has_left = slot.owner != entry->second.owner;
+    if (has_left) end_watching(entry->second, slot);
+    entry = has_left ? threads_.erase(entry) : std::next(entry);
+  }
+
+  constexpr int kMostChecks = 32;  // With thousands of threads, each is looked at less often.
+  int checks = 0;
+  const std::uint64_t time = now();
+  store_.header().used_slots.for_each([&](std::uint32_t index) {
+    store::ThreadSlot& slot = store_.slots()[index];
+    std::uint64_t owner = slot.owner;
+    const auto process_id = static_cast<store::Id>(owner >> 32U);
+    const TrackedProcess* process = processes_.find(process_id);
+    if (owner == 0 || process == nullptr || process->inner_pid == 0) return;
+    if (!process->handle) {  // It ended without giving its slots back.
+      if (process->pid != 0 && slot.owner.compare_exchange_strong(owner, 0)) store_.header().used_slots.release(index);
+      return;
+    }
+
+    auto [entry, is_new] = threads_.try_emplace(index);
+    Watched& thread = entry->second;
+    if (is_new) {
+      thread.owner = owner;
+      begin_watching(thread, process_id);
+    }
+    if (thread.tid == 0) return;
+    for (auto& [event, counter] : thread.kernel_counters) counter.drain();
+    const bool is_due = period_ != 0 && !above_tick_rate_ && !thread.failed[store::kClockSource] && !thread.in_step &&
+                        time >= thread.next_check && process->last_ran > thread.checked_at;
+    if (is_due && checks++ < kMostChecks) judge(thread, slot, time);
+
+    // Real-time signals queue, and a full queue would turn one into a fatal SIGIO.
+    const int taken = slot.signal;
+    const bool is_usable = taken == kSpareSignal || (taken == store_.settings().plan.signal && taken < SIGRTMIN);
+    adjust(thread, slot, is_usable ? taken : 0);
+    if (is_new) slot.seen_owner = owner;
+  });
+}
+
+void PerfSampler::stop() {
+  for (auto& [index, thread] : threads_) end_watching(thread, store_.slots()[index]);
+  threads_.clear();
+  stopped_ = true;
+}
+
+}  // namespace stacktap

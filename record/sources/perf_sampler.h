@@ -1,0 +1,72 @@
+// Points perf events at the target's threads: the plan's counters, and a clock that samples between the kernel's ticks.
+//
+// Above the tick rate every thread gets the clock. At the default rate a perf event is what keeps work that runs in
+// step with the tick from being miscounted, but it costs a few microseconds at each context switch. So there, a thread
+// gets one if it seldom sleeps, or if the ticks that it got do not match its CPU time.
+#pragma once
+
+#include <list>
+#include <map>
+#include <optional>
+
+#include "record/sources/kernel_counter.h"
+#include "record/system/procfs.h"
+
+namespace stacktap {
+
+/// Whether `ticks` are too few or too many for `cpu` nanoseconds to be chance.
+[[nodiscard]] bool is_in_step_with_tick(std::uint64_t ticks, std::uint64_t cpu, std::uint64_t tick);
+
+class PerfSampler {
+ public:
+  PerfSampler(const store::Store& store, TrackedProcesses& processes, OutsideStacks& stacks);
+
+  void update();
+  void stop();
+
+  /// What counters that happen in the kernel have counted beyond their samples, in threads that are no longer watched.
+  [[nodiscard]] std::uint64_t unsampled(Event event) const { return unsampled_[index_of(event)]; }
+
+  [[nodiscard]] std::size_t thread_count() const { return threads_.size(); }
+  [[nodiscard]] bool was_used() const { return was_used_; }
+  /// The errno of the latest event that could not be opened for a living thread, or 0.
+  [[nodiscard]] int error() const { return error_; }
+
+ private:
+  struct Watched {
+    std::uint64_t owner = 0;
+    pid_t tid = 0;
+    std::array<Fd, store::kPerfSources> events;
+    std::list<std::pair<Event, KernelCounter>> kernel_counters;
+    int signal = 0;
+    bool wanted = false;
+    bool in_step = false;
+    std::array<bool, store::kPerfSources> failed{};
+    std::uint64_t checked_at = 0;
+    std::uint64_t next_check = 0;
+    std::optional<proc::Schedule> first;
+    std::uint32_t first_ticks = 0;
+    proc::Schedule latest;
+    std::uint64_t sleeps = 0;
+  };
+
+  void judge(Watched& thread, const store::ThreadSlot& slot, std::uint64_t time) const;
+  void begin_watching(Watched& thread, store::Id process);
+  void end_watching(Watched& thread, store::ThreadSlot& slot);
+  /// Opens and closes events until the thread has those that it should, sending `signal`; none if that is 0.
+  void adjust(Watched& thread, store::ThreadSlot& slot, int signal);
+  [[nodiscard]] bool open(Watched& thread, store::ThreadSlot& slot, std::size_t source, int signal);
+
+  const store::Store& store_;
+  TrackedProcesses& processes_;
+  OutsideStacks& stacks_;
+  std::uint64_t period_;
+  bool stopped_ = false;
+  std::array<std::uint64_t, kEvents.size()> unsampled_{};
+  bool above_tick_rate_;
+  std::map<std::uint32_t, Watched> threads_;  ///< By slot.
+  bool was_used_ = false;
+  int error_ = 0;
+};
+
+}  // namespace stacktap

@@ -1,0 +1,227 @@
+#include "record/sources/wall_sampler.h"
+
+#include <fmt/core.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+
+#include "record/period/carry_over.h"
+#include "record/system/clock.h"
+
+namespace stacktap {
+namespace {
+
+using State = store::WallTag::State;
+
+/// A look at a thread costs some microseconds. Past these numbers in a round, threads take turns.
+constexpr std::size_t kMostActive = 96;
+constexpr std::size_t kMostIdle = 6;
+
+/// The value that a thread waits on in a mutex of glibc's, or of Rust's.
+constexpr int kContended = 2;
+
+/// /proc counts a process's threads in the links of its task directory.
+std::uint64_t count_threads(pid_t pid) {
+  struct stat directory {};
+  return stat(proc::path(pid, "task").c_str(), &directory) == 0 ? directory.st_nlink : 0;
+}
+
+}  // namespace
+
+WallSampler::WallSampler(const store::Store& store, const TrackedProcesses& processes, OutsideStacks& stacks)
+    : store_(store),
+      processes_(processes),
+      stacks_(stacks),
+      interval_(store.settings().plan.interval(Event::wall)),
+      next_round_(interval_ == 0 ? UINT64_MAX : 0),
+      paused_(store.paused()) {}
+
+void WallSampler::see(const store::TimelineRecord& sample) {
+  const store::TotalRecord* total = interval_ != 0 ? store_.totals().at(sample.total) : nullptr;
+  const store::Account account = total != nullptr ? total->account : store::Account{.event = Event::wall};
+  if (account.event != Event::cpu || account.thread >= store_.threads().size() || sample.weight == 0) return;
+  const store::ThreadRecord& thread = store_.threads()[account.thread];
+  // One of the thread's samples since the last look, each as likely as its weight.
+  Share& run = recent_runs_[{thread.process, thread.tid}];
+  run.weight += sample.weight;
+  if (std::uniform_int_distribution<std::uint64_t>(1, run.weight)(random_) <= sample.weight)
+    run.stack = {account.stack, account.cut_short != 0};
+}
+
+void WallSampler::charge(Watched& thread, store::InternedStack stack, store::WallTag tag, std::uint64_t weight) {
+  if (weight == 0 || paused_) return;
+  if (thread.record == store::kNoId) thread.record = stacks_.add_thread(thread.process, thread.tid);
+  const store::Account account{.stack = stack.id,
+                               .thread = thread.record,
+                               .event = Event::wall,
+                               .cut_short = stack.cut_short,
+                               .tag = tag.pack()};
+  // A thread that has not run is known to have been there at every moment that a sample was due.
+  const std::uint64_t samples = std::max<std::uint64_t>((weight + interval_ / 2) / interval_, 1);
+  if (const store::Id total = store_.charge(account, samples, weight)) {
+    store_.add_to_timeline(total, weight, now(), store::kNoCpu);
+  }
+}
+
+std::optional<WallSampler::Sleep> WallSampler::find_sleep(const Watched& thread) {
+  const std::string text = proc::read(thread.tid, "syscall");
+  const auto call = proc::parse_blocked_at(text);
+  if (!call && !text.empty()) return std::nullopt;
+  const std::string stat = proc::read(thread.tid, fmt::format("task/{}/stat", thread.tid));
+  const std::string_view state = proc::stat_field(stat, 3);
+  if (state.empty() || state == "R" || state == "Z" || state == "X") return std::nullopt;
+
+  Sleep sleep{{}, {state == "D" ? State::disk : State::sleeping}};
+  if (!call) return Sleep{stacks_.no_access(), sleep.tag};
+  sleep.tag.call = static_cast<std::int16_t>(call->number);
+  sleep.tag.waits_for_lock = call->number == SYS_futex && (call->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT &&
+                             static_cast<int>(call->arguments[2]) == kContended;
+  sleep.stack =
+      stacks_.intern(thread.process, [&](RemoteWalker& walker) { return walker.walk_sleeper(call->pc, call->sp); });
+  // The stack is sound only if the thread has not run meanwhile.
+  const auto after = proc::schedule_of(thread.tid);
+  return after && after->turns == thread.schedule.turns ? std::optional(sleep) : std::nullopt;
+}
+
+void WallSampler::place_wait(Watched& thread) {
+  const auto runs = recent_runs_.find({thread.process, thread.inner_tid});
+  // Too little to be worth a sample is left to add up.
+  const bool is_worth_it = thread.unplaced_wait >= interval_ / 2;
+  if (runs == recent_runs_.end()) {
+    // It ran too briefly to be sampled, so it was waiting to come back from its sleep.
+    if (thread.sleep && is_worth_it)
+      charge(thread, thread.sleep->stack, {State::runnable}, std::exchange(thread.unplaced_wait, 0));
+    return;
+  }
+  if (is_worth_it) charge(thread, runs->second.stack, {State::runnable}, std::exchange(thread.unplaced_wait, 0));
+  thread.run = runs->second.stack;
+  recent_runs_.erase(runs);
+}
+
+/// The kernel counts a wait when it ends. So the first one since the last look was spent where that look left the
+/// thread.
+void WallSampler::place_first_wait(Watched& thread, const proc::Schedule& before) {
+  const auto place = thread.sleep ? std::optional(thread.sleep->stack) : thread.run;
+  if (!place || thread.schedule.turns <= before.turns) return;
+  const std::uint64_t first_wait = (thread.schedule.waited - before.waited) / (thread.schedule.turns - before.turns);
+  thread.unplaced_wait -= first_wait;
+  thread.unplaced_first_wait += first_wait;
+  if (thread.unplaced_first_wait >= interval_ / 2)
+    charge(thread, *place, {State::runnable}, std::exchange(thread.unplaced_first_wait, 0));
+}
+
+void WallSampler::check(Watched& thread) {
+  const std::uint64_t time = now();
+  const auto schedule = processes_.find(thread.process)->handle ? proc::schedule_of(thread.tid) : std::nullopt;
+  thread.ended = !schedule;
+  if (!schedule) return;
+  const std::uint64_t gap = time - std::exchange(thread.checked_at, time);
+  const proc::Schedule before = std::exchange(thread.schedule, *schedule);
+  const std::uint64_t awake = schedule->cpu - before.cpu + schedule->waited - before.waited;
+  thread.unplaced_sleep += static_cast<std::int64_t>(gap - awake);
+  thread.unplaced_wait += schedule->waited - before.waited;
+  place_first_wait(thread, before);
+  const auto place_sleep = [&](std::uint64_t wanted) {
+    const auto weight = std::clamp<std::int64_t>(static_cast<std::int64_t>(wanted), 0,
+                                                 std::max<std::int64_t>(thread.unplaced_sleep, 0));
+    thread.unplaced_sleep -= weight;
+    charge(thread, thread.sleep->stack, thread.sleep->tag, static_cast<std::uint64_t>(weight));
+  };
+
+  std::uint64_t stands_for = gap;
+  if (schedule->turns != before.turns || !thread.sleep) {
+    // An idle thread is looked at seldom. Its old sleep ended, on average, half way through the gap.
+    if (thread.sleep && gap > 3 * interval_) place_sleep(stands_for /= 2);
+    thread.ran_at = time;
+    thread.sleep = find_sleep(thread);
+    place_wait(thread);
+  }
+  if (!thread.sleep) return;
+  // As with CPU samples: about the time since the last look, steered towards the exact total. A thread that is new may
+  // end soon, so it is charged in full.
+  constexpr std::uint32_t kYoungSleeps = 8;
+  const auto unplaced = static_cast<std::uint64_t>(std::max<std::int64_t>(thread.unplaced_sleep, 0));
+  const std::uint64_t most_kept = thread.sleeps_seen++ < kYoungSleeps ? 0 : 8 * interval_;
+  place_sleep(std::max(stands_for + unplaced / 8 - std::min(stands_for, interval_) / 4,
+                       unplaced - std::min(unplaced, most_kept)));
+}
+
+void WallSampler::list_threads(store::Id process, Listing& listing, std::uint64_t time) {
+  const TrackedProcess& tracked = *processes_.find(process);
+  // A thread that has begun since the last round began at some time in between. Counting all of that time makes up for
+  // its end, which no round will see.
+  const bool are_new = listing.time != 0;
+  const std::uint64_t count = count_threads(tracked.pid);
+  const bool is_stale = time - listing.time > count * 2 * kMillisecond;
+  if (std::exchange(listing.count, count) == count && !is_stale) return;
+  listing.time = time;
+  for (const pid_t tid : proc::threads_of(tracked.pid)) {
+    if (!listing.threads.insert(tid).second || proc::name_of(tid) == protocol::kServiceThreadName) continue;
+    active_.push_front({.process = process,
+                        .tid = tid,
+                        .inner_tid = tracked.in_other_namespace ? proc::Status(tid).inner_id() : tid,
+                        .schedule = are_new ? proc::Schedule{} : proc::schedule_of(tid).value_or(proc::Schedule{}),
+                        .checked_at = are_new ? previous_round_ : time,
+                        .ran_at = time});
+  }
+}
+
+void WallSampler::round(std::size_t most_active, std::size_t most_idle) {
+  constexpr std::uint64_t kRecently = 500 * kMillisecond;
+  const std::uint64_t time = now();
+  std::erase_if(listings_, [this](const auto& entry) { return !processes_.find(entry.first)->handle; });
+  for (const auto& [pid, process] : processes_.living()) {
+    Listing& listing = listings_[process];
+    if (listing.time == 0 || processes_.find(process)->last_ran + kRecently > time)
+      list_threads(process, listing, time);
+  }
+
+  Queue due;
+  for (const auto& [queue, most] : {std::pair{&active_, most_active}, std::pair{&idle_, most_idle}}) {
+    due.splice(due.end(), *queue, queue->begin(),
+               std::next(queue->begin(), static_cast<long>(std::min(most, queue->size()))));
+  }
+  while (!due.empty()) {
+    Watched& thread = due.front();
+    check(thread);
+    if (thread.ended) {
+      if (const auto listing = listings_.find(thread.process); listing != listings_.end())
+        listing->second.threads.erase(thread.tid);
+      recent_runs_.erase({thread.process, thread.inner_tid});
+      due.pop_front();
+      continue;
+    }
+    Queue& queue = thread.sleep && thread.checked_at - thread.ran_at > kRecently ? idle_ : active_;
+    queue.splice(queue.end(), due, due.begin());
+  }
+  // What is left is of threads that ended before any round saw them.
+  if (recent_runs_.size() > 2 * (active_.size() + idle_.size()) + kMostActive) recent_runs_.clear();
+  previous_round_ = time;
+}
+
+void WallSampler::enter_period(const store::Store& previous) {
+  recent_runs_.clear();
+  for (Queue* queue : {&active_, &idle_}) {
+    for (Watched& thread : *queue) {
+      thread.record = store::kNoId;
+      thread.run.reset();
+      if (thread.sleep) thread.sleep->stack = carry_stack(previous, store_, thread.sleep->stack);
+    }
+  }
+}
+
+void WallSampler::update() {
+  if (paused_ != store_.paused()) {
+    catch_up();
+    paused_ = !paused_;
+  }
+  if (now() < next_round_) return;
+  round(kMostActive, kMostIdle);
+  next_round_ = now() + interval_ / 2 + random_() % interval_;
+}
+
+void WallSampler::catch_up() {
+  if (interval_ != 0) round(SIZE_MAX, SIZE_MAX);
+}
+
+}  // namespace stacktap

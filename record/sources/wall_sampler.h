@@ -1,0 +1,88 @@
+// The `wall` event, for the time that threads are off a CPU. Nothing here signals or stops a thread.
+//
+// The kernel says exactly how long each thread ran and how long it waited for a CPU; the rest of its time it slept.
+// Running time has the CPU samples. Waiting for a CPU is charged to the same stacks. Sleep is charged to the stacks in
+// which the thread is found asleep, at random moments.
+#pragma once
+
+#include <list>
+#include <random>
+#include <set>
+
+#include "core/store/tags.h"
+#include "record/processes/outside_stacks.h"
+
+namespace stacktap {
+
+class WallSampler {
+ public:
+  WallSampler(const store::Store& store, const TrackedProcesses& processes, OutsideStacks& stacks);
+
+  /// Takes note of where a thread ran.
+  void see(const store::TimelineRecord& sample);
+
+  /// When `update` next has work; UINT64_MAX without the event.
+  [[nodiscard]] std::uint64_t next_round() const { return next_round_; }
+  void update();
+
+  /// Charges every thread up to now, however many there are.
+  void catch_up();
+
+  /// The store has turned to the period after `previous`.
+  void enter_period(const store::Store& previous);
+
+ private:
+  struct Share {
+    store::InternedStack stack;
+    std::uint64_t weight;
+  };
+  struct Sleep {
+    store::InternedStack stack;
+    store::WallTag tag;
+  };
+  struct Watched {
+    store::Id process = store::kNoId;
+    pid_t tid = 0;
+    pid_t inner_tid = 0;
+    store::Id record = store::kNoId;
+    proc::Schedule schedule;
+    std::uint64_t checked_at = 0;
+    std::uint64_t ran_at = 0;
+    std::uint32_t sleeps_seen = 0;
+    std::int64_t unplaced_sleep = 0;
+    std::uint64_t unplaced_wait = 0;
+    std::uint64_t unplaced_first_wait = 0;
+    std::optional<store::InternedStack> run;  ///< Where it was last sampled on a CPU.
+    std::optional<Sleep> sleep;               ///< If it has not run since it was found there.
+    bool ended = false;
+  };
+  using Queue = std::list<Watched>;
+  struct Listing {
+    std::uint64_t count = 0;
+    std::uint64_t time = 0;
+    std::set<pid_t> threads;
+  };
+
+  void round(std::size_t most_active, std::size_t most_idle);
+  void list_threads(store::Id process, Listing& listing, std::uint64_t time);
+  void check(Watched& thread);
+  [[nodiscard]] std::optional<Sleep> find_sleep(const Watched& thread);
+  void place_wait(Watched& thread);
+  void place_first_wait(Watched& thread, const proc::Schedule& before);
+  void charge(Watched& thread, store::InternedStack stack, store::WallTag tag, std::uint64_t weight);
+
+  const store::Store& store_;
+  const TrackedProcesses& processes_;
+  OutsideStacks& stacks_;
+  std::uint64_t interval_;
+  std::uint64_t next_round_;
+  bool paused_;
+  std::uint64_t previous_round_ = 0;
+  std::minstd_rand random_{std::random_device()()};
+  std::map<store::Id, Listing> listings_;
+  Queue active_;  ///< Longest unchecked first.
+  Queue idle_;
+  std::map<std::pair<store::Id, pid_t>, Share> recent_runs_;
+};
+
+}  // namespace stacktap
