@@ -1,6 +1,8 @@
 // The control protocol: one request and one reply per connection, over SOCK_SEQPACKET Unix sockets.
 //
-// An agent's service thread and a recorder each listen at an abstract address made from the target's pid.
+// An agent's service thread and a recorder each listen at an abstract address made from the target's pid. Any user can
+// take such a name first. So a listener may add a suffix that nobody can foresee, and a caller believes no name: it
+// asks the kernel who listens.
 #pragma once
 
 #include <sys/socket.h>
@@ -13,6 +15,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <ctime>
 
 #include "core/base/fixed_text.h"
 #include "core/store/store.h"
@@ -86,15 +89,26 @@ struct Address {
   sockaddr_un name{.sun_family = AF_UNIX};
   socklen_t size = 0;
 
-  Address(Listener listener, ProcessKey process) noexcept {
+  Address(Listener listener, ProcessKey process, std::uint64_t suffix = 0) noexcept {
     FixedText<sizeof name.sun_path - 1> text;
     text << "stacktap/" << process.pid_namespace << "/" << static_cast<std::uint64_t>(process.pid)
          << (listener == Listener::agent ? "/agent" : "/recorder");
+    if (suffix != 0) text << "/" << suffix;
     std::memcpy(&name.sun_path[1], text.c_str(), text.view().size());
     size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + text.view().size());
   }
   [[nodiscard]] const sockaddr* get() const noexcept { return reinterpret_cast<const sockaddr*>(&name); }
+  [[nodiscard]] std::string_view text() const noexcept { return &name.sun_path[1]; }
 };
+
+/// Where a profile's recorder answers agents that want to join. The name is public, and leaves 80 bits of the secret
+/// unknown.
+[[nodiscard]] inline Address join_address(ProcessKey root, const store::Secret& secret) noexcept {
+  return {Listener::recorder, root, (secret[0] ^ secret[1]) >> 16U};
+}
+[[nodiscard]] inline Address join_address(const store::Settings& settings) noexcept {
+  return join_address({settings.root_pid_namespace, settings.root_pid}, settings.secret);
+}
 
 /// Returns `fd` if `succeeded`; otherwise closes it and returns -1, with errno as it was.
 [[nodiscard]] inline int keep_if(int fd, bool succeeded) noexcept {
@@ -115,6 +129,19 @@ inline bool set_timeout(int socket, int seconds) noexcept {
 [[nodiscard]] inline int listen_at(const Address& address) noexcept {
   const int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
   return keep_if(fd, fd >= 0 && bind(fd, address.get(), address.size) == 0 && listen(fd, SOMAXCONN) == 0);
+}
+
+/// The same at the plain address, or with a suffix if that is taken.
+[[nodiscard]] inline int listen_as(Listener listener, ProcessKey process) noexcept {
+  constexpr int kTries = 8;
+  int fd = listen_at({listener, process});
+  for (int tries = 0; fd < 0 && errno == EADDRINUSE && tries < kTries; ++tries) {
+    // Nobody can hold a name for every nanosecond, and the clock needs no call that a seccomp filter could forbid.
+    timespec time{};
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    fd = listen_at({listener, process, static_cast<std::uint64_t>(time.tv_nsec) + 1});
+  }
+  return fd;
 }
 
 /// A connected socket, or -1 with errno set.
@@ -189,11 +216,13 @@ inline constexpr int kDoorFd = 0;
 /// The variable that tells a new program's agent which profile to join, and what it holds.
 inline constexpr std::string_view kJoinVariable = "STACKTAP_JOIN";
 struct Ticket {
-  ProcessKey root;  ///< Gives the recorder's address.
+  ProcessKey root;
   std::int32_t recorder_pid = 0;
   std::int32_t recorder_fd = 0;
   store::Secret secret{};
   std::uint64_t cpu_at_start = 0;  ///< What the process used before this `exec`.
+
+  [[nodiscard]] Address address() const noexcept { return join_address(root, secret); }
 
   using Text = FixedText<192>;
   [[nodiscard]] Text to_variable() const noexcept {

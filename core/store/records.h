@@ -63,6 +63,7 @@ struct alignas(64) ThreadSlot {
   std::atomic<std::uint32_t> ticks;          ///< Timer signals handled.
   std::atomic<std::uint64_t> waiting_since;  ///< For a lock, on CLOCK_MONOTONIC; 0 if it is not waiting.
   std::atomic<std::uint64_t> waiting_total;  ///< `period << 32 | total`: what that wait will be charged to.
+  std::atomic<std::uint32_t> write_sections;  ///< Goes up at each end of a WriteSection, so it is odd inside one.
   // Written by the recorder.
   std::atomic<std::uint64_t> seen_owner;   ///< `owner`, once the recorder has opened what it can for that thread.
   std::atomic<std::int32_t> perf_signal;   ///< What perf events send to the thread now; 0 for nothing.
@@ -124,7 +125,7 @@ struct Account {
   Event event;
   std::uint8_t cut_short;  ///< Nonzero if the table had no room for the frames below `stack`.
   Id labels;
-  std::uint64_t tag;  ///< Qualifies the sample, in a way that `stacktap/store/tags.h` gives for each event.
+  std::uint64_t tag;  ///< Qualifies the sample, in a way that `tags.h` gives for each event.
 };
 
 /// A cache line each, so that threads never write to the same one.
@@ -221,6 +222,7 @@ struct Header {
   std::atomic<FileState> file;  ///< A futex.
 
   alignas(64) std::atomic<Id> processes_taken;
+  std::atomic<std::int32_t> children_expected;  ///< Started, and not among the processes yet.
   std::atomic<Id> modules_taken;
   std::atomic<Id> locations_taken;
   std::atomic<Id> labels_taken;

@@ -19,7 +19,7 @@
 namespace stacktap::store {
 
 /// Changes with any change to the store's layout or to the control protocol.
-inline constexpr std::uint32_t kInterfaceVersion = 1;
+inline constexpr std::uint32_t kInterfaceVersion = 2;
 inline constexpr std::uint64_t kMagic = 0x7061'7473'0000'0000 | kInterfaceVersion;
 
 struct InternedStack {
@@ -66,9 +66,7 @@ class Store {
 
   /// A view holds the stacks, totals and threads of one period, and their ids mean nothing in another.
   [[nodiscard]] std::uint32_t period() const noexcept { return period_; }
-  [[nodiscard]] std::uint32_t current_period() const noexcept {
-    return header_->period.load(std::memory_order_acquire);
-  }
+  [[nodiscard]] std::uint32_t current_period() const noexcept { return header_->period.load(); }
   void turn_to(std::uint32_t period) noexcept { period_ = period; }
 
   /// Empties this period's tables, for the period after next. Nobody may be writing to them.
@@ -109,6 +107,11 @@ class Store {
 
   /// While it is, samples are charged to the stack kPaused, which no report shows.
   [[nodiscard]] bool paused() const noexcept { return header_->paused.load(std::memory_order_relaxed) != 0; }
+
+  /// A child joins when it first runs, which may be after its parent's end. So the parent counts it before starting it,
+  /// and it is counted off once it has its ProcessRecord, or has failed to start.
+  void expect_child() const noexcept { ++header_->children_expected; }
+  void stop_expecting_child() const noexcept { --header_->children_expected; }
 
   /// kNoId if there is no room.
   [[nodiscard]] Id add_thread(const ThreadRecord& thread) const noexcept {

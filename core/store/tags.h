@@ -13,6 +13,10 @@ inline constexpr std::uint64_t kCarriedTag = 2;
 [[nodiscard]] constexpr std::uint64_t freed_later_tag(std::uint64_t stack_key) noexcept { return stack_key | 3U; }
 [[nodiscard]] constexpr bool is_freed_later(std::uint64_t tag) noexcept { return (tag & 3U) == 3; }
 
+/// `cpu`: the sampled time was the kernel's.
+inline constexpr std::uint64_t kSystemCallTag = 1;  ///< The leaf is the instruction after the call.
+inline constexpr std::uint64_t kPageFaultTag = 2;   ///< In no system call. An interrupt looks the same, but is rare.
+
 /// `wall`.
 struct WallTag {
   enum class State : std::uint8_t { runnable = 1, sleeping, disk };

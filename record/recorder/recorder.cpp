@@ -43,9 +43,7 @@ void allow_many_descriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-Fd listen_at_root(const store::Settings& settings) {
-  return Fd(protocol::listen_at({protocol::Listener::recorder, {settings.root_pid_namespace, settings.root_pid}}));
-}
+Fd listen_at_root(const store::Settings& settings) { return Fd(protocol::listen_at(protocol::join_address(settings))); }
 
 }  // namespace
 
@@ -66,6 +64,7 @@ Recorder::Recorder(Fd store_file, Fd listener)
       timeline_cursors_(store_.settings().timeline_rings),
       last_alive_(now()) {
   allow_many_descriptors();
+  sockets_.listen_for(store_.settings().root_pid);
   hold_while_alive(store_.header().recorder_futex);
   store_.header().recorder_pid = getpid();
   store_.header().recorder_fd = store_file_.get();
