@@ -6,8 +6,11 @@
 #include <filesystem>
 #include <stdexcept>
 
-#include "report/analysis/filters.h"
-#include "report/analysis/time_range.h"
+#include <algorithm>
+#include <tuple>
+#include "report/analysis/activity/activity_query.h"
+#include "report/analysis/filters/filters.h"
+#include "report/analysis/time/time_range.h"
 #include "report/outputs.h"
 #include "report/source/source_files.h"
 #include "report/views/sample_fields.h"
@@ -15,29 +18,45 @@
 namespace stacktap::report {
 namespace {
 
-template <std::string ReportOptions::*Field>
-void set_text(ReportOptions& options, std::string_view value) {
-  options.*Field = value;
-}
-
-template <std::vector<std::string> ReportOptions::*Field>
-void add_text(ReportOptions& options, std::string_view value) {
-  (options.*Field).emplace_back(value);
-}
+void assign(std::string& field, std::string_view value) { field = value; }
+void assign(std::vector<std::string>& field, std::string_view value) { field.emplace_back(value); }
 
 /// A flag comes bare from the command line, and bare or with a value from `STACKTAP`.
-template <bool ReportOptions::*Field>
-void set_flag(ReportOptions& options, std::string_view value) {
-  const bool on = value.empty() || value == "true" || value == "1";
-  if (!on && value != "false" && value != "0") {
+void assign(bool& field, std::string_view value) {
+  field = value.empty() || value == "true" || value == "1";
+  if (!field && value != "false" && value != "0") {
     throw std::invalid_argument("'" + std::string(value) + "' is no value for a flag: give none, or true or false");
   }
-  options.*Field = on;
+}
+
+template <class Group, class Type>
+Type& field_of(ReportOptions& options, Type Group::*field) {
+  return std::get<Group&>(
+             std::tie(options, options.tree, options.filter, options.time, options.sources, options.activity)).*
+         field;
+}
+
+template <auto Field>
+void set(ReportOptions& options, std::string_view value) {
+  assign(field_of(options, Field), value);
 }
 
 void set_states(ReportOptions& options, std::string_view value) {
   check_states(value);
-  options.states = value;
+  options.filter.states = value;
+}
+
+void check_combination(const ReportOptions& options) {
+  const auto has = [outputs = choose_outputs(options)](std::string_view name) {
+    return std::ranges::any_of(outputs, [&](const ChosenOutput& chosen) { return chosen.output->name == name; });
+  };
+  if (!options.activity.pivot.empty() && !has("csv"))
+    throw std::invalid_argument("--pivot shapes a spreadsheet: add -o csv");
+  if (options.time.times && !has("tree")) throw std::invalid_argument("--times is for the tree: add -o tree");
+  const bool shapes_table =
+      !options.activity.step.empty() || !options.activity.by.empty() || !options.activity.sort.empty();
+  if (shapes_table && !has("recording") && !has("activity") && !has("csv"))
+    throw std::invalid_argument("--step, --by and --sort shape the activity table: add -o activity or -o csv");
 }
 
 void check_paths(const std::string& option, const std::vector<std::string>& paths) {
@@ -52,56 +71,54 @@ constexpr std::array kOptions = {
     Option{"output", 'o', "VIEWS",
            "A comma list of summary, flat[=N], traces[=N], tree, heaviest, collapsed, breakdown[=N], source[=N], "
            "samples, activity; or one of json, csv, html, svg, pprof, speedscope",
-           set_text<&ReportOptions::output>},
+           set<&ReportOptions::output>},
     Option{"file", 'f', "FILE",
            "Write the report here; an extension such as .html, .json or .stacktap picks the format",
-           set_text<&ReportOptions::file>},
-    Option{"threads", 't', "", "Keep threads apart", set_flag<&ReportOptions::threads>},
-    Option{"processes", 0, "", "Keep processes apart", set_flag<&ReportOptions::processes>},
-    Option{"total", 0, "", "Give collapsed values in the event's unit, not in samples",
-           set_flag<&ReportOptions::total>},
-    Option{"modules", 0, "", "Show frames as module`function", set_flag<&ReportOptions::modules>},
+           set<&ReportOptions::file>},
+    Option{"threads", 't', "", "Keep threads apart", set<&TreeOptions::threads>},
+    Option{"processes", 0, "", "Keep processes apart", set<&TreeOptions::processes>},
+    Option{"total", 0, "", "Give collapsed values in the event's unit, not in samples", set<&ReportOptions::total>},
+    Option{"modules", 0, "", "Show frames as module`function", set<&TreeOptions::modules>},
     Option{"live", 0, "", "With -e alloc: only what was not freed. Give it when recording, too",
-           set_flag<&ReportOptions::live>},
+           set<&ReportOptions::live>},
     Option{"state", 0, "STATES", "With -e wall: only running, runnable, sleeping, disk or sleeping:SYSCALL",
            set_states},
-    Option{"hide-idle", 0, "", "With -e wall: drop threads that only wait for work",
-           set_flag<&ReportOptions::hide_idle>},
+    Option{"hide-idle", 0, "", "With -e wall: drop threads that only wait for work", set<&FilterOptions::hide_idle>},
     Option{"show-idle", 0, "", "Of a macOS sample report: keep the leaves that only wait",
-           set_flag<&ReportOptions::show_idle>},
-    Option{"lines", 0, "", "Show frames with file:line", set_flag<&ReportOptions::lines>},
-    Option{"full-names", 0, "", "Keep C++ and Rust names whole", set_flag<&ReportOptions::full_names>},
+           set<&FilterOptions::show_idle>},
+    Option{"lines", 0, "", "Show frames with file:line", set<&TreeOptions::lines>},
+    Option{"full-names", 0, "", "Keep C++ and Rust names whole", set<&TreeOptions::full_names>},
     Option{"debug-dir", 0, "DIR", "Look here for debug files and unstripped binaries; may be repeated",
-           add_text<&ReportOptions::debug_directories>},
-    Option{"asm", 0, "", "With -o source: add the instructions", set_flag<&ReportOptions::assembly>},
+           set<&SourceOptions::debug_directories>},
+    Option{"asm", 0, "", "With -o source: add the instructions", set<&SourceOptions::assembly>},
     Option{"source-dir", 0, "DIR", "Look here for source files; may be repeated",
-           add_text<&ReportOptions::source_directories>},
+           set<&SourceOptions::source_directories>},
     Option{"source-map", 0, "OLD=NEW", "Find sources that moved from OLD to NEW; may be repeated",
-           add_text<&ReportOptions::source_maps>},
+           set<&SourceOptions::source_maps>},
     Option{"fields", 0, "FIELDS",
            "With -o samples: time, comm, pid, tid, cpu, weight, event, ip, sym, dso, srcline, srccode, insn, stack",
-           set_text<&ReportOptions::fields>},
-    Option{"focus", 0, "REGEX", "Only stacks with a frame that matches", set_text<&ReportOptions::focus>},
-    Option{"ignore", 0, "REGEX", "No stack with a frame that matches", set_text<&ReportOptions::ignore>},
-    Option{"hide", 0, "REGEX", "Leave out the frames that match", set_text<&ReportOptions::hide>},
-    Option{"thread", 0, "THREAD", "Only threads with this id, or whose name matches", set_text<&ReportOptions::thread>},
-    Option{"label", 0, "KEY=VALUE", "Only samples with this label; may be repeated", add_text<&ReportOptions::labels>},
-    Option{"group", 0, "KEY", "Keep the values of this label apart", set_text<&ReportOptions::group>},
-    Option{"reverse", 0, "", "Turn stacks over, for a tree of callers", set_flag<&ReportOptions::reverse>},
+           set<&ReportOptions::fields>},
+    Option{"focus", 0, "REGEX", "Only stacks with a frame that matches", set<&FilterOptions::focus>},
+    Option{"ignore", 0, "REGEX", "No stack with a frame that matches", set<&FilterOptions::ignore>},
+    Option{"hide", 0, "REGEX", "Leave out the frames that match", set<&FilterOptions::hide>},
+    Option{"thread", 0, "THREAD", "Only threads with this id, or whose name matches", set<&FilterOptions::thread>},
+    Option{"label", 0, "KEY=VALUE", "Only samples with this label; may be repeated", set<&FilterOptions::labels>},
+    Option{"group", 0, "KEY", "Keep the values of this label apart", set<&TreeOptions::group>},
+    Option{"reverse", 0, "", "Turn stacks over, for a tree of callers", set<&TreeOptions::reverse>},
     Option{"from", 0, "TIME", "Start of the range: 10s from the start, -30s from the end, or 14:03:20",
-           set_text<&ReportOptions::from>},
-    Option{"to", 0, "TIME", "End of the range, which is left out", set_text<&ReportOptions::to>},
-    Option{"times", 0, "", "With -o tree: list each leaf's sample times", set_flag<&ReportOptions::times>},
-    Option{"clock", 0, "", "Print local dates in place of offsets", set_flag<&ReportOptions::clock>},
+           set<&TimeOptions::from>},
+    Option{"to", 0, "TIME", "End of the range, which is left out", set<&TimeOptions::to>},
+    Option{"times", 0, "", "With -o tree: list each leaf's sample times", set<&TimeOptions::times>},
+    Option{"clock", 0, "", "Print local dates in place of offsets", set<&TimeOptions::clock>},
     Option{"step", 0, "TIME", "With -o activity or csv: a table for each step of this length",
-           set_text<&ReportOptions::step>},
+           set<&ActivityOptions::step>},
     Option{"by", 0, "LEVELS", "With -o activity or csv: total, cpu, process, thread, process/cpu, thread/cpu",
-           set_text<&ReportOptions::by>},
+           set<&ActivityOptions::by>},
     Option{"sort", 0, "COLUMN", "With -o activity: cpu, faults, io-wait, io-ops, io-bytes or id",
-           set_text<&ReportOptions::sort>},
+           set<&ActivityOptions::sort>},
     Option{"pivot", 0, "COLUMN", "With -o csv: a row per step, of actual or wanted CPU ms",
-           set_text<&ReportOptions::pivot>},
-    Option{"wide", 0, "", "With -o activity: every column", set_flag<&ReportOptions::wide>},
+           set<&ActivityOptions::pivot>},
+    Option{"wide", 0, "", "With -o activity: every column", set<&ActivityOptions::wide>},
 };
 
 }  // namespace
@@ -110,12 +127,14 @@ std::span<const Option> option_table() { return kOptions; }
 
 void validate(const ReportOptions& options) {
   static_cast<void>(choose_outputs(options));
-  check_filter_options(options);
-  check_time_options(options);
+  check_filter_options(options.filter);
+  check_time_options(options.time);
+  static_cast<void>(ActivityQuery(options.activity));
+  check_combination(options);
   static_cast<void>(parse_sample_fields(options.fields));
-  for (const std::string& map : options.source_maps) check_source_map(map);
-  check_paths("--debug-dir", options.debug_directories);
-  check_paths("--source-dir", options.source_directories);
+  for (const std::string& map : options.sources.source_maps) check_source_map(map);
+  check_paths("--debug-dir", options.sources.debug_directories);
+  check_paths("--source-dir", options.sources.source_directories);
 }
 
 bool wants_recording(const ReportOptions& options) {

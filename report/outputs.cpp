@@ -7,38 +7,53 @@
 #include <filesystem>
 #include <stdexcept>
 
+#include <ostream>
+#include "report/formats/formats.h"
+#include "report/page/flame_graphs.h"
+#include "report/recording/recording.h"
 #include "report/text/layout.h"
+#include "report/views/views.h"
 
 namespace stacktap::report {
 
-/// Each is defined in the file of its name, under views/ or formats/.
-Writer write_overview, write_summary, write_flat, write_traces, write_tree, write_collapsed, write_breakdown,
-    write_json, write_recording, write_heaviest, write_samples, write_source, write_activity, write_csv, write_html,
-    write_svg, write_pprof, write_speedscope;
-
 namespace {
+
+/// Calls `Write` with the parts of the options that it takes.
+template <auto Write, auto... Parts>
+void with(const Request& request, [[maybe_unused]] const ReportOptions& options, std::ostream& out) {
+  Write(request, options.*Parts..., out);
+}
+
+constexpr auto kTree = &ReportOptions::tree;
+constexpr auto kFilter = &ReportOptions::filter;
+constexpr auto kTime = &ReportOptions::time;
+constexpr auto kSources = &ReportOptions::sources;
+constexpr auto kActivity = &ReportOptions::activity;
+
+void write_recording(const Request& request, std::ostream& out) { out << encode_recording(request.profile); }
 
 /// The first is the default.
 const std::vector<Output>& output_table() {
+  using enum OutputKind;
   static const std::vector<Output> table = {
-      {"overview", OutputKind::view, write_overview, {".txt"}},
-      {"summary", OutputKind::view, write_summary},
-      {"flat", OutputKind::limited_view, write_flat},
-      {"traces", OutputKind::limited_view, write_traces},
-      {"tree", OutputKind::view, write_tree},
-      {"collapsed", OutputKind::view, write_collapsed, {".collapsed", ".folded"}},
-      {"breakdown", OutputKind::limited_view, write_breakdown},
-      {"heaviest", OutputKind::view, write_heaviest},
-      {"samples", OutputKind::view, write_samples},
-      {"source", OutputKind::limited_view, write_source},
-      {"activity", OutputKind::view, write_activity},
-      {"csv", OutputKind::text_format, write_csv, {".csv"}},
-      {"html", OutputKind::text_format, write_html, {".html", ".htm"}},
-      {"svg", OutputKind::text_format, write_svg, {".svg"}},
-      {"pprof", OutputKind::binary_format, write_pprof, {".pb.gz", ".pprof"}},
-      {"speedscope", OutputKind::text_format, write_speedscope, {".speedscope.json", ".speedscope"}},
-      {"json", OutputKind::text_format, write_json, {".json"}},
-      {"recording", OutputKind::binary_format, write_recording, {".stacktap"}},
+      {"overview", view, with<write_overview, kTree, kTime>, {".txt"}},
+      {"summary", view, with<write_summary>},
+      {"flat", limited_view, with<write_flat, kTree>},
+      {"traces", limited_view, with<write_traces, kTree>},
+      {"tree", view, with<write_tree, kTree, kTime>},
+      {"collapsed", view, with<write_collapsed, kTree, &ReportOptions::total>, {".collapsed", ".folded"}},
+      {"breakdown", limited_view, with<write_breakdown>},
+      {"heaviest", view, with<write_heaviest, kTree>},
+      {"samples", view, with<write_samples, kTree, kTime, kSources, &ReportOptions::fields>},
+      {"source", limited_view, with<write_source, kTree, kFilter, kSources>},
+      {"activity", view, with<write_activity, kActivity, kFilter, kTime>},
+      {"csv", text_format, with<write_csv, kActivity, kFilter, kTime>, {".csv"}},
+      {"html", text_format, with<write_html, kTree, kSources>, {".html", ".htm"}},
+      {"svg", text_format, with<write_svg, kTree>, {".svg"}},
+      {"pprof", binary_format, with<write_pprof, &ReportOptions::event>, {".pb.gz", ".pprof"}},
+      {"speedscope", text_format, with<write_speedscope, kTree>, {".speedscope.json", ".speedscope"}},
+      {"json", text_format, with<write_json, kTree>, {".json"}},
+      {"recording", binary_format, with<write_recording>, {".stacktap"}},
   };
   return table;
 }

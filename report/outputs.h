@@ -7,20 +7,12 @@
 #include <string_view>
 #include <vector>
 
-#include "report/model/profile.h"
+#include "report/analysis/request.h"
 #include "report/options.h"
 
 namespace stacktap::report {
 
-/// All that a view or format is given.
-struct Request {
-  const Profile& profile;
-  const ReportOptions& options;
-  Index event;        ///< The event to show.
-  std::size_t limit;  ///< The N of `flat=N`; SIZE_MAX if none was given.
-};
-
-using Writer = void(const Request& request, std::ostream& out);
+using Writer = void(const Request& request, const ReportOptions& options, std::ostream& out);
 
 enum class OutputKind : std::uint8_t {
   view,          ///< Text; `-o` may list several.

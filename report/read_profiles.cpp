@@ -62,7 +62,7 @@ std::vector<std::string> files_named_by(std::span<const std::string> paths) {
 }
 
 bool needs_times(const ReportOptions& options) {
-  return !options.from.empty() || !options.to.empty() || options.times ||
+  return !options.time.from.empty() || !options.time.to.empty() || options.time.times ||
          std::ranges::any_of(choose_outputs(options), [](const ChosenOutput& chosen) {
            const std::string_view name = chosen.output->name;
            return name == "samples" || name == "activity" || name == "csv" || name == "recording";
@@ -83,6 +83,10 @@ Profile read_profiles(std::span<const std::string> paths, const ReportOptions& o
     }
   }
   return std::move(merger).finish();
+}
+
+Profile decode_recording(std::string_view bytes) {
+  return read_any_format(source_of(bytes), [](const std::string& /*warning*/) {});
 }
 
 }  // namespace stacktap::report

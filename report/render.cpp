@@ -5,14 +5,15 @@
 #include <ostream>
 
 #include "core/options/plan.h"
-#include "report/analysis/filters.h"
-#include "report/analysis/idle_leaves.h"
-#include "report/analysis/time_range.h"
-#include "report/formats/pprof_names.h"
+#include "report/analysis/filters/filters.h"
+#include "report/analysis/filters/idle_leaves.h"
+#include "report/analysis/time/time_range.h"
 #include "report/model/labels.h"
 #include "report/outputs.h"
+#include "report/recording/pprof_names.h"
 #include "report/report.h"
 #include "report/symbols/rename.h"
+#include "report/symbols/symbolizer.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
 
@@ -26,8 +27,16 @@ std::string wanted_event(const std::vector<Event>& events, const ReportOptions& 
   if (!options.live && std::ranges::count(events, list, &Event::name) > 0) return options.event;
   const bool picks_one = !list.empty() && list.find(',') == std::string_view::npos;
   if (options.live && (!picks_one || list == "alloc")) return kLiveBytes;
-  if ((options.hide_idle || !options.states.empty()) && !picks_one) return "wall";
+  if ((options.filter.hide_idle || !options.filter.states.empty()) && !picks_one) return "wall";
   return std::string(take_item(list, ','));
+}
+
+RangeUse range_use(const ReportOptions& options) {
+  if (options.live || options.event == kLiveBytes) return RangeUse::live_blocks;
+  const auto shows_activity = [](const ChosenOutput& chosen) {
+    return chosen.output->name == "activity" || chosen.output->name == "csv";
+  };
+  return std::ranges::all_of(choose_outputs(options), shows_activity) ? RangeUse::activity : RangeUse::samples;
 }
 
 Index choose_event(const std::vector<Event>& events, const std::string& name) {
@@ -49,14 +58,16 @@ Index choose_event(const std::vector<Event>& events, const std::string& name) {
 
 }  // namespace
 
+Profile symbolize(Snapshot snapshot) { return Symbolizer().symbolize(std::move(snapshot)); }
+
 Index narrow(Profile& profile, const ReportOptions& options) {
   const Index event = choose_event(profile.run.events, wanted_event(profile.run.events, options));
-  name_from_debug_files(profile, options);
-  select_time_range(profile, options);
+  name_from_debug_files(profile, options.sources.debug_directories);
+  select_time_range(profile, options.time, range_use(options));
   // A recording keeps every stack: a filter can be applied again, but not undone.
   if (wants_recording(options)) return event;
-  hide_idle_leaves(profile, event, options);
-  apply_filters(profile, event, options);
+  if (!options.filter.show_idle) hide_idle_leaves(profile, event);
+  apply_filters(profile, event, options.filter);
   return event;
 }
 
@@ -65,7 +76,7 @@ void render(Profile profile, const ReportOptions& options, std::ostream& out) {
   std::string_view separator;
   for (const auto& [output, limit] : choose_outputs(options)) {
     out << separator;
-    output->write({profile, options, event, limit}, out);
+    output->write({profile, event, limit, options.columns, describe_filters(options.filter)}, options, out);
     separator = "\n";
   }
 }

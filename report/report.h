@@ -11,14 +11,14 @@
 #include "report/model/profile.h"
 #include "report/model/snapshot.h"
 #include "report/options.h"
+#include "report/recording/recording.h"
 
 namespace stacktap::report {
 
 /// Gives every location of `snapshot` its name. A caller that does so again and again keeps a Symbolizer.
 [[nodiscard]] Profile symbolize(Snapshot snapshot);
 
-/// A `.stacktap` recording as bytes, and back. `decode_recording` throws std::runtime_error on bad input.
-[[nodiscard]] std::string encode_recording(const Profile& profile);
+/// The reverse of `encode_recording`. Throws std::runtime_error on bad input.
 [[nodiscard]] Profile decode_recording(std::string_view bytes);
 
 /// Reads and merges the named files, of any format; `-` is standard input, and a directory stands for its recordings.

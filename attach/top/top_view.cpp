@@ -19,7 +19,7 @@ using Style = ScreenLine::Style;
 void TopView::set_profile(Profile profile, const ReportOptions& options) {
   profile_ = std::move(profile);
   event_ = narrow(profile_, options);
-  tree_ = build_call_tree(profile_, event_, options);
+  tree_ = build_call_tree(profile_, event_, options.tree);
   fill_rows();
 }
 

@@ -23,7 +23,7 @@ constexpr const char* kUnknown = "[unknown]";
 /// Merges the profile's stacks of locations into stacks of frames. In `paths_`, a node's "location" is its frame.
 class TreeBuilder {
  public:
-  TreeBuilder(const Profile& profile, const ReportOptions& options, TreeShape shape)
+  TreeBuilder(const Profile& profile, const TreeOptions& options, TreeShape shape)
       : profile_(profile),
         options_(options),
         shape_(shape),
@@ -49,7 +49,7 @@ class TreeBuilder {
     std::map<std::pair<Index, Index>, Index> known_groups;
     for (Index index = 0; index < totals.size(); ++index) {
       const Total& total = totals[index];
-      if (total.event != event || (total.samples == 0 && total.weight == 0)) continue;
+      if (event != kEveryEvent && (total.event != event || (total.samples == 0 && total.weight == 0))) continue;
       const auto [group, is_new] =
           known_groups.try_emplace({total.thread, options_.group.empty() ? kNone : total.labels});
       if (is_new) group->second = add_group(total);
@@ -179,7 +179,7 @@ class TreeBuilder {
   };
 
   const Profile& profile_;
-  const ReportOptions& options_;
+  const TreeOptions& options_;
   TreeShape shape_;
   FunctionNames names_;
   std::vector<Frame> frames_;
@@ -194,7 +194,7 @@ class TreeBuilder {
 
 }  // namespace
 
-CallTree build_call_tree(const Profile& profile, Index event, const ReportOptions& options, TreeShape shape) {
+CallTree build_call_tree(const Profile& profile, Index event, const TreeOptions& options, TreeShape shape) {
   return TreeBuilder(profile, options, shape).build(event);
 }
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "report/model/cost.h"
+#include "report/model/option_groups.h"
 #include "report/model/profile.h"
-#include "report/options.h"
 
 namespace stacktap::report {
 
@@ -72,7 +72,10 @@ struct CallTree {
   Index first_group_frame = kNone;  ///< Frames from here on are groups.
 };
 
-[[nodiscard]] CallTree build_call_tree(const Profile& profile, Index event, const ReportOptions& options,
+/// For a tree with a node for each of the run's totals. Its costs mix units, and give no more than an order.
+inline constexpr Index kEveryEvent = kNone;
+
+[[nodiscard]] CallTree build_call_tree(const Profile& profile, Index event, const TreeOptions& options,
                                        TreeShape shape = {});
 
 }  // namespace stacktap::report

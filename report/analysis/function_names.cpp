@@ -70,7 +70,7 @@ std::vector<std::string> telling_places(const Profile& profile) {
 
 }  // namespace
 
-FunctionNames::FunctionNames(const Profile& profile, const ReportOptions& options) {
+FunctionNames::FunctionNames(const Profile& profile, const TreeOptions& options) {
   const NameMap brief = options.full_names ? NameMap() : shorten(profile);
   const auto places = telling_places(profile);
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, Index> first;

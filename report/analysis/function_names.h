@@ -4,14 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "report/model/option_groups.h"
 #include "report/model/profile.h"
-#include "report/options.h"
 
 namespace stacktap::report {
 
 class FunctionNames {
  public:
-  FunctionNames(const Profile& profile, const ReportOptions& options);
+  FunctionNames(const Profile& profile, const TreeOptions& options);
 
   /// The first function that is the same as `function`. A name is one function in every build of its module, unless
   /// a build has several of that name; an offset means something in one build only.

@@ -8,13 +8,12 @@
 #include <set>
 
 #include "report/analysis/preorder.h"
-#include "report/diff/diff.h"
+#include "report/diff/compare.h"
 #include "report/diff/noise.h"
 #include "report/diff/stable_names.h"
 #include "report/model/imported.h"
 #include "report/model/interned.h"
 #include "report/model/stack_interner.h"
-#include "report/report.h"
 #include "report/text/printable.h"
 
 namespace stacktap::report {
@@ -30,14 +29,9 @@ struct Side {
   CallTree tree;
 };
 
-Side narrow_side(NamedProfile& named, const Profile& other, const ReportOptions& options) {
-  try {
-    const Index event = narrow(named.profile, options);
-    stabilize_names(named.profile, other);
-    return {named, named.profile.run.events[event], build_call_tree(named.profile, event, options)};
-  } catch (const std::runtime_error& error) {
-    throw std::runtime_error(fmt::format("{}: {}", named.file, error.what()));
-  }
+Side side_of(NamedProfile& named, Index event, const Profile& other, const TreeOptions& options) {
+  stabilize_names(named.profile, other);
+  return {named, named.profile.run.events[event], build_call_tree(named.profile, event, options)};
 }
 
 void refuse_unless_alike(const Side& before, const Side& after) {
@@ -56,14 +50,6 @@ void refuse_unless_alike(const Side& before, const Side& after) {
       printable(fmt::format("cannot compare different events or units: {} measures {}, and {} measures {}. Record both "
                             "in one way, or pick an event that both have with -e",
                             before.named.file, describe(before), after.named.file, describe(after))));
-}
-
-/// Without `-e`, the first event of `before` that `after` has too.
-std::string common_event(const Run& before, const Run& after) {
-  for (const Event& event : before.events) {
-    if (std::ranges::count(after.events, event.name, &Event::name) > 0) return event.name;
-  }
-  return "";
 }
 
 /// `name` without the number after `key`: ids differ from run to run.
@@ -257,14 +243,10 @@ void add_notes(const Side& before, const Side& after, std::vector<std::string>& 
 
 }  // namespace
 
-Comparison compare(NamedProfile before_profile, NamedProfile after_profile, const ReportOptions& options,
-                   Scaling scaling) {
-  ReportOptions narrowing = options;
-  if (options.event.empty() && !options.live && !options.hide_idle && options.states.empty()) {
-    narrowing.event = common_event(before_profile.profile.run, after_profile.profile.run);
-  }
-  Side before = narrow_side(before_profile, after_profile.profile, narrowing);
-  Side after = narrow_side(after_profile, before_profile.profile, narrowing);
+Comparison compare_events(NamedProfile& before_profile, Index before_event, NamedProfile& after_profile,
+                          Index after_event, const TreeOptions& options, Scaling scaling) {
+  Side before = side_of(before_profile, before_event, after_profile.profile, options);
+  Side after = side_of(after_profile, after_event, before_profile.profile, options);
   refuse_unless_alike(before, after);
   const bool in_millionths = has_fractions(before.event) || has_fractions(after.event);
   if (in_millionths) count_in_millionths(before), count_in_millionths(after);

@@ -3,7 +3,8 @@
 #include <nlohmann/json.hpp>
 #include <ostream>
 
-#include "report/diff/diff.h"
+#include <span>
+#include "report/diff/compare.h"
 #include "report/diff/diff_outputs.h"
 
 namespace stacktap::report {

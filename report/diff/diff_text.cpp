@@ -5,6 +5,7 @@
 #include <cmath>
 #include <ostream>
 
+#include <span>
 #include "report/diff/diff_outputs.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "report/imports/scanning.h"
+#include "report/text/scanning.h"
 
 namespace stacktap::report {
 namespace {

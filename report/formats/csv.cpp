@@ -7,10 +7,11 @@
 #include <ostream>
 #include <stdexcept>
 
-#include "report/analysis/time_range.h"
+#include "report/analysis/activity/activity_columns.h"
+#include "report/analysis/time/time_range.h"
+#include "report/formats/formats.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
-#include "report/views/activity_columns.h"
 
 namespace stacktap::report {
 namespace {
@@ -25,18 +26,17 @@ std::string text_cell(std::string_view bytes) {
   return cell + '"';
 }
 
-std::string span_cells(const Request& request, const ActivityStep& step) {
-  const Run& run = request.profile.run;
-  return format_time(run, request.options, step.start) + ',' + format_time(run, request.options, step.end);
+std::string span_cells(const Run& run, const TimeOptions& time, const ActivityStep& step) {
+  return format_time(run, time, step.start) + ',' + format_time(run, time, step.end);
 }
 
-void write_rows(const Request& request, const ActivityTable& table, std::ostream& out) {
+void write_rows(const Request& request, const ActivityTable& table, const TimeOptions& time, std::ostream& out) {
   const Activity& activity = request.profile.run.activity;
   out << "start,end,level,cpu,pid,tid,name";
   for (const ActivityColumn& column : activity_columns()) out << ',' << column.key;
   out << ",hottest_function\n";
   table.for_each_step([&](const ActivityStep& step) {
-    const std::string span = span_cells(request, step);
+    const std::string span = span_cells(request.profile.run, time, step);
     for (const ActivityRow& row : step.rows) {
       const auto [process, thread, cpu] = row.key;
       std::string line = fmt::format(
@@ -59,7 +59,7 @@ std::string pivot_heading(const Activity& activity, const ActivityTable& table, 
       fmt::format("{} {}{}", id, table.name_of(key), key.cpu == kNone ? "" : fmt::format(" on cpu {}", key.cpu)));
 }
 
-void write_pivot(const Request& request, const ActivityTable& table, std::ostream& out) {
+void write_pivot(const Request& request, const ActivityTable& table, const TimeOptions& time, std::ostream& out) {
   constexpr std::size_t kMostCells = 100'000'000;
   using Subject = std::pair<Level, RowKey>;
   const Activity& activity = request.profile.run.activity;
@@ -67,7 +67,8 @@ void write_pivot(const Request& request, const ActivityTable& table, std::ostrea
   std::map<Subject, std::string> unused_cells;  // What a subject gets in a step where it has no row.
   std::vector<std::pair<std::string, std::map<Subject, std::string>>> lines;
   table.for_each_step([&](const ActivityStep& step) {
-    auto& cells = lines.emplace_back(span_cells(request, step), std::map<Subject, std::string>()).second;
+    auto& cells =
+        lines.emplace_back(span_cells(request.profile.run, time, step), std::map<Subject, std::string>()).second;
     for (const ActivityRow& row : step.rows) {
       const Subject subject{row.key.level(), row.key};
       cells[subject] = column.format({row, step.end - step.start, activity.machine.cpus});
@@ -93,9 +94,10 @@ void write_pivot(const Request& request, const ActivityTable& table, std::ostrea
 
 }  // namespace
 
-void write_csv(const Request& request, std::ostream& out) {
-  const ActivityTable table(request);
-  table.query().pivot ? write_pivot(request, table, out) : write_rows(request, table, out);
+void write_csv(const Request& request, const ActivityOptions& options, const FilterOptions& filter,
+               const TimeOptions& time, std::ostream& out) {
+  const ActivityTable table(request, options, filter);
+  table.query().pivot ? write_pivot(request, table, time, out) : write_rows(request, table, time, out);
 }
 
 }  // namespace stacktap::report

@@ -5,9 +5,9 @@
 #include "report/analysis/breakdown.h"
 #include "report/analysis/call_tree.h"
 #include "report/analysis/health.h"
+#include "report/formats/formats.h"
 #include "report/model/imported.h"
 #include "report/model/labels.h"
-#include "report/outputs.h"
 
 namespace stacktap::report {
 namespace {
@@ -97,11 +97,11 @@ void add_processes_and_threads(const Run& run, Index event, Json& report) {
 
 }  // namespace
 
-void write_json(const Request& request, std::ostream& out) {
+void write_json(const Request& request, const TreeOptions& options, std::ostream& out) {
   const Run& run = request.profile.run;
   const Event& event = run.events[request.event];
   const Health health = assess(request.profile, request.event);
-  const CallTree tree = build_call_tree(request.profile, request.event, request.options);
+  const CallTree tree = build_call_tree(request.profile, request.event, options);
   Json report = {{"command", run.command},
                  {"start_time", run.start_time},
                  {"duration", run.duration},
@@ -123,7 +123,7 @@ void write_json(const Request& request, std::ostream& out) {
   add_breakdown(run, request.event, report);
   add_processes_and_threads(run, request.event, report);
   report["functions"] = functions(request, tree, kNone);
-  const ReportOptions& options = request.options;
+
   if (options.threads || options.processes || !options.group.empty()) report["groups"] = groups(request, tree);
 
   constexpr bool kAsciiOnly = true;  // So that no name can steer the terminal that shows the JSON.

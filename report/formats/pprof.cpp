@@ -6,11 +6,11 @@
 #include <map>
 #include <ostream>
 
-#include "report/formats/pprof_names.h"
-#include "report/formats/pprof_writer.h"
+#include "report/formats/formats.h"
 #include "report/model/cost.h"
 #include "report/model/imported.h"
-#include "report/outputs.h"
+#include "report/recording/pprof_names.h"
+#include "report/recording/pprof_writer.h"
 
 namespace stacktap::report {
 namespace {
@@ -148,10 +148,9 @@ std::string encode_pprof(const Profile& profile, std::span<const Index> events) 
   return PprofExporter(profile, events).write();
 }
 
-void write_pprof(const Request& request, std::ostream& out) {
+void write_pprof(const Request& request, const std::string& events_asked, std::ostream& out) {
   std::vector<Index> events = {request.event};
-  const std::string& asked = request.options.event;
-  if (asked.empty() || asked.find(',') != std::string::npos) {
+  if (events_asked.empty() || events_asked.find(',') != std::string::npos) {
     for (Index event = 0; event < request.profile.run.events.size(); ++event) {
       if (event != request.event) events.push_back(event);
     }

@@ -3,8 +3,8 @@
 #include <ostream>
 
 #include "report/analysis/call_tree.h"
+#include "report/formats/formats.h"
 #include "report/model/imported.h"
-#include "report/outputs.h"
 
 namespace stacktap::report {
 namespace {
@@ -22,13 +22,13 @@ class SpeedscopeWriter {
   SpeedscopeWriter(const Request& request, std::ostream& out)
       : request_(request), event_(request.profile.run.events[request.event]), out_(out) {}
 
-  void write() {
+  void write(const TreeOptions& options) {
     const std::string& command = request_.profile.run.command;
     out_ << R"({"$schema":"https://www.speedscope.app/file-format-schema.json","exporter":"stacktap@)" STACKTAP_VERSION
          << R"(","name":)" << to_text(command.empty() ? event_.name : command)
          << R"(,"activeProfileIndex":0,"profiles":[)";
     // The profiles do not overlap, so that their weights add up to the total.
-    const CallTree tree = build_call_tree(request_.profile, request_.event, request_.options);
+    const CallTree tree = build_call_tree(request_.profile, request_.event, options);
     if (tree.groups.empty()) write_profile(tree, kNone, event_.name);
     for (const Index group : tree.groups) {
       out_ << (group == tree.groups.front() ? "" : ",");
@@ -78,6 +78,8 @@ class SpeedscopeWriter {
 
 }  // namespace
 
-void write_speedscope(const Request& request, std::ostream& out) { SpeedscopeWriter(request, out).write(); }
+void write_speedscope(const Request& request, const TreeOptions& options, std::ostream& out) {
+  SpeedscopeWriter(request, out).write(options);
+}
 
 }  // namespace stacktap::report

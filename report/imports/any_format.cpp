@@ -1,10 +1,10 @@
 // Tells a file's format by its content.
 #include <protozero/pbf_reader.hpp>
 
-#include "report/formats/pprof_reader.h"
 #include "report/imports/readers.h"
-#include "report/imports/scanning.h"
-#include "report/report.h"
+#include "report/recording/pprof_reader.h"
+#include "report/recording/recording.h"
+#include "report/text/scanning.h"
 
 namespace stacktap::report {
 namespace {
@@ -98,10 +98,6 @@ Profile read_any_format(ByteSource source, const Warn& warn) {
   Profile profile = read(lines);
   for (const std::string& warning : lines.warnings()) warn(warning);
   return profile;
-}
-
-Profile decode_recording(std::string_view bytes) {
-  return read_any_format(source_of(bytes), [](const std::string& /*warning*/) {});
 }
 
 }  // namespace stacktap::report

@@ -5,8 +5,8 @@
 
 #include "report/imports/profile_assembler.h"
 #include "report/imports/readers.h"
-#include "report/imports/scanning.h"
 #include "report/model/imported.h"
+#include "report/text/scanning.h"
 
 namespace stacktap::report {
 namespace {
@@ -152,7 +152,7 @@ class FoldedReader {
 
   LineReader& lines_;
   ProfileAssembler profile_;
-  TextIndex frames_;  ///< A frame's number is its location.
+  StringTable frames_;  ///< A frame's number is its location.
   std::string last_stack_;
   std::vector<Step> path_;
   std::vector<PossibleTitle> titles_;

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "report/imports/scanning.h"
 #include "report/text/quantities.h"
+#include "report/text/scanning.h"
 
 namespace stacktap::report {
 namespace {

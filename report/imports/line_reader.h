@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "report/formats/gzip.h"
+#include "report/recording/gzip.h"
 
 namespace stacktap::report {
 

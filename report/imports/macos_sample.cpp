@@ -1,11 +1,11 @@
 // The call graph of a report by macOS's `sample`, or by Activity Monitor's Sample Process.
 #include <fmt/core.h>
 
-#include "report/imports/frame_names.h"
 #include "report/imports/profile_assembler.h"
 #include "report/imports/readers.h"
-#include "report/imports/scanning.h"
 #include "report/model/imported.h"
+#include "report/text/frame_names.h"
+#include "report/text/scanning.h"
 
 namespace stacktap::report {
 namespace {
@@ -151,7 +151,7 @@ class SampleReportReader {
   LineReader& lines_;
   ProfileAssembler profile_;
   Run& run_ = profile_.run();
-  TextIndex frames_;  ///< A frame's number is its location.
+  StringTable frames_;  ///< A frame's number is its location.
   std::vector<OpenNode> path_;
   std::uint32_t milliseconds_ = 0;  ///< Between samples; 0 if unknown.
 };

@@ -2,7 +2,7 @@
 // outwards. Where those are missing, perf's column widths tell the fields apart.
 #include "report/imports/perf_lines.h"
 
-#include "report/imports/scanning.h"
+#include "report/text/scanning.h"
 
 namespace stacktap::report {
 namespace {

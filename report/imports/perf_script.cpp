@@ -5,8 +5,8 @@
 
 #include "report/imports/perf_lines.h"
 #include "report/imports/readers.h"
-#include "report/imports/scanning.h"
 #include "report/model/imported.h"
+#include "report/text/scanning.h"
 
 namespace stacktap::report {
 namespace {
@@ -109,9 +109,9 @@ class CallChains {
   }
 
   ProfileAssembler& profile_;
-  TextIndex texts_;
+  StringTable texts_;
   std::vector<KnownLine> known_;  ///< By text.
-  TextIndex sources_;
+  StringTable sources_;
   std::map<std::tuple<Index, Index, Index>, Index> other_locations_;  ///< By text, source and host.
   std::vector<Link> chain_;
 };
@@ -282,8 +282,8 @@ class PerfScriptReader {
   Run& run_ = profile_.run();
   CallChains chains_{profile_};
   PerfHeadingParser headings_;
-  TextIndex events_;
-  TextIndex tasks_;
+  StringTable events_;
+  StringTable tasks_;
   std::map<std::int32_t, Index> processes_;
 
   OpenSample sample_;

@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <array>
 
-#include "report/formats/pprof_names.h"
-#include "report/formats/pprof_reader.h"
 #include "report/imports/readers.h"
-#include "report/imports/scanning.h"
 #include "report/model/imported.h"
 #include "report/model/interned.h"
+#include "report/recording/pprof_names.h"
+#include "report/recording/pprof_reader.h"
+#include "report/text/scanning.h"
 
 namespace stacktap::report {
 namespace {

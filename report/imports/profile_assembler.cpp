@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "report/imports/frame_names.h"
-#include "report/imports/scanning.h"
+#include "report/text/frame_names.h"
+#include "report/text/scanning.h"
 
 namespace stacktap::report {
 

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "report/imports/line_reader.h"
-#include "report/imports/text_index.h"
 #include "report/model/profile.h"
 #include "report/model/stack_interner.h"
+#include "report/model/string_table.h"
 #include "report/model/total_table.h"
 
 namespace stacktap::report {
@@ -48,9 +48,9 @@ class ProfileAssembler {
 
   const LineReader& lines_;
   Profile profile_;
-  TextIndex modules_;
-  TextIndex files_;
-  TextIndex names_;
+  StringTable modules_;
+  StringTable files_;
+  StringTable names_;
   StackInterner functions_;  ///< Numbers the pairs of a module and a name.
   StackInterner stacks_;
   TotalTable totals_;

@@ -15,8 +15,7 @@ inline constexpr std::size_t kMostImportedEvents = 256;
 /// Any of the formats below, gzipped or not, told by its content.
 [[nodiscard]] Profile read_any_format(ByteSource source, const Warn& warn);
 
-/// `message` is unpacked; the memory that it may ask for follows `file_size`. These also throw protozero::exception.
-[[nodiscard]] Profile read_recording(std::string_view message, std::size_t file_size);
+/// `message` is unpacked; the memory that it may ask for follows `file_size`. This also throws protozero::exception.
 [[nodiscard]] Profile read_pprof(std::string_view message, std::size_t file_size);
 
 [[nodiscard]] Profile read_folded(LineReader& lines);

@@ -32,8 +32,11 @@ enum class Metric : std::uint8_t {
   oom_kills,  ///< This and the next two are a cgroup's.
   throttles,
   throttled_time,
+  user_time,  ///< This and the next are the parts of `cpu`, as the kernel's ticks apportion it.
+  system_time,
+  agent_time,  ///< Of a process: the CPU time of the agent's own thread.
 };
-inline constexpr std::size_t kMetrics = static_cast<std::size_t>(Metric::throttled_time) + 1;
+inline constexpr std::size_t kMetrics = static_cast<std::size_t>(Metric::agent_time) + 1;
 
 /// Which metrics the kernel gave.
 using KnownMetrics = std::bitset<kMetrics>;

@@ -45,7 +45,9 @@ void keep_used(std::vector<Entry>& table, std::vector<User>& users, Index User::
 
 void drop_tasks(Run& run) {
   Survivors threads(run.threads.size());
+  for (const Total& wait : run.waits) threads.mark(wait.thread);
   keep_used(run.threads, run.totals, &Total::thread, threads);
+  for (Total& wait : run.waits) threads.follow(wait.thread);
   std::set<std::int32_t> active;
   for (const ProcessLife& process : run.activity.processes) active.insert(process.pid);
   Survivors processes(run.processes.size());
@@ -59,10 +61,12 @@ void drop_code(Profile& profile) {
   Run& run = profile.run;
   Survivors stacks(run.stacks.size());
   for (const Total& total : run.totals) stacks.mark(total.stack);
+  for (const Total& wait : run.waits) stacks.mark(wait.stack);
   for (auto node = static_cast<Index>(run.stacks.size()); node-- > 0;) {
     if (stacks.has(node)) stacks.mark(run.stacks[node].parent);
   }
   keep_used(run.stacks, run.totals, &Total::stack, stacks);
+  for (Total& wait : run.waits) stacks.follow(wait.stack);
   for (StackNode& node : run.stacks) stacks.follow(node.parent);
 
   Survivors locations(profile.locations.size());

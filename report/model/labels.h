@@ -16,6 +16,8 @@ inline constexpr const char* kDiskWait = "disk";
 inline constexpr const char* kCallLabel = "syscall";
 inline constexpr const char* kLockWaitCall = "futex (lock)";
 
+inline constexpr const char* kPageFaultCall = "page fault";
+inline constexpr const char* kUnknownCall = "system call";
 inline constexpr const char* kLockLabel = "lock";
 inline constexpr const char* kLockKindLabel = "lock_kind";
 

@@ -79,7 +79,7 @@ std::vector<Index> Merger::add_locations(const Profile& profile) {
     modules.push_back(modules_.intern({module.path, module.build_id}, module));
   }
   std::vector<Index> files;
-  for (const std::string& file : profile.files) files.push_back(files_.intern({file}, file));
+  for (const std::string& file : profile.files) files.push_back(files_.add(file));
   std::vector<Index> functions;
   for (Function function : profile.functions) {
     function.module = translate(modules, function.module);
@@ -114,14 +114,19 @@ std::vector<Index> Merger::add_totals(const Profile& profile) {
   for (const Labels& set : profile.run.labels) labels.push_back(labels_.intern({set}, set));
 
   const Run& run = profile.run;
+  const auto translated = [&](Total total) {
+    total.stack = translate(stacks, total.stack);
+    total.thread = translate(threads, total.thread);
+    total.labels = translate(labels, total.labels);
+    return total;
+  };
+  for (const Total& wait : run.waits) waits_.add(translated(wait));
   std::vector<Total> live;
   std::vector<Index> totals;
   for (Total total : run.totals) {
     const Event& event = run.events[total.event];
+    total = translated(total);
     total.event = events[total.event];
-    total.stack = translate(stacks, total.stack);
-    total.thread = translate(threads, total.thread);
-    total.labels = translate(labels, total.labels);
     if (has_fractions(events_[total.event]) && !has_fractions(event)) {
       total.weight = std::min(total.weight, UINT64_MAX / kMillion) * kMillion;
     }
@@ -168,15 +173,15 @@ void Merger::add_times(const Run& run, const std::vector<Index>& totals) {
 
 void Merger::add(const Profile& profile) {
   add_times(profile.run, add_totals(profile));
-  commands_.intern({profile.run.command}, profile.run.command);
+  commands_.add(profile.run.command);
   for (const std::string& note : profile.run.notes) {
-    if (notes_.size() <= kMostNotes) notes_.intern({note}, note);
+    if (notes_.size() <= kMostNotes) notes_.add(note);
   }
   ++profiles_;
 }
 
 std::vector<std::string> Merger::take_notes(std::size_t commands) {
-  auto notes = std::move(notes_).take();
+  auto notes = notes_.strings();
   if (notes.size() > kMostNotes) notes.back() = "The profiles have more notes, which are left out.";
   std::vector<std::string> own;
   if (profiles_ > 1) {
@@ -203,7 +208,7 @@ Profile Merger::finish() && {
     for (const Total& total : blocks.totals) totals_.add(total);
   }
   if (undated_ == profiles_) start_ = 0;
-  const auto commands = std::move(commands_).take();
+  const auto commands = commands_.strings();
   auto notes = take_notes(commands.size());
   if (undated_ > 0 && undated_ < profiles_ && !timeline_.empty()) {
     notes.emplace_back("Only some of the profiles have a date, so there is no timeline.");
@@ -226,11 +231,12 @@ Profile Merger::finish() && {
                   .timeline = std::move(timeline_),
                   .notes = std::move(notes),
                   .activity = std::move(activity),
-                  .timeline_start = std::max(timeline_start_, start_) - start_},
+                  .timeline_start = std::max(timeline_start_, start_) - start_,
+                  .waits = std::move(waits_).take()},
           .modules = std::move(modules_).take(),
           .functions = std::move(functions_).take(),
           .locations = std::move(locations_).take(),
-          .files = std::move(files_).take()};
+          .files = files_.strings()};
 }
 
 }  // namespace stacktap::report

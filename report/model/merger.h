@@ -9,6 +9,7 @@
 #include "report/model/interned.h"
 #include "report/model/profile.h"
 #include "report/model/stack_interner.h"
+#include "report/model/string_table.h"
 #include "report/model/total_table.h"
 
 namespace stacktap::report {
@@ -54,13 +55,14 @@ class Merger {
   Interned<Thread, Index, std::int32_t, std::string> threads_;
   Interned<Labels, Labels> labels_;
   Interned<Module, std::string, std::string> modules_;
-  Interned<std::string, std::string> files_;
+  StringTable files_;
   Interned<Function, Index, std::string, SourceLine> functions_;
   Interned<Location, Index, std::uint64_t, std::vector<Index>, std::vector<SourceLine>> locations_;
   TotalTable totals_;
+  TotalTable waits_;
   std::map<std::pair<std::string, std::int32_t>, LiveBlocks> live_;  ///< By command and lowest pid.
-  Interned<std::string, std::string> commands_;
-  Interned<std::string, std::string> notes_;
+  StringTable commands_;
+  StringTable notes_;
   StackInterner stacks_;
   std::vector<TimedSample> timeline_;  ///< Times count from the Unix epoch until `finish`.
   Activity activity_;                  ///< Likewise.

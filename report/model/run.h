@@ -83,6 +83,9 @@ struct Run {
   Activity activity;
   std::uint64_t timeline_start = 0;  ///< The timeline has dropped samples from before this time.
   std::uint64_t offset = 0;          ///< After `--from`: where the start lies in the whole run. It is not saved.
+  /// Where threads of a process that hardly ran were seen waiting, with the labels that `wall` has. `samples` says how
+  /// often; `event` and `weight` are unused.
+  std::vector<Total> waits;
 };
 
 }  // namespace stacktap::report

@@ -53,7 +53,7 @@ std::vector<std::int64_t> build_dates(const Profile& profile) {
 
 }  // namespace
 
-std::vector<File> read_hot_source(const Profile& profile, const PageData& data, const ReportOptions& options) {
+std::vector<File> read_hot_source(const Profile& profile, const PageData& data, const SourceOptions& options) {
   std::vector<File> files;
   files.reserve(profile.files.size());
   for (const std::string& path : profile.files) files.push_back({.path = printable(path)});

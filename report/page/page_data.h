@@ -10,8 +10,8 @@
 
 #include "report/diff/comparison.h"
 #include "report/model/cost.h"
+#include "report/model/option_groups.h"
 #include "report/model/run.h"
-#include "report/options.h"
 
 namespace stacktap::report::page {
 
@@ -106,6 +106,6 @@ struct PageData {
 };
 
 /// `options` give the opening view.
-void write_page(const PageData& data, const ReportOptions& options, std::ostream& out);
+void write_page(const PageData& data, const TreeOptions& options, std::ostream& out);
 
 }  // namespace stacktap::report::page

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "report/analysis/health.h"
-#include "report/outputs.h"
+#include "report/analysis/request.h"
 
 namespace stacktap::report::page {
 

@@ -12,7 +12,7 @@ struct ProfileTree {
   std::vector<Index> node_of_total;
 };
 
-/// The stacks that have totals, with inlined calls spelled out. Functions count as one where they do in a CallTree.
-[[nodiscard]] ProfileTree build_site_tree(const Profile& profile, const ReportOptions& options);
+/// The stacks that have totals, with inlined calls spelled out.
+[[nodiscard]] ProfileTree build_site_tree(const Profile& profile, const TreeOptions& options);
 
 }  // namespace stacktap::report::page

@@ -8,10 +8,10 @@
 #include <protozero/varint.hpp>
 #include <utility>
 
-#include "report/formats/gzip.h"
 #include "report/page/markup.h"
 #include "report/page/page_data.h"
 #include "report/page/page_template.h"
+#include "report/recording/gzip.h"
 #include "report/text/layout.h"
 
 namespace stacktap::report::page {
@@ -72,7 +72,7 @@ json describe_thread(const Thread& thread) { return {{"name", thread.name}, {"pr
 
 json describe_file(const File& file) { return {{"path", file.path}, {"lines", file.lines}, {"stale", file.stale}}; }
 
-json describe(const PageData& data, const ReportOptions& options) {
+json describe(const PageData& data, const TreeOptions& options) {
   const Timeline& timeline = data.timeline;
   return {
       {"title", data.title},
@@ -145,7 +145,7 @@ std::string encode_columns(const PageData& data) {
 
 }  // namespace
 
-void write_page(const PageData& data, const ReportOptions& options, std::ostream& out) {
+void write_page(const PageData& data, const TreeOptions& options, std::ostream& out) {
   std::string_view rest = kPageTemplate;
   const auto fill = [&](std::string_view slot, const std::string& content) {
     const std::size_t position = rest.find(slot);

@@ -12,7 +12,7 @@ constexpr std::uint64_t kMostFunctionBytes = 4U << 20U;
 
 }  // namespace
 
-Assembly::Assembly(const Profile& profile, const LineCosts& costs, const ReportOptions& options)
+Assembly::Assembly(const Profile& profile, const LineCosts& costs, const SourceOptions& options)
     : profile_(profile), costs_(costs), debug_files_(options.debug_directories) {
   for (Index file = 0; file < profile.files.size(); ++file) files_.emplace(profile.files[file], file);
 }

@@ -6,10 +6,10 @@
 #include <memory>
 #include <vector>
 
+#include "report/model/option_groups.h"
 #include "report/model/profile.h"
-#include "report/options.h"
 #include "report/source/line_costs.h"
-#include "report/symbols/disassembler.h"
+#include "report/symbols/elf/disassembler.h"
 #include "report/symbols/module_symbols.h"
 
 namespace stacktap::report {
@@ -24,7 +24,7 @@ struct ListedInstruction {
 class Assembly {
  public:
   /// `profile` and `costs` must outlive this.
-  Assembly(const Profile& profile, const LineCosts& costs, const ReportOptions& options);
+  Assembly(const Profile& profile, const LineCosts& costs, const SourceOptions& options);
 
   /// In address order, the instructions of the function that is innermost at `locations`: all that it has in the
   /// machine code around them. Without the binary, only those at `locations`.

@@ -16,7 +16,7 @@ namespace {
 
 std::string_view without_last_slashes(std::string_view path) { return path.substr(0, path.find_last_not_of('/') + 1); }
 
-std::vector<std::string> places_of(std::string_view path, const ReportOptions& options) {
+std::vector<std::string> places_of(std::string_view path, const SourceOptions& options) {
   std::vector<std::string> places;
   for (const std::string_view map : options.source_maps) {
     const std::string_view from = without_last_slashes(map.substr(0, map.find('=')));

@@ -11,7 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "report/options.h"
+#include "report/model/option_groups.h"
 
 namespace stacktap::report {
 
@@ -40,7 +40,7 @@ class SourceFiles {
   static constexpr std::size_t kCapacity = std::size_t{32} << 20U;
 
   /// `options` must outlive this.
-  explicit SourceFiles(const ReportOptions& options, std::size_t capacity = kCapacity)
+  explicit SourceFiles(const SourceOptions& options, std::size_t capacity = kCapacity)
       : options_(options), capacity_(capacity) {}
 
   /// The file for an entry of Profile::files: where a `--source-map` puts it, else at `path`, else under a
@@ -55,7 +55,7 @@ class SourceFiles {
     std::shared_ptr<const SourceText> text;
   };
 
-  const ReportOptions& options_;
+  const SourceOptions& options_;
   std::size_t capacity_;
   std::size_t memory_ = 0;
   std::list<Entry> recent_first_;

@@ -43,7 +43,7 @@ class OwnCode {
 
 CodeTables::CodeTables(Profile& profile) : profile_(profile) {
   std::vector<Index> files;
-  for (const std::string& file : profile.files) files.push_back(files_.intern({file}, file));
+  for (const std::string& file : profile.files) files.push_back(files_.add(file));
   const auto translate = [&](SourceLine& line) { line.file = line.file == kNone ? kNone : files[line.file]; };
   std::vector<Index> functions;
   for (Function& function : profile.functions) {
@@ -66,7 +66,7 @@ Index CodeTables::add(const Function& function, bool local) {
 SourceLine CodeTables::add(const CodeLine& line) {
   if (line.file == nullptr) return {};
   const auto [entry, is_new] = known_files_.try_emplace(line.file);
-  if (is_new) entry->second = files_.intern({*line.file}, *line.file);
+  if (is_new) entry->second = files_.add(*line.file);
   return {entry->second, line.number};
 }
 
@@ -123,7 +123,7 @@ void CodeTables::finish() && {
       function = moved_to[function];
     }
   }
-  profile_.files = std::move(files_).take();
+  profile_.files = files_.strings();
 }
 
 }  // namespace stacktap::report

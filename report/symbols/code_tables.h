@@ -6,6 +6,7 @@
 
 #include "report/model/interned.h"
 #include "report/model/profile.h"
+#include "report/model/string_table.h"
 #include "report/symbols/module_symbols.h"
 
 namespace stacktap::report {
@@ -29,7 +30,7 @@ class CodeTables {
 
   Profile& profile_;
   Interned<Function, Index, std::string, SourceLine> functions_;
-  Interned<std::string, std::string> files_;
+  StringTable files_;
   std::unordered_map<const std::string*, Index> known_files_;  ///< Of the module that is being named.
 };
 

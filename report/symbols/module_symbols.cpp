@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "report/symbols/demangle.h"
+#include "report/symbols/elf/demangle.h"
 #include "report/text/function_name.h"
 
 namespace stacktap::report {

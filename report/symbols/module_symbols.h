@@ -8,12 +8,12 @@
 #include <unordered_map>
 #include <vector>
 
-#include "report/symbols/code.h"
-#include "report/symbols/debug_files.h"
-#include "report/symbols/debug_info.h"
-#include "report/symbols/function_starts.h"
-#include "report/symbols/plt.h"
-#include "report/symbols/symbol_table.h"
+#include "report/symbols/dwarf/code.h"
+#include "report/symbols/dwarf/debug_info.h"
+#include "report/symbols/elf/debug_files.h"
+#include "report/symbols/elf/function_starts.h"
+#include "report/symbols/elf/plt.h"
+#include "report/symbols/elf/symbol_table.h"
 
 namespace stacktap::report {
 

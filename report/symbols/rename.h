@@ -2,11 +2,10 @@
 #pragma once
 
 #include "report/model/profile.h"
-#include "report/options.h"
 
 namespace stacktap::report {
 
 /// Looks for each module that has a build id and no lines: in `--debug-dir`, on this system, and through debuginfod.
-void name_from_debug_files(Profile& profile, const ReportOptions& options);
+void name_from_debug_files(Profile& profile, const std::vector<std::string>& debug_directories);
 
 }  // namespace stacktap::report

@@ -7,10 +7,9 @@
 #include <map>
 
 #include "report/model/labels.h"
-#include "report/report.h"
 #include "report/symbols/code_tables.h"
-#include "report/symbols/demangle.h"
-#include "report/symbols/disassembler.h"
+#include "report/symbols/elf/demangle.h"
+#include "report/symbols/elf/disassembler.h"
 #include "report/symbols/jit_map.h"
 #include "report/symbols/module_notes.h"
 
@@ -165,7 +164,5 @@ Profile Symbolizer::symbolize(Snapshot snapshot) {
   drop_operator_new(profile);
   return profile;
 }
-
-Profile symbolize(Snapshot snapshot) { return Symbolizer().symbolize(std::move(snapshot)); }
 
 }  // namespace stacktap::report

@@ -5,11 +5,11 @@
 #include <cctype>
 
 #include "report/text/layout.h"
+#include "report/text/scanning.h"
 
 namespace stacktap::report {
 namespace {
 
-constexpr auto kNowhere = std::string_view::npos;
 constexpr std::string_view kOperator = "operator";
 
 bool is_word_byte(char byte) { return std::isalnum(static_cast<unsigned char>(byte)) != 0 || byte == '_'; }

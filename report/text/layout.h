@@ -9,6 +9,7 @@
 namespace stacktap::report {
 
 inline constexpr std::string_view kEllipsis = "...";
+inline constexpr std::size_t kUsualColumns = 80;  ///< Of output that goes to no terminal.
 
 /// `text` if it fits, else its start and an ellipsis.
 [[nodiscard]] std::string clip_end(std::string_view text, std::size_t width);

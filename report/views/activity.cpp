@@ -6,12 +6,13 @@
 #include <cstring>
 #include <ostream>
 
-#include "report/analysis/time_range.h"
+#include "report/analysis/activity/activity_columns.h"
+#include "report/analysis/time/time_range.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
 #include "report/text/short_name.h"
-#include "report/views/activity_columns.h"
+#include "report/views/views.h"
 
 namespace stacktap::report {
 namespace {
@@ -67,13 +68,15 @@ void write_aligned(const std::vector<Cells>& lines, std::vector<std::size_t> wid
 
 class ActivityView {
  public:
-  ActivityView(const Request& request, std::ostream& out)
+  ActivityView(const Request& request, const ActivityOptions& options, const FilterOptions& filter,
+               const TimeOptions& time, std::ostream& out)
       : request_(request),
         run_(request.profile.run),
-        options_(request.options),
-        table_(request),
+        options_(options),
+        time_(time),
+        table_(request, options, filter),
         out_(out),
-        width_(options_.columns > 0 ? options_.columns : kUsualWidth) {
+        width_(request.columns > 0 ? request.columns : kUsualWidth) {
     choose_columns();
   }
 
@@ -165,7 +168,7 @@ class ActivityView {
   }
 
   [[nodiscard]] std::string time(std::uint64_t time) const {
-    return options_.clock ? format_time(run_, options_, time) : format_time_argument(run_, options_, time);
+    return time_.clock ? format_time(run_, time_, time) : format_time_argument(run_, time_, time);
   }
 
   void write_processes() const {
@@ -176,8 +179,8 @@ class ActivityView {
     for (const ProcessLife* process : by_start) {
       lines.push_back({printable(process->name), std::to_string(process->pid),
                        process->parent == 0 ? "-" : std::to_string(process->parent),
-                       process->start ? format_time(run_, options_, *process->start) : "earlier",
-                       process->end ? format_time(run_, options_, *process->end) : "later", describe_status(*process)});
+                       process->start ? format_time(run_, time_, *process->start) : "earlier",
+                       process->end ? format_time(run_, time_, *process->end) : "later", describe_status(*process)});
     }
     out_ << '\n';
     write_aligned(lines, std::vector<std::size_t>(lines[0].size() - 1), 1, "  ", out_);
@@ -185,7 +188,8 @@ class ActivityView {
 
   const Request& request_;
   const Run& run_;
-  const ReportOptions& options_;
+  const ActivityOptions& options_;
+  const TimeOptions& time_;
   ActivityTable table_;
   std::ostream& out_;
   std::size_t width_;
@@ -196,6 +200,9 @@ class ActivityView {
 
 }  // namespace
 
-void write_activity(const Request& request, std::ostream& out) { ActivityView(request, out).write(); }
+void write_activity(const Request& request, const ActivityOptions& options, const FilterOptions& filter,
+                    const TimeOptions& time, std::ostream& out) {
+  ActivityView(request, options, filter, time, out).write();
+}
 
 }  // namespace stacktap::report

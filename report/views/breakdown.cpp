@@ -7,9 +7,11 @@
 #include <map>
 #include <ostream>
 
+#include <span>
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
 #include "report/views/phrases.h"
+#include "report/views/views.h"
 
 namespace stacktap::report {
 namespace {

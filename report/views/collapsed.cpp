@@ -5,8 +5,8 @@
 
 #include "report/analysis/call_tree.h"
 #include "report/model/imported.h"
-#include "report/outputs.h"
 #include "report/text/quantities.h"
+#include "report/views/views.h"
 
 namespace stacktap::report {
 namespace {
@@ -33,12 +33,12 @@ class SampleDealer {
 
 }  // namespace
 
-void write_collapsed(const Request& request, std::ostream& out) {
-  CallTree tree = build_call_tree(request.profile, request.event, request.options, {.merge_equal_labels = true});
+void write_collapsed(const Request& request, const TreeOptions& options, bool in_event_unit, std::ostream& out) {
+  CallTree tree = build_call_tree(request.profile, request.event, options, {.merge_equal_labels = true});
   for (Frame& frame : tree.frames) std::ranges::replace(frame.label, ';', ':');
 
   const Event& event = request.profile.run.events[request.event];
-  const bool gives_weights = request.options.total || !counts_samples(event);
+  const bool gives_weights = in_event_unit || !counts_samples(event);
   SampleDealer dealer(tree.total);
   std::string path;
   std::vector<std::size_t> path_size_at_depth = {0};

@@ -4,10 +4,12 @@
 #include <algorithm>
 #include <ostream>
 
+#include <span>
 #include "report/analysis/call_tree.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
 #include "report/views/phrases.h"
+#include "report/views/views.h"
 
 namespace stacktap::report {
 namespace {
@@ -39,13 +41,13 @@ void write_table(const Request& request, const CallTree& tree, const Health& hea
 
 }  // namespace
 
-void write_flat(const Request& request, std::ostream& out) {
+void write_flat(const Request& request, const TreeOptions& options, std::ostream& out) {
   const Health health = assess(request.profile, request.event);
   if (health.total.samples == 0) {
     out << no_samples_message(request) << '\n';
     return;
   }
-  const CallTree tree = build_call_tree(request.profile, request.event, request.options);
+  const CallTree tree = build_call_tree(request.profile, request.event, options);
   if (tree.groups.empty()) write_table(request, tree, health, kNone, out);
   for (const Index group : tree.groups) {
     const Cost& cost = tree.nodes[group].total;

@@ -5,14 +5,16 @@
 #include <ostream>
 #include <tuple>
 
+#include <span>
 #include "report/analysis/call_tree.h"
 #include "report/text/quantities.h"
 #include "report/views/phrases.h"
+#include "report/views/views.h"
 
 namespace stacktap::report {
 
-void write_heaviest(const Request& request, std::ostream& out) {
-  ReportOptions by_thread = request.options;
+void write_heaviest(const Request& request, const TreeOptions& options, std::ostream& out) {
+  TreeOptions by_thread = options;
   by_thread.threads = true;
   const CallTree tree = build_call_tree(request.profile, request.event, by_thread);
   if (tree.total.samples == 0) {

@@ -4,7 +4,6 @@
 
 #include <set>
 
-#include "report/analysis/filters.h"
 #include "report/model/imported.h"
 #include "report/model/labels.h"
 #include "report/text/layout.h"
@@ -13,12 +12,13 @@
 
 namespace stacktap::report {
 
-std::size_t page_width(const ReportOptions& options) { return options.columns > 0 ? options.columns : 80; }
+std::size_t page_width(const Request& request) { return request.columns > 0 ? request.columns : kUsualColumns; }
 
 std::string no_samples_message(const Request& request) {
   const Run& run = request.profile.run;
-  if (const std::string filters = describe_filters(request.options); !filters.empty()) {
-    return fmt::format("No {} samples are left by {}.", printable(run.events[request.event].name), printable(filters));
+  if (!request.filters.empty()) {
+    return fmt::format("No {} samples are left by {}.", printable(run.events[request.event].name),
+                       printable(request.filters));
   }
   if (is_imported(run.events[request.event])) {
     return fmt::format("The file holds no samples of {}.", printable(run.events[request.event].name));

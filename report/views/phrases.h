@@ -5,12 +5,12 @@
 #include <string>
 
 #include "report/analysis/health.h"
-#include "report/outputs.h"
+#include "report/analysis/request.h"
 
 namespace stacktap::report {
 
 /// The width that prose and the overview must fit.
-[[nodiscard]] std::size_t page_width(const ReportOptions& options);
+[[nodiscard]] std::size_t page_width(const Request& request);
 
 /// Why there is no table.
 [[nodiscard]] std::string no_samples_message(const Request& request);

@@ -5,15 +5,16 @@
 #include <ostream>
 
 #include "report/analysis/function_names.h"
-#include "report/analysis/time_range.h"
+#include "report/analysis/time/time_range.h"
 #include "report/model/imported.h"
 #include "report/source/source_files.h"
-#include "report/symbols/elf_file.h"
+#include "report/symbols/elf/elf_file.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
 #include "report/views/phrases.h"
 #include "report/views/sample_fields.h"
+#include "report/views/views.h"
 
 namespace stacktap::report {
 namespace {
@@ -25,13 +26,15 @@ void add_word(std::string& line, std::string_view word) {
 
 class SampleListing {
  public:
-  explicit SampleListing(const Request& request)
-      : request_(request),
+  SampleListing(const Request& request, const TreeOptions& options, const TimeOptions& time,
+                const SourceOptions& sources, const std::string& fields)
+      : options_(options),
+        time_(time),
         profile_(request.profile),
         run_(profile_.run),
-        fields_(parse_sample_fields(request.options.fields)),
-        names_(profile_, request.options),
-        sources_(request.options),
+        fields_(parse_sample_fields(fields)),
+        names_(profile_, options),
+        sources_(sources),
         event_(printable(run_.events[request.event].name) + ':'),
         location_texts_(profile_.locations.size()) {
     for (Index thread = 0; thread < run_.threads.size(); ++thread) task_texts_.push_back(describe_task(thread));
@@ -41,7 +44,7 @@ class SampleListing {
     const Total& total = run_.totals[sample.total];
     std::string text = total.thread == kNone ? describe_task(kNone) : task_texts_[total.thread];
     if (fields_.cpu) add_word(text, sample.cpu == kNone ? "[-01]" : fmt::format("[{:03}]", sample.cpu));
-    if (fields_.time) add_word(text, fmt::format("{:>11}:", format_time(run_, request_.options, sample.time)));
+    if (fields_.time) add_word(text, fmt::format("{:>11}:", format_time(run_, time_, sample.time)));
     if (fields_.weight) add_word(text, fmt::format("{:>10}", sample.weight));
     if (fields_.event) add_word(text, event_);
     if (total.stack == kNone) return text + (fields_.stack ? "\n\n" : "\n");
@@ -56,7 +59,7 @@ class SampleListing {
     for (Index node = total.stack; node != kNone; node = run_.stacks[node].parent) {
       stack_.push_back(run_.stacks[node].location);
     }
-    if (request_.options.reverse) std::ranges::reverse(stack_);
+    if (options_.reverse) std::ranges::reverse(stack_);
     for (const Index location : stack_) text += location_text(location);
     return text.append("\n\n");
   }
@@ -109,13 +112,14 @@ class SampleListing {
     if (!fields_.stack) return text = describe_frame(location, 0);
     const std::size_t count = location.functions.size();
     for (std::size_t step = 0; step < count; ++step) {
-      const std::size_t frame = request_.options.reverse ? count - 1 - step : step;
+      const std::size_t frame = options_.reverse ? count - 1 - step : step;
       text.append("\n\t").append(describe_frame(location, frame)).append(source_lines(location, frame));
     }
     return text;
   }
 
-  const Request& request_;
+  const TreeOptions& options_;
+  const TimeOptions& time_;
   const Profile& profile_;
   const Run& run_;
   SampleFields fields_;
@@ -129,7 +133,8 @@ class SampleListing {
 
 }  // namespace
 
-void write_samples(const Request& request, std::ostream& out) {
+void write_samples(const Request& request, const TreeOptions& options, const TimeOptions& time,
+                   const SourceOptions& sources, const std::string& fields, std::ostream& out) {
   const Run& run = request.profile.run;
   const auto is_shown = [&](const TimedSample& sample) { return run.totals[sample.total].event == request.event; };
   const auto timed = static_cast<std::uint64_t>(std::ranges::count_if(run.timeline, is_shown));
@@ -145,7 +150,7 @@ void write_samples(const Request& request, std::ostream& out) {
     out << fmt::format("# Only {} of {} have a time, and are listed.\n", format_count(timed),
                        format_count(taken, "sample"));
   }
-  SampleListing listing(request);
+  SampleListing listing(request, options, time, sources, fields);
   for (const TimedSample& sample : run.timeline) {
     if (is_shown(sample)) out << listing.describe(sample);
   }

@@ -5,6 +5,7 @@
 #include <ostream>
 #include <set>
 
+#include <span>
 #include "report/analysis/frame_filter.h"
 #include "report/source/assembly.h"
 #include "report/source/line_costs.h"
@@ -13,6 +14,7 @@
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
 #include "report/views/phrases.h"
+#include "report/views/views.h"
 
 namespace stacktap::report {
 namespace {
@@ -27,14 +29,17 @@ constexpr std::size_t kContextInstructions = 8;
 
 class SourceView {
  public:
-  SourceView(const Request& request, std::ostream& out)
+  SourceView(const Request& request, const TreeOptions& options, const FilterOptions& filter,
+             const SourceOptions& sources, std::ostream& out)
       : request_(request),
+        focus_(filter.focus),
+        lists_instructions_(sources.assembly),
         profile_(request.profile),
         out_(out),
-        names_(profile_, request.options),
+        names_(profile_, options),
         costs_(cost_by_line(profile_, request.event, names_)),
-        sources_(request.options),
-        assembly_(profile_, costs_, request.options) {
+        sources_(sources),
+        assembly_(profile_, costs_, sources) {
     for (Index index = 0; index < profile_.locations.size(); ++index) {
       if (costs_.locations[index].total.empty()) continue;
       locations_by_innermost_[names_.first_of(profile_.locations[index].functions.front())].push_back(index);
@@ -65,12 +70,11 @@ class SourceView {
     std::map<std::uint32_t, Instructions> instructions;
   };
 
-  [[nodiscard]] bool is_focused() const { return !request_.options.focus.empty(); }
+  [[nodiscard]] bool is_focused() const { return !focus_.empty(); }
 
   /// The functions that `--focus` picks and those inlined into them, or else all with self cost; hottest first.
   [[nodiscard]] std::vector<Index> candidates() const {
-    const auto focus =
-        is_focused() ? std::optional(FrameFilter(profile_, request_.options.focus, "--focus")) : std::nullopt;
+    const auto focus = is_focused() ? std::optional(FrameFilter(profile_, focus_, "--focus")) : std::nullopt;
     std::set<Index> picked;
     for (Index index = 0; index < profile_.locations.size(); ++index) {
       const Location& location = profile_.locations[index];
@@ -182,7 +186,7 @@ class SourceView {
          line != costs_.lines.end() && line->first.first == index; ++line) {
       parts[line->first.second.file].costs[line->first.second.number] = line->second;
     }
-    if (request_.options.assembly) {
+    if (lists_instructions_) {
       if (!assembly_.has_binary(function.module)) {
         out_ << "Only sampled instructions are shown. For the rest, give the binary's folder with --debug-dir.\n";
       }
@@ -278,6 +282,8 @@ class SourceView {
   }
 
   const Request& request_;
+  const std::string& focus_;
+  bool lists_instructions_;
   const Profile& profile_;
   std::ostream& out_;
   FunctionNames names_;
@@ -290,6 +296,9 @@ class SourceView {
 
 }  // namespace
 
-void write_source(const Request& request, std::ostream& out) { SourceView(request, out).write(); }
+void write_source(const Request& request, const TreeOptions& options, const FilterOptions& filter,
+                  const SourceOptions& sources, std::ostream& out) {
+  SourceView(request, options, filter, sources, out).write();
+}
 
 }  // namespace stacktap::report

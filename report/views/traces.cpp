@@ -4,19 +4,21 @@
 #include <algorithm>
 #include <ostream>
 
+#include <span>
 #include "report/analysis/call_tree.h"
 #include "report/text/quantities.h"
 #include "report/views/phrases.h"
+#include "report/views/views.h"
 
 namespace stacktap::report {
 
-void write_traces(const Request& request, std::ostream& out) {
+void write_traces(const Request& request, const TreeOptions& options, std::ostream& out) {
   const Health health = assess(request.profile, request.event);
   if (health.total.samples == 0) {
     out << no_samples_message(request) << '\n';
     return;
   }
-  const CallTree tree = build_call_tree(request.profile, request.event, request.options);
+  const CallTree tree = build_call_tree(request.profile, request.event, options);
   const auto leaves = tree.leaves();
   const std::size_t shown = std::min(leaves.size(), request.limit);
   for (const Index leaf : std::span(leaves).first(shown)) {

@@ -6,9 +6,10 @@
 #include <ostream>
 
 #include "report/analysis/call_tree.h"
-#include "report/analysis/time_range.h"
+#include "report/analysis/time/time_range.h"
 #include "report/text/quantities.h"
 #include "report/views/phrases.h"
+#include "report/views/views.h"
 
 namespace stacktap::report {
 namespace {
@@ -28,13 +29,13 @@ std::map<Index, std::vector<std::uint64_t>> times_by_leaf(const Run& run, const 
 }
 
 /// As many to a line as fit, and at least one.
-void write_times(const Request& request, const std::vector<std::uint64_t>& times, std::size_t indent,
-                 std::ostream& out) {
+void write_times(const Request& request, const TimeOptions& options, const std::vector<std::uint64_t>& times,
+                 std::size_t indent, std::ostream& out) {
   const std::string lead = std::string(indent, ' ') + "at";
   std::string line = lead;
   for (const std::uint64_t time : times) {
-    const std::string text = format_time(request.profile.run, request.options, time);
-    if (line.size() > lead.size() && line.size() + 2 + text.size() > page_width(request.options))
+    const std::string text = format_time(request.profile.run, options, time);
+    if (line.size() > lead.size() && line.size() + 2 + text.size() > page_width(request))
       out << std::exchange(line, lead) << '\n';
     line.append(line.size() > lead.size() ? ", " : " ").append(text);
   }
@@ -43,8 +44,8 @@ void write_times(const Request& request, const std::vector<std::uint64_t>& times
 
 }  // namespace
 
-void write_tree(const Request& request, std::ostream& out) {
-  const CallTree tree = build_call_tree(request.profile, request.event, request.options);
+void write_tree(const Request& request, const TreeOptions& options, const TimeOptions& time, std::ostream& out) {
+  const CallTree tree = build_call_tree(request.profile, request.event, options);
   if (tree.total.samples == 0) {
     out << no_samples_message(request) << '\n';
     return;
@@ -54,7 +55,7 @@ void write_tree(const Request& request, std::ostream& out) {
 
   row("total%", "total", "samples", "self%", "", "function");
   const Run& run = request.profile.run;
-  const auto times = request.options.times ? times_by_leaf(run, tree) : decltype(times_by_leaf(run, tree))();
+  const auto times = time.times ? times_by_leaf(run, tree) : decltype(times_by_leaf(run, tree))();
   std::string indent;
   for (Index index = 0; index < tree.nodes.size(); ++index) {
     const CallNode& node = tree.nodes[index];
@@ -62,11 +63,10 @@ void write_tree(const Request& request, std::ostream& out) {
     if (node.depth > kMaxIndentedDepth) indent += fmt::format("({}) ", node.depth);
     row(percent(node.total), format_weight(request, node.total.weight), node.total.samples,
         node.self.empty() ? "-" : percent(node.self), indent, tree.frames[node.frame].label);
-    if (times.contains(index)) write_times(request, times.at(index), kFigureColumns + indent.size() + 2, out);
+    if (times.contains(index)) write_times(request, time, times.at(index), kFigureColumns + indent.size() + 2, out);
   }
-  if (request.options.times && run.timeline_start != 0)
-    out << fmt::format("(The timeline has dropped the times before {}.)\n",
-                       format_time(run, request.options, run.timeline_start));
+  if (time.times && run.timeline_start != 0)
+    out << fmt::format("(The timeline has dropped the times before {}.)\n", format_time(run, time, run.timeline_start));
 }
 
 }  // namespace stacktap::report

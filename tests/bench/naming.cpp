@@ -5,7 +5,7 @@
 #include <fstream>
 #include <random>
 
-#include "report/symbols/elf_file.h"
+#include "report/symbols/elf/elf_file.h"
 #include "tests/bench/figure.h"
 #include "tests/bench/measuring.h"
 #include "tests/bench/sections.h"
@@ -30,7 +30,7 @@ report::Profile name_random_addresses(const std::string& binary) {
 
   const int fd = open(binary.c_str(), O_RDONLY | O_CLOEXEC);
   report::Snapshot snapshot{
-      .modules = {{.path = binary, .build_id = report::ElfFile::borrow(fd).value().build_id(), .fd = fd}}};
+      .tree = {.modules = {{.path = binary, .build_id = report::ElfFile::borrow(fd).value().build_id(), .fd = fd}}}};
   for (const std::uint64_t address : addresses) snapshot.locations.push_back({.module = 0, .address = address});
   report::Profile profile = report::symbolize(std::move(snapshot));
   close(fd);

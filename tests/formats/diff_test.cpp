@@ -1,4 +1,4 @@
-#include "report/diff/diff.h"
+#include "report/diff.h"
 
 #include <catch2/catch.hpp>
 #include <random>

@@ -3,7 +3,7 @@
 #include <protozero/pbf_writer.hpp>
 #include <regex>
 
-#include "report/formats/gzip.h"
+#include "report/recording/gzip.h"
 #include "tests/report/profile_builder.h"
 #include "tests/support/property.h"
 
@@ -39,7 +39,7 @@ TEST_CASE("perf script's samples weigh their periods, and its events stay apart"
   const std::string text = sample_file("perf-script.txt");
   CHECK(folded(text) == "main;memcpy 1000\nmain;Box<void (long)>::run() 1\n");
   CHECK(folded(text, {.event = "page-faults"}) == "main 7\n");
-  CHECK(folded(text, {.threads = true, .modules = true, .to = "0.25"}) ==
+  CHECK(folded(text, {.tree = {.threads = true, .modules = true}, .time = {.to = "0.25"}}) ==
         "[io pool 2 tid=402];app`main;app`Box<void (long)>::run() 1\n");
 }
 
@@ -48,7 +48,8 @@ TEST_CASE("in a macOS report, self is a count less its children's, and waiting i
   CHECK_THAT(folded(text), Contains(";start;main 10\n") && Contains(";main;-[NoteList reload:animated:] 15\n") &&
                                Contains(";Box<void (long)>::run() 45\n") && !Contains("_trap") &&
                                Contains("Thread_12;thread_start;closure #1 in Store.save(to:) 20\n"));
-  CHECK_THAT(folded(text, {.modules = true, .show_idle = true}), Contains(";libsystem_kernel`__psynch_cvwait 80\n"));
+  CHECK_THAT(folded(text, {.tree = {.modules = true}, .filter = {.show_idle = true}}),
+             Contains(";libsystem_kernel`__psynch_cvwait 80\n"));
   CHECK_THAT(report(decode_recording(text), {.output = "summary"}), Contains("110 of 200 samples"));
 }
 

@@ -31,7 +31,7 @@ TEST_CASE("json gives totals, health and functions") {
 }
 
 TEST_CASE("json lists each thread's functions with -t") {
-  const json parsed = json::parse(report(typical_profile(), {.output = "json", .threads = true}));
+  const json parsed = json::parse(report(typical_profile(), {.output = "json", .tree = {.threads = true}}));
   REQUIRE(parsed["groups"].size() == 3);
   CHECK(parsed["groups"][0]["name"] == "[main tid=10]");
   CHECK(parsed["groups"][0]["functions"][1]["total"] == 600 * kMillisecond);

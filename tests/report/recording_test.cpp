@@ -5,9 +5,9 @@
 #include <random>
 #include <sstream>
 
-#include "report/formats/gzip.h"
 #include "report/model/merger.h"
 #include "report/model/stack_interner.h"
+#include "report/recording/gzip.h"
 #include "tests/report/profile_builder.h"
 #include "tests/support/property.h"
 
@@ -19,7 +19,8 @@ using test::check_property;
 using test::pick;
 
 std::string every_view(const Profile& profile) {
-  ReportOptions options{.output = "overview,summary,flat,traces,tree,collapsed", .threads = true, .modules = true};
+  ReportOptions options{.output = "overview,summary,flat,traces,tree,collapsed",
+                        .tree = {.threads = true, .modules = true}};
   const std::string text = report(profile, options);
   options.output = "json";
   return text + report(profile, options);

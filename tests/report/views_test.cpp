@@ -130,11 +130,12 @@ TEST_CASE("collapsed values add up to the sample count") {
 TEST_CASE("modules, threads and processes merge unless they are asked for") {
   const Profile profile = make_profile({{"a.so`f", 3, 12, 0}, {"b.so`f", 2, 8, 1}, {"a.so`f", 1, 4, 2}});
   CHECK(report(profile, {.output = "collapsed"}) == "f 6\n");
-  CHECK(report(profile, {.output = "collapsed", .modules = true}) == "a.so`f 4\nb.so`f 2\n");
-  CHECK(report(profile, {.output = "collapsed", .processes = true}) == "[app pid=10];f 5\n[child pid=20];f 1\n");
-  CHECK(report(profile, {.output = "collapsed", .threads = true}) ==
+  CHECK(report(profile, {.output = "collapsed", .tree = {.modules = true}}) == "a.so`f 4\nb.so`f 2\n");
+  CHECK(report(profile, {.output = "collapsed", .tree = {.processes = true}}) ==
+        "[app pid=10];f 5\n[child pid=20];f 1\n");
+  CHECK(report(profile, {.output = "collapsed", .tree = {.threads = true}}) ==
         "[main tid=10];f 3\n[worker tid=11];f 2\n[child tid=20];f 1\n");
-  CHECK_THAT(report(profile, {.output = "flat", .threads = true, .processes = true}),
+  CHECK_THAT(report(profile, {.output = "flat", .tree = {.threads = true, .processes = true}}),
              Contains("\n[app pid=10] [worker tid=11] 33.3%, 8.00 ms, 2 samples\n"));
 }
 
@@ -152,7 +153,8 @@ TEST_CASE("a name cannot break a format or steer a terminal") {
   run.notes = {"\x1b"};
   run.events[0].losses = {{"\x1b", "\x1b", 1}};
   for (const char* output : {"overview,summary,flat,traces,tree,collapsed", "json"}) {
-    const auto text = report(profile, {.output = output, .threads = true, .processes = true, .modules = true});
+    const auto text =
+        report(profile, {.output = output, .tree = {.threads = true, .processes = true, .modules = true}});
     CHECK(text.find_first_of("\x1b\xff") == std::string::npos);
   }
   CHECK(printable("größe 日本") == "größe 日本");
@@ -170,7 +172,7 @@ TEST_CASE("the default report fits 40 lines of any width") {
   profile.run.command.assign(500, 'c');
   profile.run.notes.assign(50, "A note of several words, which is long enough to be wrapped in a narrow terminal.");
   const int columns = GENERATE(0, 20, 40, 80, 200);
-  const auto text = report(profile, {.columns = columns, .threads = GENERATE(false, true)});
+  const auto text = report(profile, {.columns = columns, .tree = {.threads = GENERATE(false, true)}});
   CHECK(split(text, '\n').size() <= 40);
   for (const std::string& line : split(text, '\n')) CHECK(line.size() <= (columns == 0 ? 80U : columns));
   CHECK_THAT(text, Contains("Hottest functions") && Contains("Hottest paths") && Contains("Health: "));
@@ -243,9 +245,9 @@ TEST_CASE("a flag is set bare, or by true or false") {
   const Option& threads = *std::ranges::find(option_table(), 't', &Option::letter);
   ReportOptions options;
   threads.apply(options, "");
-  CHECK(options.threads);
+  CHECK(options.tree.threads);
   threads.apply(options, "false");
-  CHECK_FALSE(options.threads);
+  CHECK_FALSE(options.tree.threads);
   CHECK_THROWS_AS(threads.apply(options, "many"), std::invalid_argument);
 }
 

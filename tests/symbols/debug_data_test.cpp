@@ -6,8 +6,8 @@
 #include <sstream>
 
 #include "report/report.h"
-#include "report/symbols/disassembler.h"
-#include "report/symbols/elf_file.h"
+#include "report/symbols/elf/disassembler.h"
+#include "report/symbols/elf/elf_file.h"
 #include "report/symbols/jit_map.h"
 #include "report/symbols/symbolizer.h"
 #include "tests/symbols/agreement.h"
@@ -55,7 +55,7 @@ Profile profile_of(const Workshop& shop) { return report::symbolize(snapshot_of(
 
 std::string collapsed(const Profile& profile, report::ReportOptions options = {}) {
   options.output = "collapsed";
-  options.lines = true;
+  options.tree.lines = true;
   std::ostringstream text;
   render(profile, options, text);
   return text.str();
@@ -109,7 +109,8 @@ TEST_CASE("a debug file of another build is not used") {
   shop.shell(build + kSplit + "; objcopy --add-gnu-debuglink=app.debug app; " + build + " -O1 -o app.debug");
   const Profile profile = profile_of(shop);
   std::filesystem::remove(shop / "whole");
-  CHECK_THAT(collapsed(profile, {.debug_directories = {shop.path()}}), Contains("app+0x") && !Contains("subject"));
+  CHECK_THAT(collapsed(profile, {.sources = {.debug_directories = {shop.path()}}}),
+             Contains("app+0x") && !Contains("subject"));
 }
 
 TEST_CASE("missing parts of the debug data are noted") {
@@ -130,7 +131,7 @@ TEST_CASE("a stripped program's recording is named later, without the program") 
   const Profile recorded = report::decode_recording(encode_recording(profile_of(shop)));
   shop.shell(std::string("mkdir -p kept/deep; mv ") + GENERATE("whole", "app.debug") + " kept/deep/any-name; rm app");
   CHECK_THAT(collapsed(recorded), !Contains("subject"));
-  CHECK(collapsed(recorded, {.debug_directories = {shop / "kept"}}) == expected);
+  CHECK(collapsed(recorded, {.sources = {.debug_directories = {shop / "kept"}}}) == expected);
 }
 
 TEST_CASE("static functions of one name stay apart") {

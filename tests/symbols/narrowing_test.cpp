@@ -72,7 +72,7 @@ TEST_CASE("shortening merges no functions") {
   const Profile profile =
       make_profile({{"f(int)|f(char)|void g<long>(int)|void g<char>(int)|void h<long>(int)", 1, 4}});
   CHECK(collapsed(profile) == "f(int);f(char);g<long>;g<char>;h<...> 1\n");
-  CHECK_THAT(collapsed(profile, {.full_names = true}), Contains(";void g<char>(int);void h<long>(int) 1"));
+  CHECK_THAT(collapsed(profile, {.tree = {.full_names = true}}), Contains(";void g<char>(int);void h<long>(int) 1"));
   CHECK_THAT(report(profile, {.output = "json"}),
              Contains(R"x("name": "h<...>")x") && Contains(R"x("full_name": "void h<long>(int)")x"));
 }
@@ -80,32 +80,33 @@ TEST_CASE("shortening merges no functions") {
 TEST_CASE("an inlined frame is marked, and adds up with its function's calls") {
   const Profile profile = profile_with_lines("/src/a.c");
   CHECK(collapsed(profile) == "main;step [inlined] 2\nmain;step 1\n");
-  CHECK(collapsed(profile, {.lines = true}) == "main a.c:3;step a.c:1 [inlined] 2\nmain a.c:2;step a.c:1 1\n");
+  CHECK(collapsed(profile, {.tree = {.lines = true}}) ==
+        "main a.c:3;step a.c:1 [inlined] 2\nmain a.c:2;step a.c:1 1\n");
   CHECK_THAT(split(report(profile, {.output = "flat"}), '\n').at(1),
              Catch::StartsWith("100.0%") && Catch::EndsWith(" step"));
 }
 
 TEST_CASE("focus and ignore pick stacks, and hide takes frames out") {
   const Profile profile = make_profile({{"main|a(int)|libc.so.6`malloc", 3, 12}, {"main|b", 2, 8}, {"idle", 1, 4}});
-  CHECK(collapsed(profile, {.focus = "^a$"}) == "main;a;malloc 3\n");
-  CHECK(collapsed(profile, {.focus = "main", .ignore = "libc\\.so"}) == "main;b 2\n");
-  CHECK(collapsed(profile, {.hide = "malloc|^b$|idle"}) == "main 2\nmain;a 3\n[hidden] 1\n");
-  CHECK(collapsed(profile_with_lines("/src/a.c"), {.hide = "step"}) == "main 3\n");
-  CHECK(collapsed(profile_with_lines("/src/a.c"), {.ignore = "^/src/"}).empty());
-  CHECK_THAT(report(profile, {.focus = "malloc"}), Contains("--focus malloc kept 50.0% of 24.0 ms"));
-  CHECK_THAT(report(profile, {.output = "flat", .focus = "nothing"}), Contains("left by --focus nothing"));
+  CHECK(collapsed(profile, {.filter = {.focus = "^a$"}}) == "main;a;malloc 3\n");
+  CHECK(collapsed(profile, {.filter = {.focus = "main", .ignore = "libc\\.so"}}) == "main;b 2\n");
+  CHECK(collapsed(profile, {.filter = {.hide = "malloc|^b$|idle"}}) == "main 2\nmain;a 3\n[hidden] 1\n");
+  CHECK(collapsed(profile_with_lines("/src/a.c"), {.filter = {.hide = "step"}}) == "main 3\n");
+  CHECK(collapsed(profile_with_lines("/src/a.c"), {.filter = {.ignore = "^/src/"}}).empty());
+  CHECK_THAT(report(profile, {.filter = {.focus = "malloc"}}), Contains("--focus malloc kept 50.0% of 24.0 ms"));
+  CHECK_THAT(report(profile, {.output = "flat", .filter = {.focus = "nothing"}}), Contains("left by --focus nothing"));
 }
 
 TEST_CASE("no pattern and no name makes a filter slow") {
   const Profile profile = make_profile({{std::string(200'000, 'a'), 1, 4}, {std::string(200'000, '<'), 1, 4}});
-  CHECK(collapsed(profile, {.focus = "(a|aa)+(a*)*b"}).empty());
+  CHECK(collapsed(profile, {.filter = {.focus = "(a|aa)+(a*)*b"}}).empty());
 }
 
 TEST_CASE("threads are picked by id or name") {
   const Profile profile = make_profile({{"a", 1, 4, 0}, {"b", 1, 4, 1}, {"c", 1, 4, 2}, {"d", 1, 4, kNone}});
-  CHECK(collapsed(profile, {.thread = "11"}) == "b 1\n");
-  CHECK(collapsed(profile, {.thread = "1,10,20"}) == "a 1\nc 1\n");
-  CHECK(collapsed(profile, {.thread = "^work"}) == "b 1\n");
+  CHECK(collapsed(profile, {.filter = {.thread = "11"}}) == "b 1\n");
+  CHECK(collapsed(profile, {.filter = {.thread = "1,10,20"}}) == "a 1\nc 1\n");
+  CHECK(collapsed(profile, {.filter = {.thread = "^work"}}) == "b 1\n");
 }
 
 TEST_CASE("labels pick samples and group them") {
@@ -113,29 +114,29 @@ TEST_CASE("labels pick samples and group them") {
   profile.run.labels = {{{"route", "/x=1"}, {"user", "u"}}, {{"route", "/y"}}};
   profile.run.totals[0].labels = 0;
   profile.run.totals[1].labels = 1;
-  CHECK(collapsed(profile, {.labels = {"route=/x=1", "route=/y"}}) == "a 3\nb 2\n");
-  CHECK(collapsed(profile, {.labels = {"route=/y", "user=u"}}).empty());
-  CHECK(collapsed(profile, {.labels = {"route="}}) == "c 1\n");
-  CHECK(collapsed(profile, {.group = "route"}) == "[route=/x=1];a 3\n[route=/y];b 2\n[no route];c 1\n");
-  CHECK_THAT(report(profile, {.output = "flat", .threads = true, .group = "user"}),
+  CHECK(collapsed(profile, {.filter = {.labels = {"route=/x=1", "route=/y"}}}) == "a 3\nb 2\n");
+  CHECK(collapsed(profile, {.filter = {.labels = {"route=/y", "user=u"}}}).empty());
+  CHECK(collapsed(profile, {.filter = {.labels = {"route="}}}) == "c 1\n");
+  CHECK(collapsed(profile, {.tree = {.group = "route"}}) == "[route=/x=1];a 3\n[route=/y];b 2\n[no route];c 1\n");
+  CHECK_THAT(report(profile, {.output = "flat", .tree = {.threads = true, .group = "user"}}),
              Contains("[main tid=10] [user=u] 50.0%"));
 }
 
 TEST_CASE("reversing turns stacks over, and changes no function's cost") {
   const Profile profile = make_profile({{"main|a|leaf", 3, 12}, {"main|b|leaf", 2, 8}, {"main|a", 1, 4}});
-  CHECK(collapsed(profile, {.reverse = true}) == "leaf;a;main 3\nleaf;b;main 2\na;main 1\n");
+  CHECK(collapsed(profile, {.tree = {.reverse = true}}) == "leaf;a;main 3\nleaf;b;main 2\na;main 1\n");
   const bool threads = GENERATE(false, true);
-  CHECK(report(profile, {.output = "overview,flat", .threads = threads, .reverse = true}) ==
-        report(profile, {.output = "overview,flat", .threads = threads}));
+  CHECK(report(profile, {.output = "overview,flat", .tree = {.threads = threads, .reverse = true}}) ==
+        report(profile, {.output = "overview,flat", .tree = {.threads = threads}}));
 }
 
 TEST_CASE("a wrong filter, field or path is refused before anything starts") {
-  CHECK_THROWS_WITH(validate({.hide = "f("}), Contains("--hide") && Contains("missing )"));
+  CHECK_THROWS_WITH(validate({.filter = {.hide = "f("}}), Contains("--hide") && Contains("missing )"));
   CHECK_THROWS_WITH(validate({.fields = "time,symbol"}), Contains("'symbol'") && Contains("srccode"));
-  for (const ReportOptions& options : {ReportOptions{.thread = "*"},
-                                       {.labels = {"route"}},
-                                       {.source_maps = {"/old"}},
-                                       {.debug_directories = {"/no/such/folder"}}}) {
+  for (const ReportOptions& options : {ReportOptions{.filter = {.thread = "*"}},
+                                       {.filter = {.labels = {"route"}}},
+                                       {.sources = {.source_maps = {"/old"}}},
+                                       {.sources = {.debug_directories = {"/no/such/folder"}}}}) {
     CHECK_THROWS_AS(validate(options), std::invalid_argument);
   }
 }
@@ -162,7 +163,7 @@ TEST_CASE("samples are listed as by perf script") {
 TEST_CASE("source gives each line its self and total cost") {
   const test::Scratch directory;
   std::ofstream(directory / "a.c") << "one\ntwo\nthree\n";
-  CHECK_THAT(report(profile_with_lines(directory / "a.c"), {.output = "source", .focus = "main"}),
+  CHECK_THAT(report(profile_with_lines(directory / "a.c"), {.output = "source", .filter = {.focus = "main"}}),
              Contains("100.0% 100.0%  a.c:1  one\n") && Contains("100.0% 100.0%      1  one\n") &&
                  Contains("main in app: 0.0% (0 ns) self, 100.0% (12.0 ms) total\n") &&
                  Contains("        33.3%      2  two\n        66.7%      3  three\n"));
@@ -171,7 +172,7 @@ TEST_CASE("source gives each line its self and total cost") {
 
 TEST_CASE("the cache of sources stays within its capacity, and opens only files") {
   const test::Scratch directory;
-  const ReportOptions options;
+  const SourceOptions options;
   SourceFiles files(options, 2500);
   for (const char* name : {"a", "b", "c", "a"}) {
     std::ofstream(directory / name) << std::string(1000, *name);

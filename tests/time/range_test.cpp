@@ -15,7 +15,7 @@ Profile three_phases() {
 }
 
 std::string between(const std::string& from, const std::string& to, const Profile& profile = three_phases()) {
-  return report(profile, {.output = "collapsed", .from = from, .to = to});
+  return report(profile, {.output = "collapsed", .time = {.from = from, .to = to}});
 }
 
 void set_zone(const char* zone) {
@@ -29,15 +29,17 @@ TEST_CASE("a range includes its start and leaves out its end") {
   CHECK(between("-250ms", "") == "main;third 250\n");
   CHECK(between("", "-1.5s") == "main;first 500\n");
   CHECK(between("-1h", "1h") == between("", ""));
-  CHECK(report(three_phases(), {.output = "collapsed", .thread = "worker", .from = "0.9"}) == "start;second 100\n");
+  CHECK(report(three_phases(), {.output = "collapsed", .filter = {.thread = "worker"}, .time = {.from = "0.9"}}) ==
+        "start;second 100\n");
 }
 
 TEST_CASE("clock times are local, both given and printed") {
   set_zone("EAST-2");  // The profile starts at 22:13:20 UTC on 14 November 2023.
   CHECK(between("00:13:20.5", "00:13:21") == "start;second 500\n");
   CHECK(between("2023-11-15T00:13:21.9", "") == "main;third 100\n");
-  CHECK_THAT(report(three_phases(), {.output = "tree", .from = "1", .to = "1.002", .times = true, .clock = true}),
-             Contains("2023-11-15 00:13:21.000000") && Contains("2023-11-15 00:13:21.001000"));
+  CHECK_THAT(
+      report(three_phases(), {.output = "tree", .time = {.from = "1", .to = "1.002", .times = true, .clock = true}}),
+      Contains("2023-11-15 00:13:21.000000") && Contains("2023-11-15 00:13:21.001000"));
   set_zone("UTC");
 }
 
@@ -46,7 +48,7 @@ TEST_CASE("an empty, backwards or outlying range is refused with the recording's
   CHECK_THROWS_WITH(between("1.5", "1"), Contains("is backwards") && Contains("0s to 2s"));
   CHECK_THROWS_WITH(between("3", ""), Contains("outside") && Contains("0s to 2s"));
   for (const char* wrong : {"soon", "25:00", "14:03:61", "2023-02-30T10:00"}) {
-    CHECK_THROWS_WITH(validate({.from = wrong}), Contains("is no time for --from"));
+    CHECK_THROWS_WITH(validate({.time = {.from = wrong}}), Contains("is no time for --from"));
   }
 }
 

@@ -1,4 +1,4 @@
-#include "report/analysis/spikes.h"
+#include "report/analysis/time/spikes.h"
 
 #include <catch2/catch.hpp>
 #include <random>

@@ -1,0 +1,127 @@
+// `html`: the interactive page, in one file.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <sstream>
+
+#include "report/analysis/breakdown.h"
+#include "report/model/imported.h"
+#include "report/model/interned.h"
+#include "report/model/labels.h"
+#include "report/model/string_table.h"
+#include "report/page/flame_graphs.h"
+#include "report/page/hot_source.h"
+#include "report/page/phrases.h"
+#include "report/page/site_tree.h"
+#include "report/page/timeline.h"
+#include "report/text/printable.h"
+#include "report/views/phrases.h"
+#include "report/views/views.h"
+
+namespace stacktap::report {
+
+namespace {
+
+page::Event describe_event(const Request& request) {
+  const Run& run = request.profile.run;
+  const Health health = assess(request.profile, request.event);
+  page::Event event{.name = printable(run.events[request.event].name),
+                    .unit = printable(run.events[request.event].unit),
+                    .summary = page::summary_line(request, health),
+                    .health = page::health_line(request, health),
+                    .remarks = hints(request.profile, request.event, health),
+                    .label_subject = break_down(run, request.event).subject,
+                    .exact = health.exact,
+                    .counted = counts_samples(run.events[request.event])};
+  for (const std::string& note : run.notes) event.remarks.push_back(printable(note));
+  return event;
+}
+
+page::Thread describe_thread(const Run& run, Index index) {
+  if (index == kNone) return {"unknown thread", "unknown process"};
+  const Thread& thread = run.threads[index];
+  page::Thread described{printable(fmt::format("{} tid={}", thread.name, thread.tid)), "unknown process"};
+  if (thread.process != kNone) {
+    const Process& process = run.processes[thread.process];
+    described.process = printable(fmt::format("{} pid={}", process.name, process.pid));
+  }
+  return described;
+}
+
+std::string describe_group(const Run& run, Index labels, const std::string& key) {
+  const std::string_view value = label_of(run, labels, key);
+  return printable(value.empty() ? fmt::format("[no {}]", key) : fmt::format("[{}={}]", key, value));
+}
+
+/// A row for each total. `data` gets the threads, labels and groups that they name.
+std::vector<page::Row> rows_of_totals(const Run& run, const std::string& group_key,
+                                      const std::vector<Index>& node_of_total, page::PageData& data) {
+  Interned<page::Thread, std::string, std::string> threads;
+  StringTable labels;
+  StringTable groups;
+  std::map<std::pair<Index, Index>, page::Row> known;  // By the total's thread and labels.
+  std::vector<page::Row> rows;
+  for (const Total& total : run.totals) {
+    const auto [entry, is_new] = known.try_emplace({total.thread, total.labels});
+    page::Row& row = entry->second;
+    if (is_new) {
+      const page::Thread thread = describe_thread(run, total.thread);
+      row.thread = threads.intern({thread.name, thread.process}, thread);
+      row.label = labels.add(printable(describe_labels(run, total.labels)));
+      if (!group_key.empty()) row.group = groups.add(describe_group(run, total.labels, group_key));
+    }
+    row.node = node_of_total[rows.size()];
+    row.event = total.event;
+    row.cost = {total.samples, total.weight};
+    rows.push_back(row);
+  }
+  data.threads = std::move(threads).take();
+  data.labels = labels.strings();
+  data.groups = groups.strings();
+  return rows;
+}
+
+/// Sorts `rows` into `merged`, adding up those that differ only in cost. Returns where each went.
+std::vector<Index> merge_rows(const std::vector<page::Row>& rows, std::vector<page::Row>& merged) {
+  const auto key = [](const page::Row& row) { return std::tie(row.node, row.event, row.thread, row.label, row.group); };
+  std::vector<Index> order(rows.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](Index row) { return key(rows[row]); });
+  std::vector<Index> position(rows.size());
+  for (const Index row : order) {
+    if (merged.empty() || key(merged.back()) != key(rows[row])) {
+      merged.push_back(rows[row]);
+    } else {
+      merged.back().cost += rows[row].cost;
+    }
+    position[row] = static_cast<Index>(merged.size() - 1);
+  }
+  return position;
+}
+
+std::string plain_overview(const Request& request, const TreeOptions& options) {
+  std::ostringstream text;
+  write_overview({request.profile, request.event}, {.threads = options.threads, .modules = options.modules}, {}, text);
+  return text.str();
+}
+
+}  // namespace
+
+void write_html(const Request& request, const TreeOptions& options, const SourceOptions& sources, std::ostream& out) {
+  const Profile& profile = request.profile;
+  auto [tree, node_of_total] = page::build_site_tree(profile, options);
+  page::PageData data{.title = page::title_of(profile.run),
+                      .plain_text = plain_overview(request, options),
+                      .tree = std::move(tree),
+                      .event = request.event};
+  for (Index event = 0; event < profile.run.events.size(); ++event) {
+    data.events.push_back(describe_event({.profile = profile, .event = event, .filters = request.filters}));
+  }
+  const auto row_of_total = merge_rows(rows_of_totals(profile.run, options.group, node_of_total, data), data.rows);
+  data.timeline = page::build_timeline(profile.run, data.rows, row_of_total);
+  data.files = page::read_hot_source(profile, data, sources);
+  page::write_page(data, options, out);
+}
+
+}  // namespace stacktap::report

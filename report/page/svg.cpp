@@ -1,0 +1,175 @@
+// `svg`: a flame graph without script, for tickets and documents. The root is on top, as in the page.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <ostream>
+
+#include "report/analysis/call_tree.h"
+#include "report/page/flame_graphs.h"
+#include "report/page/markup.h"
+#include "report/page/phrases.h"
+#include "report/text/layout.h"
+#include "report/text/printable.h"
+#include "report/text/quantities.h"
+#include "report/text/short_name.h"
+#include "report/views/phrases.h"
+
+namespace stacktap::report {
+namespace {
+
+using page::escape_markup;
+
+constexpr int kWidth = 1200;
+constexpr int kMargin = 10;
+constexpr int kGraphWidth = kWidth - 2 * kMargin;
+constexpr int kGraphTop = 54;
+constexpr int kRowHeight = 17;
+constexpr int kTextPadding = 3;
+constexpr double kCharacterWidth = 6.7;  // Of the usual monospace fonts at 11 px.
+constexpr double kLeastWidth = 0.5;
+constexpr Index kMostLevels = 256;
+
+struct Box {
+  Index node;
+  double left;
+  double width;
+};
+
+std::uint32_t hash_of(std::string_view text) {
+  std::uint32_t hash = 0x811c9dc5;  // FNV-1a
+  for (const char byte : text) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x01000193;
+  return hash;
+}
+
+class FlameGraph {
+ public:
+  FlameGraph(const Request& request, const TreeOptions& options)
+      : request_(request),
+        health_(assess(request.profile, request.event)),
+        tree_(build_call_tree(request.profile, request.event, options)) {
+    lay_out();
+    rank_modules();
+  }
+
+  void write(std::ostream& out) const {
+    const std::vector<std::string> footer = footer_lines();
+    const int footer_top = kGraphTop + static_cast<int>(levels_ + 2) * kRowHeight;
+    const int height = footer_top + static_cast<int>(footer.size()) * kRowHeight;
+    out << fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
+<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" font-size="11" )"
+                       R"(font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" fill="#1c2024">
+<rect width="{0}" height="{1}" fill="#fff"/>
+)",
+                       kWidth, height);
+    out << fmt::format("<text x=\"{}\" y=\"24\" font-size=\"15\" font-weight=\"bold\">{}</text>\n", kMargin,
+                       escape_markup(clip_end(page::title_of(request_.profile.run), 125)));
+    write_line(page::summary_line(request_, health_) + (tree_.reversed ? "; callers are below" : ""), 43, out);
+    if (tree_.total.weight > 0) write_box({kNone, kMargin, kGraphWidth}, out);
+    for (const Box& box : boxes_) write_box(box, out);
+    for (std::size_t line = 0; line < footer.size(); ++line) {
+      write_line(footer[line], footer_top + static_cast<int>(line) * kRowHeight, out);
+    }
+    out << "</svg>\n";
+  }
+
+ private:
+  static std::size_t characters_in(double width) {
+    return static_cast<std::size_t>(std::max(width, 0.0) / kCharacterWidth);
+  }
+
+  void lay_out() {
+    std::vector<double> next_left(kMostLevels + 1, kMargin);
+    for (Index index = 0; index < tree_.nodes.size();) {
+      const CallNode& node = tree_.nodes[index];
+      const double width = kGraphWidth * share(node.total.weight, tree_.total.weight);
+      if (width < kLeastWidth || node.depth == kMostLevels) {
+        (width < kLeastWidth ? has_narrow_ : has_deep_) = true;
+        index = node.end;
+        continue;
+      }
+      boxes_.push_back({index++, next_left[node.depth], width});
+      next_left[node.depth + 1] = next_left[node.depth];
+      next_left[node.depth] += width;
+      levels_ = std::max(levels_, node.depth + 1);
+    }
+  }
+
+  void rank_modules() {
+    std::map<std::string_view, double> areas;
+    for (const Box& box : boxes_) areas[tree_.frames[tree_.nodes[box.node].frame].module] += box.width;
+    for (const auto& [module, area] : areas) modules_.push_back(module);
+    std::ranges::stable_sort(modules_, std::greater(), [&](std::string_view module) { return areas[module]; });
+  }
+
+  /// A hue for each module, warm for the largest, and one of three shades for each function. Markers are grey.
+  [[nodiscard]] std::string_view color(Index frame_index) const {
+    static constexpr std::array<std::array<std::string_view, 3>, 6> kPalette{{
+        {"#f9b572", "#f8a668", "#fac57f"},
+        {"#9cc7ef", "#8dbbec", "#abd3f1"},
+        {"#a5d6a0", "#96ce98", "#b5dda9"},
+        {"#cdb4ec", "#c1a8e8", "#d9c0ef"},
+        {"#f2a9bb", "#ef9db8", "#f5b6c0"},
+        {"#8fd6d0", "#80cecd", "#9fddd2"},
+    }};
+    if (frame_index >= tree_.first_group_frame) return kGrey;
+    const Frame& frame = tree_.frames[frame_index];
+    if (frame.module.empty() && frame.name.starts_with('[')) return kGrey;
+    const auto rank = static_cast<std::size_t>(std::ranges::find(modules_, frame.module) - modules_.begin());
+    return kPalette[rank == 0 ? 0 : 1 + (rank - 1) % (kPalette.size() - 1)][hash_of(frame.name) % 3];
+  }
+
+  void write_box(const Box& box, std::ostream& out) const {
+    const CallNode* node = box.node == kNone ? nullptr : &tree_.nodes[box.node];
+    const std::string label = node ? tree_.label(box.node) : "all";
+    const std::uint64_t weight = node ? node->total.weight : tree_.total.weight;
+    const int top = kGraphTop + (node ? static_cast<int>(node->depth + 1) * kRowHeight : 0);
+    out << fmt::format(R"(<g><title>{} ({}, {})</title><rect x="{:.1f}" y="{}" width="{:.1f}" height="{}" fill="{}"/>)",
+                       escape_markup(label), format_weight(request_, weight),
+                       escape_markup(format_share(share(weight, tree_.total.weight))), box.left, top,
+                       box.width > 2 ? box.width - 0.7 : box.width, kRowHeight - 1, node ? color(node->frame) : kGrey);
+    if (const std::size_t room = characters_in(box.width - 2 * kTextPadding); room >= std::min(label.size(), 5UL)) {
+      constexpr std::size_t kLeastBriefWidth = 16;  // In less, a name's start says more than both its ends.
+      out << fmt::format(R"(<text x="{:.1f}" y="{}">{}</text>)", box.left + kTextPadding, top + 12,
+                         escape_markup(clip_end(short_name(label, std::max(room, kLeastBriefWidth)), room)));
+    }
+    out << "</g>\n";
+  }
+
+  static void write_line(const std::string& text, int baseline, std::ostream& out) {
+    out << fmt::format("<text x=\"{}\" y=\"{}\" fill=\"#555\">{}</text>\n", kMargin, baseline, escape_markup(text));
+  }
+
+  [[nodiscard]] std::vector<std::string> footer_lines() const {
+    std::vector<std::string> sentences = hints(request_.profile, request_.event, health_);
+    sentences.insert(sentences.begin(), page::health_line(request_, health_));
+    for (const std::string& note : request_.profile.run.notes) sentences.push_back(printable(note));
+    if (has_narrow_)
+      sentences.push_back(fmt::format("Frames under {:.2f}% are not drawn.", 100 * kLeastWidth / kGraphWidth));
+    if (has_deep_) sentences.push_back(fmt::format("Only {} levels are drawn; -o html has them all.", kMostLevels));
+    std::vector<std::string> lines;
+    for (const std::string& sentence : sentences) {
+      for (std::string& line : wrap("", sentence, characters_in(kGraphWidth))) lines.push_back(std::move(line));
+    }
+    return lines;
+  }
+
+  static constexpr std::string_view kGrey = "#d5d9de";
+
+  const Request& request_;
+  Health health_;
+  CallTree tree_;
+  std::vector<Box> boxes_;
+  std::vector<std::string_view> modules_;  ///< By the area of their frames.
+  Index levels_ = 0;
+  bool has_narrow_ = false;
+  bool has_deep_ = false;
+};
+
+}  // namespace
+
+void write_svg(const Request& request, const TreeOptions& options, std::ostream& out) {
+  FlameGraph(request, options).write(out);
+}
+
+}  // namespace stacktap::report

@@ -1,0 +1,68 @@
+// What the writers of a recording and of plain pprof share: the tables, and a sample's stack and labels.
+#pragma once
+
+#include <cstdint>
+#include <protozero/pbf_builder.hpp>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "report/model/profile.h"
+#include "report/model/string_table.h"
+#include "report/recording/recording_schema.h"
+
+namespace stacktap::report {
+
+/// Ids count from 1, which makes kNone 0.
+[[nodiscard]] inline std::uint32_t id_of(Index index) { return index + 1; }
+
+/// The totals in depth-first order of their stacks. Neighbours then share callers, which gzip and the reader exploit.
+[[nodiscard]] std::vector<Index> totals_in_stack_order(const Run& run);
+
+class PprofWriter {
+ protected:
+  using Field = schema::Profile;
+  template <typename Fields>
+  using Message = protozero::pbf_builder<Fields>;
+
+  /// Other tools may refuse a string that is not UTF-8, and take the first mapping for the program.
+  enum class Reader : std::uint8_t { stacktap, other_tools };
+
+  /// Writes the run's command and times, and the mappings, functions and locations.
+  PprofWriter(const Profile& profile, Reader reader);
+
+  template <typename Fields>
+  static void add_unless_zero(Message<Fields>& message, Fields field, std::uint64_t value) {
+    if (value != 0) message.add_uint64(field, value);
+  }
+
+  Index string_index(const std::string& text);
+  void write_value_type(Field field, const std::string& type, const std::string& unit);
+
+  /// Gives `sample` the stack, thread and labels of `total`.
+  void fill_sample(Message<schema::Sample>& sample, const Total& total, std::span<const std::uint64_t> values);
+
+  /// The gzipped file.
+  [[nodiscard]] std::string finish() &&;
+
+  const Profile& profile_;
+  const Run& run_;
+  std::string bytes_;
+  Message<Field> root_{bytes_};
+
+ private:
+  Index file_index(Index file);
+  void write_mappings();
+  void write_functions();
+  void write_locations();
+  void add_label(std::vector<std::string>& labels, const std::string& key, const std::string& text);
+  std::vector<std::string> encode_labels(const Thread& thread);
+
+  Reader reader_;
+  StringTable strings_;
+  std::vector<std::vector<std::string>> thread_labels_;  ///< Encoded `Label` messages, by thread and by label set.
+  std::vector<std::vector<std::string>> set_labels_;
+  std::vector<std::uint64_t> locations_;
+};
+
+}  // namespace stacktap::report

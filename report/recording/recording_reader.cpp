@@ -1,0 +1,145 @@
+// A `.stacktap` recording as a Profile. Nothing in the file is trusted.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "report/recording/pprof_reader.h"
+#include "report/recording/recording.h"
+#include "report/recording/recording_activity.h"
+
+namespace stacktap::report {
+namespace {
+
+Index required_id(std::uint64_t id, std::size_t count, std::string_view table) {
+  return checked_index(id - 1, count, table);
+}
+
+Index optional_id(std::uint64_t id, std::size_t count, std::string_view table) {
+  return id == 0 ? kNone : required_id(id, count, table);
+}
+
+class RecordingReader : PprofReader {
+ public:
+  RecordingReader(std::string_view bytes, std::size_t file_size) : PprofReader(bytes, file_size) {}
+
+  /// Each table is read after those that it refers to.
+  Profile read() && {
+    check_version();
+    read_tables(/*is_recording=*/true);
+    root_.each(Field::note, [&](std::string_view text) { add(run_.notes, copy(text)); });
+    read_each(Field::event, &RecordingReader::read_event);
+    read_each(Field::process, &RecordingReader::read_process);
+    read_each(Field::thread, &RecordingReader::read_thread);
+    read_each(Field::label_set, &RecordingReader::read_label_set);
+    read_each(Field::sample, &RecordingReader::read_sample);
+    read_each(Field::wait, &RecordingReader::read_wait);
+    read_timeline(Message<schema::Timeline>(root_.bytes(Field::timeline)));
+    decode_activity(root_.bytes(Field::activity), run_);
+    return std::move(*this).finish();
+  }
+
+ private:
+  template <typename Fields>
+  void read_each(Field field, void (RecordingReader::*read_one)(Message<Fields>)) {
+    root_.each(field, [&](std::string_view bytes) { (this->*read_one)(Message<Fields>(bytes)); });
+  }
+
+  void check_version() const {
+    const std::uint64_t version = root_.number(Field::version);
+    if (version > schema::kVersion) {
+      throw std::runtime_error(fmt::format(
+          "it has format version {}, and this stacktap reads up to {}: upgrade stacktap", version, schema::kVersion));
+    }
+  }
+
+  void read_event(Message<schema::Event> message) {
+    Event event{.name = copy(message.bytes(schema::Event::name)),
+                .unit = copy(message.bytes(schema::Event::unit)),
+                .interval = message.number(schema::Event::interval),
+                .source = copy(message.bytes(schema::Event::source))};
+    message.each(schema::Event::loss, [&](std::string_view bytes) {
+      const Message<schema::Loss> loss(bytes);
+      add(event.losses, {.reason = copy(loss.bytes(schema::Loss::reason)),
+                         .advice = copy(loss.bytes(schema::Loss::advice)),
+                         .samples = loss.number(schema::Loss::samples)});
+    });
+    add(run_.events, std::move(event));
+  }
+
+  void read_process(Message<schema::Process> message) {
+    add(run_.processes, {.pid = static_cast<std::int32_t>(message.number(schema::Process::pid)),
+                         .name = copy(message.bytes(schema::Process::name))});
+  }
+
+  void read_thread(Message<schema::Thread> message) {
+    add(run_.threads,
+        {.process = optional_id(message.number(schema::Thread::process_id), run_.processes.size(), "process"),
+         .tid = static_cast<std::int32_t>(message.number(schema::Thread::tid)),
+         .name = copy(message.bytes(schema::Thread::name))});
+  }
+
+  void read_label_set(Message<schema::LabelSet> message) {
+    Labels labels;
+    message.each(schema::LabelSet::key, [&](std::string_view key) { add(labels, {copy(key), ""}); });
+    std::size_t next = 0;
+    message.each(schema::LabelSet::value, [&](std::string_view value) {
+      labels[checked_index(next++, labels.size(), "label key")].second = copy(value);
+    });
+    add(run_.labels, std::move(labels));
+  }
+
+  Total read_place(Message<schema::Sample> message) {
+    return {.stack = read_stack(message),
+            .thread = optional_id(message.number(schema::Sample::thread_id), run_.threads.size(), "thread"),
+            .labels = optional_id(message.number(schema::Sample::label_set_id), run_.labels.size(), "label set")};
+  }
+
+  void read_wait(Message<schema::Sample> message) {
+    Total wait = read_place(message);
+    std::string_view values = message.bytes(schema::Sample::value);
+    wait.samples = std::min<std::uint64_t>(take_number(values), UINT32_MAX);  // So that sums cannot overflow.
+    add(run_.waits, wait);
+  }
+
+  void read_sample(Message<schema::Sample> message) {
+    Total total = read_place(message);
+    total.event = checked_index(message.number(schema::Sample::event), run_.events.size(), "event");
+    std::string_view values = message.bytes(schema::Sample::value);
+    for (Index event = 0; event <= total.event; ++event) {
+      total.samples = take_number(values);
+      total.weight = take_number(values);
+    }
+    add_total(total);
+  }
+
+  void read_timeline(Message<schema::Timeline> message) {
+    std::string_view steps = message.bytes(schema::Timeline::time_step);
+    std::string_view samples = message.bytes(schema::Timeline::sample);
+    std::string_view excesses = message.bytes(schema::Timeline::weight_excess);
+    std::string_view cpus = message.bytes(schema::Timeline::cpu_id);
+    // A number ends at a byte without its top bit. Room for all at once, since doubling a long timeline is costly.
+    const auto count =
+        static_cast<std::size_t>(std::ranges::count_if(steps, [](unsigned char byte) { return byte < 0x80; }));
+    spend(count * sizeof(TimedSample));
+    run_.timeline.reserve(count);
+    for (std::uint64_t tick = 0; !steps.empty();) {
+      tick = checked_sum(tick, take_number(steps));
+      if (tick > INT64_MAX / schema::kNanosecondsPerTick) damaged("its numbers overflow");
+      const Index total = checked_index(take_number(samples), run_.totals.size(), "sample");
+      const std::uint64_t interval = run_.events[run_.totals[total].event].interval;
+      run_.timeline.push_back({.time = tick * schema::kNanosecondsPerTick,
+                               .weight = interval + protozero::decode_zigzag64(take_number(excesses)),
+                               .total = total,
+                               .cpu = optional_id(take_number(cpus), kNone, "CPU")});
+    }
+    if (!samples.empty() || !excesses.empty() || !cpus.empty()) damaged("its timeline's columns differ in length");
+  }
+};
+
+}  // namespace
+
+Profile read_recording(std::string_view message, std::size_t file_size) {
+  return RecordingReader(message, file_size).read();
+}
+
+}  // namespace stacktap::report
