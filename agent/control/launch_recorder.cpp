@@ -7,6 +7,7 @@
 
 #include "agent/process/environment.h"
 #include "agent/process/process.h"
+#include "core/options/settings.h"
 #include "core/protocol/preload_environment.h"
 #include "core/protocol/protocol.h"
 #include "core/store/store_file.h"

@@ -7,24 +7,6 @@
 
 namespace stacktap {
 
-enum class Operands : std::uint8_t { target, optional_target, command, files, two_files };
-
-struct CommandInfo {
-  std::string_view name;
-  std::string_view summary;
-  std::string_view example;
-  Operands operands;
-  unsigned option_groups;
-  int (*run)(const Invocation&);
-
-  [[nodiscard]] bool takes(const OptionInfo& option) const {
-    return option.groups == kAlways || (option.groups & option_groups) != 0;
-  }
-};
-
-/// The first is the default.
-[[nodiscard]] std::span<const CommandInfo> all_commands();
-
 int collect_command(const Invocation& invocation);
 int run_command(const Invocation& invocation);
 int start_command(const Invocation& invocation);
@@ -44,8 +26,5 @@ int record_preloaded(std::string_view settings);
 
 /// What an agent runs for a call of the C API. `action` is start, dump or stop.
 int c_api_command(std::string_view action, const std::string& pid, const std::string& file, std::string_view options);
-
-/// Reads the command line, and runs the command that it names.
-int run_command_line(std::vector<std::string> arguments);
 
 }  // namespace stacktap

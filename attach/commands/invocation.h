@@ -8,31 +8,29 @@
 #include <string>
 #include <vector>
 
-#include "core/options/plan.h"
+#include "core/options/settings.h"
 #include "report/diff/diff_options.h"
 #include "report/options.h"
 
 namespace stacktap {
 
 struct Invocation {
-  std::vector<std::string> operands;  ///< The target, the command to launch, or the files.
-  std::string interval;
-  std::string frames;
-  std::string signal;
-  std::optional<std::uint64_t> duration;  ///< Nanoseconds.
+  std::vector<std::string> operands;                            ///< The targets, the command to launch, or the files.
+  std::vector<std::pair<std::string_view, std::string>> given;  ///< Each option's name and value, in order.
+  std::optional<std::uint64_t> duration;                        ///< Nanoseconds.
   std::uint64_t delay = 0;
   std::uint64_t loop = 0;
   std::size_t keep = 0;
   std::string trigger;
   std::string listen = "6060";
-  bool no_children = false;
   bool trust_seccomp = false;
   report::ReportOptions report;  ///< Its `event` is also what to record.
   report::DiffOptions diff;
 
   [[nodiscard]] bool is_continuous() const { return loop != 0 || !trigger.empty(); }
 
-  /// Throws std::invalid_argument if the options make no plan, and std::runtime_error if it cannot work here.
+  /// Throws std::invalid_argument if the options make no plan, or ask for a report that its recording could not give,
+  /// and std::runtime_error if the plan cannot work here.
   [[nodiscard]] Plan plan() const;
 };
 
@@ -42,18 +40,20 @@ enum OptionGroup : std::uint8_t {
   kAttaching = 1U << 1U,
   kReporting = 1U << 2U,
   kComparing = 1U << 3U,
+  kTargeting = 1U << 4U,
   kServing = 1U << 5U,
   kScheduling = 1U << 6U,
   kAlways = 0xff
 };
 
-struct OptionInfo {
-  std::string_view name;
-  char letter;
-  std::string_view value_name;  ///< Empty for a flag.
-  std::string_view help;
+/// The one declaration of an option, for the command line, `STACKTAP`, the C API, the help, the man page and
+/// completion.
+struct OptionInfo : OptionSpec {
   unsigned groups;
-  std::function<void(Invocation&, std::string_view value)> apply;
+  std::function<void(Invocation&, std::string_view value)> read;  ///< Empty if only the plan needs the value.
+
+  /// Throws std::invalid_argument on a wrong value.
+  void apply(Invocation& invocation, std::string_view value) const;
 };
 [[nodiscard]] const std::vector<OptionInfo>& all_options();
 

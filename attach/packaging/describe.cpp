@@ -1,9 +1,10 @@
 // Writes the man page and the completions for bash and zsh, to the three files that it is given.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <fstream>
 
-#include "attach/commands/commands.h"
+#include "attach/cli/help.h"
 
 namespace stacktap {
 namespace {
@@ -16,12 +17,6 @@ std::string escaped(std::string_view text, std::string_view special, std::string
 
 std::string roff(std::string_view text) { return escaped(text, "-", "\\"); }
 std::string zsh(std::string_view text) { return escaped(escaped(text, "[]:", "\\"), "\"$`", "\\"); }
-
-std::string_view usage_of(Operands operands) {
-  if (operands == Operands::command) return "-- COMMAND...";
-  if (operands == Operands::optional_target) return "[PID|NAME]";
-  return operands == Operands::target ? "PID|NAME" : "FILE...";
-}
 
 std::string man_page() {
   std::string page = R"(.TH STACKTAP 1 "" "stacktap )" STACKTAP_VERSION R"("
@@ -36,14 +31,16 @@ and reports where the time, the memory or the waiting goes. Without a command, i
 .SH COMMANDS
 )";
   for (const CommandInfo& command : all_commands()) {
-    page += fmt::format(".TP\n\\fB{}\\fR [OPTIONS] {}\n{}.\n.br\n\\fI{}\\fR\n", command.name,
-                        roff(usage_of(command.operands)), roff(command.summary), roff(command.example));
+    page +=
+        fmt::format(".TP\n\\fB{}\\fR [OPTIONS] {}\n{}.\n", command.name, roff(command.usage()), roff(command.summary));
+    for (std::string_view examples = command.examples; !examples.empty();)
+      page += fmt::format(".br\n\\fI{}\\fR\n", roff(take_item(examples, '\n')));
   }
-  page += ".SH OPTIONS\n\\fBstacktap\\fR COMMAND \\-\\-help lists those that a command takes.\n";
+  page += ".SH OPTIONS\n\\fBstacktap\\fR COMMAND \\-\\-help\\-all lists those that a command takes.\n";
   for (const OptionInfo& option : all_options()) {
-    page += fmt::format(".TP\n\\fB{}\\-\\-{}\\fR {}\n\\&{}.\n",
+    page += fmt::format(".TP\n\\fB{}\\-\\-{}\\fR{}\n\\&{}.\n",
                         option.letter != 0 ? fmt::format("\\-{}, ", option.letter) : "", roff(option.name),
-                        option.value_name, roff(option.help));
+                        value_usage(option), roff(option.help));
   }
   return page + R"(.SH ENVIRONMENT
 .TP
@@ -76,16 +73,17 @@ std::string bash_completion() {
   std::string commands;
   for (const CommandInfo& command : all_commands()) {
     names += fmt::format(" {}", command.name);
-    std::string options = "--help";
+    std::string options = "--help --help-all";
     for (const OptionInfo& option : all_options())
       options += command.takes(option) ? fmt::format(" --{}", option.name) : "";
-    const bool takes_target = usage_of(command.operands).find("PID") != std::string_view::npos;
-    const char* operands = takes_target ? "processes" : command.operands == Operands::command ? "programs" : "files";
+    const char* operands = command.takes_target()                  ? "processes"
+                           : command.operands == Operands::command ? "programs"
+                                                                   : "files";
     commands += fmt::format("    {}) options='{}' operands={} ;;\n", command.name, options, operands);
   }
   std::string values;
   for (const OptionInfo& option : all_options()) {
-    if (option.value_name.empty()) continue;
+    if (!option.needs_value()) continue;
     const std::string action =
         names_a_file(option) ? "compopt -o default"
                              : fmt::format(R"(mapfile -t COMPREPLY < <(compgen -W '{}' -- "$2"))", choices_of(option));
@@ -128,14 +126,12 @@ std::string zsh_completion() {
     for (const OptionInfo& option : all_options()) {
       if (!command.takes(option)) continue;
       const std::string action = names_a_file(option) ? "_files" : "(" + choices_of(option) + ")";
-      const std::string rest =
-          fmt::format("[{}]{}", zsh(option.help),
-                      option.value_name.empty() ? "" : fmt::format(":{}:{}", option.value_name, action));
+      const std::string rest = fmt::format(
+          "[{}]{}", zsh(option.help), option.needs_value() ? fmt::format(":{}:{}", option.value_name, action) : "");
       cases += fmt::format(" \\\n    \"--{}{}\"", option.name, rest);
       if (option.letter != 0) cases += fmt::format(" \"-{}{}\"", option.letter, rest);
     }
-    const bool takes_target = usage_of(command.operands).find("PID") != std::string_view::npos;
-    cases += fmt::format(" \\\n    '{}' ;;\n", takes_target                            ? ":process:_process_names -a"
+    cases += fmt::format(" \\\n    '{}' ;;\n", command.takes_target()                  ? ":process:_process_names -a"
                                                : command.operands == Operands::command ? "*::command:_normal"
                                                                                        : "*:file:_files");
   }

@@ -1,8 +1,6 @@
 // What to sample: the options that the agent needs, and their parsers. Nothing here allocates or throws.
 #pragma once
 
-#include <linux/perf_event.h>
-
 #include <algorithm>
 #include <array>
 #include <csignal>
@@ -11,58 +9,10 @@
 #include <span>
 #include <string_view>
 
+#include "core/options/events.h"
+#include "core/options/values.h"
+
 namespace stacktap {
-
-/// An index into `kEvents`. The counters follow these four.
-enum class Event : std::uint8_t { cpu, wall, alloc, lock };
-enum class Unit : std::uint8_t { nanoseconds, bytes, count };
-
-struct Counter {
-  std::uint32_t type = PERF_TYPE_MAX;
-  std::uint64_t config = 0;
-  bool in_kernel = false;  ///< It happens only there, so it takes privileges, and no signal may mark it.
-};
-
-struct EventInfo {
-  std::string_view name;
-  std::string_view meaning;
-  Unit unit;
-  std::uint64_t default_interval;
-  std::uint64_t least_interval;
-  Counter counter{};
-
-  [[nodiscard]] constexpr bool is_counter() const noexcept { return counter.type != PERF_TYPE_MAX; }
-};
-
-constexpr EventInfo software_counter(std::string_view name, std::string_view meaning, std::uint64_t config,
-                                     std::uint64_t interval, bool in_kernel = false) {
-  return {name, meaning, Unit::count, interval, 1, {PERF_TYPE_SOFTWARE, config, in_kernel}};
-}
-constexpr EventInfo hardware_counter(std::string_view name, std::string_view meaning, std::uint64_t config,
-                                     std::uint64_t interval) {
-  return {name, meaning, Unit::count, interval, interval / 100, {PERF_TYPE_HARDWARE, config}};
-}
-
-/// The intervals of counters are primes, which no loop's count of events divides.
-inline constexpr std::array kEvents{
-    EventInfo{"cpu", "time on a CPU, the kernel's included", Unit::nanoseconds, 4'000'000, 50'000},
-    EventInfo{"wall", "time of every thread, running or not", Unit::nanoseconds, 10'000'000, 100'000},
-    EventInfo{"alloc", "bytes from malloc, new and mmap", Unit::bytes, 524'288, 1},
-    EventInfo{"lock", "time blocked on mutexes, rwlocks and semaphores", Unit::nanoseconds, 1'000'000, 1},
-    software_counter("page-faults", "page faults", PERF_COUNT_SW_PAGE_FAULTS, 97),
-    software_counter("minor-faults", "page faults that needed no disk", PERF_COUNT_SW_PAGE_FAULTS_MIN, 97),
-    software_counter("major-faults", "page faults that waited for a disk", PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1),
-    software_counter("context-switches", "times that a thread left a CPU", PERF_COUNT_SW_CONTEXT_SWITCHES, 13, true),
-    software_counter("cpu-migrations", "times that a thread changed CPUs", PERF_COUNT_SW_CPU_MIGRATIONS, 1, true),
-    hardware_counter("cycles", "CPU cycles", PERF_COUNT_HW_CPU_CYCLES, 10'000'019),
-    hardware_counter("instructions", "instructions", PERF_COUNT_HW_INSTRUCTIONS, 10'000'019),
-    hardware_counter("cache-references", "accesses to the last-level cache", PERF_COUNT_HW_CACHE_REFERENCES, 100'003),
-    hardware_counter("cache-misses", "misses in the last-level cache", PERF_COUNT_HW_CACHE_MISSES, 100'003),
-    hardware_counter("branches", "branch instructions", PERF_COUNT_HW_BRANCH_INSTRUCTIONS, 2'000'003),
-    hardware_counter("branch-misses", "mispredicted branches", PERF_COUNT_HW_BRANCH_MISSES, 100'003),
-};
-
-[[nodiscard]] constexpr std::size_t index_of(Event event) noexcept { return static_cast<std::size_t>(event); }
 
 /// Where sampling moves when the program uses the first choice itself. Linux never sends it, and unlike a real-time
 /// signal it does not queue: a perf event that overflowed the queue would raise a fatal SIGIO.
@@ -71,8 +21,6 @@ inline constexpr int kSpareSignal = SIGSTKFLT;
 /// The first signal to a thread that was running before the agent came. Its handler runs on the thread's own stack,
 /// because the thread's alternate stack may be too small, and it gives the thread the agent's.
 inline constexpr int kGreetingSignal = 59;
-
-[[nodiscard]] constexpr const EventInfo& info_of(Event event) noexcept { return kEvents[index_of(event)]; }
 
 inline constexpr std::size_t kMostEventsAtOnce = 6;
 inline constexpr std::uint32_t kDefaultFrames = 1U << 20U;
@@ -103,6 +51,7 @@ struct Plan {
 struct PlanText {
   std::string_view event;
   std::string_view interval;
+  std::string_view frequency;
   std::string_view frames;
   std::string_view signal;
   bool no_children = false;
@@ -118,67 +67,11 @@ enum class PlanError : std::uint8_t {
   live,
   interval,
   interval_too_small,
+  frequency,
+  frequency_unused,
   frames,
   signal
 };
-
-/// Removes the text up to the first `separator`, and the separator, from `list`; returns that text.
-constexpr std::string_view take_item(std::string_view& list, char separator) noexcept {
-  const std::string_view item(list.data(), std::min(list.find(separator), list.size()));
-  list.remove_prefix(std::min(item.size() + 1, list.size()));
-  return item;
-}
-
-struct Suffix {
-  std::string_view text;
-  std::uint64_t factor;
-};
-
-/// A decimal number, perhaps with a fraction, times the factor of its suffix; nullopt for anything else.
-[[nodiscard]] constexpr std::optional<std::uint64_t> parse_scaled(std::string_view text,
-                                                                  std::span<const Suffix> suffixes) noexcept {
-  constexpr std::uint64_t kLargest = 1'000'000'000'000'000'000;
-  std::uint64_t digits = 0;
-  std::uint64_t divisor = 1;
-  bool in_fraction = false;
-  bool any_digit = false;
-  for (; !text.empty(); text.remove_prefix(1)) {
-    if (text.front() == '.' && !in_fraction) {
-      in_fraction = true;
-      continue;
-    }
-    if (text.front() < '0' || text.front() > '9') break;
-    if (digits >= kLargest || divisor >= kLargest) return std::nullopt;
-    digits = digits * 10 + static_cast<std::uint64_t>(text.front() - '0');
-    divisor *= in_fraction ? 10 : 1;
-    any_digit = true;
-  }
-  const auto suffix = std::ranges::find(suffixes, text, &Suffix::text);
-  if (!any_digit || suffix == suffixes.end()) return std::nullopt;
-  const __uint128_t value = __uint128_t{digits} * suffix->factor / divisor;
-  return value <= kLargest ? std::optional(static_cast<std::uint64_t>(value)) : std::nullopt;
-}
-
-/// Nanoseconds. A bare number counts in units of `bare` nanoseconds.
-[[nodiscard]] constexpr std::optional<std::uint64_t> parse_time(std::string_view text, std::uint64_t bare) noexcept {
-  constexpr std::uint64_t kSecond = 1'000'000'000;
-  const std::array<Suffix, 7> suffixes{{{"", bare},
-                                        {"ns", 1},
-                                        {"us", 1000},
-                                        {"ms", 1'000'000},
-                                        {"s", kSecond},
-                                        {"m", 60 * kSecond},
-                                        {"h", 3600 * kSecond}}};
-  return parse_scaled(text, suffixes);
-}
-
-/// `512`, `512k`, `2M`: the suffixes are powers of `kilo`.
-[[nodiscard]] constexpr std::optional<std::uint64_t> parse_size(std::string_view text, std::uint64_t kilo) noexcept {
-  const std::uint64_t mega = kilo * kilo;
-  const std::array<Suffix, 7> suffixes{
-      {{"", 1}, {"k", kilo}, {"K", kilo}, {"m", mega}, {"M", mega}, {"g", mega * kilo}, {"G", mega * kilo}}};
-  return parse_scaled(text, suffixes);
-}
 
 [[nodiscard]] constexpr std::optional<std::uint64_t> parse_interval(std::string_view text, Unit unit) noexcept {
   if (unit == Unit::nanoseconds) return parse_time(text, 1);
@@ -205,18 +98,6 @@ struct Suffix {
   return static_cast<std::int32_t>(number);
 }
 
-/// By perf's names, its short ones too.
-[[nodiscard]] constexpr std::optional<Event> find_event(std::string_view name) noexcept {
-  constexpr std::array<std::array<std::string_view, 2>, 5> kAliases{{{"faults", "page-faults"},
-                                                                     {"cs", "context-switches"},
-                                                                     {"migrations", "cpu-migrations"},
-                                                                     {"cpu-cycles", "cycles"},
-                                                                     {"branch-instructions", "branches"}}};
-  for (const auto& [alias, meant] : kAliases) name = name == alias ? meant : name;
-  const auto* found = std::ranges::find(kEvents, name, &EventInfo::name);
-  return found == kEvents.end() ? std::nullopt : std::optional(static_cast<Event>(found - kEvents.begin()));
-}
-
 [[nodiscard]] constexpr PlanError parse_events(std::string_view list, Plan& plan) noexcept {
   do {
     const auto event = find_event(take_item(list, ','));
@@ -230,8 +111,10 @@ struct Suffix {
 }
 
 /// Each interval goes to the first event that has none yet and in whose unit it can be read.
-[[nodiscard]] constexpr PlanError parse_intervals(std::string_view list, Plan& plan) noexcept {
+[[nodiscard]] constexpr PlanError parse_intervals(const PlanText& text, Plan& plan) noexcept {
   std::array<bool, kEvents.size()> given{};
+  given[index_of(Event::cpu)] = given[index_of(Event::wall)] = !text.frequency.empty();
+  std::string_view list = text.interval;
   while (!list.empty()) {
     const std::string_view item = take_item(list, ',');
     const auto events = plan.events();
@@ -246,13 +129,30 @@ struct Suffix {
   return PlanError::none;
 }
 
+/// A frequency is the interval of `cpu` and `wall`, said another way.
+[[nodiscard]] constexpr PlanError parse_frequency(std::string_view text, Plan& plan) noexcept {
+  constexpr std::array<Suffix, 4> kInMillihertz{{{"", 1000}, {"Hz", 1000}, {"k", 1'000'000}, {"kHz", 1'000'000}}};
+  if (text.empty()) return PlanError::none;
+  if (!plan.records(Event::cpu) && !plan.records(Event::wall)) return PlanError::frequency_unused;
+  const std::uint64_t millihertz = parse_scaled(text, kInMillihertz).value_or(0);
+  if (millihertz == 0) return PlanError::frequency;
+  const std::uint64_t interval = 1'000'000'000'000 / millihertz;
+  for (const Event event : {Event::cpu, Event::wall}) {
+    if (!plan.records(event)) continue;
+    if (interval < info_of(event).least_interval) return PlanError::frequency;
+    plan.intervals[index_of(event)] = interval;
+  }
+  return PlanError::none;
+}
+
 [[nodiscard]] constexpr PlanError parse_plan(const PlanText& text, Plan& plan) noexcept {
   plan = {};
   const std::string_view by_default = text.live ? "alloc" : "cpu";
   if (const PlanError error = parse_events(text.event.empty() ? by_default : text.event, plan);
       error != PlanError::none)
     return error;
-  if (const PlanError error = parse_intervals(text.interval, plan); error != PlanError::none) return error;
+  if (const PlanError error = parse_frequency(text.frequency, plan); error != PlanError::none) return error;
+  if (const PlanError error = parse_intervals(text, plan); error != PlanError::none) return error;
   if (plan.records(Event::wall) && !plan.records(Event::cpu)) {
     plan.intervals[index_of(Event::cpu)] = std::min(plan.interval(Event::wall), info_of(Event::cpu).default_interval);
   }
@@ -273,31 +173,6 @@ struct Suffix {
   plan.has_periods = text.has_periods;
   plan.starts_paused = text.starts_paused;
   return PlanError::none;
-}
-
-/// Picks the sampling options out of the value of `STACKTAP`, and passes over the rest.
-[[nodiscard]] constexpr PlanText plan_text_of(std::string_view settings) noexcept {
-  PlanText text;
-  std::string_view* list = nullptr;  // The option that a bare event or interval continues.
-  while (!settings.empty()) {
-    const std::string_view item = take_item(settings, ',');
-    const bool is_interval = !item.empty() && (item.front() == '.' || (item.front() >= '0' && item.front() <= '9'));
-    if ((list == &text.event && find_event(item)) || (list == &text.interval && is_interval)) {
-      *list = {list->begin(), item.end()};
-      continue;
-    }
-    std::string_view value = item;
-    const std::string_view key = take_item(value, '=');
-    list = key == "event" ? &text.event : key == "interval" ? &text.interval : nullptr;
-    if (list != nullptr) *list = value;
-    if (key == "frames") text.frames = value;
-    if (key == "signal") text.signal = value;
-    if (key == "no-children") text.no_children = true;
-    if (key == "loop" || key == "trigger" || key == "delay") text.has_periods = true;
-    if (key == "delay") text.starts_paused = true;
-    if (key == "live") text.live = value != "false" && value != "0";
-  }
-  return text;
 }
 
 }  // namespace stacktap

@@ -6,6 +6,7 @@
 
 #include "record/system/errors.h"
 #include "record/system/procfs.h"
+#include "report/text/suggestion.h"
 
 namespace stacktap {
 namespace {
@@ -19,13 +20,28 @@ bool is_named(pid_t pid, const std::string& name) {
   return program == name || base_name(program) == name;
 }
 
-pid_t find_by_name(const std::string& name) {
+std::vector<pid_t> processes_named(const std::string& name) {
   std::vector<pid_t> named = proc::all_processes();
   std::erase_if(named,
                 [&](pid_t pid) { return pid == getpid() || !is_named(pid, name) || proc::living_thread(pid) == 0; });
+  return named;
+}
+
+[[noreturn]] void refuse_name(const std::string& name) {
+  std::vector<std::string> names;
+  for (const pid_t pid : proc::all_processes()) {
+    const bool is_kernel_thread = proc::arguments_of(pid).empty();
+    if (pid != getpid() && !is_kernel_thread) names.push_back(proc::name_of(pid));
+  }
+  fail("no process is named '{}'.{} Give a PID, or launch it with: stacktap run -- {}", name,
+       report::did_you_mean(name, names), name);
+}
+
+pid_t find_by_name(const std::string& name) {
+  const std::vector<pid_t> named = processes_named(name);
   std::vector<pid_t> eldest = named;
   std::erase_if(eldest, [&](pid_t pid) { return std::ranges::count(named, proc::Status(pid).number("PPid")) != 0; });
-  if (eldest.empty()) fail("no process is named '{}'. Give a PID, or launch it with: stacktap run -- {}", name, name);
+  if (eldest.empty()) refuse_name(name);
   if (eldest.size() == 1) return eldest.front();
 
   std::string candidates;
@@ -34,6 +50,8 @@ pid_t find_by_name(const std::string& name) {
 }
 
 }  // namespace
+
+bool any_process_is_named(const std::string& name) { return !processes_named(name).empty(); }
 
 pid_t find_target(const std::string& target) {
   if (target.empty()) wrong_call("the target is empty. Give a PID or a process name");

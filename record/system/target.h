@@ -12,6 +12,8 @@ namespace stacktap {
 /// if there is none, this throws with the candidates.
 [[nodiscard]] pid_t find_target(const std::string& target);
 
+[[nodiscard]] bool any_process_is_named(const std::string& name);
+
 [[nodiscard]] inline bool is_name(const std::string& target) {
   return target.find_first_not_of("0123456789") != std::string::npos;
 }

@@ -3,7 +3,7 @@
 #include <thread>
 #include <vector>
 
-#include "core/options/plan.h"
+#include "core/options/settings.h"
 #include "core/protocol/preload_environment.h"
 #include "core/protocol/protocol.h"
 #include "core/protocol/seccomp.h"
