@@ -10,7 +10,7 @@ namespace {
 
 constexpr unsigned kEverything = kSampling | kScheduling | kAttaching | kReporting;
 constexpr std::string_view kCommonToRecord = "duration,event,freq,file,output,mine,threads,focus";
-constexpr std::string_view kCommonToReport = "file,output,event,mine,sort,threads,lines,focus,from,to";
+constexpr std::string_view kCommonToReport = "file,output,event,mine,threads,lines,focus,from";
 
 constexpr std::array kCommands{
     CommandInfo{"collect", "Attach, profile for -d (default 60 s) or until Ctrl-C, and report", Operands::targets,

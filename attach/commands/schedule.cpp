@@ -98,8 +98,8 @@ void Schedule::end_period() {
 void Schedule::save_last_seconds(const report::Profile& current, const std::string& cause) {
   report::Profile profile = recent_.with(current);
   if (profile.run.duration > kBeforeSpike + kAfterSpike) {
-    report::narrow(profile,
-                   {.output = "recording", .from = fmt::format("-{}s", (kBeforeSpike + kAfterSpike) / kSecond)});
+    report::narrow(profile, {.output = "recording",
+                             .time = {.from = fmt::format("-{}s", (kBeforeSpike + kAfterSpike) / kSecond)}});
   }
   profile.run.notes.push_back(fmt::format("Saved because {}.", cause));
   write(*spike_files_, std::move(profile), cause);

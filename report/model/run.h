@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "report/files/credentials.h"
 #include "report/model/activity.h"
 
 namespace stacktap::report {
@@ -86,6 +87,8 @@ struct Run {
   /// Where threads of a process that hardly ran were seen waiting, with the labels that `wall` has. `samples` says how
   /// often; `event` and `weight` are unused.
   std::vector<Total> waits;
+  /// The files that the profile names are opened with no more than these rights. Empty if unknown.
+  std::optional<Credentials> target_user;
 };
 
 }  // namespace stacktap::report

@@ -33,6 +33,7 @@ class RecordingReader : PprofReader {
     read_each(Field::label_set, &RecordingReader::read_label_set);
     read_each(Field::sample, &RecordingReader::read_sample);
     read_each(Field::wait, &RecordingReader::read_wait);
+    read_each(Field::target_user, &RecordingReader::read_target_user);
     read_timeline(Message<schema::Timeline>(root_.bytes(Field::timeline)));
     decode_activity(root_.bytes(Field::activity), run_);
     return std::move(*this).finish();
@@ -76,6 +77,14 @@ class RecordingReader : PprofReader {
         {.process = optional_id(message.number(schema::Thread::process_id), run_.processes.size(), "process"),
          .tid = static_cast<std::int32_t>(message.number(schema::Thread::tid)),
          .name = copy(message.bytes(schema::Thread::name))});
+  }
+
+  void read_target_user(Message<schema::User> message) {
+    Credentials& user = run_.target_user.emplace();
+    user.user = static_cast<std::uint32_t>(message.number(schema::User::uid));
+    user.group = static_cast<std::uint32_t>(message.number(schema::User::gid));
+    message.each_number(schema::User::group,
+                        [&](std::uint64_t group) { add(user.groups, static_cast<std::uint32_t>(group)); });
   }
 
   void read_label_set(Message<schema::LabelSet> message) {

@@ -34,6 +34,7 @@ enum class Profile : std::uint32_t {
   note = 1007,
   activity = 1008,
   wait = 1009,
+  target_user = 1010,
 };
 
 enum class ValueType : std::uint32_t { type = 1, unit = 2 };
@@ -78,6 +79,7 @@ enum class Event : std::uint32_t { name = 1, unit = 2, interval = 3, source = 4,
 enum class Loss : std::uint32_t { reason = 1, advice = 2, samples = 3 };
 enum class Process : std::uint32_t { pid = 1, name = 2 };
 enum class Thread : std::uint32_t { process_id = 1, tid = 2, name = 3 };
+enum class User : std::uint32_t { uid = 1, gid = 2, group = 3 };
 enum class LabelSet : std::uint32_t { key = 1, value = 2 };
 enum class Timeline : std::uint32_t { time_step = 1, sample = 2, weight_excess = 3, cpu_id = 4 };
 

@@ -69,6 +69,12 @@ class RecordingWriter : PprofWriter {
       message.add_int32(schema::Thread::tid, thread.tid);
       message.add_string(schema::Thread::name, thread.name);
     }
+    if (const auto& user = run_.target_user) {
+      Message<schema::User> message(root_, Field::target_user);
+      message.add_uint32(schema::User::uid, user->user);
+      message.add_uint32(schema::User::gid, user->group);
+      message.add_packed_uint32(schema::User::group, user->groups.begin(), user->groups.end());
+    }
   }
 
   void write_label_sets() {
