@@ -7,7 +7,7 @@ seeds=()
 for file in "${@:2}"; do seeds+=("$(realpath -e "$file")"); done
 cd "$(dirname "$(readlink -f "$0")")/.."
 
-scripts/install-packages.sh build test fuzz
+scripts/install-packages.sh build test libclang-rt-dev
 CC=clang CXX=clang++ cmake -S . -B build-fuzz -G Ninja --log-level=WARNING -DSTACKTAP_BUILD_TESTS=ON \
   -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG='-O1 -gline-tables-only' -DSTACKTAP_SANITIZER=fuzzer-no-link,address,undefined
 cmake --build build-fuzz --parallel "$(nproc)" --target fuzz_readers

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
+# Usage: quickstart.sh [CMAKE OPTION...]
 # Installs the build's packages, builds stacktap in build/, and profiles a small program.
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
 
 scripts/install-packages.sh build
-CMAKE_GENERATOR=Ninja cmake -S . -B build --log-level=WARNING
+CMAKE_GENERATOR=Ninja cmake -S . -B build --log-level=WARNING "$@"
 cmake --build build --parallel "$(nproc)" --target stacktap demo
 
 cd build

@@ -10,13 +10,7 @@ if (($# > 0)) && [[ $1 != -* ]]; then
   shift
 fi
 
-lists=()
-for file in scripts/packages/*.txt; do
-  list=$(basename "$file" .txt)
-  [[ $list == bench || $list == fuzz || $list == lint ]] || lists+=("$list")
-done
-scripts/install-packages.sh "${lists[@]}"
-
+scripts/install-packages.sh build test
 CMAKE_GENERATOR=Ninja cmake --preset "$preset" --log-level=WARNING
 cmake --build --preset "$preset" --parallel "$(nproc)"
 ctest --preset "$preset" --parallel "$(nproc)" "$@"
