@@ -11,7 +11,11 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 option(STACKTAP_BUILD_TESTS "Build the tests and the benchmark" OFF)
 option(STACKTAP_WERROR "Make warnings in the product's source errors" OFF)
+set(STACKTAP_SYSROOT "" CACHE PATH "The old glibc that scripts/release.sh links the helper against")
 set(STACKTAP_SANITIZER "" CACHE STRING "Value of -fsanitize= for the helper and the unit tests")
+
+include(cmake/libraries.cmake)
+include(cmake/layers.cmake)
 
 # The build tree has the installed layout, because the helper and the agent find each other by relative path.
 set(STACKTAP_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
@@ -34,19 +38,13 @@ if(STACKTAP_SANITIZER)
   target_link_options(stacktap_sanitized INTERFACE -fsanitize=${STACKTAP_SANITIZER})
 endif()
 
-# Compiles each folder of a target as one unit. Most of a file's time, in the compiler and in clang-tidy, goes to library
-# headers, so this is several times faster. The price: private names must differ within a folder.
-function(stacktap_compile_by_folder target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  get_target_property(sources ${target} SOURCES)
-  foreach(source IN LISTS sources)
-    cmake_path(ABSOLUTE_PATH source NORMALIZE)
-    cmake_path(GET source PARENT_PATH folder)
-    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
-    string(MAKE_C_IDENTIFIER ${folder} group)
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
-  endforeach()
-endfunction()
+# Link PRIVATE into code that runs in the target, which may have another libstdc++, or none. It is optimised in every
+# build type, because stack use and tail calls are part of its contract. Vectorising would put the walk's registers into
+# its longest dependency chain.
+add_library(stacktap_freestanding INTERFACE)
+target_compile_options(stacktap_freestanding INTERFACE
+  -O2 -g -fno-tree-vectorize -fno-stack-protector -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS -ffunction-sections -fdata-sections
+  $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions -fno-rtti -fno-threadsafe-statics>)
 
 add_subdirectory(core)
 add_subdirectory(agent)

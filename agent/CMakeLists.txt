@@ -1,12 +1,11 @@
-# All that the signal handler can reach. The assembly in core/ replaces memcpy, so the helper does not get it.
-file(GLOB_RECURSE sample_sources CONFIGURE_DEPENDS sample/*.cpp sample/*.S ${PROJECT_SOURCE_DIR}/core/*.S)
-stacktap_agent_part(stacktap_sample OBJECT ${sample_sources})
+stacktap_add_layers(stacktap_agent_layer)
+file(GLOB_RECURSE core_assembly CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/*.S)
+target_sources(stacktap_agent_sample_objects PRIVATE ${core_assembly})
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.S)
-list(REMOVE_ITEM sources ${sample_sources})
-stacktap_agent_part(stacktap_agent SHARED ${sources})
-target_link_libraries(stacktap_agent PRIVATE stacktap_sample stacktap_unwind)
-set_target_properties(stacktap_agent PROPERTIES OUTPUT_NAME stacktap LIBRARY_OUTPUT_DIRECTORY ${STACKTAP_LIB_DIR})
+add_library(stacktap_agent SHARED ${PROJECT_SOURCE_DIR}/include/stacktap/stacktap.h)
+target_link_libraries(stacktap_agent PUBLIC stacktap_shared PRIVATE stacktap_agent_api stacktap_agent_hooks)
+set_target_properties(stacktap_agent PROPERTIES LINKER_LANGUAGE CXX OUTPUT_NAME stacktap
+                                                LIBRARY_OUTPUT_DIRECTORY ${STACKTAP_LIB_DIR})
 target_link_options(stacktap_agent PRIVATE
   -static-libgcc LINKER:--as-needed,--no-undefined,--exclude-libs=ALL,--gc-sections
   LINKER:-z,now,-z,relro,-z,nodelete,-z,noexecstack,-z,start-stop-visibility=hidden)

@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # Usage: lint.sh [FILE...]
-# Checks C and C++ with clang-format and clang-tidy, and scripts with shellcheck, and the page's types with tsc: the given
-# files, or all of them.
+# Checks the layers, C and C++ with clang-format and clang-tidy, scripts with shellcheck, and the page's types with tsc:
+# the given files, or all of them.
 # It reads the compile commands that scripts/test.sh leaves in build/.
 set -euo pipefail
 files=()
 for file in "$@"; do files+=("$(realpath -e "$file")"); done
 cd "$(dirname "$(readlink -f "$0")")/.."
 
-scripts/install-packages.sh lint page
+scripts/install-packages.sh lint
 if ! grep -qs 'tests/main.cpp' build/compile_commands.json; then
   echo "build/ is not configured with the tests. Run scripts/test.sh first." >&2
   exit 1
@@ -30,6 +30,7 @@ units_of() {
 }
 
 status=0
+scripts/check-layers.sh || status=1
 matching '\.(c|cpp|h|hpp)$' | on_each clang-format --dry-run --Werror || status=1
 matching '\.sh$|/\.ci/run$' | on_each shellcheck || status=1
 [[ -z $(matching '/report/page/(web/|tsconfig)') ]] || tsc --project report/page || status=1

@@ -1,9 +1,15 @@
-find_package(Catch2 2.13 REQUIRED)
 include(Catch)
 
-add_library(test_main OBJECT main.cpp)
-target_link_libraries(test_main PUBLIC Catch2::Catch2 stacktap_shared stacktap_sanitized)
-target_compile_options(test_main PRIVATE -O0)
+# The tests are written for Catch2 2. Version 3 has a `main` of its own, and gets the old header from support/catch3.
+if(Catch2_VERSION VERSION_LESS 3)
+  add_library(test_main OBJECT main.cpp)
+  target_link_libraries(test_main INTERFACE stacktap_shared stacktap_sanitized PUBLIC Catch2::Catch2)
+  target_compile_options(test_main PRIVATE -O0)
+else()
+  include_directories(SYSTEM support/catch3)
+  add_library(test_main INTERFACE)
+  target_link_libraries(test_main INTERFACE stacktap_shared stacktap_sanitized Catch2::Catch2WithMain)
+endif()
 
 # stacktap_test(NAME LABEL label SOURCES ... LIBRARIES ...): a Catch2 program whose cases are CTest tests.
 add_custom_target(unit_tests)
@@ -21,7 +27,6 @@ endfunction()
 
 # stacktap_target(NAME [SHARED|MODULE] source...): a program or library for tests to profile, built as Debian's are.
 # Tests find it with `target("NAME")`.
-find_package(Threads REQUIRED)
 add_custom_target(test_targets)
 function(stacktap_target name)
   if(ARGV1 MATCHES "^(SHARED|MODULE)$")
@@ -38,7 +43,6 @@ endfunction()
 stacktap_target(spin targets/spin.cpp)
 
 # For tests that run the product.
-find_package(nlohmann_json REQUIRED)
 add_library(test_support STATIC support/process.cpp support/product.cpp)
 target_link_libraries(test_support PUBLIC stacktap_shared PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(test_support PRIVATE STACKTAP_BUILD_DIR="${PROJECT_BINARY_DIR}")

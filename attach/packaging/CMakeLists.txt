@@ -1,6 +1,6 @@
 # The man page and the completions come from the helper's own tables.
 add_executable(describe describe.cpp)
-target_link_libraries(describe PRIVATE stacktap_attach stacktap_warnings)
+target_link_libraries(describe PRIVATE stacktap_attach_packaging stacktap_warnings)
 add_custom_command(OUTPUT stacktap.1 stacktap.1.gz stacktap.bash _stacktap DEPENDS describe
                    COMMAND describe stacktap.1 stacktap.bash _stacktap COMMAND gzip -9nkf stacktap.1)
 add_custom_target(described ALL DEPENDS stacktap.1.gz stacktap.bash _stacktap)
@@ -30,8 +30,21 @@ set(CPACK_PACKAGE_FILE_NAME stacktap-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PRO
 set(CPACK_STRIP_FILES bin/stacktap bin/stacktap-serve)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdebuginfod1, ncurses-base")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/triggers)
 set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_SOURCE_DIR}/bundle_libraries.cmake)
+
+# The helper loads Capstone and libdebuginfod by name, so no tool can see that it needs them.
+file(REAL_PATH ${CAPSTONE_LIBRARY} capstone_file)
+string(REGEX MATCH "\\.so\\.([0-9]+)" suffix ${capstone_file})
+set(capstone_major ${CMAKE_MATCH_1})
+cmake_path(REPLACE_FILENAME capstone_file libcapstone.so.${capstone_major} OUTPUT_VARIABLE CPACK_STACKTAP_CAPSTONE)
+if(STACKTAP_SYSROOT)
+  include(old_glibc.cmake)
+  set(CPACK_STACKTAP_BUNDLED_IN DEB TGZ)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.28), libdebuginfod1")
+else()
+  set(CPACK_STACKTAP_BUNDLED_IN TGZ)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcapstone${capstone_major}, libdebuginfod1")
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+endif()
 include(CPack)

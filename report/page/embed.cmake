@@ -5,4 +5,4 @@ add_custom_command(OUTPUT ${page_template}
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=${page_template} -P ${CMAKE_CURRENT_LIST_DIR}/join.cmake
   DEPENDS ${page_files} ${CMAKE_CURRENT_LIST_DIR}/join.cmake
   COMMENT "Joining the page's files" VERBATIM)
-target_sources(stacktap_report PRIVATE ${page_template})
+target_sources(stacktap_report_page PRIVATE ${page_template})

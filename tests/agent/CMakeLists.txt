@@ -5,7 +5,7 @@ target_compile_definitions(built_agent_tests PRIVATE LISTS_DIR="${CMAKE_CURRENT_
 
 # The agent's own objects, in a program that walks its stack after every instruction.
 add_executable(single_step single_step.cpp stepped_workloads.cpp)
-target_link_libraries(single_step PRIVATE stacktap_sample stacktap_unwind Threads::Threads)
+target_link_libraries(single_step PRIVATE stacktap_agent_sample Threads::Threads)
 target_compile_options(single_step PRIVATE -O2 -fomit-frame-pointer)
 target_link_options(single_step PRIVATE LINKER:-z,lazy,--gc-sections)
 foreach(workload calls lazy_binding vdso libc variable_frames unusual_cfi other_stacks signals longjmp thread fiber)

@@ -2,7 +2,7 @@
 foreach(probe events gaps labels memory signals start stops walk)
   stacktap_target(bench_${probe} probes/${probe}.cpp)
 endforeach()
-target_link_libraries(bench_walk PRIVATE stacktap_sample stacktap_unwind)
+target_link_libraries(bench_walk PRIVATE stacktap_agent_sample)
 target_link_libraries(bench_labels PRIVATE stacktap_agent)
 
 file(GLOB sections CONFIGURE_DEPENDS *.cpp)

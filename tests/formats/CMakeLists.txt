@@ -1,6 +1,3 @@
-find_package(nlohmann_json REQUIRED)
-find_package(rapidcheck REQUIRED)
-
 stacktap_test(format_tests LABEL unit SOURCES diff_test.cpp imports_test.cpp
   LIBRARIES profile_builder nlohmann_json::nlohmann_json rapidcheck)
 target_compile_definitions(format_tests PRIVATE SAMPLE_FILES="${CMAKE_CURRENT_SOURCE_DIR}/samples")

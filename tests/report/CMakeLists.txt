@@ -1,7 +1,3 @@
-find_package(nlohmann_json 3.11 REQUIRED)
-find_package(rapidcheck REQUIRED)
-find_package(ZLIB REQUIRED)
-
 # The same library twice: with its symbol table, and stripped of it.
 foreach(variant whole stripped)
   add_library(report_subject_${variant} MODULE subject.cpp)
@@ -12,7 +8,7 @@ target_link_options(report_subject_stripped PRIVATE -s)
 
 stacktap_test(report_tests LABEL unit
   SOURCES json_test.cpp recording_test.cpp symbols_test.cpp views_test.cpp
-  LIBRARIES profile_builder nlohmann_json::nlohmann_json rapidcheck ZLIB::ZLIB ${CMAKE_DL_LIBS})
+  LIBRARIES profile_builder nlohmann_json::nlohmann_json rapidcheck library::zlib ${CMAKE_DL_LIBS})
 add_dependencies(report_tests report_subject_whole report_subject_stripped)
 target_compile_definitions(report_tests PRIVATE
   WHOLE_SUBJECT="$<TARGET_FILE:report_subject_whole>"

@@ -1,3 +1,1 @@
-find_package(rapidcheck REQUIRED)
-
 stacktap_test(store_tests LABEL unit SOURCES store_test.cpp shared_formats_test.cpp LIBRARIES rapidcheck Threads::Threads)

@@ -1,5 +1,3 @@
-find_package(fmt REQUIRED)
-
 # The benchmark uses this too.
 add_library(llvm_agreement STATIC agreement.cpp)
 target_link_libraries(llvm_agreement PUBLIC test_support stacktap_report PRIVATE fmt::fmt)
