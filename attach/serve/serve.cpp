@@ -36,8 +36,8 @@ std::string bind_to(httplib::Server& server, std::string_view address) {
 
 int serve_command(const Invocation& invocation) {
   Invocation asked = invocation;
-  if (asked.report.event.empty()) asked.report.event = "cpu,alloc,lock";
-  asked.report.live = asked.plan().records(Event::alloc);
+  if (asked.report.event.empty()) asked.given.emplace_back("event", "cpu,alloc,lock");
+  if (asked.plan().records(Event::alloc)) asked.given.emplace_back("live", "");
   const Plan plan = asked.plan();
   report::validate(invocation.report);
   const SignalQueue signals = SignalQueue::of_endings();
