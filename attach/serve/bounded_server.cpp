@@ -2,126 +2,141 @@
 
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <optional>
 
 #include "record/system/clock.h"
-#include "record/system/fd.h"
 
 namespace stacktap {
 namespace {
 
+constexpr int kMostConnections = 32;
 constexpr std::uint64_t kTimeToAsk = 5 * kSecond;
-constexpr std::uint64_t kTimeToListen = 30 * kSecond;
 constexpr std::size_t kLargestRequest = std::size_t{32} * 1024;
+/// For a client to make room for more of an answer.
+constexpr std::chrono::seconds kTimeToListen{10};
 
-thread_local bool is_worker = false;
+struct Refusal {
+  std::string_view status;
+  std::string cause;
+};
 
-/// With every worker busy, the listening thread takes the connection, only to refuse it.
+void set_option(int socket, int name, int value) { setsockopt(socket, SOL_SOCKET, name, &value, sizeof value); }
+
+bool is_option_off(int socket, int name) {
+  int value = 0;
+  socklen_t size = sizeof value;
+  return getsockopt(socket, SOL_SOCKET, name, &value, &size) == 0 && value == 0;
+}
+
+/// In network order; 0 for all but an Internet socket.
+in_port_t local_port(int socket) {
+  sockaddr_in6 address{};  // IPv4 has its port in the same place.
+  socklen_t size = sizeof address;
+  getsockname(socket, reinterpret_cast<sockaddr*>(&address), &size);
+  return address.sin6_family == AF_INET || address.sin6_family == AF_INET6 ? address.sin6_port : 0;
+}
+
+/// The connection that the library has just accepted, which it does not name. Each one that is found gets
+/// SO_KEEPALIVE, so the new one is the one without. It took the lowest free descriptor, so the search is short.
+std::optional<int> take_new_connection(int listener) {
+  const in_port_t port = local_port(listener);
+  for (int fd = 0, end = getdtablesize(); port != 0 && fd < end; ++fd) {
+    if (fd == listener || !is_option_off(fd, SO_KEEPALIVE) || local_port(fd) != port) continue;
+    set_option(fd, SO_KEEPALIVE, 1);
+    return fd;
+  }
+  return std::nullopt;
+}
+
+bool becomes_readable(int socket, std::uint64_t deadline) {
+  const std::uint64_t time = now();
+  pollfd watched{socket, POLLIN};
+  const timespec span = timespec_of(deadline - time);
+  return time < deadline && ppoll(&watched, 1, &span, nullptr) == 1;
+}
+
+/// Waits until all of the request's headers have arrived, and leaves them unread.
+std::optional<Refusal> wait_for_request(int socket) {
+  const std::uint64_t deadline = now() + kTimeToAsk;
+  std::string bytes(kLargestRequest, '\0');
+  for (ssize_t arrived = 0; arrived < std::ssize(bytes);) {
+    set_option(socket, SO_RCVLOWAT, static_cast<int>(arrived) + 1);  // Else what has arrived would end each wait.
+    const bool in_time = becomes_readable(socket, deadline);
+    set_option(socket, SO_RCVLOWAT, 1);
+    if (!in_time) return Refusal{"408 Request Timeout", "a request must arrive within 5 s"};
+    const ssize_t count = recv(socket, bytes.data(), bytes.size(), MSG_PEEK | MSG_DONTWAIT);
+    if (count <= arrived) return Refusal{"400 Bad Request", "the request ends before its headers do"};
+    arrived = count;
+    if (bytes.find("\n\r\n") != std::string::npos) return std::nullopt;
+  }
+  return Refusal{"431 Request Header Fields Too Large", "a request may have 32 KB at most"};
+}
+
+void refuse_and_close(int socket, const Refusal& refusal, std::uint64_t linger) {
+  const std::string answer =
+      fmt::format("HTTP/1.1 {}\r\nContent-Type: text/plain\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{}\n",
+                  refusal.status, refusal.cause.size() + 1, refusal.cause);
+  send(socket, answer.data(), answer.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  // Closing with bytes unread would reset the connection, and the client could lose the answer.
+  shutdown(socket, SHUT_WR);
+  std::array<char, 4096> unread{};
+  const std::uint64_t end = now() + linger;
+  while (becomes_readable(socket, end) && recv(socket, unread.data(), unread.size(), MSG_DONTWAIT) > 0) {
+  }
+  close(socket);
+}
+
+/// Lets the library have a connection only once its request is there, whole and small.
 class Workers final : public httplib::TaskQueue {
  public:
-  void enqueue(std::function<void()> connection) override {
-    if (busy_ >= BoundedServer::kMostConnections) return connection();
-    ++busy_;
-    pool_.enqueue([this, connection = std::move(connection)] {
-      is_worker = true;
-      connection();
-      --busy_;
-    });
+  using Task = std::function<void()>;
+  using Accepted = decltype(std::declval<TaskQueue>().enqueue(Task()));  ///< void in 0.11, and bool in 0.18.
+
+  explicit Workers(int listener) : listener_(listener) {}
+
+  Accepted enqueue(Task answer_and_close) override {
+    const std::optional<int> socket = take_new_connection(listener_);
+    if (!socket) {
+      pool_.enqueue(std::move(answer_and_close));  // The server is stopping, so this only closes.
+    } else if (busy_ >= kMostConnections) {
+      const auto cause = fmt::format("{} connections are open already. Try again", kMostConnections);
+      refuse_and_close(*socket, {"503 Service Unavailable", cause}, 10 * kMillisecond);
+    } else {
+      ++busy_;
+      pool_.enqueue([this, fd = *socket, task = std::move(answer_and_close)] {
+        const std::optional<Refusal> refusal = wait_for_request(fd);
+        refusal ? refuse_and_close(fd, *refusal, kSecond) : task();
+        --busy_;
+      });
+    }
+    return Accepted(true);
   }
+
   void shutdown() override { pool_.shutdown(); }
 
  private:
+  int listener_;
   std::atomic<int> busy_ = 0;
-  httplib::ThreadPool pool_{BoundedServer::kMostConnections};
-};
-
-class BoundedStream final : public httplib::Stream {
- public:
-  explicit BoundedStream(int socket) : socket_(socket) {}
-
-  [[nodiscard]] bool is_readable() const override { return becomes_ready(POLLIN, read_until_); }
-  [[nodiscard]] bool is_writable() const override { return true; }
-
-  ssize_t read(char* bytes, std::size_t size) override {
-    if (received_ >= kLargestRequest)
-      return refuse("431 Request Header Fields Too Large", "a request may have 32 KB at most"), -1;
-    if (!is_readable()) return refuse("408 Request Timeout", "a request must arrive within 5 s"), -1;
-    const ssize_t count = recv(socket_, bytes, size, MSG_DONTWAIT);
-    received_ += static_cast<std::size_t>(std::max<ssize_t>(count, 0));
-    return count;
-  }
-
-  ssize_t write(const char* bytes, std::size_t size) override {
-    write_until_ = std::min(write_until_, now() + kTimeToListen);
-    for (std::string_view rest(bytes, size); !rest.empty();) {
-      const ssize_t count = !refused_ && becomes_ready(POLLOUT, write_until_)
-                                ? send(socket_, rest.data(), rest.size(), MSG_DONTWAIT | MSG_NOSIGNAL)
-                                : -1;
-      if (count < 0) return -1;
-      rest.remove_prefix(static_cast<std::size_t>(count));
-    }
-    return static_cast<ssize_t>(size);
-  }
-
-  void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  [[nodiscard]] socket_t socket() const override { return socket_; }
-
-  void refuse(std::string_view status, std::string_view cause) {
-    const std::string answer =
-        fmt::format("HTTP/1.1 {}\r\nContent-Type: text/plain\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{}\n",
-                    status, cause.size() + 1, cause);
-    write(answer.data(), answer.size());
-    refused_ = true;
-  }
-
-  /// Closing with bytes unread would reset the connection, and the client could lose the answer.
-  void let_client_finish(std::uint64_t time) const {
-    ::shutdown(socket_, SHUT_WR);
-    std::array<char, 4096> unread{};
-    const std::uint64_t end = now() + time;
-    while (becomes_ready(POLLIN, end) && recv(socket_, unread.data(), unread.size(), MSG_DONTWAIT) > 0) {
-    }
-  }
-
- private:
-  [[nodiscard]] bool becomes_ready(short event, std::uint64_t deadline) const {
-    const std::uint64_t time = now();
-    pollfd watched{socket_, event};
-    const timespec span = timespec_of(deadline - time);
-    return time < deadline && ppoll(&watched, 1, &span, nullptr) == 1;
-  }
-
-  int socket_;
-  std::uint64_t read_until_ = now() + kTimeToAsk;
-  std::uint64_t write_until_ = UINT64_MAX;
-  std::size_t received_ = 0;
-  bool refused_ = false;
+  httplib::ThreadPool pool_{kMostConnections};
 };
 
 }  // namespace
 
 BoundedServer::BoundedServer() {
-  new_task_queue = [] { return new Workers; };
+  new_task_queue = [this] { return new Workers(listener_); };
+  set_keep_alive_max_count(1);  // A second request on a connection would not be bounded.
   set_payload_max_length(0);
+  set_write_timeout(kTimeToListen);
   // The default is SO_REUSEPORT, with which a second server would share the port in silence.
-  set_socket_options([](socket_t socket) {
-    const int on = 1;
-    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  set_socket_options([this](int socket) {
+    listener_ = socket;
+    set_option(socket, SO_REUSEADDR, 1);
   });
-}
-
-bool BoundedServer::process_and_close_socket(socket_t socket) {
-  const Fd owned(socket);
-  BoundedStream stream(socket);
-  bool closed = false;
-  if (is_worker) {
-    process_request(stream, /*close_connection=*/true, closed, nullptr);
-  } else {
-    stream.refuse("503 Service Unavailable",
-                  fmt::format("{} connections are open already. Try again", kMostConnections));
-  }
-  stream.let_client_finish(is_worker ? kSecond : 10 * kMillisecond);
-  return true;
 }
 
 }  // namespace stacktap

@@ -1,5 +1,5 @@
 // An HTTP server that no client can hold up or fill: cpp-httplib bounds each read, but not a whole request, its
-// headers, or its queue of connections.
+// headers, or its queue of connections. It uses only the library's public interface, which its versions share.
 #pragma once
 
 #include <httplib.h>
@@ -8,12 +8,10 @@ namespace stacktap {
 
 class BoundedServer : public httplib::Server {
  public:
-  static constexpr int kMostConnections = 32;
-
   BoundedServer();
 
  private:
-  bool process_and_close_socket(socket_t socket) override;
+  int listener_ = -1;
 };
 
 }  // namespace stacktap
