@@ -29,6 +29,9 @@ macro(by_config name package target config)
   target_link_libraries(library::${name} INTERFACE ${target})
 endmacro()
 
+find_library(CAPSTONE_LIBRARY libcapstone.so)  # The packages bring it, or depend on it.
+require(CAPSTONE_LIBRARY libcapstone-dev)
+
 # Debian's shared libraries need its own glibc. Its archives and headers do not.
 if(STACKTAP_SYSROOT)
   set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
@@ -54,14 +57,12 @@ by_files(iberty libiberty-dev libiberty/demangle.h iberty)
 by_files(re2 libre2-dev re2/re2.h re2)
 by_files(protozero libprotozero-dev protozero/pbf_reader.hpp)
 # Statically, so that only `top` pays for loading it.
-by_files(curses libncurses-dev curses.h libncursesw.a libtinfo.a)
+by_files(curses libncurses-dev ncursesw/curses.h libncursesw.a libtinfo.a)
 # These two are loaded when they are first needed.
 by_files(capstone libcapstone-dev capstone/capstone.h)
 by_files(debuginfod libdebuginfod-dev elfutils/debuginfod.h)
 target_link_libraries(library::capstone INTERFACE ${CMAKE_DL_LIBS})
 
-find_library(CAPSTONE_LIBRARY libcapstone.so)  # The packages bring it, or depend on it.
-require(CAPSTONE_LIBRARY libcapstone-dev)
 find_library(LIBUNWIND_ARCHIVE libunwind-x86_64.a)
 require(LIBUNWIND_ARCHIVE libunwind-dev)
 

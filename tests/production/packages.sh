@@ -14,10 +14,11 @@ dpkg-deb --extract ./*.deb deb
 mkdir moved
 tar -xf ./*.tar.gz -C moved --strip-components=1
 depends=$(dpkg-deb --field ./*.deb Depends)
-for package in libc6 libdw1 libcpp-httplib; do grep -q "$package" <<<"$depends"; done
+for package in libc6 libdw1 libcpp-httplib libcapstone; do grep -q "$package" <<<"$depends"; done
 # Only glibc may come from outside the tarball.
 outside=$(ldd moved/bin/stacktap moved/bin/stacktap-serve | grep '=>' | grep -v -e "$scratch/moved" -e 'lib[cm]\.so' || true)
 [[ -z $outside ]]
+compgen -G 'moved/lib/stacktap/libcapstone.so.*' >/dev/null # It is loaded by name, so ldd does not see it.
 
 cp "$build/targets/spin" .
 ./spin 600 >/dev/null &
@@ -25,7 +26,7 @@ for prefix in "$scratch/deb/usr" "$scratch/moved"; do
   paths=$(readelf --dynamic "$prefix"/bin/stacktap* "$prefix/lib/libstacktap.so")
   [[ $paths != *"$build"* ]]
   [[ $("$prefix/bin/stacktap" --version) == 'stacktap '[0-9]* ]]
-  [[ $("$prefix/bin/stacktap" -d 0.5 -o collapsed $!) == *';main;spin_heavy '* ]]
+  [[ $("$prefix/bin/stacktap" -d 0.5 -o collapsed $!) == *';main;spin_heavy'[\ \;]* ]]
   [[ $("$prefix/bin/stacktap" serve --listen nowhere $! 2>&1) == *'is no address'* ]]
 done
 
