@@ -10,8 +10,10 @@ namespace fs = std::filesystem;
 const Scratch& installation() {
   static const Scratch copy;
   static const bool copied = [] {
-    for (const char* part : {"bin", "lib", "targets"}) {
-      fs::copy(fs::path(STACKTAP_BUILD_DIR) / part, copy / part, fs::copy_options::recursive);
+    const char* other = std::getenv("STACKTAP_UNDER_TEST");
+    const fs::path product = other != nullptr ? other : STACKTAP_BUILD_DIR;
+    for (const fs::path& part : {product / "bin", product / "lib", fs::path(STACKTAP_BUILD_DIR) / "targets"}) {
+      fs::copy(part, copy.path() / part.filename(), fs::copy_options::recursive);
     }
     for (const auto& entry : fs::recursive_directory_iterator(copy.path())) {
       fs::permissions(entry, fs::perms::others_read | fs::perms::others_exec, fs::perm_options::add);

@@ -9,7 +9,8 @@
 
 namespace stacktap::test {
 
-// Copies under /tmp, where every user can read them, whatever the build tree's permissions are.
+// Copies under /tmp, where every user can read them, whatever the build tree's permissions are. The product is
+// this build's, unless the variable STACKTAP_UNDER_TEST names a directory with another's `bin` and `lib`.
 [[nodiscard]] std::string helper();
 [[nodiscard]] std::string agent();
 /// A program or library built from tests/targets.
