@@ -3,6 +3,7 @@
 set -euo pipefail
 script=$(readlink -f "$0")
 tree=$(dirname "$(dirname "$script")")
+user_id=1000
 
 usage() {
   cat >&2 <<END
@@ -37,14 +38,18 @@ make_root() {
   for path in /etc/hosts /etc/resolv.conf /etc/ssl/certs/ca-certificates.crt /usr/local/share/ca-certificates; do
     [[ ! -e $path ]] || cp --recursive --dereference --parents --remove-destination "$path" "$root"
   done
+  useradd --root "$root" --uid "$user_id" --create-home tester
   touch "$root/.complete"
 }
 
-# All but what .gitignore names. A tree that was unpacked from an archive has no git to ask.
+# All but what .gitignore names: a tree that was unpacked from an archive has no git to ask. The copy has the tree's own
+# path, so that a compiler's cache can serve both. In a root that was kept, its builds stay.
 copy_tree() {
-  mkdir -p "$root/src"
+  mkdir -p "$root$tree"
+  find "$root$tree" -mindepth 1 -maxdepth 1 ! -name 'build*' -exec rm -rf --one-file-system {} +
   tar -C "$tree" --anchored --exclude='./build*' --exclude=./.git --no-anchored --exclude=node_modules -c . |
-    tar -C "$root/src" -x --no-same-owner
+    tar -C "$root$tree" -x --no-same-owner
+  if $as_user; then chown -R "$user_id:$user_id" "$root$tree"; fi
 }
 
 # Runs as the first process of new mount and PID namespaces, so no mount and no process outlasts it.
@@ -61,14 +66,13 @@ enter_root() {
   export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
   hash -r
   umount --lazy .
-  cd /src
+  cd "$tree"
 
   local as=() home=/root
   if $as_user; then
     scripts/install-packages.sh sudo
-    id tester &>/dev/null || useradd --create-home tester
     echo 'tester ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/tester
-    chown -R tester: .
+    chmod o+x /root  # The tree may lie there.
     as=(setpriv --reuid=tester --regid=tester --init-groups) home=/home/tester
   fi
   mapfile -t proxies < <(env | grep -iE '^(https?|no)_proxy=')
