@@ -1,4 +1,6 @@
 // From file names to one Profile.
+#include <unistd.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
@@ -6,6 +8,7 @@
 #include <memory>
 #include <system_error>
 
+#include "report/files/untrusted_file.h"
 #include "report/imports/readers.h"
 #include "report/model/merger.h"
 #include "report/outputs.h"
@@ -32,9 +35,13 @@ Profile read_profile(const std::string& path, const Warn& warn) {
     if (std::ferror(file) != 0) throw std::system_error(errno, std::generic_category());
     return size;
   };
-  return read_any_format(source, [&](const std::string& warning) {
+  Profile profile = read_any_format(source, [&](const std::string& warning) {
     if (warn) warn(title_of(path) + ": " + warning);
   });
+  // Whoever owns the file could have put any user in it.
+  if (const Credentials owner = owner_of(fileno(file)); owner.user != 0 && owner.user != geteuid())
+    profile.run.target_user = weaker_of(owner, profile.run.target_user);
+  return profile;
 }
 
 std::vector<std::string> recordings_in(const std::string& directory) {

@@ -1,7 +1,9 @@
 #include "report/files/untrusted_file.h"
 
 #include <fcntl.h>
+#include <grp.h>
 #include <linux/openat2.h>
+#include <pwd.h>
 #include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -9,6 +11,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <climits>
 
 namespace stacktap::report {
 namespace {
@@ -43,13 +47,9 @@ int reopen_if_regular(int place) {
   return fd;
 }
 
-int open_from(const std::string& directory, const std::string& path, std::uint64_t resolve) {
-  const int start = open(directory.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
-  if (start < 0) return -1;
+int find_from(int directory, const std::string& path, std::uint64_t resolve) {
   const open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = resolve | RESOLVE_NO_MAGICLINKS};
-  const auto place = static_cast<int>(syscall(SYS_openat2, start, path.c_str(), &how, sizeof how));
-  close(start);
-  return reopen_if_regular(place);
+  return static_cast<int>(syscall(SYS_openat2, directory, path.c_str(), &how, sizeof how));
 }
 
 }  // namespace
@@ -68,14 +68,40 @@ FileRights::~FileRights() {
 }
 
 int open_as(const std::optional<Credentials>& user, const std::string& path, const std::string& root) {
-  const FileRights rights(user);
-  if (!rights.hold()) return -1;
-  return root.empty() ? reopen_if_regular(open(path.c_str(), O_PATH | O_CLOEXEC))
-                      : open_from(root, path, RESOLVE_IN_ROOT);
+  // Before the rights go: /proc/PID/root of a daemon that changed its user is closed to that user.
+  const int top = root.empty() ? AT_FDCWD : open(root.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
+  if (top == -1) return -1;
+  int fd = -1;
+  if (const FileRights rights(user); rights.hold()) {
+    int place = root.empty() ? open(path.c_str(), O_PATH | O_CLOEXEC) : find_from(top, path, RESOLVE_IN_ROOT);
+    // Before Linux 5.6 a link may lead out of `root`, but only to what the user may read.
+    if (place < 0 && errno == ENOSYS) place = openat(top, ("./" + path).c_str(), O_PATH | O_CLOEXEC);
+    fd = reopen_if_regular(place);
+  }
+  if (top >= 0) close(top);
+  return fd;
 }
 
 int open_beneath(const std::string& directory, const std::string& path) {
-  return open_from(directory, path, RESOLVE_BENEATH);
+  const int top = open(directory.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
+  if (top < 0) return -1;
+  const int fd = reopen_if_regular(find_from(top, path, RESOLVE_BENEATH));
+  close(top);
+  return fd;
+}
+
+Credentials owner_of(int fd) {
+  struct stat file {};
+  if (fstat(fd, &file) != 0) return Credentials::nobody();
+  Credentials owner{file.st_uid, Credentials::nobody().group};
+  if (geteuid() != 0 || owner.user == 0) return owner;  // Then no groups are ever taken on.
+  if (const passwd* account = getpwuid(owner.user)) {
+    int count = NGROUPS_MAX;
+    owner.group = account->pw_gid;
+    owner.groups.resize(count);
+    owner.groups.resize(std::max(getgrouplist(account->pw_name, owner.group, owner.groups.data(), &count), 0));
+  }
+  return owner;
 }
 
 }  // namespace stacktap::report

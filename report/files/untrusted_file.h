@@ -37,4 +37,7 @@ class FileRights {
 /// The same with this process's own rights, for a directory that its user named: neither `..` nor a link leads out.
 [[nodiscard]] int open_beneath(const std::string& directory, const std::string& path);
 
+/// Who could have written what `fd` holds, and so chosen the paths in it.
+[[nodiscard]] Credentials owner_of(int fd);
+
 }  // namespace stacktap::report

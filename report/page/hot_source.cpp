@@ -59,7 +59,7 @@ std::vector<File> read_hot_source(const Profile& profile, const PageData& data, 
   for (const std::string& path : profile.files) files.push_back({.path = printable(path)});
 
   const auto built = build_dates(profile);
-  SourceFiles sources(options);
+  SourceFiles sources(options, profile.run.target_user);
   for (const Index index : hottest_sites(data)) {
     const Site& site = data.tree.sites[index];
     const auto text = sources.find(profile.files[site.file]);

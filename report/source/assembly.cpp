@@ -21,7 +21,7 @@ ModuleSymbols* Assembly::symbols_of(Index module) {
   const auto [entry, is_new] = modules_.try_emplace(module);
   if (!is_new || module == kNone || std::ranges::any_of(profile_.run.events, is_imported)) return entry->second.get();
   const Module& described = profile_.modules[module];
-  const WantedModule wanted{described.path, described.build_id};
+  const WantedModule wanted{.path = described.path, .build_id = described.build_id, .user = profile_.run.target_user};
   auto image = debug_files_.find_image(wanted);
   if (!image) return nullptr;
   auto debug_file = image->has_dwarf() ? std::nullopt : debug_files_.find_debug_file(wanted, &*image);

@@ -2,12 +2,13 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <climits>
-#include <fstream>
 #include <stdexcept>
 
+#include "report/files/untrusted_file.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
 
@@ -16,33 +17,47 @@ namespace {
 
 std::string_view without_last_slashes(std::string_view path) { return path.substr(0, path.find_last_not_of('/') + 1); }
 
-std::vector<std::string> places_of(std::string_view path, const SourceOptions& options) {
-  std::vector<std::string> places;
+struct Place {
+  std::string directory;  ///< One that the user named, with its last slash; or empty.
+  std::string path;
+};
+
+std::vector<Place> places_of(std::string_view path, const SourceOptions& options) {
+  std::vector<Place> places;
   for (const std::string_view map : options.source_maps) {
     const std::string_view from = without_last_slashes(map.substr(0, map.find('=')));
-    const std::string_view to = map.substr(map.find('=') + 1);
+    const std::string to(map.substr(map.find('=') + 1));
     if (!path.starts_with(from)) continue;
     const std::string_view rest = path.substr(from.size());
-    if (rest.empty() || rest.starts_with('/')) places.push_back(fmt::format("{}{}", to.empty() ? "." : to, rest));
+    if (rest.empty()) places.push_back({to, ""});
+    if (rest.starts_with('/')) places.push_back({(to.empty() ? "." : to) + '/', std::string(rest.substr(1))});
   }
-  places.emplace_back(path);
+  places.push_back({"", std::string(path)});
   for (std::string_view ending = path;; ending.remove_prefix(ending.find('/') + 1)) {
     for (const std::string& directory : options.source_directories) {
-      if (!ending.starts_with('/')) places.push_back(fmt::format("{}/{}", without_last_slashes(directory), ending));
+      if (ending.starts_with('/')) continue;
+      places.push_back({fmt::format("{}/", without_last_slashes(directory)), std::string(ending)});
     }
     if (ending.find('/') == std::string_view::npos) return places;
   }
 }
 
-/// A profile chooses the path, so it may name a pipe or a device, which must not be opened.
-std::shared_ptr<const SourceText> read_text(const std::string& path, std::size_t most_bytes) {
+/// The profile chose the path, so the target's rights apply; but what the user pointed to is the user's to see.
+int open_source(const Place& place, const std::optional<Credentials>& target_user) {
+  if (place.path.empty()) return open_as(std::nullopt, place.directory);
+  const int fd = open_as(target_user, place.directory + place.path);
+  return fd >= 0 || place.directory.empty() ? fd : open_beneath(place.directory, place.path);
+}
+
+/// Closes `fd`.
+std::shared_ptr<const SourceText> read_text(int fd, const std::string& path, std::size_t most_bytes) {
+  if (fd < 0) return nullptr;
   struct stat file {};
-  if (stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode) || static_cast<std::size_t>(file.st_size) > most_bytes) {
-    return nullptr;
-  }
-  std::string text(static_cast<std::size_t>(file.st_size), '\0');
-  if (!std::ifstream(path, std::ios::binary).read(text.data(), file.st_size)) return nullptr;
-  if (text.find('\0') != std::string::npos) return nullptr;
+  const bool fits = fstat(fd, &file) == 0 && static_cast<std::size_t>(file.st_size) <= most_bytes;
+  std::string text(fits ? static_cast<std::size_t>(file.st_size) : 0, '\0');
+  const bool is_whole = fits && read(fd, text.data(), text.size()) == file.st_size;
+  close(fd);
+  if (!is_whole || text.find('\0') != std::string::npos) return nullptr;
   auto source = std::make_shared<const SourceText>(path, file.st_mtime, std::move(text));
   return source->memory() <= most_bytes ? source : nullptr;
 }
@@ -78,8 +93,8 @@ std::shared_ptr<const SourceText> SourceFiles::find(const std::string& path) {
   }
   std::shared_ptr<const SourceText> text;
   if (path.size() < PATH_MAX) {
-    for (const std::string& place : places_of(path, options_)) {
-      text = read_text(place, capacity_);
+    for (const Place& place : places_of(path, options_)) {
+      text = read_text(open_source(place, target_user_), place.directory + place.path, capacity_);
       if (text) break;
     }
   }

@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "report/files/credentials.h"
 #include "report/model/option_groups.h"
 
 namespace stacktap::report {
@@ -40,11 +41,12 @@ class SourceFiles {
   static constexpr std::size_t kCapacity = std::size_t{32} << 20U;
 
   /// `options` must outlive this.
-  explicit SourceFiles(const SourceOptions& options, std::size_t capacity = kCapacity)
-      : options_(options), capacity_(capacity) {}
+  SourceFiles(const SourceOptions& options, std::optional<Credentials> target_user, std::size_t capacity = kCapacity)
+      : options_(options), target_user_(std::move(target_user)), capacity_(capacity) {}
 
   /// The file for an entry of Profile::files: where a `--source-map` puts it, else at `path`, else under a
-  /// `--source-dir`, by the longest ending of `path`. Null if it is missing, is no text, or exceeds the capacity.
+  /// `--source-dir`, by the longest ending of `path`. Null if it is missing, is closed to the target's user, is no
+  /// text, or exceeds the capacity.
   [[nodiscard]] std::shared_ptr<const SourceText> find(const std::string& path);
 
   [[nodiscard]] std::size_t memory() const { return memory_; }
@@ -56,6 +58,7 @@ class SourceFiles {
   };
 
   const SourceOptions& options_;
+  std::optional<Credentials> target_user_;
   std::size_t capacity_;
   std::size_t memory_ = 0;
   std::list<Entry> recent_first_;

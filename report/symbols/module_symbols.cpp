@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "report/symbols/elf/demangle.h"
+#include "report/symbols/folded_code.h"
+#include "report/text/demangle.h"
 #include "report/text/function_name.h"
 
 namespace stacktap::report {
@@ -31,8 +32,8 @@ ModuleSymbols::ModuleSymbols(const WantedModule& module, std::optional<ElfFile> 
   for (const ElfFile* file : files()) {
     if (debug_info_ || !file->has_dwarf()) continue;
     auto shared = debug_files.find_shared_dwarf(module, *file);
-    lacks_shared_dwarf_ = !shared && file->section(".gnu_debugaltlink");
-    debug_info_.emplace(*file, std::move(shared), pool_);
+    lacks_shared_dwarf_ = !shared && link_to_shared_dwarf(*file);
+    debug_info_.emplace(*file, std::move(shared), module.user, pool_);
   }
 }
 
@@ -50,7 +51,11 @@ const CodeFunction* ModuleSymbols::outer_function(std::uint64_t address, const C
   const SymbolTable::Symbol* symbol = symbols_.find(address);
   if (symbol == nullptr) {
     if (described != nullptr && !described->name.empty()) return described;
-    return pool_.intern({.start = starts_ ? starts_->find(address).value_or(address) : address});
+    // Where the unwind table knows of a function that starts after the label, that one has lost its symbol.
+    const auto start = starts_ ? starts_->find(address) : std::nullopt;
+    const SymbolTable::Symbol* label = symbols_.find_label(address);
+    if (label != nullptr && start.value_or(0) <= label->start) return pool_.intern({.name = demangle(label->name())});
+    return pool_.intern({.start = start.value_or(address)});
   }
   const auto [entry, is_new] = outer_functions_.try_emplace({symbol, described});
   if (!is_new) return entry->second;
@@ -63,6 +68,8 @@ const CodeFunction* ModuleSymbols::outer_function(std::uint64_t address, const C
     function.local = true;
     function.declared.file = pool_.intern_file(symbol->file);
   }
+  function.name = name_if_folded(function.name, function.debug_name, symbols_.all_names_of(*symbol),
+                                 described != nullptr && debug_info_ ? &*debug_info_ : nullptr);
   return entry->second = pool_.intern(std::move(function));
 }
 

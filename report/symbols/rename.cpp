@@ -44,7 +44,7 @@ void name_from_debug_files(Profile& profile, const std::vector<std::string>& deb
   for (Index index = 0; index < uses.size(); ++index) {
     const Module& module = profile.modules[index];
     if (module.build_id.empty() || uses[index].locations.empty() || uses[index].has_lines) continue;
-    const WantedModule wanted{module.path, module.build_id};
+    const WantedModule wanted{.path = module.path, .build_id = module.build_id, .user = profile.run.target_user};
     auto image = DebugFiles().find_image(wanted);
     auto debug_file = debug_files.find_debug_file(wanted, image ? &*image : nullptr);
     if (!debug_file && image && image->has_symbols()) debug_file = image;

@@ -8,10 +8,10 @@
 
 #include "report/model/labels.h"
 #include "report/symbols/code_tables.h"
-#include "report/symbols/elf/demangle.h"
 #include "report/symbols/elf/disassembler.h"
 #include "report/symbols/jit_map.h"
 #include "report/symbols/module_notes.h"
+#include "report/text/demangle.h"
 
 namespace stacktap::report {
 namespace {
@@ -72,8 +72,8 @@ class Symbolizer::Modules {
   explicit Modules(DebugFiles debug_files) : debug_files_(std::move(debug_files)) {}
 
   /// Valid until the next call. Adds a note if the module's own file is of no use and nothing stands in for it.
-  ModuleSymbols& open(const SnapshotModule& module, std::vector<std::string>& notes) {
-    const std::string key = key_of(module);
+  ModuleSymbols& open(const SnapshotModule& module, Run& run) {
+    const std::string key = fmt::format("{} {}", run.target_user.value_or(Credentials()).user, key_of(module));
     recent_first_.remove_if([&](const Entry& entry) {
       return entry.key == key && (!entry.symbols->has_image() || entry.symbols->changed());
     });
@@ -82,13 +82,13 @@ class Symbolizer::Modules {
       return *known->symbols;
     }
 
-    const WantedModule wanted{module.path, module.build_id, module.root};
+    const WantedModule wanted{module.path, module.build_id, module.root, run.target_user};
     auto image = module.path == kVdsoPath ? own_vdso() : ElfFile::borrow(module.fd);
     const bool is_other_build = image && image->build_id() != module.build_id;
     if (is_other_build) image.reset();
     auto debug_file =
         image && image->has_dwarf() ? std::nullopt : debug_files_.find_debug_file(wanted, image ? &*image : nullptr);
-    if (!image && !debug_file) notes.push_back((is_other_build ? other_build_note : unreadable_note)(module.path));
+    if (!image && !debug_file) run.notes.push_back((is_other_build ? other_build_note : unreadable_note)(module.path));
     if (recent_first_.size() == kMostOpenModules) recent_first_.pop_back();
     recent_first_.push_front({key, std::make_unique<ModuleSymbols>(wanted, image, debug_file, debug_files_)});
     return *recent_first_.front().symbols;
@@ -149,7 +149,7 @@ Profile Symbolizer::symbolize(Snapshot snapshot) {
       name_generated_code(snapshot.modules[module].fd, module, locations, profile, tables);
       continue;
     }
-    ModuleSymbols& symbols = modules_->open(snapshot.modules[module], profile.run.notes);
+    ModuleSymbols& symbols = modules_->open(snapshot.modules[module], profile.run);
     tables.name(module, locations, symbols);
     for (const NamedData& data : data_by_module[module]) name_data(data, symbols, profile);
     for (const Index index : locations) {

@@ -34,7 +34,7 @@ class SampleListing {
         run_(profile_.run),
         fields_(parse_sample_fields(fields)),
         names_(profile_, options),
-        sources_(sources),
+        sources_(sources, profile_.run.target_user),
         event_(printable(run_.events[request.event].name) + ':'),
         location_texts_(profile_.locations.size()) {
     for (Index thread = 0; thread < run_.threads.size(); ++thread) task_texts_.push_back(describe_task(thread));

@@ -38,7 +38,7 @@ class SourceView {
         out_(out),
         names_(profile_, options),
         costs_(cost_by_line(profile_, request.event, names_)),
-        sources_(sources),
+        sources_(sources, profile_.run.target_user),
         assembly_(profile_, costs_, sources) {
     for (Index index = 0; index < profile_.locations.size(); ++index) {
       if (costs_.locations[index].total.empty()) continue;

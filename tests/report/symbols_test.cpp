@@ -8,8 +8,8 @@
 #include <sstream>
 
 #include "report/report.h"
-#include "report/symbols/elf/demangle.h"
 #include "report/symbols/elf/elf_file.h"
+#include "report/text/demangle.h"
 
 namespace stacktap::report::testing {
 namespace {

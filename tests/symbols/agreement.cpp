@@ -5,7 +5,7 @@
 #include <sstream>
 #include <stdexcept>
 
-#include "report/symbols/elf/demangle.h"
+#include "report/text/demangle.h"
 #include "report/text/function_name.h"
 
 namespace stacktap::test {

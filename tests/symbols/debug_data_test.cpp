@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <catch2/catch.hpp>
+#include <set>
 #include <sstream>
 
 #include "report/report.h"
@@ -84,7 +85,8 @@ TEST_CASE("debug data gives the same frames wherever and however it is kept") {
   const std::string script =
       GENERATE_COPY(kBuild + " -gsplit-dwarf", kBuild + " -gsplit-dwarf -gdwarf-4", kBuild + " -gz=zlib-gnu",
                     kBuild + "; objcopy --compress-debug-sections=zstd app", kBuild + "; dwz app",
-                    kBuild + "; cp app twin; dwz -m shared.debug -r app twin", kBuild + kSplit + link,
+                    kBuild + "; cp app twin; dwz -m shared.debug -r app twin",
+                    kBuild + "; cp app twin; dwz -5 -m shared.debug -r app twin", kBuild + kSplit + link,
                     kBuild + " -Wl,--build-id=none" + kSplit + link + "; mkdir .debug; mv app.debug .debug");
   CAPTURE(script);
   const Workshop plain;
@@ -115,8 +117,10 @@ TEST_CASE("a debug file of another build is not used") {
 
 TEST_CASE("missing parts of the debug data are noted") {
   const Workshop shop;
-  const auto [script, cause] = GENERATE(table<std::string, std::string>(
-      {{" -gsplit-dwarf; rm *.dwo", ".dwo"}, {"; cp app twin; dwz -m shared -r app twin; cp twin shared", "dwz"}}));
+  const auto [script, cause] =
+      GENERATE(table<std::string, std::string>({{" -gsplit-dwarf; rm *.dwo", ".dwo"},
+                                                {" -gsplit-dwarf; for f in *.dwo; do rm $f; mkfifo $f; done", ".dwo"},
+                                                {"; cp app twin; dwz -m shared -r app twin; cp twin shared", "dwz"}}));
   shop.shell(kBuild + script);
   const Profile profile = profile_of(shop);
   CHECK_THAT(collapsed(profile), Contains("subject::outer "));
@@ -132,6 +136,31 @@ TEST_CASE("a stripped program's recording is named later, without the program") 
   shop.shell(std::string("mkdir -p kept/deep; mv ") + GENERATE("whole", "app.debug") + " kept/deep/any-name; rm app");
   CHECK_THAT(collapsed(recorded), !Contains("subject"));
   CHECK(collapsed(recorded, {.sources = {.debug_directories = {shop / "kept"}}}) == expected);
+}
+
+TEST_CASE("functions that share folded code are named as such, and aliases are not") {
+  const Workshop shop;
+  std::ofstream(shop / "twins.c") << R"(
+      __attribute__((noinline)) int subject_rest(int x) { return x * 77 + 1; }
+      __attribute__((noinline)) int subject_toil(int x) { return x * 77 + 1; }
+      __attribute__((noinline)) int subject_read(int x) { return x * 99 + 2; }
+      int subject_fetch(int x) __attribute__((weak, alias("subject_read")));
+      int main(int count, char** words) { return subject_rest(count) + subject_toil(count) + subject_fetch(count); })";
+  const std::string build = GENERATE("clang -g -fuse-ld=lld", "clang -fuse-ld=lld", "clang++ -x c -g -fuse-ld=mold");
+  shop.shell(build + " -O2 -ffunction-sections -Wl,--icf=all twins.c -o app");
+  std::set<std::string> names;
+  for (const report::Function& function : profile_of(shop).functions) names.insert(function.name);
+  CHECK(names == std::set<std::string>{"subject_read", "subject_rest [shares code with subject_toil]"});
+}
+
+TEST_CASE("assembly code that states no size is named up to the next symbol, and no further") {
+  const Workshop shop;
+  std::ofstream(shop / "labels.c") << R"c(
+      asm(".text; .globl bare; bare: nop; subject_body: nop; ret; .size subject_body, .-subject_body;"
+          "subject_lost: .cfi_startproc; nop; ret; .cfi_endproc; .size subject_lost, .-subject_lost");
+      int main(void) { return 0; })c";
+  shop.shell("cc labels.c -o whole; strip -N subject_body -N subject_lost whole -o app");
+  CHECK_THAT(collapsed(profile_of(shop)), Contains("bare 2\n") && Contains("app+0x"));
 }
 
 TEST_CASE("static functions of one name stay apart") {

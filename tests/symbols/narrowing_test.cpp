@@ -173,7 +173,7 @@ TEST_CASE("source gives each line its self and total cost") {
 TEST_CASE("the cache of sources stays within its capacity, and opens only files") {
   const test::Scratch directory;
   const SourceOptions options;
-  SourceFiles files(options, 2500);
+  SourceFiles files(options, std::nullopt, 2500);
   for (const char* name : {"a", "b", "c", "a"}) {
     std::ofstream(directory / name) << std::string(1000, *name);
     CHECK(files.find(directory / name)->line(1) == std::string(1000, *name));

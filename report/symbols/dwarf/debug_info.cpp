@@ -7,6 +7,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "report/symbols/dwarf/attributes.h"
 #include "report/symbols/dwarf/dwarf_names.h"
 
 namespace stacktap::report {
@@ -58,16 +59,11 @@ class UnitReader {
         innermost_(addresses_.size(), kNoScope),
         unplaced_(addresses_.size()) {}
 
-  /// False if the unit's DIEs are in a `.dwo` file that is missing.
-  bool find_scopes() {
-    std::uint8_t type = 0;
-    Dwarf_Die split{};
-    dwarf_cu_info(unit_.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
-    if (type == DW_UT_skeleton && split.addr == nullptr) return false;
-    root_ = type == DW_UT_skeleton ? split : unit_;
+  /// `root` is the unit itself, or the split unit that it stands for.
+  void find_scopes(Dwarf_Die root) {
+    root_ = root;
     // Few functions are defined inside a type or another function, and those make up most of a unit.
     for (const bool everywhere : {false, true}) find_functions(root_, everywhere, 0);
-    return true;
   }
 
   CodeFrames frames_of(std::size_t index, bool trusts_lines) {
@@ -158,8 +154,8 @@ class UnitReader {
     Dwarf_Attribute attribute;
     Dwarf_Word number = 0;
     Dwarf_Word file = 0;
-    dwarf_formudata(dwarf_attr_integrate(&die, line_attribute, &attribute), &number);
-    if (dwarf_formudata(dwarf_attr_integrate(&die, file_attribute, &attribute), &file) != 0) return {};
+    dwarf_formudata(find_attribute(die, line_attribute, attribute), &number);
+    if (dwarf_formudata(find_attribute(die, file_attribute, attribute), &file) != 0) return {};
     // The number counts in the table of the unit that holds the attribute; a split unit's table is its skeleton's.
     Dwarf_Die unit = unit_;
     Dwarf_Half version = 0;
@@ -173,15 +169,11 @@ class UnitReader {
   }
 
   const CodeFunction* function_of(Dwarf_Die die) {
-    Dwarf_Attribute link;
-    Dwarf_Die origin;
-    const bool has_origin = dwarf_formref_die(dwarf_attr(&die, DW_AT_abstract_origin, &link), &origin) != nullptr;
-    const auto [entry, is_new] = functions_.try_emplace(has_origin ? origin.addr : die.addr);
+    const auto [entry, is_new] = functions_.try_emplace(referenced_by(die, DW_AT_abstract_origin).value_or(die).addr);
     if (!is_new) return entry->second;
     const std::string name = names_.name_of(die);
-    const bool has_symbol = dwarf_hasattr_integrate(&die, DW_AT_linkage_name) != 0 ||
-                            dwarf_hasattr_integrate(&die, DW_AT_MIPS_linkage_name) != 0;
-    const bool local = dwarf_hasattr_integrate(&die, DW_AT_external) == 0 || !has_symbol;
+    const bool has_symbol = has_attribute(die, DW_AT_linkage_name) || has_attribute(die, DW_AT_MIPS_linkage_name);
+    const bool local = !has_attribute(die, DW_AT_external) || !has_symbol;
     return entry->second = pool_.intern({name, name, line_of(die, DW_AT_decl_file, DW_AT_decl_line), local});
   }
 
@@ -201,8 +193,9 @@ class UnitReader {
 }  // namespace
 
 // `.debug_aranges` would be quicker, but Clang does not write it, so in a mixed binary it lacks some units.
-DebugInfo::DebugInfo(const ElfFile& file, std::optional<ElfFile> shared, CodePool& pool)
-    : session_(file, std::move(shared)), pool_(pool), code_start_(start_of_code(file)) {
+DebugInfo::DebugInfo(const ElfFile& file, std::optional<ElfFile> shared, std::optional<Credentials> user,
+                     CodePool& pool)
+    : session_(file, std::move(shared)), user_(std::move(user)), pool_(pool), code_start_(start_of_code(file)) {
   Dwarf_Die die;
   for (Dwarf_CU* unit = nullptr; dwarf_get_units(session_.get(), unit, &unit, nullptr, nullptr, &die, nullptr) == 0;) {
     if (die.addr == nullptr) continue;
@@ -226,6 +219,21 @@ std::size_t DebugInfo::unit_at(std::uint64_t address) const {
   return first;
 }
 
+bool DebugInfo::defines_function(std::string_view name) {
+  if (defined_functions_) return defined_functions_->contains(name);
+  auto& names = defined_functions_.emplace();
+  for (const Unit& unit : units_) {
+    Dwarf_Die die;
+    auto root =
+        dwarf_offdie(session_.get(), unit.offset, &die) != nullptr ? session_.full_unit(die, user_) : std::nullopt;
+    for (bool more = root && dwarf_child(&*root, &die) == 0; more; more = dwarf_siblingof(&die, &die) == 0) {
+      if (dwarf_tag(&die) == DW_TAG_subprogram && dwarf_hasattr(&die, DW_AT_declaration) == 0)
+        names.emplace(text_of(die, DW_AT_name));
+    }
+  }
+  return names.contains(name);
+}
+
 std::vector<CodeFrames> DebugInfo::resolve(std::span<const std::uint64_t> addresses) {
   std::map<std::size_t, std::vector<std::size_t>> indexes_by_unit;
   for (std::size_t index = 0; index < addresses.size(); ++index) {
@@ -244,7 +252,9 @@ std::vector<CodeFrames> DebugInfo::resolve(std::span<const std::uint64_t> addres
     std::vector<std::uint64_t> wanted;
     for (const std::size_t index : indexes) wanted.push_back(addresses[index]);
     UnitReader reader(die, wanted, code_start_, pool_);
-    if (!reader.find_scopes()) lacks_split_units_ = true;
+    const auto root = session_.full_unit(die, user_);
+    if (root) reader.find_scopes(*root);
+    lacks_split_units_ = lacks_split_units_ || !root;
     for (std::size_t at = 0; at < indexes.size(); ++at) {
       frames[indexes[at]] = reader.frames_of(at, wanted[at] >= units_[unit].discarded_end);
     }

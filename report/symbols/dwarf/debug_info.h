@@ -12,12 +12,16 @@ namespace stacktap::report {
 
 class DebugInfo {
  public:
-  /// `pool` must outlive this.
-  DebugInfo(const ElfFile& file, std::optional<ElfFile> shared, CodePool& pool);
+  /// `.dwo` files are opened with the rights of `user`. `pool` must outlive this.
+  DebugInfo(const ElfFile& file, std::optional<ElfFile> shared, std::optional<Credentials> user, CodePool& pool);
 
   /// The frames of each of `addresses`, which are sorted; none where the debug data says nothing. Where it has only
   /// a line, the frame's function is null. Reads only the units that hold the addresses, each once.
   [[nodiscard]] std::vector<CodeFrames> resolve(std::span<const std::uint64_t> addresses);
+
+  /// Whether the source defines a function of this name outside any scope, even if no code was kept for it. The first
+  /// call reads every unit.
+  [[nodiscard]] bool defines_function(std::string_view name);
 
   /// Whether a unit that was needed is in a `.dwo` file that was not found.
   [[nodiscard]] bool lacks_split_units() const { return lacks_split_units_; }
@@ -39,10 +43,12 @@ class DebugInfo {
   [[nodiscard]] std::size_t unit_at(std::uint64_t address) const;
 
   DwarfSession session_;
+  std::optional<Credentials> user_;
   CodePool& pool_;
   std::uint64_t code_start_;
   std::vector<Unit> units_;
   std::vector<Range> ranges_;  ///< Sorted by start.
+  std::optional<std::set<std::string, std::less<>>> defined_functions_;
   std::size_t rows_parsed_ = 0;
   bool lacks_split_units_ = false;
 };

@@ -5,29 +5,20 @@
 
 #include <algorithm>
 
-#include "report/symbols/elf/demangle.h"
+#include "report/symbols/dwarf/attributes.h"
+#include "report/text/demangle.h"
 
 namespace stacktap::report {
 namespace {
 
 constexpr int kMostScopes = 64;
-constexpr int kMostReferences = 16;
-
-std::string_view text_of(Dwarf_Die& die, unsigned name) {
-  Dwarf_Attribute attribute;
-  const char* text = dwarf_formstring(dwarf_attr_integrate(&die, name, &attribute));
-  return text == nullptr ? "" : text;
-}
 
 /// The DIE that stands in the function's scope.
 Dwarf_Die declaration_of(Dwarf_Die die) {
   for (int count = 0; count < kMostReferences; ++count) {
-    Dwarf_Attribute link;
-    Dwarf_Die next;
-    const bool has_link = dwarf_attr(&die, DW_AT_abstract_origin, &link) != nullptr ||
-                          dwarf_attr(&die, DW_AT_specification, &link) != nullptr;
-    if (!has_link || dwarf_formref_die(&link, &next) == nullptr) break;
-    die = next;
+    const auto origin = origin_of(die);
+    if (!origin) break;
+    die = *origin;
   }
   return die;
 }
@@ -60,7 +51,7 @@ std::string DwarfNames::scoped_name(Dwarf_Die die, int depth) {
     for (const unsigned attribute : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name}) {
       // In C, a linkage name is an alias such as `__GI___libc_malloc`.
       const std::string_view symbol = text_of(die, attribute);
-      if (symbol.starts_with("_Z") || symbol.starts_with("_R")) return demangle(symbol);
+      if (is_mangled(symbol)) return demangle(symbol);
     }
   }
   std::string name(text_of(die, DW_AT_name));

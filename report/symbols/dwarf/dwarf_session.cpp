@@ -4,9 +4,15 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
+
+#include "report/files/untrusted_file.h"
+#include "report/symbols/dwarf/attributes.h"
 
 namespace stacktap::report {
 namespace {
+
+namespace fs = std::filesystem;
 
 constexpr GElf_Word kCompressedWithZstd = 2;  // ELFCOMPRESS_ZSTD, which glibc has since 2.37.
 constexpr std::uint64_t kMostUnpackedBytes = std::uint64_t{8} << 30U;
@@ -55,6 +61,24 @@ void DwarfSession::unpack_zstd(ElfSection& section) {
   *data = {.d_buf = bytes.data(), .d_type = ELF_T_BYTE, .d_version = EV_CURRENT, .d_size = bytes.size(), .d_align = 1};
   section.header.sh_flags &= ~GElf_Xword{SHF_COMPRESSED};
   gelf_update_shdr(section.handle, &section.header);
+}
+
+std::optional<Dwarf_Die> DwarfSession::full_unit(Dwarf_Die unit, const std::optional<Credentials>& user) const {
+  std::uint8_t type = 0;
+  dwarf_cu_info(unit.cu, nullptr, &type, nullptr, nullptr, nullptr, nullptr, nullptr);
+  if (type != DW_UT_skeleton) return unit;
+
+  // libdw opens whatever is at these paths, and a pipe would hold it for good.
+  const fs::path name = text_of(unit, has_attribute(unit, DW_AT_dwo_name) ? DW_AT_dwo_name : DW_AT_GNU_dwo_name);
+  const fs::path folder = file_.folder();
+  for (const fs::path& path : {folder / name, folder / text_of(unit, DW_AT_comp_dir) / name}) {
+    std::error_code missing;
+    if (fs::is_other(path, missing)) return std::nullopt;
+  }
+  Dwarf_Die split{};
+  if (const FileRights rights(user); rights.hold())
+    dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
+  return split.addr != nullptr ? std::optional(split) : std::nullopt;
 }
 
 void DwarfSession::restart() {

@@ -20,6 +20,10 @@ class DwarfSession {
   /// Null if libdw cannot read the file.
   [[nodiscard]] Dwarf* get() const { return dwarf_.get(); }
 
+  /// `unit`, or the split unit that it stands for, whose `.dwo` file is opened with the rights of `user`; nullopt if
+  /// there is no such file.
+  [[nodiscard]] std::optional<Dwarf_Die> full_unit(Dwarf_Die unit, const std::optional<Credentials>& user) const;
+
   /// Frees all that libdw has parsed, which it otherwise keeps for good. Ends the life of every DIE.
   void restart();
 

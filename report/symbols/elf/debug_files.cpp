@@ -52,36 +52,35 @@ DebugFiles::DebugFiles(std::vector<std::string> directories) : directories_(std:
   asks_servers_ = urls != nullptr && *urls != '\0';
 }
 
-std::vector<std::string> DebugFiles::debug_roots(const WantedModule& module) const {
-  std::vector<std::string> roots = directories_;
-  if (!module.root.empty()) roots.push_back(module.root + std::string(kSystemDirectory));
-  roots.emplace_back(kSystemDirectory);
-  return roots;
+void DebugFiles::add_in_debug_trees(const WantedModule& module, const std::string& path,
+                                    std::vector<Place>& places) const {
+  const std::string inside = (fs::path("/") / path).lexically_normal();  // No `..` is left to lead out.
+  for (const std::string& directory : directories_) places.push_back({.path = directory + inside, .is_given = true});
+  if (!module.root.empty()) places.push_back({std::string(kSystemDirectory) + inside, module.root});
+  places.push_back({std::string(kSystemDirectory) + inside});
 }
 
-std::vector<std::string> DebugFiles::places_by_build_id(const WantedModule& module) const {
+std::vector<DebugFiles::Place> DebugFiles::places_by_build_id(const WantedModule& module) const {
   const std::string& id = module.build_id;
-  std::vector<std::string> places;
-  if (!is_build_id(id)) return places;
-  for (const std::string& root : debug_roots(module)) {
-    places.push_back(fmt::format("{}/.build-id/{}/{}.debug", root, id.substr(0, 2), id.substr(2)));
-  }
+  std::vector<Place> places;
+  if (is_build_id(id))
+    add_in_debug_trees(module, fmt::format(".build-id/{}/{}.debug", id.substr(0, 2), id.substr(2)), places);
   return places;
 }
 
-std::optional<ElfFile> DebugFiles::search(const std::vector<std::string>& places, const std::string& build_id,
+std::optional<ElfFile> DebugFiles::search(const WantedModule& module, const std::vector<Place>& places,
                                           const Test& fits) {
-  const auto open = [&](const std::string& path) {
-    auto file = ElfFile::open(path);
-    return file && file->build_id() == build_id && fits(*file) ? file : std::nullopt;
+  const auto open = [&](const Place& place) {
+    auto file = ElfFile::open(place.path, place.is_given ? std::nullopt : module.user, place.root);
+    return file && file->build_id() == module.build_id && fits(*file) ? file : std::nullopt;
   };
-  for (const std::string& place : places) {
+  for (const Place& place : places) {
     if (auto file = open(place)) return file;
   }
-  if (build_id.empty()) return std::nullopt;
+  if (module.build_id.empty()) return std::nullopt;
   if (!paths_by_build_id_) paths_by_build_id_ = scan(directories_);
-  for (auto [entry, end] = paths_by_build_id_->equal_range(build_id); entry != end; ++entry) {
-    if (auto file = open(entry->second)) return file;
+  for (auto [entry, end] = paths_by_build_id_->equal_range(module.build_id); entry != end; ++entry) {
+    if (auto file = open({.path = entry->second, .is_given = true})) return file;
   }
   return std::nullopt;
 }
@@ -115,16 +114,16 @@ std::optional<ElfFile> DebugFiles::find_debug_file(const WantedModule& module, c
     std::error_code missing;
     const fs::path real = module.root.empty() ? fs::canonical(module.path, missing) : fs::path();
     for (const std::string folder : {fs::path(module.path).parent_path(), real.parent_path()}) {
-      places.push_back(fmt::format("{}{}/{}", module.root, folder, link));
-      places.push_back(fmt::format("{}{}/.debug/{}", module.root, folder, link));
-      for (const std::string& root : debug_roots(module)) places.push_back(fmt::format("{}{}/{}", root, folder, link));
+      places.push_back({fmt::format("{}/{}", folder, link), module.root});
+      places.push_back({fmt::format("{}/.debug/{}", folder, link), module.root});
+      add_in_debug_trees(module, fmt::format("{}/{}", folder, link), places);
     }
-    for (const std::string& directory : directories_) places.push_back(fmt::format("{}/{}", directory, link));
+    add_in_debug_trees(module, link, places);
   }
-  if (!module.build_id.empty()) places.push_back(module.root + module.path);
+  if (!module.build_id.empty()) places.push_back({module.path, module.root});
 
   const auto search_for = [&](bool (ElfFile::*has_content)() const) {
-    return search(places, module.build_id, [&](const ElfFile& file) {
+    return search(module, places, [&](const ElfFile& file) {
       return (file.*has_content)() && (!module.build_id.empty() || file.checksum() == checksum);
     });
   };
@@ -137,26 +136,38 @@ std::optional<ElfFile> DebugFiles::find_debug_file(const WantedModule& module, c
 std::optional<ElfFile> DebugFiles::find_image(const WantedModule& module) {
   if (module.build_id.empty()) return std::nullopt;
   if (auto vdso = own_vdso(); vdso && vdso->build_id() == module.build_id) return vdso;
-  auto file = search({module.root + module.path}, module.build_id, has_code);
+  auto file = search(module, {{module.path, module.root}}, has_code);
   return file ? file : download("debuginfod_find_executable", module.build_id);
 }
 
 std::optional<ElfFile> DebugFiles::find_shared_dwarf(const WantedModule& module, const ElfFile& file) {
-  const auto link = file.section(".gnu_debugaltlink");  // A path, a zero byte and a build id.
-  const std::string_view content = link ? link->bytes() : std::string_view();
-  const auto zero = content.find('\0');
-  if (zero == std::string_view::npos || zero + 1 == content.size()) return std::nullopt;
-  const std::string path(content.substr(0, zero));
-  const WantedModule shared{path, to_hex(content.substr(zero + 1)), module.root};
+  const auto link = link_to_shared_dwarf(file);
+  if (!link) return std::nullopt;
+  WantedModule shared{link->path, link->is_build_id ? link->checksum : "", module.root, module.user};
 
   auto places = places_by_build_id(shared);
   std::error_code missing;
-  const std::string own_path = file.path().empty() ? module.root + module.path : file.path();
-  places.push_back(module.root + path);
-  places.push_back(fs::path(own_path).parent_path() / path);
-  places.push_back(fs::canonical(own_path, missing).parent_path() / path);
-  auto found = search(places, shared.build_id, [](const ElfFile&) { return true; });
+  const fs::path own_path = file.path().empty() ? module.path : file.path();
+  for (const fs::path& near : {own_path, fs::canonical(own_path, missing)}) {
+    places.push_back({near.parent_path() / link->path, module.root});
+    if (!module.root.empty()) places.push_back({near.parent_path() / link->path});
+  }
+  auto found = search(shared, places, [&](const ElfFile& other) {
+    return link->is_build_id || link_to_shared_dwarf(other).value_or(SharedDwarfLink()).checksum == link->checksum;
+  });
   return found ? found : download("debuginfod_find_debuginfo", shared.build_id);
+}
+
+std::optional<SharedDwarfLink> link_to_shared_dwarf(const ElfFile& file) {
+  // GNU's section has a path and a build id. DWARF 5's has a version, a flag, a path, a length and a checksum.
+  constexpr std::size_t kVersionAndFlag = 3;
+  const auto gnu = file.section(".gnu_debugaltlink");
+  const auto section = gnu ? gnu : file.section(".debug_sup");
+  std::string_view content = section ? section->bytes() : std::string_view();
+  if (!gnu) content.remove_prefix(std::min(kVersionAndFlag, content.size()));
+  const auto zero = content.find('\0');
+  if (zero == std::string_view::npos || zero + 1 == content.size()) return std::nullopt;
+  return SharedDwarfLink{std::string(content.substr(0, zero)), to_hex(content.substr(zero + 1)), gnu.has_value()};
 }
 
 std::optional<ElfFile> own_vdso() {

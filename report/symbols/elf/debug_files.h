@@ -15,7 +15,8 @@ namespace stacktap::report {
 struct WantedModule {
   std::string path;
   std::string build_id;
-  std::string root;  ///< What to put before a path as the target saw it; empty if it saw this process's files.
+  std::string root;                 ///< Leads to the target's `/`; empty if it saw this process's files.
+  std::optional<Credentials> user;  ///< Whose rights open every file outside the directories that were given.
 };
 
 class DebugFiles {
@@ -40,9 +41,16 @@ class DebugFiles {
  private:
   using Test = std::function<bool(const ElfFile&)>;
 
-  [[nodiscard]] std::vector<std::string> debug_roots(const WantedModule& module) const;
-  [[nodiscard]] std::vector<std::string> places_by_build_id(const WantedModule& module) const;
-  std::optional<ElfFile> search(const std::vector<std::string>& places, const std::string& build_id, const Test& fits);
+  struct Place {
+    std::string path;
+    std::string root;
+    bool is_given = false;  ///< It lies in one of `directories_`.
+  };
+
+  /// Adds `path` as it would lie in each tree of debug files.
+  void add_in_debug_trees(const WantedModule& module, const std::string& path, std::vector<Place>& places) const;
+  [[nodiscard]] std::vector<Place> places_by_build_id(const WantedModule& module) const;
+  std::optional<ElfFile> search(const WantedModule& module, const std::vector<Place>& places, const Test& fits);
   std::optional<ElfFile> download(const char* finder, const std::string& build_id);
 
   std::vector<std::string> directories_;
@@ -50,6 +58,15 @@ class DebugFiles {
   bool asks_servers_ = false;
   std::string server_failure_;
 };
+
+struct SharedDwarfLink {
+  std::string path;
+  std::string checksum;      ///< In hex.
+  bool is_build_id = false;  ///< Else the shared file has the same checksum in a link of its own.
+};
+
+/// Where `file` says that `dwz` put what it shares with others.
+[[nodiscard]] std::optional<SharedDwarfLink> link_to_shared_dwarf(const ElfFile& file);
 
 /// The symbol table that MiniDebugInfo keeps, compressed, inside a stripped file.
 [[nodiscard]] std::optional<ElfFile> open_mini_debug_info(const ElfFile& image);

@@ -7,7 +7,10 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <span>
+
+#include "report/files/untrusted_file.h"
 
 namespace stacktap::report {
 namespace {
@@ -48,10 +51,9 @@ std::optional<ElfFile> ElfFile::begin(int fd, std::string bytes) {
 
 std::optional<ElfFile> ElfFile::borrow(int fd) { return begin(fcntl(fd, F_DUPFD_CLOEXEC, 0), {}); }
 
-std::optional<ElfFile> ElfFile::open(const std::string& path) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-  auto file = begin(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), {});
+std::optional<ElfFile> ElfFile::open(const std::string& path, const std::optional<Credentials>& user,
+                                     const std::string& root) {
+  auto file = begin(open_as(user, path, root), {});
   if (file) file->state_->path = path;
   return file;
 }
@@ -113,6 +115,11 @@ bool ElfFile::changed() const {
   return fstat(state_->fd, &now) == 0 &&
          (now.st_size != opened.st_size || now.st_mtim.tv_sec != opened.st_mtim.tv_sec ||
           now.st_mtim.tv_nsec != opened.st_mtim.tv_nsec);
+}
+
+std::string ElfFile::folder() const {
+  std::error_code missing;
+  return std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", state_->fd), missing).parent_path();
 }
 
 std::string to_hex(std::string_view bytes, std::string_view separator) {

@@ -11,6 +11,8 @@
 #include <string_view>
 #include <vector>
 
+#include "report/files/credentials.h"
+
 namespace stacktap::report {
 
 struct ElfSection {
@@ -28,8 +30,9 @@ class ElfFile {
 
   /// Reads a duplicate of `fd`, without moving its offset.
   [[nodiscard]] static std::optional<ElfFile> borrow(int fd);
-  /// Opens nothing but a regular file, since targets and recordings choose paths.
-  [[nodiscard]] static std::optional<ElfFile> open(const std::string& path);
+  /// As `open_as` does, since targets and recordings choose paths.
+  [[nodiscard]] static std::optional<ElfFile> open(const std::string& path, const std::optional<Credentials>& user = {},
+                                                   const std::string& root = {});
   [[nodiscard]] static std::optional<ElfFile> from_bytes(std::string bytes);
 
   [[nodiscard]] Elf* get() const { return state_->elf; }
@@ -53,8 +56,11 @@ class ElfFile {
   /// Whether the file was written to since it was opened. Nothing more may be read from it then.
   [[nodiscard]] bool changed() const;
 
-  /// Where it was opened; empty if it was borrowed.
+  /// Where it was opened, inside its root; empty if it was borrowed.
   [[nodiscard]] const std::string& path() const { return state_->path; }
+
+  /// Where the file really lies, as this process sees it.
+  [[nodiscard]] std::string folder() const;
 
  private:
   struct State {

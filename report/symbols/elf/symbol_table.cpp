@@ -63,18 +63,37 @@ SymbolTable::SymbolTable(std::span<const ElfFile* const> files, Kind kind) : kin
     if (sections.empty()) add_dynamic_segment(*file);
   }
   std::ranges::sort(symbols_, {}, &Symbol::start);
+  // Of labels at one address, the best comes last.
+  std::ranges::sort(labels_, [](const Symbol& a, const Symbol& b) {
+    return a.start != b.start ? a.start < b.start : rank(b) < rank(a);
+  });
   std::uint64_t reach = 0;
   for (Symbol& symbol : symbols_) symbol.reach = reach = std::max(reach, symbol.end);
 }
 
-void SymbolTable::add(const GElf_Sym& symbol, const char* name, const char* file) {
+void SymbolTable::add(const GElf_Sym& symbol, const char* name, const char* file, bool exported) {
   if (symbol.st_size == 0 || !is_of_kind(symbol, kind_) || name == nullptr || *name == '\0') return;
   const bool local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
   symbols_.push_back({.start = symbol.st_value,
                       .end = symbol.st_value + symbol.st_size,
                       .versioned_name = name,
                       .file = local && file != nullptr && *file != '\0' ? file : nullptr,
-                      .local = local});
+                      .local = local,
+                      .weak = GELF_ST_BIND(symbol.st_info) == STB_WEAK,
+                      .exported = exported});
+}
+
+void SymbolTable::add_label(const ElfFile& file, const GElf_Sym& symbol, const char* name) {
+  GElf_Shdr section;
+  if (kind_ != Kind::code || !is_of_kind(symbol, kind_) || name == nullptr || *name == '\0' || *name == '.' ||
+      gelf_getshdr(elf_getscn(file.get(), symbol.st_shndx), &section) == nullptr ||
+      (section.sh_flags & SHF_EXECINSTR) == 0) {
+    return;
+  }
+  labels_.push_back({.start = symbol.st_value,
+                     .end = section.sh_addr + section.sh_size,
+                     .versioned_name = name,
+                     .local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL});
 }
 
 void SymbolTable::add_section(const ElfFile& file, const ElfSection& section) {
@@ -84,7 +103,8 @@ void SymbolTable::add_section(const ElfFile& file, const ElfSection& section) {
   for (int index = 0; gelf_getsym(data, index, &symbol) != nullptr; ++index) {
     const char* name = elf_strptr(file.get(), section.header.sh_link, symbol.st_name);
     if (GELF_ST_TYPE(symbol.st_info) == STT_FILE) source = name;
-    add(symbol, name, source);
+    add(symbol, name, source, section.header.sh_type == SHT_DYNSYM);
+    if (symbol.st_size == 0 && section.header.sh_type == SHT_SYMTAB) add_label(file, symbol, name);
   }
 }
 
@@ -105,7 +125,7 @@ void SymbolTable::add_dynamic_segment(const ElfFile& file) {
   }
   const std::string& names = names_.emplace_back(file.read_at(tags[DT_STRTAB], tags[DT_STRSZ]));
   for (const Elf64_Sym& symbol : read_array<Elf64_Sym>(file, tags[DT_SYMTAB], count)) {
-    if (symbol.st_name < names.size()) add(symbol, &names[symbol.st_name], nullptr);
+    if (symbol.st_name < names.size()) add(symbol, &names[symbol.st_name], nullptr, true);
   }
 }
 
@@ -117,6 +137,23 @@ const Symbol* SymbolTable::find(std::uint64_t address) const {
     if (position->end > address && (best == nullptr || rank(*position) < rank(*best))) best = &*position;
   }
   return best;
+}
+
+std::vector<const Symbol*> SymbolTable::all_names_of(const Symbol& symbol) const {
+  std::vector<const Symbol*> names;
+  for (const Symbol& other : std::ranges::equal_range(symbols_, symbol.start, {}, &Symbol::start)) {
+    if (other.end == symbol.end) names.push_back(&other);
+  }
+  return names;
+}
+
+const Symbol* SymbolTable::find_label(std::uint64_t address) const {
+  const auto next_label = std::ranges::upper_bound(labels_, address, {}, &Symbol::start);
+  if (next_label == labels_.begin()) return nullptr;
+  const Symbol& label = *std::prev(next_label);
+  const auto next = std::ranges::upper_bound(symbols_, address, {}, &Symbol::start);
+  const bool is_last = next == symbols_.begin() || std::prev(next)->reach <= label.start;
+  return is_last && address < label.end ? &label : nullptr;
 }
 
 bool SymbolTable::has_namesake(const Symbol& symbol) {
