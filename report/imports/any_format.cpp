@@ -1,7 +1,12 @@
 // Tells a file's format by its content.
+#include <fmt/core.h>
+#include <iconv.h>
+
 #include <protozero/pbf_reader.hpp>
 
+#include "report/imports/mangled_names.h"
 #include "report/imports/readers.h"
+#include "report/imports/unread_formats.h"
 #include "report/recording/pprof_reader.h"
 #include "report/recording/recording.h"
 #include "report/text/scanning.h"
@@ -12,10 +17,13 @@ namespace {
 constexpr std::size_t kStartSize = 1 << 17;
 
 /// Its first bytes hold a control byte, as tags and lengths do, and its first fields are of pprof's two wire types.
+/// A NUL says nothing, since damaged text has those too.
 bool is_protobuf(std::string_view start) {
   constexpr std::size_t kBytesChecked = 1024;
   constexpr int kFieldsChecked = 6;
-  const auto is_control = [](unsigned char byte) { return byte < '\t' || (byte > '\r' && byte < '\x1b'); };
+  const auto is_control = [](unsigned char byte) {
+    return (byte > 0 && byte < '\t') || (byte > '\r' && byte < '\x1b');
+  };
   if (std::ranges::none_of(start.substr(0, kBytesChecked), is_control)) return false;
   protozero::pbf_reader reader(start.data(), start.size());
   try {
@@ -37,8 +45,11 @@ bool is_protobuf(std::string_view start) {
 Profile read_protobuf(std::string_view start, Unpacker& input) {
   const std::string message = input.read_rest(start);
   try {
-    const bool is_recording = Message<schema::Profile>(message).number(schema::Profile::version) != 0;
-    return (is_recording ? read_recording : read_pprof)(message, input.consumed());
+    if (Message<schema::Profile>(message).number(schema::Profile::version) != 0)
+      return read_recording(message, input.consumed());
+    Profile profile = read_pprof(message, input.consumed());
+    demangle_names(profile);
+    return profile;
   } catch (const protozero::end_of_buffer_exception&) {
     damaged("a field is cut short");
   } catch (const protozero::exception& error) {
@@ -46,19 +57,23 @@ Profile read_protobuf(std::string_view start, Unpacker& input) {
   }
 }
 
-void refuse_unless_text(std::string_view start) {
-  if (start.starts_with("PERFILE2")) {
-    throw std::runtime_error("it is a perf.data file: pipe `perf script -i FILE` into `stacktap report -`");
+std::string from_utf16(std::string bytes) {
+  std::string text(bytes.size() / 2 * 3, '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = text.size();
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (converter != reinterpret_cast<iconv_t>(-1)) {
+    iconv(converter, &from, &unread, &to, &room);
+    iconv_close(converter);
   }
-  if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff")) {
-    throw std::runtime_error("it is UTF-16 text: convert it with `iconv -f UTF-16 -t UTF-8`");
+  if (unread > 0) {
+    throw std::runtime_error(
+        fmt::format("it is UTF-16 text that cannot be read from byte {} on: save it as UTF-8", bytes.size() - unread));
   }
-  if (contains(start, std::string_view("\0", 1))) {
-    throw std::runtime_error("it is neither text, nor a stacktap recording, nor pprof");
-  }
-  if (!contains(start, "\n") && contains(trim(start.substr(0, start.size() - 1)), "\r")) {
-    throw std::runtime_error("its lines end in a bare carriage return: convert it with `tr '\\r' '\\n'`");
-  }
+  text.resize(text.size() - room);
+  return text;
 }
 
 /// The first lines vote, so that a title or a comment decides nothing.
@@ -83,21 +98,29 @@ auto* choose_text_reader(std::string_view start) {
   return (for_perf_script > 0 && for_perf_script >= for_folded) || is_perf_header ? read_perf_script : read_folded;
 }
 
+/// `start` is what has been read of `input` already.
+Profile read_text(std::string start, Unpacker& input, const Warn& warn) {
+  const std::string_view first_part = std::string_view(start).substr(0, kStartSize);
+  if (first_part.empty()) throw std::runtime_error("it is empty: record it again");
+  refuse_unread_formats(first_part);
+  auto* const read = choose_text_reader(first_part);
+  LineReader lines(std::move(start), input);
+  Profile profile = read(lines);
+  lines.refuse_if_mostly_skipped();
+  for (const std::string& warning : lines.warnings()) warn(warning);
+  demangle_names(profile);
+  return profile;
+}
+
 }  // namespace
 
 Profile read_any_format(ByteSource source, const Warn& warn) {
   Unpacker input(std::move(source));
   std::string start(kStartSize, '\0');
   start.resize(input.read(start));
-  if (start.empty()) throw std::runtime_error("it is empty: record it again");
-  if (is_protobuf(start)) return read_protobuf(start, input);
-
-  refuse_unless_text(start);
-  auto* const read = choose_text_reader(start);
-  LineReader lines(std::move(start), input);
-  Profile profile = read(lines);
-  for (const std::string& warning : lines.warnings()) warn(warning);
-  return profile;
+  if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff"))
+    return read_text(from_utf16(input.read_rest(start)), input, warn);
+  return is_protobuf(start) ? read_protobuf(start, input) : read_text(std::move(start), input, warn);
 }
 
 }  // namespace stacktap::report

@@ -47,8 +47,9 @@ class FoldedReader {
 
   Profile read() && {
     while (const auto line = lines_.next()) read_line(*line);
-    settle_titles();
-    refuse_unless_mostly_stacks();
+    resolve_titles();
+    refuse_unless_stacks();
+    check_for_two_counts();
     profile_.run().events = {{.name = "samples",
                               .unit = has_fractions_ ? kMillionths : "count",
                               .source = std::string(kFromFolded) + (has_fractions_ ? kUncounted : "")}};
@@ -62,14 +63,12 @@ class FoldedReader {
     std::uint64_t value;
   };
 
-  static constexpr std::size_t kMostTitleLines = 5;
-
   void read_line(std::string_view text) {
     const auto line = split_line(text);
-    if (is_comment(trim_start(text))) return lines_.skip("it is a comment");
+    if (is_comment(trim_start(text))) return lines_.skip_comment(lines_.number(), "it is a comment");
     if (!line) return skip_for_its_value(text);
     if (const auto value = parse_number(line->value)) {
-      if (stacks_read_ == 0 && titles_.size() < kMostTitleLines && reads_as_title(line->stack)) {
+      if (stacks_read_ == 0 && titles_.size() < LineReader::kMostTitleLines && reads_as_title(line->stack)) {
         return titles_.push_back({lines_.number(), std::string(line->stack), *value});
       }
       return add_whole(line->stack, *value);
@@ -105,6 +104,7 @@ class FoldedReader {
 
   void add(std::string_view stack, std::uint64_t samples, std::uint64_t weight) {
     ++stacks_read_;
+    all_have_two_counts_ = all_have_two_counts_ && looks_folded(stack);
     if (weight > 0) profile_.add_total({.stack = read_stack(stack), .samples = samples, .weight = weight});
   }
 
@@ -128,21 +128,35 @@ class FoldedReader {
   }
 
   /// Words on top that end in a number are a stack if another stack has that frame, or if none has two frames.
-  void settle_titles() {
+  void resolve_titles() {
     for (const auto& [number, stack, value] : titles_) {
       if (has_calls_ && !frames_.contains(stack)) {
-        lines_.skip(number, "it looks like a title; if it is a stack, move it down");
+        lines_.skip_comment(number, "it looks like a title; if it is a stack, move it down");
       } else {
         add_whole(stack, value);
       }
     }
   }
 
-  void refuse_unless_mostly_stacks() const {
-    if (stacks_read_ > 0 && (has_calls_ || lines_.skipped() <= stacks_read_ + kMostTitleLines)) return;
+  void refuse_unless_stacks() const {
+    if (stacks_read_ > 0 && (has_calls_ || !lines_.is_mostly_skipped())) return;
+    const std::string cause = lines_.first_cause();
     throw std::runtime_error(
         fmt::format("it is not a stacktap recording, pprof, perf script text, a macOS sample report or folded stacks{}",
-                    lines_.skipped() == 0 ? "" : fmt::format(" (as those, {})", lines_.warnings().front())));
+                    cause.empty() ? "" : fmt::format(" (as those, {})", cause)));
+  }
+
+  /// A frame's name may end in a number too. It is no name if the same frame is a caller without the number.
+  void check_for_two_counts() {
+    if (!all_have_two_counts_) return;
+    constexpr std::string_view kCause = "every line ends in two counts, as in the diff of two profiles";
+    constexpr std::string_view kWayOut =
+        "give the two profiles to stacktap diff, or keep the second count with `sed -E 's/ [^ ]+( [^ ]+)$/\\1/'`";
+    for (Index frame = 0; frame < frames_.size(); ++frame) {
+      const auto parts = split_line(frames_[frame]);
+      if (parts && frames_.contains(parts->stack)) throw std::runtime_error(fmt::format("{}: {}", kCause, kWayOut));
+    }
+    lines_.warn(fmt::format("{}. The first was read as part of a name. If it is a count, {}", kCause, kWayOut));
   }
 
   struct Step {
@@ -158,6 +172,7 @@ class FoldedReader {
   std::vector<PossibleTitle> titles_;
   std::size_t stacks_read_ = 0;
   bool has_calls_ = false;
+  bool all_have_two_counts_ = true;
   bool has_fractions_ = false;
 };
 

@@ -118,6 +118,11 @@ void PerfHeadingParser::read_task(std::size_t end, PerfHeading& heading) const {
     --end;
   }
   if (end > 0) heading.name = {words_[0].begin(), words_[end - 1].end()};
+  // Before Linux 2.6.39, perf wrote `NAME-TID [CPU]`, as ftrace does.
+  if (const std::size_t dash = heading.name.rfind('-'); !heading.tid && heading.cpu != kNone && dash != kNowhere) {
+    heading.tid = parse_number<std::int32_t>(heading.name.substr(dash + 1));
+    if (heading.tid) heading.name = heading.name.substr(0, dash);
+  }
 }
 
 PerfHeading PerfHeadingParser::parse(std::string_view line) {
@@ -152,6 +157,10 @@ PerfHeading PerfHeadingParser::parse(std::string_view line) {
 }
 
 bool starts_with_address(std::string_view line) { return is_hex(take_word(line)); }
+
+bool is_bare_inlined_call(std::string_view line) {
+  return line.starts_with('\t') && line.find_first_not_of(' ', 1) > kAddressWidth;
+}
 
 PerfFrame parse_perf_frame(std::string_view line) {
   PerfFrame frame;

@@ -53,6 +53,9 @@ struct PerfFrame {
 /// Whether the line's first word is an address.
 [[nodiscard]] bool starts_with_address(std::string_view line);
 
+/// perf 4.12 to 4.14 list what is inlined at a frame below it, innermost first, and leave the address column blank.
+[[nodiscard]] bool is_bare_inlined_call(std::string_view line);
+
 /// `ADDRESS SYMBOL+0x1f (MODULE)`, of which only the address is needed. A frame without a symbol has no `function`.
 [[nodiscard]] PerfFrame parse_perf_frame(std::string_view line);
 

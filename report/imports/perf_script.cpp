@@ -51,6 +51,14 @@ class CallChains {
     return true;
   }
 
+  /// Into the frame last added, whose own name ends the list of such calls.
+  void add_inlined_call(std::string_view name) {
+    const FrameText host = parse_perf_frame(texts_[chain_.back().text]).text;
+    if (name == host.function) return;
+    add_frame(fmt::format("{:x} {}{}", host.address, name, kInlined));
+    std::swap(chain_.back(), chain_[chain_.size() - 2]);
+  }
+
   /// For the frame last added.
   void add_source(std::string_view line) {
     if (chain_.empty()) return;
@@ -145,9 +153,11 @@ class PerfScriptReader {
     if (line.front() == '#' || line.front() == '|') return read_comment(line);
     if (is_open_ && is_source_line(line) && !headings_.parse(line).time) return read_source(line);
     const PerfHeading heading = headings_.parse(line);
-    // An editor may have turned the tab before a frame into blanks.
+    // An editor may have turned the tab before a frame into blanks, and a web page may have dropped it.
     const bool awaits_frames = is_open_ ? sample_.frame.empty() || has_times_ : damaged_line_ != 0;
-    if (line.front() == ' ' && !heading.time && awaits_frames && starts_with_address(line)) return read_frame(line);
+    const bool is_in_chain = is_open_ && sample_.frame.empty() && !lines_.follows_blank_line() && line.ends_with(')');
+    if ((line.front() == ' ' || is_in_chain) && !heading.time && awaits_frames && starts_with_address(line))
+      return read_frame(line);
     end_sample();
     if (heading.is_side_band) {
       ignores_frames_ = true;
@@ -172,6 +182,7 @@ class PerfScriptReader {
 
   void read_frame(std::string_view line) {
     if (ignores_frames_) return;
+    if (chains_.depth() > 0 && is_bare_inlined_call(line)) return chains_.add_inlined_call(trim_start(line));
     if (damaged_line_ != 0 && has_headings_) {
       lines_.fail(fmt::format("a frame follows line {}, which is no sample's heading", damaged_line_));
     }

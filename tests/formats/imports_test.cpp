@@ -3,6 +3,7 @@
 #include <protozero/pbf_writer.hpp>
 #include <regex>
 
+#include "report/imports/readers.h"
 #include "report/recording/gzip.h"
 #include "tests/report/profile_builder.h"
 #include "tests/support/property.h"
@@ -23,6 +24,12 @@ std::string folded(const std::string& bytes, ReportOptions options = {}) {
   options.output = "collapsed";
   options.total = true;
   return report(decode_recording(bytes), options);
+}
+
+std::string warnings_of(const std::string& bytes) {
+  std::string all;
+  static_cast<void>(read_any_format(source_of(bytes), [&](const std::string& warning) { all += warning; }));
+  return all;
 }
 
 std::string replaced(const std::string& text, const char* pattern, const char* by) {
@@ -101,6 +108,81 @@ TEST_CASE("a cut or malformed file names the line and the cause") {
   std::string deep;
   for (int frame = 0; frame < 1'000'000; ++frame) deep += "f;";
   CHECK_THROWS_WITH(folded(deep + "f 1\n"), Contains("line 1") && Contains("deeper"));
+}
+
+TEST_CASE("mangled names are read in every format") {
+  CHECK(folded("app 7 1.5: 1 cycles:\n\t30 _ZNK4bank6Ledger3sumEv+0x4 (/app)\n\t20 _RNvCs77_4bank5audit (/app)\n") ==
+        "bank::audit;bank::Ledger::sum 1\n");
+  CHECK(folded("Call graph:\n  3 Thread_1\n    3 __ZN4bank4openEi  (in app) + 1  [0x10]\n"
+               "      3 _$LT$bank..Safe$u20$as$u20$core..ops..Drop$GT$::drop::h5a3b1c9d7e2f4a60  (in app) + 2  [0x20]\n"
+               "Binary Images:\n") == "Thread_1;bank::open;<bank::Safe as core::ops::Drop>::drop 3\n");
+  CHECK(folded(report(make_profile({{"_ZN4bank4openEi", 1, 1}}), {.output = "pprof"})) == "bank::open 1000000\n");
+  const auto [mangled, readable] = GENERATE(table<std::string, std::string>({
+      {"_ZN4bank4main17h5a3b1c9d7e2f4a60E", "bank::main"},
+      {"_ZN4bank4main17h5a3b1c9d7e2f4a60E.llvm.42", "bank::main"},
+      {"bank::main::_$u7b$$u7b$closure$u7d$$u7d$::h5a3b1c9d7e2f4a60", "bank::main::{{closure}}"},
+      {"<bank::Safe as Drop>::drop::h5a3b1c9d7e2f4a60", "<bank::Safe as Drop>::drop"},
+      {"_$LT$bank..Safe$GT$::open::h5a3b1c9d7e2f4a60 (.llvm.42)", "<bank::Safe>::open"},
+      {"_Z3maxIiET_S0_S0_", "max<int>"},
+      {"libbank.so`_ZN4bank4openEi+0x1f", "libbank.so`bank::open+0x1f"},
+      {"_Z4openi@plt", "open@plt"},
+      {"_Z4openi_[i]", "open_[i]"},
+      {"_Z3addi;_Z3addd", "add(int);add(double)"},
+      {"_Zebra;_Run;Outer$Inner::run;Lambda$1..call;a::hash", "_Zebra;_Run;Outer$Inner::run;Lambda$1..call;a::hash"},
+  }));
+  CHECK(folded(mangled + " 2\n") == readable + " 2\n");
+}
+
+TEST_CASE("what older versions of perf print is read") {
+  CHECK(folded("   kworker/0:1-37    [001]    90.000001: sched_switch: to swapper\n\t  c1 schedule ()\n",
+               {.tree = {.threads = true}}) == "[kworker/0:1 tid=37];schedule 1\n");
+  CHECK(folded("dd 7 cycles:\nc1 copy (/dd)\nb2 main (/dd)\n\ndd 7 cycles:\nb2 main (/dd)\n") ==
+        "main 1\nmain;copy 1\n");
+  const std::string no_address = "\t" + std::string(17, ' ');
+  CHECK(folded("app 7 1.5: 1 cycles:u: \n\t             790 work (/app)\n" + no_address + "add\n" + no_address +
+               "Sum::step\n" + no_address + "work\n\t             8ba main (/app)\n") == "main;work;Sum::step;add 1\n");
+}
+
+TEST_CASE("formats that are not read are refused by name") {
+  for (const char* text : {"--- mutex:\ncycles/second=1\n70 2 @ 0x10 0x20\n", "goroutine profile: total 2\n2 @ 0x10\n",
+                           "heap profile: 1: 64 [1: 64] @ heap/1048576\n1: 64 [1: 64] @ 0x10 0x20\n",
+                           "heap_v2/524288\n  t*: 1: 64 [0: 0]\n@ 0x10 0x20\n  t*: 1: 64 [0: 0]\n"})
+    CHECK_THROWS_WITH(folded(text), Contains("pprof's old (legacy) text format"));
+  CHECK_THROWS_WITH(folded(std::string("\0\0\0\0\0\0\0\0\3\0\0\0\0\0\0\0\0", 17)), Contains("gperftools"));
+}
+
+TEST_CASE("two counts on every line are not taken for a name in silence") {
+  CHECK_THROWS_WITH(folded("a;b 1 2\na;b;c 3 4\n"), Contains("two counts"));
+  CHECK_THAT(warnings_of("a;b 1 2\na;c 3 4\n"), Contains("two counts"));
+  CHECK(warnings_of("a;worker 1 2\na;c 4\n").empty());
+}
+
+TEST_CASE("an import that would skip most of its lines fails, and names the cause") {
+  CHECK_THROWS_WITH(folded("a;b 1\na;c\na;d\n"), Contains("most of its lines") && Contains("line 2: it does not end"));
+  CHECK_THROWS_WITH(folded("a;c -1\na;d -2\na;b 1\n"), Contains("line 1: its value is negative"));
+  CHECK_THROWS_WITH(folded("app 7 1.5: cycles: 10 main (/app)\nno sample\nnor this\n"), Contains("most of its lines"));
+  CHECK(folded("Title\nmore of it\n# a comment\n# another\na;b 1\n") == "a;b 1\n");
+}
+
+TEST_CASE("a refusal names the bytes that an editor does not show") {
+  const std::string text = sample_file(GENERATE(from_range(kSampleFiles)));
+  CAPTURE(text);
+  CHECK_THROWS_WITH(folded(replaced(text, " ", "\xc2\xa0")), Contains("no-break space"));
+  CHECK_THROWS_WITH(folded(replaced(text, "[0-9]+", "\x1b[32m$&\x1b[0m")), Contains("colour codes"));
+  CHECK_THROWS_WITH(folded(text + std::string(3, '\0')), Contains("NUL byte"));
+}
+
+TEST_CASE("UTF-16 with a byte-order mark reads like UTF-8") {
+  const std::string text = sample_file(GENERATE(from_range(kSampleFiles)));
+  std::string little = "\xff\xfe";
+  std::string big = "\xfe\xff";
+  for (const char letter : text) {
+    little += {letter, '\0'};
+    big += {'\0', letter};
+  }
+  CHECK(folded(little) == folded(text));
+  CHECK(folded(big) == folded(text));
+  CHECK_THROWS_WITH(folded(little + "x"), Contains("UTF-16"));
 }
 
 TEST_CASE("a mutated text is refused, or gives a profile that a recording keeps") {
