@@ -117,8 +117,8 @@ std::vector<std::string> ModuleSymbols::notes() const {
   }
   if (debug_info_ && debug_info_->lacks_split_units()) {
     notes.push_back(
-        fmt::format("{} has debug data in .dwo files that are missing, so inlined calls are not shown. Put "
-                    "them beside it.",
+        fmt::format("{} has debug data in .dwo files that are missing or unreadable, so inlined calls are not shown. "
+                    "Put them beside it; a .dwp package needs libdw 0.191 or later.",
                     path_));
   }
   return notes;

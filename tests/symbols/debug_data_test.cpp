@@ -82,12 +82,12 @@ TEST_CASE("functions, inlined calls and lines are those of llvm-symbolizer") {
 
 TEST_CASE("debug data gives the same frames wherever and however it is kept") {
   const std::string link = "; objcopy --add-gnu-debuglink=app.debug app";
-  const std::string script =
-      GENERATE_COPY(kBuild + " -gsplit-dwarf", kBuild + " -gsplit-dwarf -gdwarf-4", kBuild + " -gz=zlib-gnu",
-                    kBuild + "; objcopy --compress-debug-sections=zstd app", kBuild + "; dwz app",
-                    kBuild + "; cp app twin; dwz -m shared.debug -r app twin",
-                    kBuild + "; cp app twin; dwz -5 -m shared.debug -r app twin", kBuild + kSplit + link,
-                    kBuild + " -Wl,--build-id=none" + kSplit + link + "; mkdir .debug; mv app.debug .debug");
+  const std::string script = GENERATE_COPY(
+      kBuild + " -gsplit-dwarf", kBuild + " -gsplit-dwarf -gdwarf-4", kBuild + " -gz=zlib-gnu",
+      kBuild + " -Wl,--build-id=0x" + std::string(128, 'a'), kBuild + "; objcopy --compress-debug-sections=zstd app",
+      kBuild + "; dwz app", kBuild + "; cp app twin; dwz -m shared.debug -r app twin",
+      kBuild + "; cp app twin; dwz -5 -m shared.debug -r app twin", kBuild + kSplit + link,
+      kBuild + " -Wl,--build-id=none" + kSplit + link + "; mkdir .debug; mv app.debug .debug");
   CAPTURE(script);
   const Workshop plain;
   plain.shell(kBuild);

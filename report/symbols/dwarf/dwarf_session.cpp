@@ -70,8 +70,10 @@ std::optional<Dwarf_Die> DwarfSession::full_unit(Dwarf_Die unit, const std::opti
 
   // libdw opens whatever is at these paths, and a pipe would hold it for good.
   const fs::path name = text_of(unit, has_attribute(unit, DW_AT_dwo_name) ? DW_AT_dwo_name : DW_AT_GNU_dwo_name);
-  const fs::path folder = file_.folder();
-  for (const fs::path& path : {folder / name, folder / text_of(unit, DW_AT_comp_dir) / name}) {
+  const fs::path own = file_.real_path();
+  const fs::path folder = own.parent_path();
+  for (const fs::path& path :
+       {folder / name, folder / text_of(unit, DW_AT_comp_dir) / name, fs::path(own).concat(".dwp")}) {
     std::error_code missing;
     if (fs::is_other(path, missing)) return std::nullopt;
   }

@@ -19,6 +19,8 @@ namespace {
 /// the file is cut short in the moment between `changed` and a read.
 constexpr off_t kMostBytesRead = off_t{64} << 20U;
 
+constexpr ssize_t kMostBuildIdBytes = 32;  // The store keeps no more.
+
 }  // namespace
 
 std::string_view ElfSection::bytes() const {
@@ -62,7 +64,7 @@ std::optional<ElfFile> ElfFile::from_bytes(std::string bytes) { return begin(-1,
 
 std::string ElfFile::build_id() const {
   const void* bytes = nullptr;
-  const ssize_t size = dwelf_elf_gnu_build_id(get(), &bytes);
+  const ssize_t size = std::min(dwelf_elf_gnu_build_id(get(), &bytes), kMostBuildIdBytes);
   return size > 0 ? to_hex({static_cast<const char*>(bytes), static_cast<std::size_t>(size)}) : "";
 }
 
@@ -117,9 +119,9 @@ bool ElfFile::changed() const {
           now.st_mtim.tv_nsec != opened.st_mtim.tv_nsec);
 }
 
-std::string ElfFile::folder() const {
+std::string ElfFile::real_path() const {
   std::error_code missing;
-  return std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", state_->fd), missing).parent_path();
+  return std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", state_->fd), missing);
 }
 
 std::string to_hex(std::string_view bytes, std::string_view separator) {

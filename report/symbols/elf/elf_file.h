@@ -60,7 +60,7 @@ class ElfFile {
   [[nodiscard]] const std::string& path() const { return state_->path; }
 
   /// Where the file really lies, as this process sees it.
-  [[nodiscard]] std::string folder() const;
+  [[nodiscard]] std::string real_path() const;
 
  private:
   struct State {
