@@ -71,10 +71,13 @@ void PprofWriter::write_mappings() {
       return !name.starts_with('[') && name.find(".so") == std::string_view::npos;
     });
   }
+  // Parca refuses a file unless its ids run 1, 2, 3 in the order of writing.
+  mapping_ids_.resize(order.size() + 1);
+  for (Index position = 0; position < order.size(); ++position) mapping_ids_[id_of(order[position])] = id_of(position);
   for (const Index index : order) {
     const Module& module = profile_.modules[index];
     Message<schema::Mapping> message(root_, Field::mapping);
-    message.add_uint64(schema::Mapping::id, id_of(index));
+    message.add_uint64(schema::Mapping::id, mapping_id(index));
     message.add_uint64(schema::Mapping::memory_limit, limits[index]);
     message.add_uint64(schema::Mapping::filename, string_index(module.path));
     message.add_uint64(schema::Mapping::build_id, string_index(module.build_id));
@@ -96,7 +99,7 @@ void PprofWriter::write_functions() {
     message.add_uint64(schema::Function::name, string_index(function.name));
     add_unless_zero(message, schema::Function::filename, file_index(function.declared.file));
     add_unless_zero(message, schema::Function::start_line, function.declared.number);
-    add_unless_zero(message, schema::Function::mapping_id, id_of(function.module));
+    add_unless_zero(message, schema::Function::mapping_id, mapping_id(function.module));
     add_unless_zero(message, schema::Function::named, function.named ? 1 : 0);
     add_unless_zero(message, schema::Function::marker, static_cast<std::uint64_t>(function.marker));
   }
@@ -107,7 +110,7 @@ void PprofWriter::write_locations() {
     const Location& location = profile_.locations[index];
     Message<schema::Location> message(root_, Field::location);
     message.add_uint64(schema::Location::id, id_of(index));
-    add_unless_zero(message, schema::Location::mapping_id, id_of(location.module));
+    add_unless_zero(message, schema::Location::mapping_id, mapping_id(location.module));
     add_unless_zero(message, schema::Location::address, location.address);
     if (!location.instruction.empty()) message.add_bytes(schema::Location::instruction, location.instruction);
     for (std::size_t depth = 0; depth < location.functions.size(); ++depth) {

@@ -52,6 +52,7 @@ class PprofWriter {
 
  private:
   Index file_index(Index file);
+  [[nodiscard]] std::uint32_t mapping_id(Index module) const { return mapping_ids_[id_of(module)]; }
   void write_mappings();
   void write_functions();
   void write_locations();
@@ -60,6 +61,7 @@ class PprofWriter {
 
   Reader reader_;
   StringTable strings_;
+  std::vector<std::uint32_t> mapping_ids_;               ///< By the module's id.
   std::vector<std::vector<std::string>> thread_labels_;  ///< Encoded `Label` messages, by thread and by label set.
   std::vector<std::vector<std::string>> set_labels_;
   std::vector<std::uint64_t> locations_;
