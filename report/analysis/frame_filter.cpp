@@ -21,27 +21,54 @@ Pattern::Pattern(const std::string& expression, std::string_view option)
 
 bool Pattern::found_in(std::string_view text) const { return RE2::PartialMatch(text, *compiled_); }
 
+// page/web/model/search.js has the same rules, and a test compares the two.
 FrameFilter::FrameFilter(const Profile& profile, const std::string& expression, std::string_view option) {
-  const Pattern pattern(expression, option);
-  const bool whole_paths = expression.find('/') != std::string::npos;
-  const auto matches_path = [&](std::string_view path) {
-    return pattern.found_in(whole_paths ? path : file_name(path));
-  };
-  for (const std::string& file : profile.files) files_.push_back(matches_path(file));
-  std::vector<bool> modules;
-  for (const Module& module : profile.modules) modules.push_back(matches_path(module.path));
-
   const FunctionNames names(profile, {});
+  std::string bare = expression;
+  RE2::GlobalReplace(&bare, R"(^[^`]*`|( \S+)?:\d+$)", "");
+  bool is_name = false;
+  for (Index index = 0; index < profile.functions.size(); ++index) {
+    const std::string& shown = names.shown(index);
+    is_name = is_name || expression == profile.functions[index].name || expression == shown || bare == shown;
+  }
+  const Pattern pattern(is_name ? RE2::QuoteMeta(expression) : expression, option);
+  const auto has = [&](char sign) { return expression.find(sign) != std::string::npos; };
+  const auto path_of = [&](std::string_view path) { return has('/') ? path : file_name(path); };
+  for (const std::string& file : profile.files) files_.push_back(pattern.found_in(path_of(file)));
+  std::vector<bool> modules;
+  for (const Module& module : profile.modules) modules.push_back(pattern.found_in(path_of(module.path)));
+
+  const auto label_of = [&](Index function) {
+    const std::string_view module = module_name(profile, profile.functions[function].module);
+    return has('`') ? fmt::format("{}`{}", module, names.shown(function)) : names.shown(function);
+  };
   for (Index index = 0; index < profile.functions.size(); ++index) {
     const Function& function = profile.functions[index];
     functions_.push_back((function.module != kNone && modules[function.module]) || pattern.found_in(function.name) ||
-                         pattern.found_in(names.shown(index)) || pattern.found_in(brief_name(function.name)));
+                         pattern.found_in(names.shown(index)) || pattern.found_in(brief_name(function.name)) ||
+                         (has('`') && pattern.found_in(label_of(index))));
+  }
+
+  std::uint32_t number = 0;
+  if (!RE2::PartialMatch(expression, R"(:(\d+)\$?$)", &number)) return;
+  for (const Location& location : profile.locations) {
+    for (std::size_t frame = 0; frame < location.lines.size(); ++frame) {
+      const SourceLine line = location.lines[frame];
+      if (line.file == kNone || line.number != number) continue;
+      const std::string place = fmt::format("{}:{}", path_of(profile.files[line.file]), number);
+      const std::string label = label_of(location.functions[frame]);
+      if (pattern.found_in(place) || pattern.found_in(fmt::format("{} {}", label, place)) ||
+          pattern.found_in(fmt::format("{}:{}", label, number))) {
+        lines_.emplace(location.functions[frame], line);
+      }
+    }
   }
 }
 
 bool FrameFilter::matches(const Location& location, std::size_t frame) const {
-  const Index file = line_of(location, frame).file;
-  return functions_[location.functions[frame]] || (file != kNone && files_[file]);
+  const Index function = location.functions[frame];
+  const SourceLine line = line_of(location, frame);
+  return functions_[function] || (line.file != kNone && files_[line.file]) || lines_.contains({function, line});
 }
 
 bool FrameFilter::matches_any_frame(const Location& location) const {

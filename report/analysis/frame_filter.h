@@ -2,8 +2,10 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "report/model/profile.h"
@@ -30,7 +32,8 @@ class Pattern {
 class FrameFilter {
  public:
   /// A frame matches by its function's whole or shortened name, or by the name of its source file or module. An
-  /// expression with a `/` in it is tried on their whole paths.
+  /// expression with a `/` in it is tried on their whole paths. As views show them, module`function and file:line
+  /// match too. An expression that is exactly a function's name, such as `operator()`, is plain text.
   FrameFilter(const Profile& profile, const std::string& expression, std::string_view option);
 
   [[nodiscard]] bool matches(const Location& location, std::size_t frame) const;
@@ -39,6 +42,7 @@ class FrameFilter {
  private:
   std::vector<bool> functions_;
   std::vector<bool> files_;
+  std::set<std::pair<Index, SourceLine>> lines_;  ///< With their functions.
 };
 
 }  // namespace stacktap::report

@@ -71,14 +71,6 @@ void drop_code(Profile& profile) {
 
   Survivors locations(profile.locations.size());
   keep_used(profile.locations, run.stacks, &StackNode::location, locations);
-  Survivors functions(profile.functions.size());
-  for (const Location& location : profile.locations) {
-    for (const Index function : location.functions) functions.mark(function);
-  }
-  functions.sweep(profile.functions);
-  for (Location& location : profile.locations) {
-    for (Index& function : location.functions) functions.follow(function);
-  }
 }
 
 }  // namespace

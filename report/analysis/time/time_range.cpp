@@ -79,24 +79,16 @@ std::uint64_t scaled(std::uint64_t amount, double factor) {
 
 /// Sets each total to what the timeline has of it. What was not freed has no times, and stays whole.
 void recount_totals(Run& run) {
-  const std::vector<bool> waits = totals_of_waits(run);
+  const std::vector<Index> scaled_by = totals_scaled_by(run);
   const std::vector<Cost> costs = costs_on_timeline(run);
-  std::map<std::pair<Index, Index>, double> allocated_shares;  // By stack and thread.
-  for (std::size_t index = 0; index < costs.size(); ++index) {
+  const std::vector<Total> whole = run.totals;
+  for (Index index = 0; index < costs.size(); ++index) {
     Total& total = run.totals[index];
-    const std::string& event = run.events[total.event].name;
-    if (event == kLiveBytes || event == kAllocatedObjects) continue;
-    const double kept = share(costs[index].weight, total.weight);
-    if (event == "alloc") allocated_shares[{total.stack, total.thread}] = kept;
-    // One entry may stand for many samples of a wait.
-    total.samples = std::max(costs[index].samples, waits[index] ? scaled(total.samples, kept) : 0);
-    total.weight = costs[index].weight;
-  }
-  for (Total& total : run.totals) {
-    if (run.events[total.event].name != kAllocatedObjects) continue;
-    const double kept = allocated_shares[{total.stack, total.thread}];
-    total.samples = scaled(total.samples, kept);
-    total.weight = scaled(total.weight, kept);
+    if (run.events[total.event].name == kLiveBytes) continue;
+    const Index other = scaled_by[index];
+    const double kept = other == kNone ? 0 : share(costs[other].weight, whole[other].weight);
+    total.samples = std::max(costs[index].samples, scaled(total.samples, kept));
+    total.weight = other == kNone || other == index ? costs[index].weight : scaled(total.weight, kept);
   }
 }
 
@@ -172,6 +164,24 @@ std::vector<bool> totals_of_waits(const Run& run) {
     waits.push_back(measures_time(event) && (event.name == "lock" || (!state.empty() && state != kRunning)));
   }
   return waits;
+}
+
+std::vector<Index> totals_scaled_by(const Run& run) {
+  const auto place = [](const Total& total) { return std::tuple(total.stack, total.thread, total.labels); };
+  const std::vector<bool> waits = totals_of_waits(run);
+  std::vector<Index> scaled_by(run.totals.size(), kNone);
+  std::map<std::tuple<Index, Index, Index>, Index> allocations;
+  for (Index index = 0; index < scaled_by.size(); ++index) {
+    if (waits[index]) scaled_by[index] = index;
+    if (run.events[run.totals[index].event].name == "alloc") allocations[place(run.totals[index])] = index;
+  }
+  for (Index index = 0; index < scaled_by.size(); ++index) {
+    if (run.events[run.totals[index].event].name != kAllocatedObjects) continue;
+    if (const auto bytes = allocations.find(place(run.totals[index])); bytes != allocations.end()) {
+      scaled_by[index] = bytes->second;
+    }
+  }
+  return scaled_by;
 }
 
 void check_time_options(const TimeOptions& options) {

@@ -23,6 +23,10 @@ void require_timeline(const Run& run, std::string_view what);
 /// By total: whether its timeline entries are waits, each of which lasted for its weight until its time.
 [[nodiscard]] std::vector<bool> totals_of_waits(const Run& run);
 
+/// By total: the total whose share in a range scales its counts, which the timeline lacks; else kNone. A wait follows
+/// itself, since one entry may stand for many samples, and a number of blocks follows their bytes.
+[[nodiscard]] std::vector<Index> totals_scaled_by(const Run& run);
+
 /// Throws std::invalid_argument.
 void check_time_options(const TimeOptions& options);
 
