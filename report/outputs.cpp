@@ -9,6 +9,7 @@
 
 #include <ostream>
 #include "report/formats/formats.h"
+#include "report/live_page.h"
 #include "report/page/flame_graphs.h"
 #include "report/recording/recording.h"
 #include "report/text/layout.h"
@@ -48,10 +49,11 @@ const std::vector<Output>& output_table() {
       {"source", limited_view, with<write_source, kTree, kFilter, kSources>},
       {"activity", view, with<write_activity, kActivity, kFilter, kTime>},
       {"csv", text_format, with<write_csv, kActivity, kFilter, kTime>, {".csv"}},
-      {"html", text_format, with<write_html, kTree, kSources>, {".html", ".htm"}},
+      {"html", text_format, write_page, {".html", ".htm"}},
       {"svg", text_format, with<write_svg, kTree>, {".svg"}},
       {"pprof", binary_format, with<write_pprof, &ReportOptions::event>, {".pb.gz", ".pprof"}},
       {"speedscope", text_format, with<write_speedscope, kTree>, {".speedscope.json", ".speedscope"}},
+      {"firefox", text_format, with<write_firefox, kTree>, {".firefox.json"}},
       {"json", text_format, with<write_json, kTree>, {".json"}},
       {"recording", binary_format, with<write_recording>, {".stacktap"}},
   };

@@ -72,7 +72,7 @@ bool needs_times(const ReportOptions& options) {
   return !options.time.from.empty() || !options.time.to.empty() || options.time.times ||
          std::ranges::any_of(choose_outputs(options), [](const ChosenOutput& chosen) {
            const std::string_view name = chosen.output->name;
-           return name == "samples" || name == "activity" || name == "csv" || name == "recording";
+           return name == "samples" || name == "activity" || name == "csv" || name == "firefox" || name == "recording";
          });
 }
 

@@ -6,6 +6,8 @@
 #include <stdexcept>
 #include "report/diff/compare.h"
 #include "report/diff/diff_outputs.h"
+#include "report/model/imported.h"
+#include "report/text/quantities.h"
 
 namespace stacktap::report {
 
@@ -29,6 +31,26 @@ std::vector<Index> stacks_by_change(const Comparison& comparison) {
     return std::pair(self.beyond_noise(), std::abs(self.difference()));
   });
   return stacks;
+}
+
+std::vector<Index> frames_from_leaf(const Comparison& comparison, Index node) {
+  std::vector<Index> frames;
+  for (; node != kNone; node = comparison.nodes[node].parent) frames.push_back(comparison.nodes[node].frame);
+  const auto groups = frames.end() - std::min<std::ptrdiff_t>(comparison.group_levels, std::ssize(frames));
+  if (comparison.reversed) std::reverse(frames.begin(), groups);
+  return frames;
+}
+
+std::string format_amount(const Comparison& comparison, double amount) {
+  // Scaling gives counts fractions, which matter while they are small.
+  constexpr double kLargestWithFraction = 100;
+  const bool has_fraction = comparison.unit == "count" && amount < kLargestWithFraction;
+  const double scaled = std::round(std::min(has_fraction ? amount * kMillion : amount, 0x1p63));
+  return format_amount(static_cast<std::uint64_t>(scaled), has_fraction ? kMillionths : comparison.unit);
+}
+
+double outward_amount(const Comparison& comparison, double amount) {
+  return comparison.unit == kMillionths ? amount / kMillion : amount;
 }
 
 std::string format_growth(const Change& change) {

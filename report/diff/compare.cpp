@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
+#include <map>
 #include <set>
 
 #include "report/analysis/preorder.h"
@@ -15,11 +15,10 @@
 #include "report/model/interned.h"
 #include "report/model/stack_interner.h"
 #include "report/text/printable.h"
+#include "report/text/short_name.h"
 
 namespace stacktap::report {
 namespace {
-
-constexpr std::string_view kInlined = " [inlined]";
 
 using Both = std::array<Cost, 2>;  ///< Before and after.
 
@@ -59,10 +58,34 @@ void erase_id(std::string& name, std::string_view key, std::size_t kept) {
   name.erase(start + kept, name.find_first_not_of("-0123456789", start + key.size()) - start - kept);
 }
 
-/// The frames of both sides as one table. A function is known by its name and its module's.
+/// The base name of the file that declares the frame's function; empty if that is unknown.
+std::string declaring_file(const Side& side, const Frame& frame) {
+  const Profile& profile = side.named.profile;
+  const Index file = frame.function == kNone ? kNone : profile.functions[frame.function].declared.file;
+  return std::string(file == kNone ? "" : file_name(profile.files[file]));
+}
+
+/// The names that stand for several functions on one side, as static functions may, and whose files both sides know.
+std::set<std::string> namesakes_in(const Side& before, const Side& after) {
+  std::set<std::string> namesakes;
+  std::set<std::string> without_file;
+  for (const Side* side : {&before, &after}) {
+    std::map<std::pair<std::string_view, std::string_view>, std::string> files;
+    for (const Frame& frame : side->tree.frames) {
+      const std::string file = declaring_file(*side, frame);
+      if (file.empty()) without_file.insert(frame.name);
+      if (files.try_emplace({frame.name, frame.module}, file).first->second != file) namesakes.insert(frame.name);
+    }
+  }
+  std::erase_if(namesakes, [&](const std::string& name) { return without_file.contains(name); });
+  return namesakes;
+}
+
+/// The frames of both sides as one table. A function is known by its name and its module's. Namesakes are known by
+/// their files too, but not by their lines, which move between builds.
 class CommonFrames {
  public:
-  CommonFrames(const Side& before, const Side& after) {
+  CommonFrames(const Side& before, const Side& after) : namesakes_(namesakes_in(before, after)) {
     for (std::size_t side = 0; side < 2; ++side) {
       for (const Frame& frame : (side == 0 ? before : after).tree.frames) modules_[side].insert(frame.module);
     }
@@ -73,8 +96,8 @@ class CommonFrames {
     for (Frame frame : side.tree.frames) {
       const bool is_group = indexes.size() >= side.tree.first_group_frame;
       // One build may inline what the other calls.
-      if (frame.label.ends_with(kInlined)) frame.label.resize(frame.label.size() - kInlined.size());
-      for (std::string* text : {&frame.name, &frame.label}) {
+      if (frame.label.ends_with(kInlinedMark)) frame.label.resize(frame.label.size() - kInlinedMark.size());
+      for (std::string* text : {&frame.name, &frame.label, &frame.shown_name}) {
         if (is_group) erase_id(*text, contains_tid(*text) ? " tid=" : " pid=", 0);
         if (frame.module.empty() && text->starts_with("Thread_") && side.event.source.starts_with(kFromMacosSample))
           erase_id(*text, "Thread_", 6);
@@ -82,7 +105,8 @@ class CommonFrames {
       // A module that one side lacks may be the other's under a new name, as `app.old` or `libz.so.1.3` is.
       const bool is_shared =
           modules_[0].contains(frame.module) && modules_[1].contains(frame.module) && !frame.module.empty();
-      indexes.push_back(frames_.intern({is_group, frame.name, is_shared ? frame.module : ""}, frame));
+      const std::string file = namesakes_.contains(frame.name) ? declaring_file(side, frame) : "";
+      indexes.push_back(frames_.intern({is_group, frame.name, is_shared ? frame.module : "", file}, frame));
       is_group_.resize(frames_.size(), is_group);
     }
     return indexes;
@@ -95,7 +119,8 @@ class CommonFrames {
   static bool contains_tid(const std::string& name) { return name.find(" tid=") != std::string::npos; }
 
   std::array<std::set<std::string>, 2> modules_;
-  Interned<Frame, bool, std::string, std::string> frames_;
+  std::set<std::string> namesakes_;
+  Interned<Frame, bool, std::string, std::string, std::string> frames_;
   std::vector<bool> is_group_;
 };
 
@@ -145,11 +170,14 @@ std::vector<FunctionChange> sum_by_function(const Comparison& comparison, const 
   };
   std::vector<Tally> tallies(comparison.frames.size());
   for (Index index = 0; index < comparison.nodes.size(); ++index) {
-    Tally& tally = tallies[comparison.nodes[index].frame];
+    const ChangeNode& node = comparison.nodes[index];
+    Tally& tally = tallies[node.frame];
+    const bool is_root = node.depth == comparison.group_levels;
     const bool is_outermost = index >= tally.counted_until;
-    if (is_outermost) tally.counted_until = comparison.nodes[index].end;
+    if (is_outermost) tally.counted_until = node.end;
     for (std::size_t side = 0; side < 2; ++side) {
-      tally.self[side] += tree.self[path_at[index]][side];
+      if (!comparison.reversed) tally.self[side] += tree.self[path_at[index]][side];
+      if (comparison.reversed && is_root) tally.self[side] += tree.total[path_at[index]][side];
       if (is_outermost) tally.total[side] += tree.total[path_at[index]][side];
     }
   }
@@ -166,15 +194,19 @@ std::vector<FunctionChange> sum_by_function(const Comparison& comparison, const 
 double contrast(const Change& change) { return change.difference() / (change.before + change.after); }
 
 /// `main` grows with whatever it calls, and is not to blame. A function that calls a shared helper more often is.
-void mark_changed(const std::vector<ChangeNode>& nodes, std::vector<FunctionChange>& functions) {
+void mark_changed(Comparison& comparison) {
   constexpr double kAboutAsMuch = 0.75;
+  std::vector<FunctionChange>& functions = comparison.functions;
   std::vector<bool> is_explained(functions.size());
-  for (const ChangeNode& node : nodes) {
-    if (node.parent == kNone || nodes[node.parent].frame == node.frame) continue;
-    const Change& callee = functions[node.frame].total;
-    const Change& caller = functions[nodes[node.parent].frame].total;
-    if (callee.beyond_noise() && caller.beyond_noise() && contrast(callee) / contrast(caller) >= kAboutAsMuch) {
-      is_explained[nodes[node.parent].frame] = true;
+  for (const ChangeNode& node : comparison.nodes) {
+    if (node.depth <= comparison.group_levels) continue;
+    const Index above = comparison.nodes[node.parent].frame;
+    if (above == node.frame) continue;
+    const FunctionChange& callee = functions[comparison.reversed ? above : node.frame];
+    const FunctionChange& caller = functions[comparison.reversed ? node.frame : above];
+    if (callee.total.beyond_noise() && caller.total.beyond_noise() &&
+        contrast(callee.total) / contrast(caller.total) >= kAboutAsMuch) {
+      is_explained[caller.frame] = true;
     }
   }
   for (FunctionChange& function : functions) {
@@ -216,15 +248,6 @@ void count_in_millionths(Side& side) {
   }
 }
 
-void count_in_ones(Comparison& comparison) {
-  const auto convert = [](Change& change) {
-    for (double* amount : {&change.before, &change.after, &change.noise}) *amount /= kMillion;
-  };
-  convert(comparison.total);
-  for (ChangeNode& node : comparison.nodes) convert(node.self), convert(node.total);
-  for (FunctionChange& function : comparison.functions) convert(function.self), convert(function.total);
-}
-
 ComparedRun describe_run(const Side& side) {
   const Run& run = side.named.profile.run;
   return {side.named.file, run.command, run.duration, counts_samples(side.event) ? side.tree.total.samples : 0};
@@ -251,10 +274,13 @@ Comparison compare_events(NamedProfile& before_profile, Index before_event, Name
   const bool in_millionths = has_fractions(before.event) || has_fractions(after.event);
   if (in_millionths) count_in_millionths(before), count_in_millionths(after);
 
-  Comparison comparison{.event = before.event.name,
-                        .unit = std::string(outward_unit(before.event)),
-                        .before = describe_run(before),
-                        .after = describe_run(after)};
+  Comparison comparison{
+      .event = before.event.name,
+      .unit = in_millionths ? kMillionths : before.event.unit,
+      .before = describe_run(before),
+      .after = describe_run(after),
+      .reversed = options.reverse,
+      .group_levels = Index{options.processes} + Index{options.threads} + Index{!options.group.empty()}};
   comparison.scale = choose_scale(before, after, scaling, comparison.notes);
   add_notes(before, after, comparison.notes);
   const NoiseModel noise(before.tree.total, after.tree.total, comparison.scale,
@@ -270,7 +296,7 @@ Comparison compare_events(NamedProfile& before_profile, Index before_event, Name
   const auto path_at = lay_out(tree, noise, comparison);
 
   auto& functions = comparison.functions = sum_by_function(comparison, tree, path_at, noise);
-  mark_changed(comparison.nodes, functions);
+  mark_changed(comparison);
   std::erase_if(functions, [&](const FunctionChange& function) {
     return frames.is_group()[function.frame] || function.total.before + function.total.after == 0;
   });
@@ -278,7 +304,6 @@ Comparison compare_events(NamedProfile& before_profile, Index before_event, Name
     return std::tuple(function.changed, std::abs(function.telling().difference()),
                       std::abs(function.total.difference()));
   });
-  if (in_millionths) count_in_ones(comparison);
   return comparison;
 }
 

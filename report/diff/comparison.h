@@ -36,7 +36,7 @@ struct ChangeNode {
   Index parent = kNone;
   Index end = 0;    ///< The node's descendants are those after it and before this index.
   Index depth = 0;  ///< 0 for a root.
-  Change self;
+  Change self;      ///< Of the stacks that end here.
   Change total;
 };
 
@@ -49,10 +49,12 @@ struct ComparedRun {
 
 struct Comparison {
   std::string event;  ///< Any bytes.
-  std::string unit;   ///< `nanoseconds`, `bytes`, or some count, whose amounts may have a fraction.
+  std::string unit;   ///< `nanoseconds`, `bytes`, `millionths` or some count.
   ComparedRun before;
   ComparedRun after;
-  double scale = 1;  ///< What the costs of `after` were multiplied by; 1 unless normalized.
+  double scale = 1;        ///< What the costs of `after` were multiplied by; 1 unless normalized.
+  bool reversed = false;   ///< The sampled functions are the roots of `nodes`, and their callers are below them.
+  Index group_levels = 0;  ///< How many levels at the top of `nodes` are processes, threads or label values.
   Change total;
   std::vector<Frame> frames;
   std::vector<FunctionChange> functions;  ///< The changed ones first; then by the size of the difference.

@@ -6,6 +6,7 @@
 #include <span>
 #include "report/diff/compare.h"
 #include "report/diff/diff_outputs.h"
+#include "report/model/imported.h"
 
 namespace stacktap::report {
 namespace {
@@ -14,11 +15,11 @@ using Json = nlohmann::ordered_json;
 
 constexpr std::size_t kMostStacks = 1000;
 
-Json to_object(const Change& change) {
-  return {{"before", change.before},
-          {"after", change.after},
-          {"change", change.difference()},
-          {"noise", change.noise},
+Json to_object(const Comparison& comparison, const Change& change) {
+  return {{"before", outward_amount(comparison, change.before)},
+          {"after", outward_amount(comparison, change.after)},
+          {"change", outward_amount(comparison, change.difference())},
+          {"noise", outward_amount(comparison, change.noise)},
           {"significant", change.beyond_noise()}};
 }
 
@@ -32,8 +33,8 @@ Json functions(const Comparison& comparison) {
     list.push_back({{"name", comparison.frames[frame].name},
                     {"module", comparison.frames[frame].module},
                     {"changed", changed},
-                    {"self", to_object(self)},
-                    {"total", to_object(total)}});
+                    {"self", to_object(comparison, self)},
+                    {"total", to_object(comparison, total)}});
   }
   return list;
 }
@@ -46,7 +47,7 @@ Json stacks(const Comparison& comparison, std::span<const Index> leaves) {
       names.emplace_back(comparison.frames[comparison.nodes[node].frame].name);
     }
     std::ranges::reverse(names);
-    list.push_back(to_object(comparison.nodes[leaf].self));
+    list.push_back(to_object(comparison, comparison.nodes[leaf].self));
     list.back()["frames"] = names;
   }
   return list;
@@ -58,11 +59,11 @@ void write_diff_json(const Comparison& comparison, const DiffOptions& options, s
   const auto leaves = stacks_by_change(comparison);
   const std::size_t listed = std::min(leaves.size(), kMostStacks);
   Json report = {{"event", comparison.event},
-                 {"unit", comparison.unit},
+                 {"unit", comparison.unit == kMillionths ? "count" : comparison.unit},
                  {"before", to_object(comparison.before)},
                  {"after", to_object(comparison.after)},
                  {"scale", comparison.scale},
-                 {"total", to_object(comparison.total)},
+                 {"total", to_object(comparison, comparison.total)},
                  {"notes", comparison.notes}};
   if (options.fail_above) report["regressions"] = regressions(comparison, *options.fail_above);
   report["functions"] = functions(comparison);

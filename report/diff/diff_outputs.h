@@ -15,6 +15,14 @@ namespace stacktap::report {
 /// The nodes at which stacks end: those beyond noise first, then by the size of the difference.
 [[nodiscard]] std::vector<Index> stacks_by_change(const Comparison& comparison);
 
+/// The frames of the stack that ends at `node`, starting with the function that was sampled. Threads and the like come
+/// last.
+[[nodiscard]] std::vector<Index> frames_from_leaf(const Comparison& comparison, Index node);
+
+/// An amount in the comparison's unit, for people; and for programs, which get counts in place of millionths.
+[[nodiscard]] std::string format_amount(const Comparison& comparison, double amount);
+[[nodiscard]] double outward_amount(const Comparison& comparison, double amount);
+
 /// `+30.0%`, `new` or `gone`.
 [[nodiscard]] std::string format_growth(const Change& change);
 

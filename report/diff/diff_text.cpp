@@ -7,6 +7,7 @@
 
 #include <span>
 #include "report/diff/diff_outputs.h"
+#include "report/model/imported.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
@@ -102,18 +103,15 @@ class DiffText {
  private:
   [[nodiscard]] const std::string& label(Index frame) const { return comparison_.frames[frame].label; }
 
-  static std::string plain_number(double value) {
-    std::string text = fmt::format("{:.3f}", value);
+  [[nodiscard]] std::string plain_number(double value) const {
+    std::string text =
+        fmt::format("{:.{}f}", outward_amount(comparison_, value), comparison_.unit == kMillionths ? 6 : 3);
     text.erase(text.find_last_not_of('0') + 1);
     if (text.back() == '.') text.pop_back();
     return text;
   }
 
-  [[nodiscard]] std::string amount(double value) const {
-    constexpr double kLargestWithFraction = 100;
-    if (comparison_.unit == "count" && value < kLargestWithFraction) return plain_number(value);
-    return format_amount(static_cast<std::uint64_t>(std::round(std::min(value, 0x1p63))), comparison_.unit);
-  }
+  [[nodiscard]] std::string amount(double value) const { return format_amount(comparison_, value); }
 
   [[nodiscard]] std::string signed_amount(double value) const {
     return (value < 0 ? "-" : "+") + amount(std::abs(value));
@@ -170,11 +168,11 @@ class DiffText {
   /// The leaf, and below it one line of callers.
   void brief_stack(Index leaf) const {
     constexpr std::size_t kIndent = 9;
-    const auto& nodes = comparison_.nodes;
-    row(nodes[leaf].self, short_name(label(nodes[leaf].frame), width_ - kFigureColumns));
+    const std::vector<Index> frames = frames_from_leaf(comparison_, leaf);
+    row(comparison_.nodes[leaf].self, short_name(label(frames.front()), width_ - kFigureColumns));
     std::string callers;
-    for (Index node = nodes[leaf].parent; node != kNone && callers.size() < width_; node = nodes[node].parent) {
-      callers += " <- " + short_name(label(nodes[node].frame), kLeastNameWidth);
+    for (const Index frame : std::span(frames).subspan(1)) {
+      if (callers.size() < width_) callers += " <- " + short_name(label(frame), kLeastNameWidth);
     }
     if (!callers.empty()) out_ << std::string(kIndent, ' ') << clip_end(callers, width_ - kIndent) << '\n';
   }

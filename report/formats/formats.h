@@ -12,6 +12,7 @@ void write_json(const Request& request, const TreeOptions& options, std::ostream
 void write_csv(const Request& request, const ActivityOptions& options, const FilterOptions& filter,
                const TimeOptions& time, std::ostream& out);
 void write_pprof(const Request& request, const std::string& events_asked, std::ostream& out);
+void write_firefox(const Request& request, const TreeOptions& options, std::ostream& out);
 void write_speedscope(const Request& request, const TreeOptions& options, std::ostream& out);
 
 }  // namespace stacktap::report

@@ -3,22 +3,20 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
-#include "report/page/page_data.h"
+#include "report/diff/diff_outputs.h"
+#include "report/model/string_table.h"
+#include "report/page/site_tree.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
-#include "report/text/short_name.h"
 
 namespace stacktap::report {
 namespace {
 
 std::string describe_total(const Comparison& comparison) {
   const Change& total = comparison.total;
-  const auto amount = [&](double value) {
-    return format_amount(static_cast<std::uint64_t>(std::round(value)), comparison.unit);
-  };
-  std::string text = fmt::format("{}: {} → {}", printable(comparison.event), amount(total.before), amount(total.after));
+  std::string text = fmt::format("{}: {} → {}", printable(comparison.event), format_amount(comparison, total.before),
+                                 format_amount(comparison, total.after));
   if (total.before > 0) {
     text += fmt::format(" ({:+.1f}%{})", 100 * total.difference() / total.before,
                         total.beyond_noise() ? "" : ", within noise");
@@ -44,35 +42,26 @@ page::Event describe_event(const Comparison& comparison) {
   return event;
 }
 
-page::Function describe_function(const Frame& frame) {
-  // Under `--lines` the frames of one function differ in the end of their labels, as in ` parse.c:12`.
-  std::string_view label = frame.label;
-  if (frame.inlined) label.remove_suffix(std::string_view(kInlinedMark).size());
-  const std::string brief = printable(frame.shown_name);
-  const std::string place(frame.line.file == kNone ? "" : label.substr(label.find(brief) + brief.size()));
-  return {.name = printable(frame.name) + place,
-          .brief = brief + place,
-          .module = printable(frame.module),
-          .named = !frame.name.starts_with(frame.module + "+0x")};
-}
-
-/// A site for each frame. The functions are in the comparison's order, and then come threads and the like.
-void add_sites(const Comparison& comparison, page::SiteTree& tree) {
-  std::vector<Index> function_of(comparison.frames.size(), kNone);
-  const auto add = [&](Index frame) {
-    function_of[frame] = static_cast<Index>(tree.functions.size());
-    tree.functions.push_back(describe_function(comparison.frames[frame]));
-  };
-  for (const FunctionChange& function : comparison.functions) {
-    add(function.frame);
-    tree.functions.back().change = function;
-  }
-  for (Index index = 0; index < comparison.frames.size(); ++index) {
+/// A function and a site for each frame that a stack has: those of the comparison's list in its order, and then threads
+/// and the like. Returns the site of each frame.
+std::vector<Index> add_sites(const Comparison& comparison, page::SiteTree& tree) {
+  StringTable modules;
+  std::vector<Index> site_of(comparison.frames.size(), kNone);
+  const auto add = [&](Index index, const std::optional<FunctionChange>& change) {
     const Frame& frame = comparison.frames[index];
-    const Index listed = function_of[index] == kNone && frame.called != kNone ? frame.called : index;
-    if (function_of[listed] == kNone) add(listed);
-    tree.sites.push_back({.function = function_of[listed], .inlined = frame.inlined});
+    site_of[index] = static_cast<Index>(tree.sites.size());
+    tree.sites.push_back({.function = site_of[index]});
+    page::Function& function = tree.functions.emplace_back(page::describe_function(frame));
+    function.module = modules.add(printable(frame.module));
+    function.named = !frame.name.starts_with(frame.module + "+0x");
+    function.change = change;
+  };
+  for (const FunctionChange& function : comparison.functions) add(function.frame, function);
+  for (const ChangeNode& node : comparison.nodes) {
+    if (site_of[node.frame] == kNone) add(node.frame, std::nullopt);
   }
+  tree.modules = modules.strings();
+  return site_of;
 }
 
 }  // namespace
@@ -80,22 +69,24 @@ void add_sites(const Comparison& comparison, page::SiteTree& tree) {
 void write_comparison_page(const Comparison& comparison, std::ostream& out) {
   page::PageData data{.title = printable(comparison.before.file) + " → " + printable(comparison.after.file),
                       .events = {describe_event(comparison)},
-                      .threads = {page::Thread()},
+                      .threads = {""},
+                      .processes = {""},
                       .labels = {""},
                       .rows = {page::Row()},
-                      .changes = {{.total = comparison.total}}};
+                      .changes = {{.total = comparison.total}},
+                      .reversed = comparison.reversed};
   data.plain_text = fmt::format("{}\n{}\n{}\n", data.title, data.events[0].summary, data.events[0].health);
-  add_sites(comparison, data.tree);
+  const std::vector<Index> site_of = add_sites(comparison, data.tree);
   data.tree.nodes.emplace_back();
   for (const ChangeNode& node : comparison.nodes) {
     data.rows.push_back({.node = static_cast<Index>(data.tree.nodes.size())});
-    data.tree.nodes.push_back({node.frame, node.parent == kNone ? 0 : node.parent + 1});
+    data.tree.nodes.push_back({site_of[node.frame], node.parent == kNone ? 0 : node.parent + 1});
     data.changes.push_back(node);
   }
   const bool labels_have_modules = std::ranges::any_of(comparison.frames, [](const Frame& frame) {
     return !frame.module.empty() && frame.label.starts_with(printable(frame.module) + '`');
   });
-  page::write_page(data, {.modules = labels_have_modules}, out);
+  page::write_page(data, {.tree = {.modules = labels_have_modules}}, out);
 }
 
 }  // namespace stacktap::report

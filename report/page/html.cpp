@@ -2,12 +2,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <sstream>
 
 #include "report/analysis/breakdown.h"
+#include "report/analysis/time/time_range.h"
 #include "report/model/imported.h"
-#include "report/model/interned.h"
 #include "report/model/labels.h"
 #include "report/model/string_table.h"
 #include "report/page/flame_graphs.h"
@@ -38,26 +39,28 @@ page::Event describe_event(const Request& request) {
   return event;
 }
 
-page::Thread describe_thread(const Run& run, Index index) {
-  if (index == kNone) return {"unknown thread", "unknown process"};
-  const Thread& thread = run.threads[index];
-  page::Thread described{printable(fmt::format("{} tid={}", thread.name, thread.tid)), "unknown process"};
-  if (thread.process != kNone) {
-    const Process& process = run.processes[thread.process];
-    described.process = printable(fmt::format("{} pid={}", process.name, process.pid));
-  }
-  return described;
+std::string describe_thread(const Run& run, Index index) {
+  if (index == kNone) return "unknown thread";
+  return printable(fmt::format("{} tid={}", run.threads[index].name, run.threads[index].tid));
+}
+
+std::string describe_process(const Run& run, Index thread) {
+  const Index index = thread == kNone ? kNone : run.threads[thread].process;
+  if (index == kNone) return "unknown process";
+  return printable(fmt::format("{} pid={}", run.processes[index].name, run.processes[index].pid));
 }
 
 std::string describe_group(const Run& run, Index labels, const std::string& key) {
   const std::string_view value = label_of(run, labels, key);
-  return printable(value.empty() ? fmt::format("[no {}]", key) : fmt::format("[{}={}]", key, value));
+  return printable(value.empty() ? fmt::format("no {}", key) : fmt::format("{}={}", key, value));
 }
 
 /// A row for each total. `data` gets the threads, labels and groups that they name.
 std::vector<page::Row> rows_of_totals(const Run& run, const std::string& group_key,
                                       const std::vector<Index>& node_of_total, page::PageData& data) {
-  Interned<page::Thread, std::string, std::string> threads;
+  const std::vector<Index> scaled_by = totals_scaled_by(run);
+  StringTable threads;
+  StringTable processes;
   StringTable labels;
   StringTable groups;
   std::map<std::pair<Index, Index>, page::Row> known;  // By the total's thread and labels.
@@ -66,38 +69,60 @@ std::vector<page::Row> rows_of_totals(const Run& run, const std::string& group_k
     const auto [entry, is_new] = known.try_emplace({total.thread, total.labels});
     page::Row& row = entry->second;
     if (is_new) {
-      const page::Thread thread = describe_thread(run, total.thread);
-      row.thread = threads.intern({thread.name, thread.process}, thread);
+      row.thread = threads.add(describe_thread(run, total.thread));
+      row.process = processes.add(describe_process(run, total.thread));
       row.label = labels.add(printable(describe_labels(run, total.labels)));
       if (!group_key.empty()) row.group = groups.add(describe_group(run, total.labels, group_key));
     }
     row.node = node_of_total[rows.size()];
+    row.scaled_by = scaled_by[rows.size()];
     row.event = total.event;
     row.cost = {total.samples, total.weight};
     rows.push_back(row);
   }
-  data.threads = std::move(threads).take();
+  data.threads = threads.strings();
+  data.processes = processes.strings();
   data.labels = labels.strings();
   data.groups = groups.strings();
   return rows;
 }
 
-/// Sorts `rows` into `merged`, adding up those that differ only in cost. Returns where each went.
+/// Sorts `rows` into `merged`, adding up those that differ only in cost. Returns where each went. Rows whose counts a
+/// range scales stay apart, so that the page rounds them as `--from` does.
 std::vector<Index> merge_rows(const std::vector<page::Row>& rows, std::vector<page::Row>& merged) {
-  const auto key = [](const page::Row& row) { return std::tie(row.node, row.event, row.thread, row.label, row.group); };
+  std::vector<Index> apart(rows.size(), kNone);
+  for (Index row = 0; row < rows.size(); ++row) {
+    const Index other = rows[row].scaled_by;
+    if (other != kNone) apart[row] = row, apart[other] = other;
+  }
+  const auto key = [&](Index index) {
+    const page::Row& row = rows[index];
+    return std::tie(row.node, row.event, row.thread, row.process, row.label, row.group, apart[index]);
+  };
   std::vector<Index> order(rows.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](Index row) { return key(rows[row]); });
+  std::ranges::sort(order, {}, key);
   std::vector<Index> position(rows.size());
+  Index previous = kNone;
   for (const Index row : order) {
-    if (merged.empty() || key(merged.back()) != key(rows[row])) {
+    if (previous == kNone || key(previous) != key(row)) {
       merged.push_back(rows[row]);
     } else {
       merged.back().cost += rows[row].cost;
     }
-    position[row] = static_cast<Index>(merged.size() - 1);
+    position[previous = row] = static_cast<Index>(merged.size() - 1);
   }
+  for (page::Row& row : merged) row.scaled_by = row.scaled_by == kNone ? kNone : position[row.scaled_by];
   return position;
+}
+
+void mark_timed_events(const Run& run, std::span<const Index> row_of_total, page::PageData& data) {
+  std::vector<bool> has_times(data.rows.size());
+  for (const TimedSample& sample : run.timeline) has_times[row_of_total[sample.total]] = true;
+  for (Index index = 0; index < data.rows.size(); ++index) {
+    const page::Row& row = data.rows[index];
+    if (has_times[row.scaled_by == kNone ? index : row.scaled_by]) data.events[row.event].timed = true;
+  }
 }
 
 std::string plain_overview(const Request& request, const TreeOptions& options) {
@@ -108,7 +133,9 @@ std::string plain_overview(const Request& request, const TreeOptions& options) {
 
 }  // namespace
 
-void write_html(const Request& request, const TreeOptions& options, const SourceOptions& sources, std::ostream& out) {
+void write_html(const Request& request, const page::Opening& opening, const SourceOptions& sources,
+                std::optional<std::string_view> notice, std::ostream& out) {
+  const TreeOptions& options = opening.tree;
   const Profile& profile = request.profile;
   auto [tree, node_of_total] = page::build_site_tree(profile, options);
   page::PageData data{.title = page::title_of(profile.run),
@@ -119,9 +146,12 @@ void write_html(const Request& request, const TreeOptions& options, const Source
     data.events.push_back(describe_event({.profile = profile, .event = event, .filters = request.filters}));
   }
   const auto row_of_total = merge_rows(rows_of_totals(profile.run, options.group, node_of_total, data), data.rows);
-  data.timeline = page::build_timeline(profile.run, data.rows, row_of_total);
+  if (notice) data.notice = printable(*notice);
+  data.timeline =
+      page::build_timeline(profile.run, data.rows, row_of_total, notice ? page::TimeBase::clock : page::TimeBase::run);
+  mark_timed_events(profile.run, row_of_total, data);
   data.files = page::read_hot_source(profile, data, sources);
-  page::write_page(data, options, out);
+  page::write_page(data, opening, out);
 }
 
 }  // namespace stacktap::report

@@ -14,11 +14,12 @@ function(layer_of name result)
   set(${result} ${layer} PARENT_SCOPE)
 endfunction()
 
-# Reads a file without its indentation, its blank lines, and the comments that start a line.
+# Reads a file without its indentation, its blank lines, its type annotations, and the comments that start a line.
 function(read_compact name result)
   file(READ ${web}/${name} text)
   string(REGEX REPLACE "\n +" "\n" text "\n${text}")
   string(REGEX REPLACE "\n/\\*[^*]*\\*+([^/*][^*]*\\*+)*/" "\n" text "${text}")
+  string(REGEX REPLACE "/\\*\\* @type [^*]*\\*/ " "" text "${text}")
   string(REGEX REPLACE "\n//[^\n]*" "" text "${text}")
   string(REGEX REPLACE "\n\n+" "\n" text "${text}")
   set(${result} "${text}" PARENT_SCOPE)

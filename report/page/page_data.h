@@ -1,4 +1,4 @@
-// All that the page is told. web/data.js reads what `write_page` makes of it. Every string is printable.
+// All that the page is told. web/base/data.js reads what `write_page` makes of it. Every string is printable.
 #pragma once
 
 #include <cstdint>
@@ -17,8 +17,10 @@ namespace stacktap::report::page {
 
 struct Function {
   std::string name;
-  std::string brief;   ///< For a narrow frame.
-  std::string module;  ///< The file's base name; empty if there is none.
+  std::string shown;  ///< As the text views show it.
+  std::string brief;  ///< Without parameters and template arguments, which a search matches too.
+  std::string terse;  ///< For a narrow frame.
+  Index module = 0;
   bool named = false;
   bool marker = false;
   std::optional<FunctionChange> change;  ///< Only in a diff.
@@ -30,6 +32,7 @@ struct Site {
   Index file = kNone;
   std::uint32_t line = 0;
   bool inlined = false;
+  bool own = false;  ///< It is in the user's own code.
 };
 
 /// The stacks as a tree of sites, in preorder. Node 0 is the root of all, and has no site.
@@ -38,6 +41,7 @@ struct SiteTree {
     Index site = kNone;
     Index parent = kNone;
   };
+  std::vector<std::string> modules;  ///< Paths; an empty one stands for no module.
   std::vector<Function> functions;
   std::vector<Site> sites;
   std::vector<Node> nodes;
@@ -48,15 +52,12 @@ struct Event {
   std::string unit;
   std::string summary;
   std::string health;
+  std::vector<std::string> findings;
   std::vector<std::string> remarks;  ///< Hints and notes.
   std::string label_subject;         ///< `states`, `locks`, or empty.
   bool exact = false;                ///< There is no sampling error.
   bool counted = true;               ///< Its numbers of samples mean something.
-};
-
-struct Thread {
-  std::string name;  ///< `worker tid=12`
-  std::string process;
+  bool timed = false;                ///< A range of time applies to it.
 };
 
 /// All that one stack got in one thread.
@@ -64,8 +65,10 @@ struct Row {
   Index node = 0;
   Index event = 0;
   Index thread = 0;
+  Index process = 0;
   Index label = 0;
   Index group = 0;
+  Index scaled_by = kNone;  ///< A row, as in `totals_scaled_by`.
   Cost cost;
 };
 
@@ -76,12 +79,21 @@ struct Tick {
   Cost cost;
 };
 
+/// A wait that reaches into more than one step, so that a range may hold a part of it.
+struct Wait {
+  std::uint64_t start = 0;  ///< Nanoseconds since the start of step 0.
+  std::uint64_t length = 0;
+  Index row = 0;
+};
+
 struct Timeline {
   std::uint64_t step = 0;   ///< Nanoseconds.
-  std::uint64_t start = 0;  ///< Of step 0, in nanoseconds since the start of the whole run.
+  std::uint64_t first = 0;  ///< How many steps lie between the start of the whole run, or the Unix epoch, and step 0.
   std::uint32_t steps = 0;  ///< 0 if there is no timeline.
+  bool clock = false;       ///< `first` counts from the Unix epoch.
   bool thinned = false;     ///< Some ticks stand for others too. Each thread's weight in each step is still exact.
   std::vector<Tick> ticks;  ///< By step.
+  std::vector<Wait> waits;  ///< By start.
 };
 
 struct File {
@@ -95,17 +107,27 @@ struct PageData {
   std::string plain_text;  ///< Shown where scripts do not run.
   SiteTree tree;
   std::vector<Event> events;
-  Index event = 0;  ///< The one to open with.
-  std::vector<Thread> threads;
+  Index event = 0;                   ///< The one to open with.
+  std::vector<std::string> threads;  ///< `worker tid=12`
+  std::vector<std::string> processes;
   std::vector<std::string> labels;  ///< States or locks.
   std::vector<std::string> groups;  ///< The root frames that `--group` asks for; none without it.
   std::vector<Row> rows;            ///< By node.
   Timeline timeline;
   std::vector<File> files;
-  std::vector<ChangeNode> changes;  ///< Only in a diff, which has one of these and one row for each node.
+  std::vector<ChangeNode> changes;    ///< Only in a diff, which has one of these and one row for each node.
+  bool reversed = false;              ///< Of a diff: the tree starts from the running functions.
+  std::optional<std::string> notice;  ///< Only a live page has one, which may be empty.
 };
 
-/// `options` give the opening view.
-void write_page(const PageData& data, const TreeOptions& options, std::ostream& out);
+/// The view that the page opens with. The reader can change all of it.
+struct Opening {
+  TreeOptions tree;
+  bool mine = false;
+  bool by_total = false;  ///< The order of the tables.
+};
+
+/// A page without events shows only its notice.
+void write_page(const PageData& data, const Opening& opening, std::ostream& out);
 
 }  // namespace stacktap::report::page

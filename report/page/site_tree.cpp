@@ -2,24 +2,34 @@
 
 #include "report/analysis/call_tree.h"
 #include "report/model/interned.h"
+#include "report/model/string_table.h"
+#include "report/text/function_name.h"
 #include "report/text/printable.h"
+#include "report/text/short_name.h"
 
 namespace stacktap::report::page {
-namespace {
 
-Function function_of(const Profile& profile, const Frame& frame) {
-  const report::Function* function = frame.function == kNone ? nullptr : &profile.functions[frame.function];
+Function describe_function(const Frame& frame) {
   return {.name = printable(frame.name),
-          .brief = printable(frame.shown_name),
-          .module = printable(frame.module),
-          .named = function != nullptr && function->named,
-          .marker = function == nullptr || function->marker != Marker::none};
+          .shown = printable(frame.shown_name),
+          .brief = printable(brief_name(frame.name)),
+          .terse = printable(short_name(frame.shown_name, 24))};
 }
-
-}  // namespace
 
 ProfileTree build_site_tree(const Profile& profile, const TreeOptions& options) {
   const CallTree calls = build_call_tree(profile, kEveryEvent, {.lines = true, .full_names = options.full_names});
+  StringTable modules;
+  modules.add("");
+  const auto function_of = [&](const Frame& frame) {
+    Function described = describe_function(frame);
+    const report::Function* function = frame.function == kNone ? nullptr : &profile.functions[frame.function];
+    if (function != nullptr && function->module != kNone) {
+      described.module = modules.add(printable(profile.modules[function->module].path));
+    }
+    described.named = function != nullptr && function->named;
+    described.marker = function == nullptr || function->marker != Marker::none;
+    return described;
+  };
   Interned<Function, Index> functions;
   Interned<Site, Index, SourceLine, bool> sites;
   std::vector<Index> site_of_frame(calls.frames.size(), kNone);
@@ -29,7 +39,8 @@ ProfileTree build_site_tree(const Profile& profile, const TreeOptions& options) 
   for (const CallNode& node : calls.nodes) {
     if (site_of_frame[node.frame] == kNone) {
       const Frame& frame = calls.frames[node.frame];
-      const Index function = functions.intern({frame.function}, function_of(profile, frame));
+      const Index function =
+          functions.intern({frame.function}, functions.contains({frame.function}) ? Function() : function_of(frame));
       const SourceLine line = frame.line.file == kNone || frame.line.number == 0 ? SourceLine() : frame.line;
       site_of_frame[node.frame] =
           sites.intern({function, line, frame.inlined}, {function, line.file, line.number, frame.inlined});
@@ -37,6 +48,7 @@ ProfileTree build_site_tree(const Profile& profile, const TreeOptions& options) 
     result.tree.nodes.push_back({site_of_frame[node.frame], node.parent + 1});
   }
   for (const Index node : calls.node_of_total) result.node_of_total.push_back(node + 1);
+  result.tree.modules = modules.strings();
   result.tree.functions = std::move(functions).take();
   result.tree.sites = std::move(sites).take();
   return result;

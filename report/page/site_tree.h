@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "report/analysis/call_tree.h"
 #include "report/model/profile.h"
 #include "report/page/page_data.h"
 
@@ -11,6 +12,9 @@ struct ProfileTree {
   SiteTree tree;
   std::vector<Index> node_of_total;
 };
+
+/// Fills in the names alone.
+[[nodiscard]] Function describe_function(const Frame& frame);
 
 /// The stacks that have totals, with inlined calls spelled out.
 [[nodiscard]] ProfileTree build_site_tree(const Profile& profile, const TreeOptions& options);

@@ -9,6 +9,7 @@
 #include "report/page/flame_graphs.h"
 #include "report/page/markup.h"
 #include "report/page/phrases.h"
+#include "report/page/site_tree.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
@@ -40,6 +41,43 @@ std::uint32_t hash_of(std::string_view text) {
   std::uint32_t hash = 0x811c9dc5;  // FNV-1a
   for (const char byte : text) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x01000193;
   return hash;
+}
+
+/// The label with the whole name in place of the short one.
+std::string whole_label(const Frame& frame) {
+  const std::string shown = printable(frame.shown_name);
+  std::string label = frame.label;
+  const std::size_t start = label.find(shown, label.starts_with(shown) ? 0 : label.find('`'));
+  if (start == std::string::npos || frame.shown_name.starts_with(frame.name)) return label;
+  return label.replace(start, shown.size(), printable(frame.name));
+}
+
+/// Less the `<...>`, `(int)` or ` (util.c:1)` with which `name` ends.
+std::string_view without_closing_brackets(std::string_view name) {
+  while (name.ends_with(')') || name.ends_with('>')) {
+    const std::size_t open = name.rfind(name.back() == ')' ? '(' : '<');
+    if (open == 0 || open == std::string_view::npos) break;
+    name = name.substr(0, name[open - 1] == ' ' ? open - 1 : open);
+  }
+  return name;
+}
+
+/// What a box with room for so many characters says; nothing, if too little of the name would be left.
+std::string fit(const Frame& frame, const std::string& terse_name, std::size_t room) {
+  constexpr std::size_t kLeastKept = 2;
+  constexpr std::size_t kLeastShortName = 24;  // In less, the name's telling part says more than both its ends.
+  if (frame.label.size() <= room) return frame.label;
+  if (room >= kLeastShortName) return short_name(frame.label, room);
+  std::string_view terse = terse_name;
+  if (terse.size() <= room) return std::string(terse);
+  terse = without_closing_brackets(terse.substr(terse.starts_with(kEllipsis) ? kEllipsis.size() : 0));
+  if (terse.size() <= room) return std::string(terse);
+  if (room <= kLeastKept) return "";
+  // Scopes come first, and say least. One character stands for the rest, where the text views take three.
+  const bool end_tells = terse.find_first_of(":./") != std::string::npos;
+  std::size_t cut = end_tells ? terse.size() - (room - 1) : room - 1;
+  while (cut < terse.size() && (static_cast<unsigned char>(terse[cut]) & 0xc0U) == 0x80) ++cut;
+  return end_tells ? fmt::format("…{}", terse.substr(cut)) : fmt::format("{}…", terse.substr(0, cut));
 }
 
 class FlameGraph {
@@ -121,17 +159,19 @@ class FlameGraph {
 
   void write_box(const Box& box, std::ostream& out) const {
     const CallNode* node = box.node == kNone ? nullptr : &tree_.nodes[box.node];
-    const std::string label = node ? tree_.label(box.node) : "all";
+    const Frame all{.name = "all", .label = "all", .shown_name = "all"};
+    const Frame& frame = node ? tree_.frames[node->frame] : all;
     const std::uint64_t weight = node ? node->total.weight : tree_.total.weight;
     const int top = kGraphTop + (node ? static_cast<int>(node->depth + 1) * kRowHeight : 0);
     out << fmt::format(R"(<g><title>{} ({}, {})</title><rect x="{:.1f}" y="{}" width="{:.1f}" height="{}" fill="{}"/>)",
-                       escape_markup(label), format_weight(request_, weight),
+                       escape_markup(whole_label(frame)), format_weight(request_, weight),
                        escape_markup(format_share(share(weight, tree_.total.weight))), box.left, top,
                        box.width > 2 ? box.width - 0.7 : box.width, kRowHeight - 1, node ? color(node->frame) : kGrey);
-    if (const std::size_t room = characters_in(box.width - 2 * kTextPadding); room >= std::min(label.size(), 5UL)) {
-      constexpr std::size_t kLeastBriefWidth = 16;  // In less, a name's start says more than both its ends.
+    if (const std::string text =
+            fit(frame, page::describe_function(frame).terse, characters_in(box.width - 2 * kTextPadding));
+        !text.empty()) {
       out << fmt::format(R"(<text x="{:.1f}" y="{}">{}</text>)", box.left + kTextPadding, top + 12,
-                         escape_markup(clip_end(short_name(label, std::max(room, kLeastBriefWidth)), room)));
+                         escape_markup(text));
     }
     out << "</g>\n";
   }

@@ -4,11 +4,15 @@
 #include <random>
 #include <tuple>
 
+#include "report/analysis/time/time_range.h"
+
 namespace stacktap::report::page {
 namespace {
 
 constexpr std::uint64_t kMostSteps = 2500;
 constexpr std::uint64_t kEnoughSteps = 250;
+/// A live page's profile grows to a minute. Its steps are as long from the start, so that a range does not move.
+constexpr std::uint64_t kLiveSpan = 60'000'000'000;
 
 /// The least of 1, 2, 5, 10, 20, ... microseconds that cuts `span` into at most about `steps`.
 std::uint64_t round_step(std::uint64_t span, std::uint64_t steps) {
@@ -19,21 +23,39 @@ std::uint64_t round_step(std::uint64_t span, std::uint64_t steps) {
   }
 }
 
-Timeline cut(const Run& run, std::span<const Index> row_of_total, std::size_t row_count, std::uint64_t most_steps) {
-  const std::uint64_t span = std::max(run.duration, run.timeline.back().time + 1);
-  Timeline timeline{.step = round_step(span, most_steps), .start = run.offset};
-  timeline.steps = static_cast<std::uint32_t>((span - 1) / timeline.step + 1);
+Timeline cut(const Run& run, std::span<const Index> row_of_total, std::size_t row_count, TimeBase base,
+             std::uint64_t most_steps) {
+  const bool clock = base == TimeBase::clock;
+  const std::uint64_t span = std::max({run.duration, run.timeline.back().time, std::uint64_t{1}});
+  const std::uint64_t origin = clock ? static_cast<std::uint64_t>(run.start_time) : run.offset;
+  Timeline timeline{.step = round_step(clock ? std::max(span, kLiveSpan) : span, most_steps), .clock = clock};
+  const std::uint64_t lead = origin % timeline.step;
+  timeline.first = origin / timeline.step;
+  timeline.steps = static_cast<std::uint32_t>((lead + span - 1) / timeline.step + 1);
+  // The last sample may be at the very end.
+  const auto step_at = [&](std::uint64_t time) {
+    return static_cast<std::uint32_t>(std::min<std::uint64_t>((lead + time) / timeline.step, timeline.steps - 1));
+  };
 
+  const std::vector<bool> waits = totals_of_waits(run);
   std::vector<Index> last_tick_of_row(row_count, kNone);
   for (const TimedSample& sample : run.timeline) {
-    const auto step = static_cast<std::uint32_t>(sample.time / timeline.step);
     const Index row = row_of_total[sample.total];
+    const bool is_wait = waits[sample.total] && sample.weight != 0;
+    const std::uint64_t weight = is_wait ? std::min(sample.weight, sample.time) : sample.weight;
+    const std::uint64_t start = is_wait ? sample.time - weight : sample.time;
+    const std::uint32_t step = step_at(start);
+    if (is_wait && weight == 0) continue;
+    if (is_wait && step != step_at(sample.time - 1)) {
+      timeline.waits.push_back({lead + start, weight, row});
+      continue;
+    }
     Index& tick = last_tick_of_row[row];
     if (tick == kNone || timeline.ticks[tick].step != step) {
       tick = static_cast<Index>(timeline.ticks.size());
       timeline.ticks.push_back({step, row});
     }
-    timeline.ticks[tick].cost += {1, sample.weight};
+    timeline.ticks[tick].cost += {1, weight};
   }
   return timeline;
 }
@@ -65,13 +87,16 @@ void thin(Timeline& timeline, std::span<const Row> rows, std::size_t factor) {
 
 }  // namespace
 
-Timeline build_timeline(const Run& run, std::span<const Row> rows, std::span<const Index> row_of_total,
+Timeline build_timeline(const Run& run, std::span<const Row> rows, std::span<const Index> row_of_total, TimeBase base,
                         std::size_t budget) {
   if (run.timeline.empty()) return {};
-  Timeline timeline = cut(run, row_of_total, rows.size(), kMostSteps);
-  if (timeline.ticks.size() > budget) timeline = cut(run, row_of_total, rows.size(), kEnoughSteps);
+  Timeline timeline = cut(run, row_of_total, rows.size(), base, kMostSteps);
+  if (timeline.ticks.size() + timeline.waits.size() > budget) {
+    timeline = cut(run, row_of_total, rows.size(), base, kEnoughSteps);
+  }
   if (timeline.ticks.size() > budget) thin(timeline, rows, (timeline.ticks.size() + budget - 1) / budget);
   std::ranges::sort(timeline.ticks, {}, [](const Tick& tick) { return std::pair(tick.step, tick.row); });
+  std::ranges::stable_sort(timeline.waits, {}, &Wait::start);
   return timeline;
 }
 

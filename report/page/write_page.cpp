@@ -50,10 +50,12 @@ json describe_change(const Change& change) {
   return {{"before", change.before}, {"after", change.after}, {"noise", change.noise}};
 }
 
-json describe_function(const Function& function) {
-  json entry = {{"name", function.name}, {"module", function.module}, {"named", function.named}};
+json function_entry(const Function& function) {
+  json entry = {{"name", function.name}, {"moduleIndex", function.module}, {"named", function.named}};
   if (function.marker) entry["marker"] = true;
-  if (function.brief != function.name) entry["brief"] = function.brief;
+  if (function.shown != function.name) entry["shown"] = function.shown;
+  if (function.brief != function.shown) entry["brief"] = function.brief;
+  if (function.terse != function.shown) entry["terse"] = function.terse;
   if (const auto& change = function.change) {
     entry["change"] = {{"self", describe_change(change->self)},
                        {"total", describe_change(change->total)},
@@ -62,21 +64,22 @@ json describe_function(const Function& function) {
   return entry;
 }
 
-json describe_event(const Event& event) {
+json event_entry(const Event& event) {
   return {{"name", event.name},     {"unit", event.unit},       {"summary", event.summary},
           {"health", event.health}, {"remarks", event.remarks}, {"labelSubject", event.label_subject},
-          {"exact", event.exact},   {"counted", event.counted}};
+          {"exact", event.exact},   {"counted", event.counted}, {"findings", event.findings},
+          {"timed", event.timed}};
 }
-
-json describe_thread(const Thread& thread) { return {{"name", thread.name}, {"process", thread.process}}; }
 
 json describe_file(const File& file) { return {{"path", file.path}, {"lines", file.lines}, {"stale", file.stale}}; }
 
-json describe(const PageData& data, const TreeOptions& options) {
+json describe(const PageData& data, const Opening& opening) {
+  const TreeOptions& options = opening.tree;
   const Timeline& timeline = data.timeline;
   return {
       {"title", data.title},
       {"comparison", !data.changes.empty()},
+      {"reversed", data.reversed},
       {"opening",
        {{"event", data.events[data.event].name},
         {"threads", options.threads},
@@ -84,15 +87,23 @@ json describe(const PageData& data, const TreeOptions& options) {
         {"grouped", !data.groups.empty()},
         {"modules", options.modules},
         {"lines", options.lines},
-        {"inverted", options.reverse}}},
-      {"functions", list(data.tree.functions, describe_function)},
-      {"events", list(data.events, describe_event)},
-      {"threads", list(data.threads, describe_thread)},
+        {"inverted", options.reverse},
+        {"mine", opening.mine},
+        {"sort", opening.by_total ? "Total" : ""}}},
+      {"modules", data.tree.modules},
+      {"functions", list(data.tree.functions, function_entry)},
+      {"events", list(data.events, event_entry)},
+      {"threads", data.threads},
+      {"processes", data.processes},
       {"labels", data.labels},
       {"groups", data.groups},
       {"files", list(data.files, describe_file)},
       {"timeline",
-       {{"step", timeline.step}, {"start", timeline.start}, {"steps", timeline.steps}, {"thinned", timeline.thinned}}},
+       {{"step", timeline.step},
+        {"first", timeline.first},
+        {"clock", timeline.clock},
+        {"steps", timeline.steps},
+        {"thinned", timeline.thinned}}},
   };
 }
 
@@ -104,8 +115,8 @@ std::string encode_columns(const PageData& data) {
     for (const auto& item : items) protozero::write_varint(std::back_inserter(bytes), value_of(item));
   };
   const auto increase_of = [](auto member) {
-    return [member, last = Index{0}](const auto& item) mutable {
-      const Index value = item.*member;
+    return [member, last = std::uint64_t{0}](const auto& item) mutable {
+      const std::uint64_t value = item.*member;
       return value - std::exchange(last, value);
     };
   };
@@ -117,19 +128,25 @@ std::string encode_columns(const PageData& data) {
   column(data.tree.sites, [](const Site& site) { return site.file + 1; });
   column(data.tree.sites, [](const Site& site) { return site.line; });
   column(data.tree.sites, [](const Site& site) { return site.inlined; });
+  column(data.tree.sites, [](const Site& site) { return site.own; });
   column(data.tree.nodes, [](const SiteTree::Node& node) { return node.site + 1; });
   column(data.tree.nodes, [index = Index{0}](const SiteTree::Node& node) mutable { return index++ - node.parent; });
   column(data.rows, increase_of(&Row::node));
   column(data.rows, [](const Row& row) { return row.event; });
   column(data.rows, [](const Row& row) { return row.thread; });
+  column(data.rows, [](const Row& row) { return row.process; });
   column(data.rows, [](const Row& row) { return row.label; });
   column(data.rows, [](const Row& row) { return row.group; });
+  column(data.rows, [](const Row& row) { return row.scaled_by + 1; });
   column(data.rows, samples);
   column(data.rows, weight);
   column(data.timeline.ticks, increase_of(&Tick::step));
   column(data.timeline.ticks, [](const Tick& tick) { return tick.row; });
   column(data.timeline.ticks, samples);
   column(data.timeline.ticks, weight);
+  column(data.timeline.waits, increase_of(&Wait::start));
+  column(data.timeline.waits, [](const Wait& wait) { return wait.length; });
+  column(data.timeline.waits, [](const Wait& wait) { return wait.row; });
 
   // A diff's amounts may have fractions, so they are sent as multiples of a small part of the whole.
   const Change whole = data.changes.empty() ? Change() : data.changes.front().total;
@@ -145,7 +162,7 @@ std::string encode_columns(const PageData& data) {
 
 }  // namespace
 
-void write_page(const PageData& data, const TreeOptions& options, std::ostream& out) {
+void write_page(const PageData& data, const Opening& opening, std::ostream& out) {
   std::string_view rest = kPageTemplate;
   const auto fill = [&](std::string_view slot, const std::string& content) {
     const std::size_t position = rest.find(slot);
@@ -153,8 +170,10 @@ void write_page(const PageData& data, const TreeOptions& options, std::ostream& 
     rest.remove_prefix(position + slot.size());
   };
   fill("{{title}}", escape_markup(clip_end(data.title, kTitleWidth)));
+  fill("{{live}}", data.notice ? "true" : "false");
+  fill("{{notice}}", escape_markup(data.notice.value_or("")));
   fill("{{plain text}}", escape_markup(data.plain_text));
-  fill("{{names}}", base64(gzip(describe(data, options).dump())));
+  fill("{{names}}", data.events.empty() ? "" : base64(gzip(describe(data, opening).dump())));
   fill("{{numbers}}", base64(gzip(encode_columns(data))));
   out << rest;
 }

@@ -1,7 +1,9 @@
 #include "report/diff.h"
 
 #include <catch2/catch.hpp>
+#include <nlohmann/json.hpp>
 #include <random>
+#include <sstream>
 
 #include "tests/report/profile_builder.h"
 
@@ -23,6 +25,12 @@ Profile noisy_run(std::mt19937& random, double fetch_cost = 1) {
 
 Comparison diff(const Profile& before, const Profile& after, Scaling scaling = Scaling::none) {
   return compare({"before", before}, {"after", after}, {}, scaling);
+}
+
+std::string diff_text(const Profile& before, const Profile& after, const ReportOptions& options) {
+  std::ostringstream out;
+  write_comparison(compare({"before", before}, {"after", after}, options, Scaling::none), options, {}, out);
+  return out.str();
 }
 
 Names changed_in(const Comparison& comparison) {
@@ -64,6 +72,48 @@ TEST_CASE("runs of different length are alike once normalised") {
   after.run.duration *= 3;
   CHECK(changed_in(diff(before, after)) == Names{"f"});
   CHECK(changed_in(diff(before, after, Scaling::by_duration)).empty());
+}
+
+TEST_CASE("a reversed diff blames the same functions, with the same costs") {
+  const Profile before = make_profile({{"_start|main|slower", 1000, 4000}, {"_start|main|same", 1000, 4000, 1}});
+  const Profile after = make_profile({{"_start|main|slower", 3000, 12'000}, {"_start|main|same", 1000, 4000, 1}});
+  const bool threads = GENERATE(false, true);
+  const auto text = [&](const std::string& output, bool reverse) {
+    return diff_text(before, after, {.output = output, .tree = {.threads = threads, .reverse = reverse}});
+  };
+  CHECK(changed_in(compare({"a", before}, {"b", after}, {.tree = {.threads = threads, .reverse = true}}, {})) ==
+        Names{"slower"});
+  CHECK(text("overview", true) == text("overview", false));
+  CHECK_THAT(text("collapsed", true), Catch::Contains("slower;main;_start 4000000000 12000000000"));
+}
+
+TEST_CASE("a diff keeps the fractions of folded files, however large or small") {
+  const Profile before = decode_recording("main;a 0.25\nmain;b 0.0001\n");
+  const Profile after = decode_recording("main;a 150.5\nmain;b 0.0002\n");
+  CHECK_THAT(diff_text(before, after, {.output = "summary"}), Catch::Contains("before: 0.25 ") &&
+                                                                  Catch::Contains("after: 150.5 ") &&
+                                                                  Catch::Contains("0.25 -> 150.5: +150.25 "));
+  CHECK_THAT(diff_text(before, after, {.output = "collapsed"}), Catch::Contains("main;b 0.0001 0.0002\n"));
+  const auto json = nlohmann::json::parse(diff_text(decode_recording("main;a 2\n"), after, {.output = "json"}));
+  CHECK(json["unit"] == "count");
+  CHECK(json["total"]["before"] == 2);
+  CHECK(json["total"]["after"] == 150.5002);
+}
+
+TEST_CASE("a diff keeps two static functions of one name apart, though their lines have moved") {
+  const auto build = [](std::uint64_t first, std::uint64_t second, std::uint32_t line) {
+    Profile profile = make_profile({{"first", first, first}, {"second", second, second}});
+    profile.files = {"/src/a.c", "/src/b.c"};
+    for (const Index index : {0, 1}) {
+      profile.functions[index].name = "helper";
+      profile.functions[index].declared = {index, line};
+    }
+    return profile;
+  };
+  const Comparison comparison = diff(build(1000, 1000, 10), build(1000, 2000, 12));
+  REQUIRE(comparison.functions.size() == 2);
+  CHECK(changed_in(comparison).size() == 1);
+  CHECK(comparison.frames[comparison.functions[0].frame].label == "helper (b.c:12)");
 }
 
 TEST_CASE("different events are not compared") {

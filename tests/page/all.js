@@ -1,17 +1,22 @@
-// node all.js [PATTERN]: runs the browser tests, or those whose names match.
+// node all.js [PATTERN]: runs the page's tests, or those whose names match. A name starts with its browser's.
 import test from 'node:test';
-import { launch } from './browser.js';
+import { launchers } from './browser.js';
 import { scenarios, Tab } from './tab.js';
-import './flame_test.js';
-import './tables_test.js';
-import './inputs_test.js';
-import './diff_test.js';
-import './svg_test.js';
-import './speedscope_test.js';
+import './scenarios/flame_test.js';
+import './scenarios/search_test.js';
+import './scenarios/tables_test.js';
+import './scenarios/inputs_test.js';
+import './scenarios/contrast_test.js';
+import './scenarios/diff_test.js';
+import './scenarios/live_test.js';
+import './scenarios/svg_test.js';
+import './scenarios/agreement_test.js';
 
-const browser = await launch();
-const context = await browser.newContext({ viewport: { width: 1200, height: 700 } });
-for (const { name, body } of scenarios.filter(({ name }) => name.match(process.argv[2] ?? ''))) {
-  await test(name, () => Tab.lend(context, body));
+for (const [browserName, launch] of Object.entries(launchers)) {
+  const chosen = scenarios.filter(({ name }) => `${browserName}: ${name}`.match(process.argv[2] ?? ''));
+  if (chosen.length === 0) continue;
+  const browser = await launch();
+  const tab = await Tab.create(browser);
+  for (const { name, body } of chosen) await test(`${browserName}: ${name}`, () => tab.lend(body));
+  await browser.close();
 }
-await browser.close();

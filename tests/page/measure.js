@@ -1,7 +1,7 @@
 // node measure.js [RECORDING]: how long the page takes to open and to answer. Without a file, on 100,000 stacks.
 import { statSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
-import { launch, recording, written } from './browser.js';
+import { launchers, recording, written } from './browser.js';
 
 const RUNS = 3;
 
@@ -37,7 +37,7 @@ async function timeActions() {
 }
 
 const html = written('.html', 'report', process.argv[2] ?? recording('large', '100000', '150000'));
-const browser = await launch();
+const browser = await launchers.chromium();
 const runs = [];
 for (let run = 0; run < RUNS; run++) {
   const page = await browser.newPage({ viewport: { width: 1400, height: 800 } });

@@ -19,6 +19,10 @@ namespace stacktap::report::testing {
 /// Has markup, a control byte and invalid UTF-8 in each kind of name.
 [[nodiscard]] Profile odd_names_profile();
 
+/// Two seconds of every event, with seeded samples and waits of all lengths. It has threads in two processes, labels,
+/// source lines, inlined calls, templates, libraries, and two static functions of one name.
+[[nodiscard]] Profile mixed_profile();
+
 /// So many distinct stacks, 10 to 40 frames deep, of 5,000 functions. `samples` are spread over them and over 8
 /// threads, one every millisecond.
 [[nodiscard]] Profile large_profile(std::size_t stacks, std::size_t samples);

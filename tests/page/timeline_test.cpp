@@ -18,17 +18,17 @@ page::Timeline timeline_of(const Run& run, std::size_t budget) {
   for (const Total& total : run.totals) rows.push_back({.node = total.stack, .thread = total.thread});
   std::vector<Index> row_of_total(rows.size());
   std::iota(row_of_total.begin(), row_of_total.end(), 0);
-  return page::build_timeline(run, rows, row_of_total, budget);
+  return page::build_timeline(run, rows, row_of_total, page::TimeBase::run, budget);
 }
 
 }  // namespace
 
 TEST_CASE("the page's timeline keeps each stack's weight while it fits") {
   Run run = large_profile(500, 10'000).run;
-  run.offset = 7;
+  run.offset = 35 * kMillisecond;
   const page::Timeline timeline = timeline_of(run, 10'000);
   CHECK_FALSE(timeline.thinned);
-  CHECK(timeline.start == 7);
+  CHECK(timeline.first == 7);
   CHECK(timeline.step == 5 * kMillisecond);
   CHECK(timeline.steps == 2000);
   for (const page::Tick& tick : timeline.ticks) run.totals[tick.row].weight -= tick.cost.weight;

@@ -1,18 +1,26 @@
 // Puts the panels together, and hands out the keys.
-import { Controls } from './panels/controls.js';
 import { loadProfile } from './base/data.js';
-import { Details } from './panels/details.js';
 import { byId } from './base/dom.js';
 import { FlameGraph } from './flame/flame_graph.js';
-import { listChanges, listFunctions, listLines } from './panels/listings.js';
 import { Model } from './model/model.js';
+import { Controls } from './panels/controls.js';
+import { Details } from './panels/details.js';
+import { listChanges, listFunctions, listLines } from './panels/listings.js';
+import { Live } from './panels/live.js';
 import { Status } from './panels/status.js';
 import { Table } from './panels/table.js';
 import { Timeline } from './panels/timeline.js';
 
+/** The keys that a focused control needs for itself. */
+const KEYS_OF_CONTROLS = { select: /^(Arrow.*|Enter)$/, 'button, summary': /^Enter$/ };
+
 class Page {
-  /** @param {import('./base/data.js').Profile} profile */
-  constructor(profile) {
+  /**
+   * @param {import('./base/data.js').Profile} profile
+   * @param {Live | null} live
+   */
+  constructor(profile, live) {
+    this.live = live;
     const model = (this.model = new Model(profile, () => this.render()));
     this.controls = new Controls(model);
     this.status = new Status(model);
@@ -29,6 +37,7 @@ class Page {
     byId('show-help', HTMLElement).addEventListener('click', () => this.help.showModal());
     this.help.addEventListener('click', () => this.help.close());
     addEventListener('keydown', (event) => this.onKey(event));
+    byId('page', HTMLElement).hidden = false;
   }
 
   render() {
@@ -59,13 +68,14 @@ class Page {
   keys() {
     const { model, controls } = this;
     return {
-      ...Object.fromEntries(model.tabs.map((tab, index) => [index + 1, () => model.go({ tab, sort: '' })])),
+      ...Object.fromEntries(model.tabs.map((tab, index) => [index + 1, () => controls.showTab(tab)])),
       '/': () => controls.search.select(),
       '?': () => this.help.showModal(),
       Escape: () => this.widen(),
       0: () => model.go({ zoom: '' }),
       e: () => controls.showEvent(model.selection().eventIndex + 1),
       i: () => controls.toggle('inverted'),
+      o: () => controls.toggle('mine'),
       t: () => controls.toggle('threads'),
       p: () => controls.toggle('processes'),
       g: () => controls.toggle('grouped'),
@@ -73,6 +83,7 @@ class Page {
       l: () => controls.toggle('lines'),
       r: () => this.timeline.track.focus(),
       b: () => controls.switchTheme(),
+      u: () => this.live?.togglePause(),
       ...this.panels[model.tab].keys(),
     };
   }
@@ -96,19 +107,27 @@ class Page {
     // The browser's own search cannot see into a canvas.
     const searches = command && key === 'f' && this.model.tab === 'flame';
     if (event.defaultPrevented || event.altKey || (command && !searches) || this.help.open) return;
-    if (target instanceof HTMLSelectElement || (key === 'Enter' && target instanceof HTMLElement && target.matches('button, summary'))) return;
+    if (Object.entries(KEYS_OF_CONTROLS).some(([kind, keys]) => target instanceof Element && target.matches(kind) && keys.test(key))) return;
     const action = searches ? this.keys()['/'] : (target === this.controls.search ? this.searchKeys() : this.keys())[key];
     if (!action) return;
     event.preventDefault();
-    if (key.startsWith('Arrow')) byId(this.model.tab, HTMLElement).focus();
+    if (key.startsWith('Arrow') || target instanceof HTMLSelectElement) byId(this.model.tab, HTMLElement).focus();
     action();
   }
 }
 
 try {
-  const page = new Page(await loadProfile());
-  byId('page', HTMLElement).hidden = false;
-  page.render();
+  /** @type {Page | undefined} */
+  let page;
+  const show = (/** @type {import('./base/data.js').Profile} */ profile) => {
+    page ??= new Page(profile, live);
+    page.model.profile = profile;
+    page.render();
+  };
+  const live = Live.applies ? new Live(show) : null;
+  const profile = await loadProfile(document);
+  if (profile) show(profile);
+  else if (document.body.dataset.live !== 'true') throw new Error('it holds no profile');
 } catch (error) {
   document.body.textContent = `This profile cannot be shown (${error}). The file may be cut short, or the browser from before 2023.`;
 }

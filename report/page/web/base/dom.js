@@ -36,6 +36,13 @@ export function button(className, onClick, ...children) {
   return made;
 }
 
+/** @typedef {[string, string | Node]} Fact */
+
+/** @param {Fact[]} facts */
+export function factList(facts) {
+  return element('dl', '', ...facts.flatMap(([name, value]) => [element('dt', '', name), element('dd', '', value)]));
+}
+
 /**
  * Gives `target` a bar behind its text.
  * @template {HTMLElement} T

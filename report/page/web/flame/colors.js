@@ -1,33 +1,35 @@
-// The colours of frames: a hue for each module; in a diff, red for more and blue for less.
+// The colours of frames: warm for own code, and a cool hue for each library; in a diff, red for more and blue for less.
 import { directionOf } from '../base/changes.js';
 import { hashOf } from '../base/format.js';
 
 /** @typedef {import('../model/flame_tree.js').FlameNode} FlameNode */
 
-/** The first is for the heaviest module. None is near the colour of a match. */
-const HUES = [32, 205, 118, 176, 54, 6, 84, 225];
+const OWN_HUE = 32;
+/** The first is for the library with the most frames. None is near the colour of a match. */
+const LIBRARY_HUES = [205, 150, 180, 228, 115];
 
 /**
- * Modules with more of the profile's stacks get earlier hues, whatever the view.
+ * By function, whatever the view.
  * @param {import('../base/data.js').Profile} profile
  */
-function huesOfModules({ functions, sites, nodes }) {
+function huesOfFunctions({ functions, sites, nodes }) {
   const nodeCounts = new Int32Array(functions.length);
   for (let node = 1; node < nodes.site.length; node++) nodeCounts[sites.fn[nodes.site[node]]]++;
+  const own = new Set(sites.fn.filter((_, site) => sites.own[site]));
   /** @type {Map<string, number>} */
   const counts = new Map();
   functions.forEach(({ module, marker }, fn) => {
-    if (!marker) counts.set(module, (counts.get(module) ?? 0) + nodeCounts[fn]);
+    if (!marker && !own.has(fn)) counts.set(module, (counts.get(module) ?? 0) + nodeCounts[fn]);
   });
-  const ranked = [...counts].sort((a, b) => b[1] - a[1]);
-  return new Map(ranked.map(([module], rank) => [module, HUES[rank && 1 + ((rank - 1) % (HUES.length - 1))]]));
+  const ranks = new Map([...counts].sort((a, b) => b[1] - a[1]).map(([module], rank) => [module, rank]));
+  return functions.map(({ module }, fn) => (own.has(fn) ? OWN_HUE : LIBRARY_HUES[(ranks.get(module) ?? 0) % LIBRARY_HUES.length]));
 }
 
 export class Colors {
   /** @param {import('../model/model.js').Model} model */
   constructor(model) {
     this.model = model;
-    this.hues = huesOfModules(model.profile);
+    this.hues = huesOfFunctions(model.profile);
     /** By theme and function. */
     this.known = /** @type {string[][]} */ ([[], []]);
   }
@@ -50,10 +52,10 @@ export class Colors {
     const code = this.model.profile.functions[fn];
     if (!code || code.marker) return neutralColor(dark);
     const hash = hashOf(code.name);
-    const hue = (this.hues.get(code.module) ?? 0) + (hash % 15) - 7;
+    const hue = this.hues[fn] + (hash % 15) - 7;
     const shade = (hash >>> 8) % 8;
-    const saturation = (dark ? 64 : 86) * (code.named ? 1 : 0.55) * (hue > 70 && hue < 190 ? 0.55 : 1);
-    return `hsl(${hue} ${saturation}% ${(dark ? 57 : 70) + shade + (hue > 195 || hue < 15 ? 5 : 0)}%)`;
+    const saturation = (dark ? 64 : 86) * (code.named ? 1 : 0.55) * (this.hues[fn] === OWN_HUE ? 1 : hue < 190 ? 0.45 : 0.7);
+    return `hsl(${hue} ${saturation}% ${(dark ? 57 : 70) + shade + (hue > 195 ? 7 : 0)}%)`;
   }
 
   /**

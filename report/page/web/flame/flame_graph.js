@@ -1,10 +1,10 @@
 // The flame graph's panel: scrolling, pointing, zooming, and moving from frame to frame by keyboard.
 import { byId } from '../base/dom.js';
-import { layOut } from './flame_layout.js';
+import { formatCount } from '../base/format.js';
+import { Inputs } from '../base/memo.js';
+import { layOut, markMatches } from './flame_layout.js';
 import { FlamePainter, ROW_HEIGHT } from './flame_painter.js';
 import { frameCard } from './frame_card.js';
-import { functionKey } from '../model/frames.js';
-import { Inputs } from '../model/model.js';
 
 /**
  * @typedef {import('./flame_layout.js').Box} Box
@@ -12,6 +12,8 @@ import { Inputs } from '../model/model.js';
  */
 
 const MOST_MATCHES = 50;
+/** A narrower box takes clicks from the empty space to its right. */
+const LEAST_TARGET_WIDTH = 4;
 
 export class FlameGraph {
   /** The box under the pointer, or the one that the keys have reached. */
@@ -27,9 +29,14 @@ export class FlameGraph {
     this.canvas = byId('flame-canvas', HTMLCanvasElement);
     this.painter = new FlamePainter(model, this.canvas);
     this.layoutInputs = new Inputs();
+    this.matchInputs = new Inputs();
     this.zoomInputs = new Inputs();
     /** @type {Box[][]} */
     this.levels = [];
+    /** By level: how many of its boxes a search marks. */
+    this.matchCounts = /** @type {number[]} */ ([]);
+    /** Where the pointer rests, if it is over the graph. */
+    this.pointer = /** @type {PointerEvent | undefined} */ (undefined);
 
     new ResizeObserver(() => this.render()).observe(this.scroller);
     this.scroller.addEventListener('scroll', () => this.paint());
@@ -41,18 +48,25 @@ export class FlameGraph {
       if (box && event.shiftKey) this.showDetails(box.node);
       else if (box) this.zoomTo(box);
     });
+    byId('next-match', HTMLElement).addEventListener('click', () => this.zoomToMatch(1));
   }
 
   render() {
     const width = this.extent.clientWidth;
     if (width === 0) return this.point(undefined);
-    const zoomed = this.model.zoomed();
-    if (this.layoutInputs.changed(zoomed, width)) {
-      this.levels = layOut(this.model.tree(), zoomed, width);
+    const { model, pointer } = this;
+    const hasZoomed = this.zoomInputs.changed(model.view.zoom, model.inverted);
+    if (this.layoutInputs.changed(model.zoom(), width)) {
+      this.levels = layOut(model.tree(), model.zoom(), width);
       this.extent.style.height = `${this.levels.length * ROW_HEIGHT}px`;
-      this.point(undefined);
+      // The tooltip outlasts an update of a live page.
+      this.point(pointer && !hasZoomed ? this.boxAt(pointer) : undefined, pointer);
     }
-    if (this.zoomInputs.changed(this.model.view.zoom, this.model.inverted)) this.reveal(zoomed.level, 0.5);
+    if (this.matchInputs.changed(this.levels, model.matches())) {
+      markMatches(this.levels, model.matches());
+      this.matchCounts = this.levels.map((boxes) => boxes.filter((box) => box.matched).length);
+    }
+    if (hasZoomed) this.reveal(model.zoomed().level, 0.5);
     this.paint();
   }
 
@@ -60,6 +74,23 @@ export class FlameGraph {
     const { scrollTop, clientHeight } = this.scroller;
     const height = Math.min(clientHeight, this.levels.length * ROW_HEIGHT);
     this.painter.paint(this.levels, { top: scrollTop, width: this.extent.clientWidth, height });
+    const [first, end] = [scrollTop, scrollTop + clientHeight].map((y) => Math.round(y / ROW_HEIGHT));
+    const marked = [...this.levels.keys()].filter((level) => this.matchCounts[level] > 0);
+    this.pointToMatches('above', marked.filter((level) => level < first).reverse());
+    this.pointToMatches('below', marked.filter((level) => level >= end));
+  }
+
+  /**
+   * Shows a button that scrolls to the matches that are out of view on one side.
+   * @param {'above' | 'below'} side
+   * @param {number[]} levels those that have some, nearest first
+   */
+  pointToMatches(side, levels) {
+    const control = byId(`matches-${side}`, HTMLElement);
+    const count = levels.reduce((sum, level) => sum + this.matchCounts[level], 0);
+    control.hidden = count === 0;
+    control.textContent = `${side === 'above' ? '↑' : '↓'} ${formatCount(count)} ${count === 1 ? 'match' : 'matches'} ${side}`;
+    control.onclick = () => this.reveal(levels[0], 0.5);
   }
 
   /**
@@ -74,20 +105,23 @@ export class FlameGraph {
   }
 
   /** @param {MouseEvent} event */
-  boxAt({ offsetX, offsetY }) {
-    const boxes = this.levels[Math.floor((offsetY + this.scroller.scrollTop) / ROW_HEIGHT)];
-    return boxes?.find(({ left, width }) => offsetX >= left && offsetX < left + width);
+  boxAt({ clientX, clientY }) {
+    const { left, top } = this.extent.getBoundingClientRect();
+    const boxes = this.levels[Math.floor((clientY - top) / ROW_HEIGHT)] ?? [];
+    const box = boxes.filter((each) => each.left <= clientX - left).at(-1);
+    return box && clientX - left < box.left + Math.max(box.width, LEAST_TARGET_WIDTH) ? box : undefined;
   }
 
   /**
    * Outlines the box and describes it, beside the pointer or else below the box.
    * @param {Box | undefined} box
-   * @param {{clientX: number, clientY: number}} [pointer]
+   * @param {PointerEvent} [pointer]
    */
   point(box, pointer) {
     const { outline, tooltip } = this;
     if (box && box !== this.current) tooltip.replaceChildren(...frameCard(this.model, box));
     this.current = box;
+    this.pointer = pointer;
     outline.hidden = tooltip.hidden = !box;
     this.canvas.style.cursor = box ? 'pointer' : '';
     if (!box) return;
@@ -100,18 +134,15 @@ export class FlameGraph {
     tooltip.style.transform = `translate(${Math.round(Math.max(x, 0))}px, ${Math.round(Math.max(y, 0))}px)`;
   }
 
-  /**
-   * A crowd widens with its caller. If that already fills the view, the heaviest of the crowd is what is left to see.
-   * @param {Box} box
-   */
+  /** @param {Box} box */
   zoomTo({ node, crowd }) {
-    this.model.zoomTo(crowd > 1 && node.parent && node.parent !== this.model.zoomed() ? node.parent : node);
+    if (crowd > 1) this.model.openCrowd(node);
+    else this.model.zoomTo(node);
   }
 
   /** @param {FlameNode} node */
   showDetails(node) {
-    const fn = this.model.profile.functions[this.model.frames().get(node.frame).fn];
-    this.model.go({ details: true, selected: fn ? functionKey(fn) : '' });
+    this.model.go({ details: true, selected: this.model.functionKeyOf(node) });
   }
 
   get currentNode() {
@@ -138,7 +169,7 @@ export class FlameGraph {
    * @param {number} offset
    */
   zoomToMatch(offset) {
-    const matches = this.model.search()?.heaviest(this.model.tree(), MOST_MATCHES) ?? [];
+    const matches = this.model.matches()?.heaviest(MOST_MATCHES) ?? [];
     const index = matches.indexOf(this.model.zoomed());
     const match = matches.at(index < 0 ? Math.min(offset, 0) : (index + offset) % matches.length);
     if (match) this.model.zoomTo(match);
@@ -150,11 +181,11 @@ export class FlameGraph {
     const labels = () => node.path().map(({ frame }) => model.frames().get(frame).label);
     return {
       ArrowUp: () => this.moveTo(node.parent),
-      ArrowDown: () => this.moveTo(node.level < model.zoomed().level ? this.levels[node.level + 1][0].node : node.children?.[0]),
+      ArrowDown: () => this.moveTo(node.level <= model.zoomed().level ? this.levels[node.level + 1]?.[0].node : node.children?.[0]),
       ArrowLeft: () => this.moveSideways(-1),
       ArrowRight: () => this.moveSideways(1),
       Enter: () => current && this.zoomTo(current),
-      Backspace: () => model.zoomTo(model.zoomed().parent ?? model.tree().root),
+      Backspace: () => model.zoomTo((!model.zoom().crowd && model.zoomed().parent) || model.zoomed()),
       n: () => this.zoomToMatch(1),
       N: () => this.zoomToMatch(-1),
       d: () => (model.view.details && !current ? model.go({ details: false }) : this.showDetails(node)),

@@ -1,12 +1,18 @@
 // Draws the levels of the flame graph that are in view.
-import { Colors } from './colors.js';
 import { cssValue, freshContext } from '../base/dom.js';
+import { formatCount, formatPlural } from '../base/format.js';
+import { Colors } from './colors.js';
 
-/** @typedef {import('./flame_layout.js').Box} Box */
+/**
+ * @typedef {import('./flame_layout.js').Box} Box
+ * @typedef {{text: string, onFrame: string, crowd: string, match: string, font: string}} Ink
+ */
 
 export const ROW_HEIGHT = 20;
 const TEXT_PADDING = 4;
 const LEAST_TEXT_WIDTH = 18;
+/** Faded frames come so near the ground that the page's own text colour has a contrast of 4.5 on them. */
+const FADED_OPACITY = { light: 0.5, dark: 0.33 };
 
 export class FlamePainter {
   /**
@@ -16,9 +22,8 @@ export class FlamePainter {
   constructor(model, canvas) {
     this.model = model;
     this.canvas = canvas;
-    this.colors = new Colors(model);
-    /** @type {Map<string, number>} */
-    this.textWidths = new Map();
+    this.colors = model.ofProfile(() => new Colors(model));
+    this.textWidths = model.ofProfile(() => /** @type {Map<string, number>} */ (new Map()));
   }
 
   /**
@@ -29,16 +34,14 @@ export class FlamePainter {
     const context = freshContext(this.canvas, width, height);
     const end = Math.min(levels.length, Math.ceil((top + height) / ROW_HEIGHT));
     context.textBaseline = 'middle';
-    const ink = {
-      muted: cssValue('--muted'),
-      crowd: cssValue('--crowd'),
-      match: cssValue('--match'),
-      font: `12px ${cssValue('--sans')}`,
-    };
+    const [text, onFrame, crowd, match] = ['--text', '--on-frame', '--crowd', '--match'].map(cssValue);
+    const ink = { text, onFrame, crowd, match, font: `12px ${cssValue('--sans')}` };
+    const hasMatches = this.model.matches()?.frames.includes(1) ?? false;
     for (let level = Math.max(0, Math.floor(top / ROW_HEIGHT)); level < end; level++) {
       const y = level * ROW_HEIGHT - Math.round(top);
-      this.paintBoxes(context, levels[level], y, ink);
-      this.paintLabels(context, levels[level], y, ink);
+      const faded = hasMatches || level < this.model.zoomed().level;
+      this.paintBoxes(context, levels[level], y, faded, ink);
+      this.paintLabels(context, levels[level], y, faded, ink);
     }
   }
 
@@ -46,30 +49,21 @@ export class FlamePainter {
    * @param {CanvasRenderingContext2D} context
    * @param {Box[]} boxes
    * @param {number} y
-   * @param {{crowd: string, match: string}} ink
+   * @param {boolean} faded
+   * @param {Ink} ink
    */
-  paintBoxes(context, boxes, y, ink) {
-    const [tree, search, { dark }] = [this.model.tree(), this.model.search(), this.model];
-    const faded = search?.frames.includes(1) || boxes[0].node.level < this.model.zoomed().level;
+  paintBoxes(context, boxes, y, faded, ink) {
+    const [colors, frames, { dark }] = [this.colors(), this.model.frames(), this.model];
     const fill = (/** @type {string} */ color, /** @type {number} */ left, /** @type {number} */ width) => {
       const x = Math.round(left);
       context.fillStyle = color;
-      context.globalAlpha = faded && color !== ink.match ? 0.6 : 1;
+      context.globalAlpha = faded && color !== ink.match ? FADED_OPACITY[dark ? 'dark' : 'light'] : 1;
       context.fillRect(x, y, Math.max(Math.round(left + width) - x - 1, 1), ROW_HEIGHT - 1);
     };
-    for (const { node, left, width, crowd } of boxes) {
-      if (!crowd) {
-        const { fn } = tree.frames.get(node.frame);
-        fill(search?.frames[node.frame] ? ink.match : this.colors.of(node, fn, dark), left, width);
-        continue;
-      }
-      if (width >= 1) fill(ink.crowd, left, width);
-      if (!search) continue;
-      // A match must show even where it is too narrow to draw.
-      const members = node.parent?.children?.slice(-crowd) ?? [];
-      const crowdWeight = members.reduce((sum, { weight }) => sum + weight, 0);
-      const hidden = members.reduce((sum, member) => sum + search.weightIn(tree, member, node.level), 0);
-      if (hidden > 0) fill(ink.match, left, (width * hidden) / crowdWeight);
+    for (const { node, left, width, crowd, matched } of boxes) {
+      if (!crowd) fill(matched ? ink.match : colors.of(node, frames.get(node.frame).fn, dark), left, width);
+      if (crowd && width >= 1) fill(ink.crowd, left, width);
+      if (crowd && matched) fill(ink.match, left, width * matched);
     }
   }
 
@@ -77,23 +71,51 @@ export class FlamePainter {
    * @param {CanvasRenderingContext2D} context
    * @param {Box[]} boxes
    * @param {number} y
-   * @param {{muted: string, font: string}} ink
+   * @param {boolean} faded
+   * @param {Ink} ink
    */
-  paintLabels(context, boxes, y, ink) {
-    const [frames, search] = [this.model.frames(), this.model.search()];
+  paintLabels(context, boxes, y, faded, ink) {
     context.globalAlpha = 1;
-    for (const { node, left, width, crowd } of boxes) {
-      const room = width - 2 * TEXT_PADDING;
+    for (const { node, left, width, crowd, matched = 0 } of boxes) {
+      const marked = crowd ? width * matched : 0;
+      const room = width - marked - 2 * TEXT_PADDING;
       if (room < LEAST_TEXT_WIDTH) continue;
-      const { label, brief, stub } = frames.get(node.frame);
-      const texts = crowd ? [`${crowd} narrow frames`, `${crowd} more`] : [label, brief, stub];
-      if (node.inlined && !crowd) texts.unshift(`${label} (inlined)`);
       context.font = node.inlined && !crowd ? `italic ${ink.font}` : ink.font;
-      context.fillStyle = crowd ? ink.muted : search?.frames[node.frame] ? '#fff' : '#14171b';
-      const fitting = texts.find((each) => this.widthOf(context, each) <= room);
-      const text = fitting ?? (crowd ? '' : this.clip(context, stub, room));
-      context.fillText(text, Math.round(left) + TEXT_PADDING, y + ROW_HEIGHT / 2, room);
+      context.fillStyle = matched && !crowd ? '#fff' : faded || crowd ? ink.text : ink.onFrame;
+      const text = crowd
+        ? this.firstFitting(context, [formatPlural(crowd, 'narrow frame'), `${formatCount(crowd)} more`], room)
+        : this.labelOf(context, this.model.frames().get(node.frame), room);
+      context.fillText(text ?? '', Math.round(left + marked) + TEXT_PADDING, y + ROW_HEIGHT / 2, room);
     }
+  }
+
+  /**
+   * A label gives up its module and outer scopes, then its file, and last a part of the name. The line's number stays.
+   * @param {CanvasRenderingContext2D} context
+   * @param {import('../model/frames.js').Frame} frame
+   * @param {number} room
+   */
+  labelOf(context, { label, terse, place }, room) {
+    const line = place.slice(place.lastIndexOf(':'));
+    const bare = terse.replace(/^\.\.\./, '').replace(/(?<=.)( ?\([^(]*\)|<[^<]*>)+$/, '');
+    const fitting = this.firstFitting(context, [label, place ? `${terse} ${place}` : terse, terse + line, bare + line], room);
+    if (fitting) return fitting;
+    // This goes by the average character; fillText squeezes what is left over.
+    const characters = [...bare];
+    const count = Math.floor((characters.length * (room - this.widthOf(context, `…${line}`))) / this.widthOf(context, bare));
+    if (count < 2) return '';
+    // Scopes, packages and a module's name come first, and say least.
+    const endTells = /\w(::|[./])[\w(<{]|\+0x/.test(bare);
+    return (endTells ? `…${characters.slice(-count).join('')}` : `${characters.slice(0, count).join('')}…`) + line;
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {string[]} texts
+   * @param {number} room
+   */
+  firstFitting(context, texts, room) {
+    return texts.find((text) => this.widthOf(context, text) <= room);
   }
 
   /**
@@ -101,20 +123,8 @@ export class FlamePainter {
    * @param {string} text
    */
   widthOf(context, text) {
-    const width = this.textWidths.get(text) ?? context.measureText(text).width;
-    this.textWidths.set(text, width);
+    const width = this.textWidths().get(text) ?? context.measureText(text).width;
+    this.textWidths().set(text, width);
     return width;
-  }
-
-  /**
-   * Goes by the text's average character; fillText squeezes what is left over.
-   * @param {CanvasRenderingContext2D} context
-   * @param {string} text
-   * @param {number} room
-   */
-  clip(context, text, room) {
-    const characters = [...text];
-    const count = Math.floor((characters.length * (room - this.widthOf(context, '…'))) / this.widthOf(context, text));
-    return count < 2 ? '' : `${characters.slice(0, count).join('')}…`;
   }
 }

@@ -1,17 +1,13 @@
 // What the tooltip says of a frame.
 import { describeChange } from '../base/changes.js';
-import { element } from '../base/dom.js';
+import { element, factList } from '../base/dom.js';
 import { formatPlural, formatShare } from '../base/format.js';
+import { membersOf, weightOf } from './flame_layout.js';
 
 /**
  * @typedef {import('../model/model.js').Model} Model
- * @typedef {[string, string | Node]} Fact
+ * @typedef {import('../base/dom.js').Fact} Fact
  */
-
-/** @param {Fact[]} facts */
-export function factList(facts) {
-  return element('dl', '', ...facts.flatMap(([name, value]) => [element('dt', '', name), element('dd', '', value)]));
-}
 
 /**
  * @param {Model} model
@@ -39,6 +35,7 @@ function changeFacts(model, node) {
   const everywhere = model.profile.functions[model.frames().get(node.frame).fn]?.change?.self;
   /** @type {Fact[]} */
   const facts = [['Total', describeChange(total, unit)]];
+  if (model.profile.reversed) return facts;
   if (self.before + self.after > 0) facts.push(['Self', describeChange(self, unit)]);
   if (everywhere && everywhere.before + everywhere.after > 1.001 * (self.before + self.after)) {
     facts.push(['Self in all stacks', describeChange(everywhere, unit)]);
@@ -50,10 +47,15 @@ function changeFacts(model, node) {
  * @param {Model} model
  * @param {import('./flame_layout.js').Box} box
  */
-export function frameCard(model, { node, crowd }) {
+export function frameCard(model, box) {
+  const { node, crowd } = box;
   const { name, place, fn } = model.frames().get(node.frame);
-  const origin = [model.profile.functions[fn]?.module, place, node.inlined && 'inlined'].filter(Boolean).join(' · ');
+  const code = model.profile.functions[fn];
+  // Namesakes are shown with where they are declared.
+  const declared = place ? '' : code?.shown.match(/ \((\S+:\d+)\)$/)?.[1];
+  const origin = [code?.module, place || declared, node.inlined && 'inlined'].filter(Boolean).join(' · ');
   const facts = model.profile.comparison ? changeFacts(model, node) : costFacts(model, node);
-  const lead = crowd > 1 ? `The largest of ${formatPlural(crowd, 'frame')} too narrow to draw:` : '';
+  const together = model.profile.comparison ? '' : `, ${formatShare(model.selection().share(weightOf(membersOf(box))))} together`;
+  const lead = crowd > 1 ? `${formatPlural(crowd, 'narrow frame')}${together}. Click to open them. The largest:` : '';
   return [element('div', 'muted', lead), element('div', 'name', name), element('div', 'muted', origin), factList(facts)];
 }

@@ -5,13 +5,14 @@
 export class Costs {
   /**
    * @param {import('../base/data.js').Profile} profile
+   * @param {Int32Array} leaves by row: the node at which its stack ends
    * @param {Float64Array} values by row
    */
-  constructor(profile, values) {
-    const { nodes, rows } = profile;
+  constructor(profile, leaves, values) {
+    const { nodes } = profile;
     this.profile = profile;
     this.self = new Float64Array(nodes.site.length);
-    for (let row = 0; row < values.length; row++) this.self[rows.node[row]] += values[row];
+    for (let row = 0; row < values.length; row++) this.self[leaves[row]] += values[row];
     this.total = this.self.slice();
     for (let node = this.total.length - 1; node > 0; node--) this.total[nodes.parent[node]] += this.total[node];
   }
@@ -27,7 +28,7 @@ export class Costs {
     const total = new Float64Array(keyCount);
     const countedUntil = new Int32Array(keyCount);
     for (let node = 1; node < end.length; node = this.total[node] > 0 ? node + 1 : end[node]) {
-      const key = keyOf(node);
+      const key = this.total[node] > 0 ? keyOf(node) : -1;
       if (key < 0) continue;
       self[key] += this.self[node];
       if (node < countedUntil[key]) continue;
@@ -60,7 +61,7 @@ export class Costs {
     return this.tally(this.profile.functions.length, (node) => {
       const callee = this.functionOf(node);
       const caller = this.functionOf(this.profile.nodes.parent[node]);
-      if (side === 'callers') return callee === fn ? caller : -1;
+      if ((side === 'callers') !== this.profile.reversed) return callee === fn ? caller : -1;
       return caller === fn ? callee : -1;
     }).total;
   }

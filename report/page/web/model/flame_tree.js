@@ -45,7 +45,7 @@ export class FlameTree {
     this.selection = selection;
     this.frames = frames;
     this.inverted = inverted;
-    /** The rows. Until a node has children, its rows are in the order of the profile's nodes. */
+    /** The rows. Until a node has children, its rows are in the profile's order. */
     this.order = new Int32Array(weights.length).map((_, row) => row).filter((row) => weights[row] > 0);
     /** By row: the node of its stack that was last placed, or -1. */
     this.cursors = new Int32Array(weights.length).fill(-1);
@@ -102,11 +102,11 @@ export class FlameTree {
    */
   advance(row) {
     const { parent, end } = this.profile.nodes;
-    const leaf = this.profile.rows.node[row];
+    const leaf = this.selection.leaves[row];
     const cursor = this.cursors[row];
     if (this.inverted) return (this.cursors[row] = cursor < 0 ? leaf : parent[cursor]);
     if (cursor === leaf) return 0;
-    // Rows come in order, so the search for the callee that leads to the leaf goes on where the last one ended.
+    // Rows come mostly in order, so the search for the callee that leads to the leaf goes on where the last one ended.
     const caller = Math.max(cursor, 0);
     let callee = parent[this.lastCallee] === caller && this.lastCallee <= leaf ? this.lastCallee : caller + 1;
     while (end[callee] <= leaf) callee = end[callee];

@@ -1,46 +1,18 @@
 // All that follows from the profile and the view. Each part is worked out when first needed, and again only when
 // what it depends on has changed; so a panel can tell by identity whether it must draw again.
+import { derived } from '../base/memo.js';
 import { Costs } from './costs.js';
 import { FlameTree } from './flame_tree.js';
-import { Frames, functionKey, lineSites } from './frames.js';
+import { Frames, linesOfFiles, linesOfFunctions } from './frames.js';
 import { Lanes } from './lanes.js';
-import { Search } from './search.js';
-import { Selection } from './selection.js';
+import { Matches, Search } from './search.js';
+import { ownLeaves, Selection } from './selection.js';
 import { ViewStore } from './view.js';
 
-/** Remembers a list of inputs. */
-export class Inputs {
-  /** @type {unknown[] | null} */
-  last = null;
+/** @typedef {import('./flame_tree.js').FlameNode} FlameNode */
 
-  /** @param {...unknown} inputs */
-  changed(...inputs) {
-    const { last } = this;
-    this.last = inputs;
-    return !last || inputs.some((input, index) => input !== last[index]);
-  }
-}
-
-/**
- * @template T
- * @param {() => unknown[]} inputsOf
- * @param {() => T} compute
- * @returns {() => T}
- */
-function derived(inputsOf, compute) {
-  const inputs = new Inputs();
-  /** @type {T} */
-  let value;
-  return () => (inputs.changed(...inputsOf()) ? (value = compute()) : value);
-}
-
-/**
- * @template T
- * @param {() => T} compute
- */
-function once(compute) {
-  return derived(() => [], compute);
-}
+/** Ends a zoom that opens the box of narrow frames which starts with its last frame. */
+const CROWD_MARK = '~';
 
 export class Model extends ViewStore {
   /**
@@ -49,50 +21,88 @@ export class Model extends ViewStore {
    */
   constructor(profile, onChange) {
     super(profile.opening, onChange);
+    /** A live page replaces it. */
     this.profile = profile;
     this.systemIsDark = matchMedia('(prefers-color-scheme: dark)');
     this.systemIsDark.addEventListener('change', onChange);
 
+    this.leaves = derived(
+      () => [this.profile, this.view.mine],
+      () => (this.view.mine && !this.profile.comparison ? ownLeaves(this.profile) : this.profile.rows.node),
+    );
     this.selection = derived(
-      () => [this.view.event, this.view.thread, this.view.label, this.view.range, this.view.widths],
-      () => new Selection(profile, this.view),
+      () => [this.leaves(), this.view.event, this.view.thread, this.view.label, this.view.range],
+      () => new Selection(this.profile, this.view, this.leaves()),
+    );
+    /** What gives the frames their widths. No figure comes from it, since in a diff a menu changes it. */
+    this.drawn = derived(
+      () => [this.selection(), this.view.widths],
+      () => {
+        const run = this.profile.comparison ? ['before', 'after'].indexOf(this.view.widths) : -1;
+        return run < 0 ? this.selection() : new Selection(this.profile, this.view, this.leaves(), run);
+      },
     );
     this.frames = derived(
-      () => [this.view.lines, this.view.modules, this.view.threads, this.view.processes, this.view.grouped],
-      () => new Frames(profile, this.view),
+      () => [this.profile, this.view.lines, this.view.modules, this.view.threads, this.view.processes, this.view.grouped],
+      () => new Frames(this.profile, this.view),
     );
     this.tree = derived(
-      () => [this.selection(), this.frames(), this.inverted],
-      () => new FlameTree(this.selection(), this.frames(), this.inverted),
+      () => [this.drawn(), this.frames(), this.inverted],
+      () => new FlameTree(this.drawn(), this.frames(), this.inverted),
     );
-    this.zoomed = derived(
+    /** The node that fills the width; and if a box of its narrow callees is open, the first of those. */
+    this.zoom = derived(
       () => [this.tree(), this.view.zoom],
-      () => this.tree().find(this.view.zoom),
+      () => {
+        const key = this.view.zoom.replace(CROWD_MARK, '');
+        const node = this.tree().find(key);
+        const opensCrowd = key !== this.view.zoom && node.level === key.split('.').length;
+        return opensCrowd && node.parent ? { node: node.parent, crowd: node } : { node, crowd: null };
+      },
     );
     this.search = derived(
-      () => [this.view.search, this.frames(), this.inverted],
-      () => (this.view.search ? new Search(this.view.search, this.frames(), this.inverted) : null),
+      () => [this.profile, this.view.search],
+      () => (this.view.search ? new Search(this.profile, this.view.search) : null),
+    );
+    this.matches = derived(
+      () => [this.search(), this.tree()],
+      () => {
+        const search = this.search();
+        return search && new Matches(search, this.tree());
+      },
     );
     this.lanes = derived(
-      () => [this.selection().eventIndex, this.selection().label],
+      () => [this.profile, this.selection().eventIndex, this.selection().label],
       () => new Lanes(this.selection()),
     );
-    this.costs = derived(
-      () => [this.selection()],
-      () => new Costs(profile, this.selection().weights),
-    );
-    this.functionCosts = derived(
-      () => [this.costs()],
-      () => this.costs().functions(),
-    );
-    this.lineOfSite = once(() => lineSites(profile));
-    this.lineCosts = derived(
-      () => [this.costs()],
-      () => this.costs().lines(this.lineOfSite()),
-    );
-    this.before = once(() => new Costs(profile, profile.changes.before));
-    this.after = once(() => new Costs(profile, profile.changes.after));
-    this.functionKeys = once(() => profile.functions.map(functionKey));
+    this.threadShares = this.ofSelection(() => this.selection().sharesBy('thread'));
+    this.costs = this.ofSelection(() => new Costs(this.profile, this.leaves(), this.selection().weights));
+    this.functionCosts = this.ofSelection(() => this.costs().functions());
+    this.lineInFunction = this.ofProfile(() => linesOfFunctions(this.profile));
+    this.lineInFile = this.ofProfile(() => linesOfFiles(this.profile));
+    this.lineCosts = this.ofSelection(() => this.costs().lines(this.lineInFunction()));
+    this.before = this.ofProfile(() => new Costs(this.profile, this.leaves(), this.profile.changes.before));
+    this.after = this.ofProfile(() => new Costs(this.profile, this.leaves(), this.profile.changes.after));
+  }
+
+  /**
+   * @template T
+   * @param {() => T} compute
+   */
+  ofProfile(compute) {
+    return derived(() => [this.profile], compute);
+  }
+
+  /**
+   * @template T
+   * @param {() => T} compute
+   */
+  ofSelection(compute) {
+    return derived(() => [this.selection()], compute);
+  }
+
+  zoomed() {
+    return this.zoom().node;
   }
 
   /** A diff knows the noise of its own stacks only, so it cannot be turned over. */
@@ -104,8 +114,12 @@ export class Model extends ViewStore {
     return this.view.theme ? this.view.theme === 'dark' : this.systemIsDark.matches;
   }
 
+  get hasLines() {
+    return this.profile.files.length > 0 && !this.profile.comparison;
+  }
+
   get tabs() {
-    return ['flame', 'functions', ...(this.profile.files.length > 0 ? ['lines'] : [])];
+    return ['flame', 'functions', ...(this.hasLines ? ['lines'] : [])];
   }
 
   get tab() {
@@ -114,24 +128,36 @@ export class Model extends ViewStore {
 
   /** -1 if there is none. */
   get selectedFunction() {
-    return this.view.selected ? this.functionKeys().indexOf(this.view.selected) : -1;
-  }
-
-  /** @param {import('./flame_tree.js').FlameNode} node */
-  zoomTo(node) {
-    const fn = this.profile.functions[this.frames().get(node.frame).fn];
-    this.go({ zoom: this.tree().keyOf(node), selected: fn && this.view.details ? functionKey(fn) : '' });
+    return this.view.selected ? this.profile.functions.findIndex(({ key }) => key === this.view.selected) : -1;
   }
 
   /**
-   * In a diff: how the node's own cost changed, and its cost with its callees.
-   * @param {import('./flame_tree.js').FlameNode} node
+   * Empty for a node that is no function.
+   * @param {FlameNode} node
+   */
+  functionKeyOf(node) {
+    return this.profile.functions[this.frames().get(node.frame).fn]?.key ?? '';
+  }
+
+  /** @param {FlameNode} node */
+  zoomTo(node) {
+    this.go({ zoom: this.tree().keyOf(node), selected: this.view.details ? this.functionKeyOf(node) : '' });
+  }
+
+  /** @param {FlameNode} first the heaviest of the narrow frames */
+  openCrowd(first) {
+    this.go({ zoom: this.tree().keyOf(first) + CROWD_MARK });
+  }
+
+  /**
+   * In a diff: how the node's own cost changed, and its cost with its callees. In a reversed diff, all the cost of a
+   * node is the own cost of the function above it.
+   * @param {FlameNode} node
    */
   changeOf({ source }) {
-    const [before, after, { changes }] = [this.before(), this.after(), this.profile];
-    return {
-      self: { before: before.self[source], after: after.self[source], noise: changes.selfNoise[source] },
-      total: { before: before.total[source], after: after.total[source], noise: changes.noise[source] },
-    };
+    const [before, after, { changes, reversed }] = [this.before(), this.after(), this.profile];
+    const total = { before: before.total[source], after: after.total[source], noise: changes.noise[source] };
+    const self = { before: before.self[source], after: after.self[source], noise: changes.selfNoise[source] };
+    return { self: reversed && source > 0 ? total : self, total };
   }
 }

@@ -1,38 +1,29 @@
 // The part of the profile that the view picks: one event, and perhaps one thread, one label and a range of time.
 import { formatAmount, formatPlural } from '../base/format.js';
+import { costsInRange, stepsOf } from './time_range.js';
 
 /**
  * @typedef {import('../base/data.js').Profile} Profile
  * @typedef {import('./view.js').View} View
- * @typedef {{first: number, end: number}} Steps A range of the timeline's steps, without `end`.
  */
-
-/**
- * @param {Profile} profile
- * @param {string} range as in the view
- * @returns {Steps | null}
- */
-function stepsOf({ timeline }, range) {
-  const [first, end] = range.split('-').map((seconds) => {
-    const step = Math.round((Number(seconds) * 1e9 - timeline.start) / timeline.step);
-    return Math.max(0, Math.min(step, timeline.steps));
-  });
-  return first < end ? { first, end } : null;
-}
-
-/**
- * @param {Profile} profile
- * @param {Steps} steps
- */
-export function rangeOf({ timeline }, { first, end }) {
-  return [first, end].map((step) => (timeline.start + step * timeline.step) / 1e9).join('-');
-}
 
 /** @param {Float64Array} values */
-function sumOf(values) {
+export function sumOf(values) {
   let sum = 0;
   for (let index = 0; index < values.length; index++) sum += values[index];
   return sum;
+}
+
+/**
+ * By row: the node at which its stack ends under `--mine`. That is its innermost own frame, if it has one.
+ * @param {Profile} profile
+ */
+export function ownLeaves({ nodes, sites, rows }) {
+  const innermost = new Int32Array(nodes.site.length);
+  for (let node = 1; node < innermost.length; node++) {
+    innermost[node] = sites.own[nodes.site[node]] ? node : innermost[nodes.parent[node]];
+  }
+  return rows.node.map((node) => innermost[node] || node);
 }
 
 export class Selection {
@@ -40,55 +31,66 @@ export class Selection {
    * What the view names and the profile lacks is ignored.
    * @param {Profile} profile
    * @param {View} view
+   * @param {Int32Array} leaves by row: the node at which its stack ends
+   * @param {number} [shareOfAfter] of a diff: 0 weighs rows by the first run, and 1 by the second
    */
-  constructor(profile, view) {
-    const { rows, ticks, changes } = profile;
+  constructor(profile, view, leaves, shareOfAfter = 0.5) {
+    const { rows, changes } = profile;
     const eventNamed = (/** @type {string} */ name) => profile.events.findIndex((event) => event.name === name);
     this.profile = profile;
+    this.leaves = leaves;
     this.eventIndex = eventNamed(view.event) < 0 ? eventNamed(profile.opening.event) : eventNamed(view.event);
     this.event = profile.events[this.eventIndex];
-    this.thread = profile.threads.findIndex((thread) => thread.name === view.thread);
+    this.thread = profile.threads.indexOf(view.thread);
     this.label = view.label ? profile.labels.indexOf(view.label) : -1;
-    const hasTicks = view.range && ticks.row.some((row) => rows.event[row] === this.eventIndex);
-    this.steps = hasTicks ? stepsOf(profile, view.range) : null;
+    /** The range, which an event without times keeps for the next event but does not apply. */
+    this.steps = stepsOf(profile, view.range);
+
+    /** By row, for every event, thread and label. */
+    this.inRange = { weights: rows.weight, samples: rows.samples };
+    if (profile.comparison) {
+      this.inRange.weights = changes.after.map((after, row) => shareOfAfter * after + (1 - shareOfAfter) * changes.before[row]);
+    } else if (this.steps && this.event.timed) {
+      this.inRange = costsInRange(profile, this.steps);
+    }
 
     /** By row; 0 for those left out. */
     this.weights = new Float64Array(rows.node.length);
     this.samples = new Float64Array(rows.node.length);
-    if (profile.comparison) {
-      const after = view.widths === 'after' ? 1 : view.widths === 'before' ? 0 : 0.5;
-      this.weights = changes.after.map((weight, row) => after * weight + (1 - after) * changes.before[row]);
-    } else if (this.steps) {
-      const { first, end } = this.steps;
-      for (let tick = 0; tick < ticks.row.length && ticks.step[tick] < end; tick++) {
-        if (ticks.step[tick] >= first) this.add(ticks.row[tick], ticks.samples[tick], ticks.weight[tick]);
-      }
-    } else {
-      for (let row = 0; row < rows.node.length; row++) this.add(row, rows.samples[row], rows.weight[row]);
+    this.sampledWeight = 0;
+    for (let row = 0; row < rows.node.length; row++) {
+      if (rows.event[row] !== this.eventIndex || !this.hasLabel(row) || !this.hasThread(row)) continue;
+      this.weights[row] = this.inRange.weights[row];
+      this.samples[row] = this.inRange.samples[row];
+      if (this.samples[row] > 0) this.sampledWeight += this.weights[row];
     }
     this.weight = sumOf(this.weights);
     this.sampleCount = sumOf(this.samples);
-    this.sampledWeight = sumOf(this.weights.map((weight, row) => (this.samples[row] > 0 ? weight : 0)));
+  }
+
+  /** @param {number} row */
+  hasLabel(row) {
+    return this.label < 0 || this.profile.rows.label[row] === this.label;
+  }
+
+  /** @param {number} row */
+  hasThread(row) {
+    return this.thread < 0 || this.profile.rows.thread[row] === this.thread;
   }
 
   /**
-   * Whether the row is of the chosen event and label.
-   * @param {number} row
+   * The share of each thread, or of each label, in what the rest of the view picks.
+   * @param {'thread' | 'label'} field
    */
-  measures(row) {
-    const { rows } = this.profile;
-    return rows.event[row] === this.eventIndex && (this.label < 0 || rows.label[row] === this.label);
-  }
-
-  /**
-   * @param {number} row
-   * @param {number} samples
-   * @param {number} weight
-   */
-  add(row, samples, weight) {
-    if (!this.measures(row) || (this.thread >= 0 && this.profile.rows.thread[row] !== this.thread)) return;
-    this.samples[row] += samples;
-    this.weights[row] += weight;
+  sharesBy(field) {
+    const { rows, threads, labels } = this.profile;
+    const weights = new Float64Array((field === 'thread' ? threads : labels).length);
+    rows[field].forEach((key, row) => {
+      const isPicked = field === 'thread' ? this.hasLabel(row) : this.hasThread(row);
+      if (isPicked && rows.event[row] === this.eventIndex) weights[key] += this.inRange.weights[row];
+    });
+    const whole = sumOf(weights);
+    return weights.map((weight) => weight / whole || 0);
   }
 
   /** @param {number} weight */

@@ -7,7 +7,7 @@ function defaultView(opening) {
     tab: 'flame',
     thread: '',
     label: '',
-    /** `FROM-TO`, in seconds. */
+    /** `FROM-TO`, in seconds from the start of the run; on a live page, from the Unix epoch. */
     range: '',
     /** The keys of the frames from the root down, joined by dots. */
     zoom: '',
@@ -16,7 +16,7 @@ function defaultView(opening) {
     selected: '',
     details: false,
     /** The name of a column; after `-` for the opposite of its usual order. */
-    sort: '',
+    sort: opening.sort,
     /** Of a diff: whose costs the widths are. */
     widths: 'both',
     theme: '',
@@ -35,8 +35,11 @@ export class ViewStore {
     this.onChange = onChange;
     this.view = this.fromUrl();
     this.pendingSave = 0;
+    /** The field that the latest step of the history is an unfinished edit of. */
+    this.edited = '';
     addEventListener('hashchange', () => {
       clearTimeout(this.pendingSave);
+      this.edited = '';
       this.view = this.fromUrl();
       onChange();
     });
@@ -69,13 +72,29 @@ export class ViewStore {
    */
   go(changes) {
     this.save();
+    this.edited = '';
     this.view = { ...this.view, ...changes };
     if (this.toUrl() !== location.href) history.pushState(null, '', this.toUrl());
     this.onChange();
   }
 
   /**
-   * One of many small changes, as in typing. Browsers limit how often a page may write its URL, so that waits.
+   * A series of changes to one field, as in typing a search, is one step.
+   * @param {'search' | 'range'} field
+   * @param {string} value
+   */
+  edit(field, value) {
+    if (this.edited === field) return this.adjust({ [field]: value });
+    this.go({ [field]: value });
+    this.edited = field;
+  }
+
+  finishEdit() {
+    this.edited = '';
+  }
+
+  /**
+   * A small change that is no step of its own. Browsers limit how often a page may write its URL, so that waits.
    * @param {Partial<View>} changes
    */
   adjust(changes) {

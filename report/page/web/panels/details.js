@@ -1,11 +1,10 @@
 // The side pane: one function's cost, its callers, its callees and its hot lines.
 import { describeChange } from '../base/changes.js';
-import { keysOf } from '../model/costs.js';
-import { button, byId, element, withBar } from '../base/dom.js';
+import { button, byId, element, factList, withBar } from '../base/dom.js';
 import { formatDifference, formatPlural, formatShare } from '../base/format.js';
-import { factList } from '../flame/frame_card.js';
-import { Inputs } from '../model/model.js';
-import { escapePattern } from '../model/search.js';
+import { Inputs } from '../base/memo.js';
+import { keysOf } from '../model/costs.js';
+import { escapePattern } from '../model/pattern.js';
 
 const NEIGHBOURS_AT_FIRST = 8;
 const NEIGHBOURS_AT_A_TIME = 200;
@@ -18,21 +17,23 @@ export class Details {
     this.model = model;
     this.pane = byId('details', HTMLElement);
     this.inputs = new Inputs();
+    this.scrollInputs = new Inputs();
   }
 
   /** @param {number} fn -1 for none */
   render(fn) {
     const { model, pane } = this;
     if (!this.inputs.changed(model.selection(), fn)) return;
-    pane.scrollTop = 0;
+    if (this.scrollInputs.changed(model.profile.functions[fn]?.key)) pane.scrollTop = 0;
     if (fn < 0) {
       pane.replaceChildren(element('p', 'empty', 'Choose a function to see its callers, callees and source.'));
       return;
     }
-    const { name, module } = model.profile.functions[fn];
-    const highlight = () => model.go({ tab: 'flame', zoom: '', search: `^${escapePattern(name)}$` });
+    const { name, shown, module } = model.profile.functions[fn];
+    const highlight = () => model.go({ tab: 'flame', zoom: '', search: `^${escapePattern(shown)}$` });
     pane.replaceChildren(
-      element('h2', 'name', name),
+      element('h2', 'name', shown),
+      element('p', 'name whole muted', shown.startsWith(name) ? '' : name),
       element('p', 'origin muted', module, button('link', highlight, 'Find in the flame graph')),
       this.costs(fn),
       this.neighbours(fn, 'callers'),
@@ -66,12 +67,12 @@ export class Details {
     const weights = model.costs().neighbours(fn, side);
     const runs = model.profile.comparison ? [model.before(), model.after()].map((run) => run.neighbours(fn, side)) : null;
     const entry = (/** @type {number} */ other) => {
-      const { name, brief } = model.profile.functions[other];
+      const { name, shown, key } = model.profile.functions[other];
       const figure = runs
         ? formatDifference(runs[1][other] - runs[0][other], selection.event.unit)
         : formatShare(selection.share(weights[other]));
-      const select = () => model.go({ selected: model.functionKeys()[other] });
-      const made = button('neighbour', select, element('span', 'figure', figure), element('span', '', brief ?? name));
+      const select = () => model.go({ selected: key });
+      const made = button('neighbour', select, element('span', 'figure', figure), element('span', 'name', shown));
       made.title = name;
       return withBar(made, weights[other] / model.functionCosts().total[fn]);
     };
@@ -96,7 +97,7 @@ export class Details {
    */
   source(fn) {
     const { sites, files } = this.model.profile;
-    if (files.length === 0) return [];
+    if (!this.model.hasLines) return [];
     const { total } = this.model.lineCosts();
     const hottestFirst = keysOf(total)
       .filter((site) => sites.fn[site] === fn && sites.file[site] >= 0)

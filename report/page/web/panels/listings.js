@@ -1,8 +1,8 @@
 // What the tables list: functions, source lines, and the changes of a diff.
 import { classOfChange } from '../base/changes.js';
-import { Costs, keysOf } from '../model/costs.js';
 import { element, withBar } from '../base/dom.js';
-import { formatDifference, formatGrowth, formatShare } from '../base/format.js';
+import { formatCount, formatDifference, formatFixed, formatGrowth, formatShare } from '../base/format.js';
+import { Costs, keysOf } from '../model/costs.js';
 import { placeOf } from '../model/frames.js';
 
 /**
@@ -15,10 +15,11 @@ import { placeOf } from '../model/frames.js';
  * @param {string} title
  * @param {string} className
  * @param {(item: number) => string} textOf
+ * @param {(item: number) => string} [tooltipOf]
  * @returns {Column}
  */
-function textColumn(title, className, textOf) {
-  const cell = (/** @type {number} */ item) => Object.assign(element('td', '', textOf(item)), { title: textOf(item) });
+function textColumn(title, className, textOf, tooltipOf = textOf) {
+  const cell = (/** @type {number} */ item) => Object.assign(element('td', '', textOf(item)), { title: tooltipOf(item) });
   return { title, className, cell, rank: (item) => textOf(item).toLowerCase() };
 }
 
@@ -50,10 +51,10 @@ function costColumns(model, { self, total }) {
  */
 function errorColumn(model, self) {
   const selection = model.selection();
-  const { self: samples } = new Costs(model.profile, selection.samples).functions();
+  const { self: samples } = new Costs(model.profile, selection.leaves, selection.samples).functions();
   const isSampled = selection.event.counted && !selection.event.exact;
   const textOf = (/** @type {number} */ fn) =>
-    isSampled && samples[fn] > 0 ? (100 * selection.samplingError(self[fn])).toFixed(1) : '–';
+    isSampled && samples[fn] > 0 ? formatFixed(100 * selection.samplingError(self[fn]), 1) : '–';
   const hint = 'The sampling error of the self share, in percentage points at 95% confidence';
   return { title: '±', className: 'error optional', cell: (fn) => element('td', 'muted', textOf(fn)), hint };
 }
@@ -64,27 +65,22 @@ function errorColumn(model, self) {
  */
 function nameColumns({ profile: { functions } }) {
   return [
-    textColumn('Function', '', (fn) => functions[fn].name),
-    textColumn('Module', 'module optional muted', (fn) => functions[fn].module),
+    textColumn('Function', 'name', (fn) => functions[fn].shown, (fn) => functions[fn].name),
+    textColumn('Module', 'name module optional muted', (fn) => functions[fn].module),
   ];
 }
 
 /**
+ * The items that the search matches at one of their sites; all, if there is no search.
  * @param {Model} model
- * @param {...string} texts
+ * @param {number[]} items
+ * @param {Int32Array} itemOfSite
  */
-function isSought(model, ...texts) {
+function sought(model, items, itemOfSite) {
   const search = model.search();
-  return !search || texts.some((text) => search.pattern.test(text));
-}
-
-/**
- * @param {Model} model
- * @param {number} fn
- */
-function isSoughtFunction(model, fn) {
-  const { name, module } = model.profile.functions[fn];
-  return isSought(model, name) || (model.view.modules && isSought(model, `${module}\`${name}`));
+  if (!search) return items;
+  const matched = new Set(itemOfSite.filter((_, site) => search.sites[site]));
+  return items.filter((item) => matched.has(item));
 }
 
 /**
@@ -96,9 +92,23 @@ export function listFunctions(model) {
   const [self, total] = costColumns(model, tally);
   return {
     columns: [self, errorColumn(model, tally.self), total, ...nameColumns(model)],
-    items: keysOf(tally.total).filter((fn) => isSoughtFunction(model, fn)),
+    items: sought(model, keysOf(tally.total), model.profile.sites.fn),
     functionOf: (fn) => fn,
   };
+}
+
+/**
+ * By line: the functions that have it, such as the instances of a template, heaviest first.
+ * @param {Model} model
+ */
+function functionsOfLines(model) {
+  const { total } = model.lineCosts();
+  /** @type {number[][]} */
+  const functions = [];
+  for (const site of keysOf(total).sort((a, b) => total[b] - total[a])) {
+    (functions[model.lineInFile()[site]] ??= []).push(model.profile.sites.fn[site]);
+  }
+  return functions;
 }
 
 /**
@@ -108,23 +118,25 @@ export function listFunctions(model) {
 export function listLines(model) {
   const { profile } = model;
   const { sites, files, functions } = profile;
-  const tally = model.lineCosts();
+  const tally = model.costs().lines(model.lineInFile());
+  const owners = functionsOfLines(model);
   const texts = files.map(({ lines }) => new Map(lines));
   const codeOf = (/** @type {number} */ site) => texts[sites.file[site]].get(sites.line[site])?.trim() ?? '';
-  const place = textColumn('Line', 'place', (site) => placeOf(profile, site));
+  const ownersOf = (/** @type {number} */ site) => {
+    const [first, ...others] = owners[site];
+    return functions[first].shown + (others.length > 0 ? ` and ${formatCount(others.length)} more` : '');
+  };
+  const place = textColumn('Line', 'name place', (site) => placeOf(profile, site), (site) => files[sites.file[site]].path);
   place.rank = (site) => placeOf(profile, site).replace(/\d+$/, (line) => line.padStart(10));
   return {
     columns: [
       ...costColumns(model, tally),
       place,
       textColumn('Source', 'code', codeOf),
-      textColumn('Function', 'module optional muted', (site) => functions[sites.fn[site]].name),
+      textColumn('Function', 'name owner optional muted', ownersOf),
     ],
-    items: keysOf(tally.total).filter(
-      (site) =>
-        sites.file[site] >= 0 && (isSoughtFunction(model, sites.fn[site]) || isSought(model, placeOf(profile, site))),
-    ),
-    functionOf: (site) => sites.fn[site],
+    items: sought(model, keysOf(tally.total).filter((site) => sites.file[site] >= 0), model.lineInFile()),
+    functionOf: (site) => owners[site][0],
   };
 }
 
@@ -176,7 +188,7 @@ export function listChanges(model) {
       difference('Total change', 'total'),
       ...nameColumns(model),
     ],
-    items: [...functions.keys()].filter((fn) => functions[fn].change && isSoughtFunction(model, fn)),
+    items: sought(model, [...functions.keys()].filter((fn) => functions[fn].change), model.profile.sites.fn),
     functionOf: (fn) => fn,
   };
 }

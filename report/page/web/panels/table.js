@@ -1,6 +1,6 @@
 // A sortable table of numbered items, which grows as it is scrolled.
 import { button, byId, element } from '../base/dom.js';
-import { Inputs } from '../model/model.js';
+import { Inputs } from '../base/memo.js';
 
 /**
  * @typedef {object} Column
@@ -38,6 +38,7 @@ export class Table {
     this.scroller = byId(id, HTMLElement);
     this.body = element('tbody', '');
     this.inputs = new Inputs();
+    this.profileInputs = new Inputs();
     /** @type {Listing} */
     this.listing = { columns: [], items: [], functionOf: (item) => item };
     this.position = -1;
@@ -83,13 +84,16 @@ export class Table {
       return heading;
     });
     const hadFocus = this.scroller.contains(document.activeElement);
+    // An update of a live page leaves the reader where they were.
+    const isUpdate = this.profileInputs.changed(this.model.profile);
+    const [scrollTop, rowCount] = isUpdate ? [this.scroller.scrollTop, this.body.rows.length] : [0, 0];
     this.body.replaceChildren();
     this.position = -1;
     this.scroller.replaceChildren(element('table', '', element('thead', '', element('tr', '', ...headings)), this.body));
     if (items.length === 0) this.scroller.append(element('p', 'empty', 'Nothing to list.'));
     if (hadFocus) this.scroller.focus();
-    this.scroller.scrollTop = 0;
-    this.growTo(ROWS_AT_A_TIME);
+    this.growTo(Math.max(rowCount, ROWS_AT_A_TIME));
+    this.scroller.scrollTop = scrollTop;
   }
 
   /** @param {number} count */
@@ -110,7 +114,7 @@ export class Table {
     this.position = Math.max(0, Math.min(position, items.length - 1));
     this.growTo(this.position + 1);
     this.body.rows[this.position].scrollIntoView({ block: 'nearest' });
-    this.model.adjust({ selected: this.model.functionKeys()[functionOf(items[this.position])] });
+    this.model.adjust({ selected: this.model.profile.functions[functionOf(items[this.position])].key });
   }
 
   /** @returns {Record<string, () => unknown>} */

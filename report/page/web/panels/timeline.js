@@ -1,10 +1,10 @@
 // The timeline's panel: a lane for each thread, in which dragging selects a range.
 import { button, byId, cssValue, element, freshContext } from '../base/dom.js';
-import { formatSeconds, formatShare } from '../base/format.js';
-import { Inputs } from '../model/model.js';
-import { rangeOf } from '../model/selection.js';
+import { formatShare, formatTime } from '../base/format.js';
+import { Inputs } from '../base/memo.js';
+import { rangeOf, timeOfStep } from '../model/time_range.js';
 
-/** @typedef {import('../model/selection.js').Steps} Steps */
+/** @typedef {import('../model/time_range.js').Steps} Steps */
 
 const LANE_HEIGHT = 22;
 const LEAST_DRAG = 3;
@@ -39,12 +39,15 @@ export class Timeline {
   render() {
     const { model } = this;
     const lanes = model.lanes();
-    this.panel.hidden = lanes.lanes.length === 0;
+    this.panel.hidden = lanes.threads.length === 0;
     if (this.panel.hidden) return;
-    if (this.titleInputs.changed(lanes)) this.titles.replaceChildren(...lanes.lanes.map((lane) => this.titleOf(lane)));
+    if (this.titleInputs.changed(lanes)) this.titles.replaceChildren(...lanes.threads.map((each) => this.titleOf(each)));
     const { thread, steps } = model.selection();
-    lanes.lanes.forEach((lane, index) => {
-      this.titles.children[index].setAttribute('aria-pressed', String(lane.thread === thread));
+    const shares = model.threadShares();
+    lanes.threads.forEach((each, lane) => {
+      const title = this.titles.children[lane];
+      title.setAttribute('aria-pressed', String(each === thread));
+      title.children[1].textContent = formatShare(each < 0 ? Number(shares.some(Boolean)) : shares[each]);
     });
     const width = this.track.clientWidth;
     if (width > 0 && this.paintInputs.changed(lanes, thread, model.search(), model.dark, width)) {
@@ -54,12 +57,13 @@ export class Timeline {
     if (!this.drag) this.mark(steps);
   }
 
-  /** @param {import('../model/lanes.js').Lane} lane */
-  titleOf({ title, thread, weight }) {
+  /** @param {number} thread -1 for all */
+  titleOf(thread) {
     const { model } = this;
-    const toggle = () => model.go({ thread: thread < 0 || model.view.thread === title ? '' : title });
-    const share = element('span', 'muted', formatShare(weight / model.lanes().weight));
-    return Object.assign(button('lane', toggle, element('span', '', title), share), { title });
+    const name = model.profile.threads[thread] ?? '';
+    const title = name || 'All threads';
+    const toggle = () => model.go({ thread: model.view.thread === name ? '' : name });
+    return Object.assign(button('lane', toggle, element('span', '', title), element('span', 'muted')), { title });
   }
 
   /** @param {number} width */
@@ -83,7 +87,7 @@ export class Timeline {
           context.fillRect(left, bottom, right - left, -Math.max(weight * scale, 1));
         });
       };
-      context.globalAlpha = thread < 0 || model.lanes().lanes[lane].thread === thread ? 1 : 0.35;
+      context.globalAlpha = thread < 0 || model.lanes().threads[lane] === thread ? 1 : 0.35;
       context.fillStyle = ground;
       context.fillRect(0, bottom, width, 2 - LANE_HEIGHT);
       drawBars(all, activity);
@@ -93,14 +97,15 @@ export class Timeline {
 
   /** @param {number} width */
   drawAxis(width) {
-    const { start, step, steps } = this.model.profile.timeline;
-    const span = step * steps;
+    const { profile } = this.model;
+    const start = timeOfStep(profile, 0);
+    const span = timeOfStep(profile, profile.timeline.steps) - start;
     const least = (span * LEAST_MARK_DISTANCE) / width;
     const decade = 10 ** Math.floor(Math.log10(least));
     const distance = decade * ([1, 2, 5].find((digit) => digit * decade >= least) ?? 10);
     const marks = [];
     for (let time = Math.ceil(start / distance) * distance; time < start + span - least / 2; time += distance) {
-      marks.push(element('span', '', formatSeconds(time, distance)));
+      marks.push(element('span', '', formatTime(time, distance, profile.timeline.clock)));
       marks[marks.length - 1].style.left = `${((time - start) / span) * width}px`;
     }
     byId('axis', HTMLElement).replaceChildren(...marks);
@@ -161,8 +166,8 @@ export class Timeline {
     const offset = (event.key === 'ArrowLeft' ? -1 : 1) * Math.ceil(steps / 50);
     const range = this.model.selection().steps;
     let next = { first: 0, end: Math.ceil(steps / 10) };
-    if (range && event.shiftKey) next = { first: range.first, end: Math.max(range.first + 1, range.end + offset) };
+    if (range && event.shiftKey) next = { first: range.first, end: Math.max(range.first + 1, Math.min(range.end + offset, steps)) };
     else if (range) next = this.shifted(range, offset);
-    this.model.adjust({ range: rangeOf(profile, next) });
+    this.model.edit('range', rangeOf(profile, next));
   }
 }

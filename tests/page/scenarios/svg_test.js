@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { pathToFileURL } from 'node:url';
-import { recording, scratchFile, written } from './browser.js';
-import { scenario } from './tab.js';
+import { recording, scratchFile, written } from '../browser.js';
+import { scenario } from '../tab.js';
 
 /** The frames of the SVG for these arguments of `report`, once the browser has parsed it as XML. */
 async function framesOf({ page }, ...args) {
@@ -32,11 +32,19 @@ scenario('the SVG keeps odd names as text', async (tab) => {
 });
 
 scenario("the SVG's text stays in its boxes, and it says what it leaves out", async (tab) => {
-  const frames = await framesOf(tab, recording('large', '3000', '3000'));
+  const frames = await framesOf(tab, recording('large', '150', '20000'));
   assert.deepEqual(frames.filter(({ width, textWidth }) => textWidth > width), []);
   assert.match(await tab.page.textContent('svg'), /Frames under 0.04% are not drawn/);
   const deep = await framesOf(tab, scratchFile('.folded', `${'f;'.repeat(999)}f 2199\ntiny 1\n`));
   assert.equal(deep.length, 1 + 256 + 1);
   assert.equal(deep.at(-1).title, 'tiny (1, <0.1%)');
   assert.match(await tab.page.textContent('svg'), /Only 256 levels are drawn/);
+});
+
+scenario("the SVG's tooltips have whole names, and no label is only dots", async (tab) => {
+  const frames = await framesOf(tab, '--reverse', recording('mixed'));
+  assert.ok(frames.some(({ title }) => title.startsWith('void std::sort<int*>(int*, int*) (')));
+  const labels = await tab.page.$$eval('g text', (texts) => texts.map((text) => text.textContent));
+  assert.ok(labels.some((label) => label.includes('…')));
+  assert.deepEqual(labels.filter((label) => !/\w.*\w/.test(label)), []);
 });

@@ -2,9 +2,8 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
-import { build, recording, scratchFile, written } from './browser.js';
-import { scenario } from './tab.js';
+import { build, recording, scratchFile, written } from '../browser.js';
+import { scenario } from '../tab.js';
 
 scenario('markup, control bytes and invalid UTF-8 stay text everywhere', async (tab) => {
   const odd = '</script><b>\\x1b\\xff';
@@ -37,12 +36,6 @@ scenario('folded stacks have no timeline, and a deep one opens at its root', asy
   assert.match(await tab.frameAt(20_001, 0.5), /^leaf Total 75.0%/);
 });
 
-scenario('a match too narrow to draw still shows', async (tab) => {
-  await tab.open(written('.html', 'report', scratchFile('.folded', 'main;tiny;needle 1\nmain 99999\n')), '#search=needle');
-  assert.deepEqual(await tab.colorAt(2, 0), [192, 38, 211, 255]);
-  assert.equal(await tab.text('#matched'), 'Matched <0.1% · 1');
-});
-
 scenario('a real run opens, and one without samples says so', async (tab) => {
   await tab.open(written('.html', 'run', '--', join(build, 'targets/spin'), '0.3'), '#search=^main$');
   assert.match(await tab.text('#matched'), /^Matched [\d.]+% · \d+ ms/);
@@ -53,8 +46,8 @@ scenario('a real run opens, and one without samples says so', async (tab) => {
   assert.match(await tab.text('#functions'), /Nothing to list/);
 });
 
-scenario('a file that was cut short says so', async ({ page }) => {
+scenario('a file that was cut short says so', async (tab) => {
   const whole = readFileSync(written('.html', 'report', recording('typical')));
-  await page.goto(pathToFileURL(scratchFile('.html', whole.subarray(0, -80))).href);
-  await page.waitForSelector('text=This profile cannot be shown');
+  await tab.visit(scratchFile('.html', whole.subarray(0, -80)));
+  await tab.untilText('body', /^This profile cannot be shown/);
 });

@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
-import { recording, scratchFile, stacktap, written } from './browser.js';
-import { scenario } from './tab.js';
+import { recording, scratchFile, stacktap, written } from '../browser.js';
+import { scenario } from '../tab.js';
+
+const mixed = written('.html', 'report', recording('mixed'));
 
 scenario('the function table sorts, and gives callers and callees', async (tab) => {
   await tab.open(written('.html', 'report', recording('typical')), '#tab=functions');
@@ -42,22 +44,39 @@ scenario('hot lines come with their source, and inlined frames are marked', asyn
   assert.match(await tab.text('.listing'), /^6 7void hash\(\) \{ 75.0%8 h \^= x; 9\} 10$/);
 });
 
-scenario('with thousands of stacks, the page agrees with the JSON report', async (tab) => {
-  const large = recording('large', '3000', '6000');
-  const { functions, total } = JSON.parse(stacktap('report', '-o', 'json', large));
-  const percent = (weight) => `${((100 * weight) / total).toFixed(1)}%`;
-  await tab.open(written('.html', 'report', large), '#inverted=1');
-  assert.ok((await tab.frameAt(1, 0.0005)).startsWith(`${functions[0].full_name} ${functions[0].module}`));
-  for (const fn of functions.filter((each) => each.total > total / 20).slice(0, 3)) {
-    await tab.page.fill('#search', fn.full_name);
-    assert.ok((await tab.text('#matched')).startsWith(`Matched ${percent(fn.total)}`), fn.name);
+scenario('two static functions of one name each have their own details', async (tab) => {
+  const callers = {};
+  for (const place of ['util.c:1', 'parse.c:40']) {
+    await tab.open(mixed, '#tab=functions&search=^helper$');
+    await tab.page.click(`td >> text=helper (${place})`);
+    await tab.reloadWith('selected=');
+    assert.equal(await tab.text('#details h2'), `helper (${place})`);
+    callers[place] = await tab.text('.callers');
   }
-  await tab.press('Escape', '2');
+  assert.notEqual(callers['util.c:1'], callers['parse.c:40']);
+});
+
+scenario('no table cuts off a name or a line number, even in a narrow window', async (tab) => {
+  await tab.page.setViewportSize({ width: 400, height: 700 });
+  await tab.open(mixed);
+  for (const key of ['2', '3']) {
+    await tab.press(key);
+    const cells = await tab.page.$$eval('td.name, .neighbour .name', (all) =>
+      all.filter((cell) => cell.offsetParent).map((cell) => [cell.textContent, cell.scrollWidth > cell.clientWidth]),
+    );
+    assert.ok(cells.length > 10);
+    assert.deepEqual(cells.filter(([, isCut]) => isCut), []);
+  }
+});
+
+scenario('with thousands of stacks, the table has the figures of -o flat, and grows as it is scrolled', async (tab) => {
+  const large = recording('large', '3000', '6000');
+  await tab.open(written('.html', 'report', large), '#tab=functions');
   const rows = (await tab.rows('#functions tbody tr')).slice(0, 50);
-  assert.deepEqual(
-    rows.map(([self, , all, name]) => [name, self.split(' ')[0], all.split(' ')[0]]),
-    functions.slice(0, 50).map((fn) => [fn.full_name, percent(fn.self), percent(fn.total)]),
-  );
+  const flat = stacktap('report', '-o', 'flat=50', large).split('\n').slice(1, 51);
+  const expected = flat.map((line) => line.trim().split(/ +/)).map((cells) => [...cells.slice(0, 7), cells.at(-1)].join(' '));
+  const figures = ([self, error, total, name]) => `${self.replace(' ', ` ${error} `)} ${total} ${name}`;
+  assert.deepEqual(rows.map(figures), expected);
   await tab.page.$eval('#functions', (table) => (table.scrollTop = table.scrollHeight));
   await tab.page.waitForSelector('#functions tbody tr:nth-child(150)');
 });

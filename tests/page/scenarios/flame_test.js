@@ -4,11 +4,12 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { recording, written } from './browser.js';
-import { scenario } from './tab.js';
+import { recording, scratchFile, stacktap, written } from '../browser.js';
+import { scenario } from '../tab.js';
 
 const typical = recording('typical');
 const html = written('.html', 'report', typical);
+const mixed = written('.html', 'report', recording('mixed'));
 
 scenario('the graph has each stack at its width, and the health line is there', async (tab) => {
   await tab.open(html);
@@ -26,8 +27,8 @@ scenario('a click zooms, Back undoes it, and the keys do the same', async (tab) 
   await tab.open(html);
   await tab.clickFrame(2, 0.3);
   assert.match(await tab.frameAt(3, 0.6), /^malloc .* Of zoom 66.7%/);
-  await tab.page.goBack();
-  await tab.page.waitForSelector('.chip', { state: 'detached' });
+  await tab.back();
+  assert.match(await tab.text('#scope'), /^Click a frame/);
   await tab.page.mouse.move(0, 0);
   await tab.press('ArrowDown', 'ArrowDown', 'ArrowRight', 'Enter');
   assert.match(await tab.text('#scope'), /^Zoom: parse 10.0% · 100 ms/);
@@ -35,22 +36,6 @@ scenario('a click zooms, Back undoes it, and the keys do the same', async (tab) 
   assert.match(await tab.text('#scope'), /^Zoom: main 70.0%/);
   await tab.press('Escape');
   assert.match(await tab.frameAt(1, 0.75), /Total 10.0%/);
-});
-
-scenario('a search counts each stack once, marks its frames, and leads to them', async (tab) => {
-  await tab.open(html);
-  const unmarked = await tab.colorAt(2, 0.3);
-  await tab.press('/', 'w', 'a', 'l', 'k', 'Enter');
-  assert.equal(await tab.text('#matched'), 'Matched 70.0% · 700 ms');
-  assert.notDeepEqual(await tab.colorAt(2, 0.3), unmarked);
-  await tab.press('n', 'n');
-  assert.match(await tab.text('#scope'), /^Zoom: walk 10.0%/);
-  await tab.press('0');
-  const shares = { '^(parse|malloc)$': '50.0%', '[unsampled]': '10.0%', 'so+0x': '10.0%', '(': 'No match', WALK: 'No match' };
-  for (const [query, expected] of Object.entries(shares)) {
-    await tab.page.fill('#search', query);
-    assert.ok((await tab.text('#matched')).includes(expected), query);
-  }
 });
 
 scenario('the inverted graph starts from the running functions', async (tab) => {
@@ -95,6 +80,21 @@ scenario('events and states can be switched', async (tab) => {
   assert.match(await tab.frameAt(2, 0.9), /^parse .* Total 100.0% · 500 ms/);
 });
 
+scenario('a range stays through every event, and one without times says so', async (tab) => {
+  await tab.open(mixed, '#event=alloc&range=0.5-1');
+  await tab.press('e');
+  assert.match(await tab.text('#scope'), /^0.500 s to 1.000 s [\d,]+ · \d+ samples$/);
+  assert.equal(await tab.page.isVisible('#range-marker'), true);
+  await tab.press('e');
+  assert.match(await tab.text('#scope'), /^0.500 s to 1.000 s .* alloc:live has no times, so this is the whole run$/);
+});
+
+scenario('a lone lock is named', async (tab) => {
+  await tab.open(written('.html', 'report', '-e', 'lock', '--label', 'lock=queue_lock', recording('mixed')));
+  assert.equal(await tab.page.isVisible('#menu-label'), true);
+  assert.equal(await tab.page.textContent('#menu-label'), 'queue_lock (mutex)');
+});
+
 scenario('--group puts stacks below the values of a label', async (tab) => {
   await tab.open(written('.html', 'report', '-e', 'wall', '--group', 'route', typical));
   assert.match(await tab.frameAt(1, 0.5), /^\[no route\] Total 75.0%/);
@@ -103,15 +103,14 @@ scenario('--group puts stacks below the values of a label', async (tab) => {
   assert.match(await tab.frameAt(1, 0.9), /^main app Total 100.0%/);
 });
 
-scenario('the theme follows the system until it is chosen, and a narrow window does not overflow', async (tab) => {
+scenario('a chosen theme is kept, and a narrow window does not overflow', async (tab) => {
   const ground = () => tab.page.evaluate(() => getComputedStyle(document.body).backgroundColor);
-  await tab.page.emulateMedia({ colorScheme: 'dark' });
   await tab.page.setViewportSize({ width: 360, height: 700 });
   await tab.open(html);
-  assert.equal(await ground(), 'rgb(21, 24, 29)');
-  await tab.press('b');
-  await tab.reloadWith('theme=light');
   assert.equal(await ground(), 'rgb(255, 255, 255)');
+  await tab.press('b');
+  await tab.reloadWith('theme=dark');
+  assert.equal(await ground(), 'rgb(21, 24, 29)');
   for (const key of ['1', '2']) {
     await tab.press(key);
     assert.equal(await tab.page.evaluate(() => document.documentElement.scrollWidth), 360);
