@@ -1,5 +1,4 @@
 stacktap_add_layers(stacktap_helper_layer)
-target_link_libraries(stacktap_record_recorder PRIVATE stacktap_attach_control)
 
 # The names of the system calls, from the C library's headers.
 execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include sys/syscall.h -x c /dev/null OUTPUT_VARIABLE macros

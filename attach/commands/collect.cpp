@@ -1,5 +1,6 @@
 #include "attach/commands/commands.h"
-#include "attach/commands/schedule.h"
+#include "attach/control/attachments.h"
+#include "record/recorder/schedule.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
 #include "record/system/log.h"
@@ -11,7 +12,8 @@ namespace {
 /// One line on a terminal, redrawn in place and erased at the end.
 class Progress {
  public:
-  Progress(pid_t pid, std::uint64_t duration) : target_(printable_lines(describe_process(pid))), duration_(duration) {}
+  Progress(const std::vector<pid_t>& pids, std::uint64_t duration)
+      : target_(printable_lines(describe_processes(pids))), duration_(duration) {}
   ~Progress() { draw(""); }
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
@@ -21,7 +23,7 @@ class Progress {
     next_ = now() + 200 * kMillisecond;
     const std::string whole = duration_ != 0 ? fmt::format(" of {:.1f}", seconds_of(duration_)) : "";
     draw(fmt::format("{}: {:.1f}{} s, {} samples. Ctrl-C reports now.\r", target_, seconds_of(recorder.elapsed()),
-                     whole, recorder.samples()));
+                     whole, recorder.targets.store.samples()));
   }
 
  private:
@@ -40,24 +42,29 @@ class Progress {
 
 int collect_command(const Invocation& invocation) {
   const Plan plan = invocation.plan();
-  Invocation timed = invocation;
+  ScheduleOptions timed = invocation.schedule();
   if (!invocation.is_continuous()) timed.duration = invocation.duration.value_or(60 * kSecond);
-  Schedule schedule(timed, STDOUT_FILENO);
-  const pid_t pid = find_target(invocation.operands.front());
+  Schedule schedule(timed, invocation.report, STDOUT_FILENO);
+  const std::vector<pid_t> pids = find_targets(invocation.operands);
   const SignalQueue signals = SignalQueue::of_endings();
   Recorder recorder(make_store(plan));
-  recorder.command = proc::command_line_of(pid);
-  recorder.attach(pid, {invocation.trust_seccomp});
+  Attachments::attach(recorder, pids, {invocation.trust_seccomp});
   {
     // The time that attaching took is no part of what was asked for.
-    schedule.begin(recorder, pid);
-    Progress progress(pid, timed.duration ? recorder.elapsed() + timed.delay + *timed.duration : 0);
+    schedule.begin(recorder, pids);
+    Progress progress(pids, timed.duration ? recorder.elapsed() + timed.delay + *timed.duration : 0);
     schedule.work_to_the_end(signals, [&] { progress.show(recorder); });
   }
-  if (proc::living_thread(pid) == 0) {
-    recorder.note(fmt::format("Process {} ended after {:.1f} s of profiling.", pid, seconds_of(recorder.elapsed())));
+  for (const pid_t pid : pids) {
+    if (proc::living_thread(pid) != 0) continue;
+    std::uint64_t end = recorder.targets.store.settings().start_time;
+    for (const TrackedProcess& image : recorder.targets.processes.all()) {
+      if (image.pid == pid) end = image.ended_at != 0 ? image.ended_at : now();
+    }
+    recorder.targets.notices.add(fmt::format("Process {} ended after {:.1f} s of profiling.", pid,
+                                             seconds_of(end - recorder.targets.store.settings().start_time)));
   }
-  schedule.finish(recorder.profile());
+  schedule.finish(recorder.finish());
   return 0;
 }
 

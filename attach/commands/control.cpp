@@ -26,7 +26,13 @@ std::optional<Json> recorder_status(pid_t pid) {
 
 report::Profile fetch_profile(pid_t pid, Command command) {
   const auto answer = ask(Listener::recorder, pid, command);
-  if (answer) return report::decode_recording(answer->attached.read_all());
+  if (answer) {
+    report::Profile profile = report::decode_recording(answer->attached.read_all());
+    // Another user's recorder can say what it likes.
+    if (!protocol::is_own_user_or_root(answer->peer))
+      profile.run.target_user = report::Credentials{answer->peer.uid, answer->peer.gid};
+    return profile;
+  }
   ask_agent(pid, Command::hello);  // Another user hears of that instead.
   fail("process {} is not being profiled. Start with: stacktap start {}", describe_process(pid), pid);
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/options/settings.h"
+#include "record/recorder/schedule_options.h"
 #include "report/diff/diff_options.h"
 #include "report/options.h"
 
@@ -27,6 +28,7 @@ struct Invocation {
   report::ReportOptions report;  ///< Its `event` is also what to record.
   report::DiffOptions diff;
 
+  [[nodiscard]] ScheduleOptions schedule() const { return {duration, delay, loop, keep, trigger}; }
   [[nodiscard]] bool is_continuous() const { return loop != 0 || !trigger.empty(); }
 
   /// Throws std::invalid_argument if the options make no plan, or ask for a report that its recording could not give,

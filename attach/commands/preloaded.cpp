@@ -3,7 +3,7 @@
 #include <climits>
 
 #include "attach/commands/commands.h"
-#include "attach/commands/schedule.h"
+#include "record/recorder/schedule.h"
 #include "record/system/errors.h"
 #include "record/system/log.h"
 
@@ -17,9 +17,9 @@ void open_standard_streams() {
   close(fd);
 }
 
-void release_waiting_program(store::Header& header) {
-  header.file = store::FileState::written;
-  syscall(SYS_futex, &header.file, FUTEX_WAKE, INT_MAX);
+void release_waiting_program(store::Header* header) {
+  header->file = store::FileState::written;
+  syscall(SYS_futex, &header->file, FUTEX_WAKE, INT_MAX);
 }
 
 }  // namespace
@@ -29,48 +29,54 @@ int record_preloaded(std::string_view settings) {
   Fd listener(has_listener ? protocol::kInheritedListenerFd : -1);
   open_standard_streams();
   const SignalQueue signals = SignalQueue::of_endings();
+  std::optional<Schedule> schedule;
   Recorder recorder(Fd(protocol::kInheritedStoreFd), std::move(listener));
-  store::Header& header = recorder.store().header();
-  const pid_t root = recorder.store().settings().root_pid;
-  recorder.command = proc::command_line_of(root);
+  const store::Store& store = recorder.targets.store;
+  store::Header& header = store.header();
+  const pid_t root = store.settings().root_pid;
+  const auto& living = recorder.targets.processes.living();
+  recorder.targets.processes.add_root(root);
+  recorder.targets.command = proc::command_line_of(root);
 
   Invocation invocation;
-  std::optional<Schedule> schedule;
   try {
     invocation = parse_settings(settings);
     static_cast<void>(invocation.plan());
-    schedule.emplace(invocation, STDERR_FILENO);
+    schedule.emplace(invocation.schedule(), invocation.report, STDERR_FILENO);
   } catch (const std::exception& error) {
     say(fmt::format("STACKTAP: {}. The program runs unprofiled", error.what()));
     recorder.stop();
-    release_waiting_program(header);
+    release_waiting_program(&header);
     return 2;
   }
-  schedule->begin(recorder, root);
+  schedule->begin(recorder, {root});
   const Fd errors(schedule->file().empty() || schedule->is_continuous() ? dup(STDERR_FILENO) : -1);
   let_go_of_streams();
   dup2(errors.get(), STDERR_FILENO);
 
   // On a busy machine the program may take long to join, and that is not its end.
-  while (recorder.processes().living().empty() && !recorder.stopped() && proc::living_thread(root) != 0) {
+  while (living.empty() && !recorder.stopped() && proc::living_thread(root) != 0) {
     recorder.work(-1, UINT64_MAX);
   }
 
   // The file is written when the first process exits, and again if its children have added to the profile since.
   std::optional<std::uint64_t> samples_written;
   bool outlived = false;
-  const auto write = [&](const report::Profile& profile) {
-    samples_written = recorder.samples();
+  const auto write = [&schedule, &header](const report::Profile& profile) {
+    const std::unique_ptr<store::Header, void (*)(store::Header*)> however_it_ends(&header, release_waiting_program);
     schedule->finish(profile);
-    release_waiting_program(header);
   };
-  recorder.on_stop_request = write;
+  recorder.answers.on_stop = [&](const report::Profile& profile) {
+    samples_written = store.samples();
+    write(profile);
+  };
   schedule->work_to_the_end(signals, [&] {
-    const auto& living = recorder.processes().living();
     outlived = outlived || (samples_written && living.size() > living.count(root));
-    if (header.file == store::FileState::wanted) write(recorder.profile());
+    if (header.file != store::FileState::wanted || samples_written) return;
+    samples_written = store.samples();
+    recorder.look(write);
   });
-  if (!samples_written || (outlived && recorder.samples() > *samples_written)) write(recorder.profile());
+  if (!samples_written || (outlived && store.samples() > *samples_written)) write(recorder.finish());
   return 0;
 }
 

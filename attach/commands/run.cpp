@@ -6,9 +6,9 @@
 #include <csignal>
 
 #include "attach/commands/commands.h"
-#include "attach/commands/schedule.h"
 #include "core/protocol/preload_environment.h"
 #include "core/protocol/program_file.h"
+#include "record/recorder/schedule.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
 #include "record/system/log.h"
@@ -74,11 +74,11 @@ class Children {
  public:
   explicit Children(pid_t command) : command_(command) {}
 
-  void reap(Recorder& recorder) {
+  void reap(TrackedProcesses& processes) {
     int status = 0;
     pid_t child = 0;
     while ((child = waitpid(-1, &status, WNOHANG)) > 0) {
-      recorder.note_exit(child, status);
+      processes.note_exit(child, status);
       if (child == command_) status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     }
     any_left_ = child == 0;
@@ -106,10 +106,12 @@ void follow_leftovers(Recorder& recorder, Schedule& schedule, Children& children
                       std::optional<std::uint64_t> duration) {
   constexpr std::uint64_t kIdleEnough = kSecond;
   const std::uint64_t start = now();
+  TrackedProcesses& processes = recorder.targets.processes;
   bool told = false;
-  while (children.any_left() && !recorder.stopped() && !recorder.targets_ended()) {
-    if (!duration && std::min(recorder.idle_time(), now() - start) > kIdleEnough) {
-      return recorder.note("Processes that the command left behind still run. Give -d to follow them while they idle.");
+  while (children.any_left() && !recorder.stopped() && !processes.have_ended()) {
+    if (!duration && now() - std::max(processes.last_ran(), start) > kIdleEnough) {
+      return recorder.targets.notices.add(
+          "Processes that the command left behind still run. Give -d to follow them while they idle.");
     }
     if (now() - start > 2 * kIdleEnough && !std::exchange(told, true)) {
       say("the command has ended, and processes that it left behind are still profiled. Ctrl-C reports now");
@@ -118,7 +120,7 @@ void follow_leftovers(Recorder& recorder, Schedule& schedule, Children& children
     while (const auto signal = signals.next()) {
       if (signal->ssi_signo == SIGINT || signal->ssi_signo == SIGTERM || signal->ssi_signo == SIGHUP) return;
     }
-    children.reap(recorder);
+    children.reap(processes);
   }
 }
 
@@ -136,7 +138,7 @@ int run_command(const Invocation& invocation) {
     wrong_call("cannot run '{}': it or its interpreter is not found, or not executable. Check the name and PATH",
                command.front());
   }
-  Schedule schedule(invocation, STDERR_FILENO);
+  Schedule schedule(invocation.schedule(), invocation.report, STDERR_FILENO);
   const std::string library = agent_library();
   if (library.find_first_of(": ") != std::string::npos) {
     fail("LD_PRELOAD cannot name {}. Install stacktap under a path without spaces and colons", library);
@@ -147,16 +149,20 @@ int run_command(const Invocation& invocation) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   const std::uint64_t earlier_cpu = cpu_of_reaped_children();
   Recorder recorder(make_store(plan));
-  recorder.command = fmt::to_string(fmt::join(command, " "));
-  const auto ticket = recorder.ticket().to_variable();
+  TrackedProcesses& processes = recorder.targets.processes;
+  processes.add_root(getpid());
+  recorder.targets.command = fmt::to_string(fmt::join(command, " "));
+  const auto ticket = recorder.targets.ticket().to_variable();
   const PreloadEnvironment preload(environ, library, ticket.c_str());
   std::vector<char*> memory(preload.size() / sizeof(char*) + 1);
-  if (kind != ProgramKind::preloadable) recorder.note(unprofiled_program(command.front(), kind));
+  if (kind != ProgramKind::preloadable) recorder.targets.notices.add(unprofiled_program(command.front(), kind));
+  if (kind == ProgramKind::preloadable) recorder.targets.store.expect_child();
   const pid_t pid =
       launch(command, path.c_str(), kind == ProgramKind::preloadable ? preload.build(memory.data()) : environ,
              inheritance, signals.previous_mask());
+  if (kind != ProgramKind::preloadable) processes.add_child(pid);
   recorder.listen_for(pid);
-  schedule.begin(recorder, pid);
+  schedule.begin(recorder, {pid});
   // A pipe's writer must see the command close its end, and its reader too.
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO}) dup2(Fd::open("/dev/null", O_RDWR).get(), stream);
 
@@ -166,14 +172,13 @@ int run_command(const Invocation& invocation) {
     schedule.work(signals);
     while (const auto signal = signals.next()) {
       interrupted = interrupted || signal->ssi_signo == SIGINT || signal->ssi_signo == SIGTERM;
-      signal->ssi_signo == SIGCHLD ? children.reap(recorder) : children.pass_on(*signal);
+      signal->ssi_signo == SIGCHLD ? children.reap(processes) : children.pass_on(*signal);
     }
   }
   if (!interrupted) follow_leftovers(recorder, schedule, children, signals, invocation.duration);
-  if (!recorder.stopped() && plan.follows_children) recorder.count_cpu(cpu_of_reaped_children() - earlier_cpu);
-  recorder.stop();
+  if (!recorder.stopped() && plan.follows_children) processes.note_cpu(cpu_of_reaped_children() - earlier_cpu);
   try {
-    schedule.finish(recorder.profile());
+    schedule.finish(recorder.finish());
   } catch (const std::runtime_error& error) {
     say(error.what());
     return std::max(*children.status(), 1);

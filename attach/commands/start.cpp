@@ -1,7 +1,8 @@
 #include <csignal>
 
 #include "attach/commands/commands.h"
-#include "attach/commands/schedule.h"
+#include "attach/control/attachments.h"
+#include "record/recorder/schedule.h"
 #include "record/system/errors.h"
 #include "record/system/log.h"
 #include "record/system/target.h"
@@ -12,15 +13,14 @@ namespace {
 constexpr std::string_view kStarted = "+";
 
 /// `verdict` gets kStarted, or why not.
-void record_in_background(const Invocation& invocation, const Plan& plan, pid_t pid, Fd& verdict) {
-  Invocation to_file = invocation;
-  if (to_file.report.file.empty()) to_file.report.output.clear();
-  Schedule schedule(to_file, -1);
+void record_in_background(const Invocation& invocation, const Plan& plan, const std::vector<pid_t>& pids, Fd& verdict) {
+  report::ReportOptions to_file = invocation.report;
+  if (to_file.file.empty()) to_file.output.clear();
+  Schedule schedule(invocation.schedule(), to_file, -1);
   const SignalQueue signals = SignalQueue::of_endings();
   Recorder recorder(make_store(plan));
-  recorder.command = proc::command_line_of(pid);
-  recorder.attach(pid, {invocation.trust_seccomp});
-  recorder.catch_up_with_threads();  // The caller's next step may be the work that it wants to see.
+  // The caller's next step may be the work that it wants to see.
+  Attachments::attach(recorder, pids, {invocation.trust_seccomp}).catch_up_with_threads();
   let_go_of_streams();
   // If the helper that the user started is dead, nobody knows of this profile, and it must not go on.
   if (!std::exchange(verdict, {}).write_all(kStarted)) return;
@@ -28,21 +28,21 @@ void record_in_background(const Invocation& invocation, const Plan& plan, pid_t 
   // Without a file, the report is for whoever stops the profile to print.
   const bool has_file = !schedule.file().empty();
   bool handed_over = false;
-  recorder.on_stop_request = [&](const report::Profile& profile) {
+  recorder.answers.on_stop = [&](const report::Profile& profile) {
     handed_over = true;
     if (has_file) schedule.finish(profile);
   };
-  schedule.begin(recorder, pid);
+  schedule.begin(recorder, pids);
   schedule.work_to_the_end(signals, [] {});
-  if (!handed_over) has_file ? schedule.finish(recorder.profile()) : save_recording(recorder.profile());
+  if (!handed_over) has_file ? schedule.finish(recorder.finish()) : save_recording(recorder.finish());
 }
 
 }  // namespace
 
 int start_command(const Invocation& invocation) {
   const Plan plan = invocation.plan();
-  const Schedule checked(invocation, STDOUT_FILENO);
-  const pid_t pid = find_target(invocation.operands.front());
+  const Schedule checked(invocation.schedule(), invocation.report, STDOUT_FILENO);
+  const std::vector<pid_t> pids = find_targets(invocation.operands);
   Pipe pipe;
   const pid_t recorder = fork();
   if (recorder < 0) fail_with_errno("cannot start the recorder");
@@ -51,7 +51,7 @@ int start_command(const Invocation& invocation) {
     static_cast<void>(signal(SIGPIPE, SIG_IGN));
     close_all_but(pipe.write_end.get());
     try {
-      record_in_background(invocation, plan, pid, pipe.write_end);
+      record_in_background(invocation, plan, pids, pipe.write_end);
     } catch (const std::exception& error) {
       static_cast<void>(pipe.write_end.write_all(error.what()));
     }
@@ -60,8 +60,8 @@ int start_command(const Invocation& invocation) {
   pipe.write_end = {};
   const std::string verdict = pipe.read_end.read_all();
   if (verdict != kStarted) fail("{}", verdict.empty() ? "the recorder ended before sampling began" : verdict);
-  say(fmt::format("profiling process {}. See it with `stacktap dump {}`, end it with `stacktap stop {}`",
-                  describe_process(pid), pid, pid));
+  say(fmt::format("profiling {0}. See it with `stacktap dump {1}`, end it with `stacktap stop {1}`",
+                  describe_processes(pids), pids.front()));
   return 0;
 }
 

@@ -7,6 +7,7 @@
 
 #include "attach/inject/inject.h"
 #include "record/system/errors.h"
+#include "record/system/listeners.h"
 #include "record/system/procfs.h"
 
 namespace stacktap {
@@ -39,16 +40,17 @@ Fd connect_through_door(pid_t pid) {
     const Fd door(syscall(SYS_pidfd_getfd, thread.get(), protocol::kDoorFd, 0));
     if (!door || protocol::peer_of(door.get()).pid != pid) continue;
     SocketPair pair;
-    if (protocol::send(door.get(), std::uint64_t{0}, pair.theirs.get()) &&
-        protocol::set_timeout(pair.ours.get(), kAgentTimeoutSeconds)) {
-      return std::move(pair.ours);
-    }
+    if (protocol::send(door.get(), std::uint64_t{0}, pair.theirs.get())) return std::move(pair.ours);
   }
   return {};
 }
 
+Fd connect_by_name(pid_t pid, protocol::ProcessKey key) {
+  return connect_to_listener(Listener::agent, key, [pid](const ucred& peer) { return peer.pid == pid; });
+}
+
 /// A child joins the target's network namespace, connects as the target's user, and hands the connection back.
-Fd connect_from_inside(pid_t pid, const protocol::Address& address) {
+Fd connect_from_inside(pid_t pid, protocol::ProcessKey key) {
   const pid_t tid = proc::living_thread(pid);
   const Fd network = Fd::open(proc::path(tid, "ns/net"));
   const Fd users = Fd::open(proc::path(tid, "ns/user"));
@@ -60,7 +62,7 @@ Fd connect_from_inside(pid_t pid, const protocol::Address& address) {
     if (!is_root) setns(users.get(), CLONE_NEWUSER);
     setns(network.get(), CLONE_NEWNET);
     if (is_root && seteuid(static_cast<uid_t>(user_ids[1])) != 0) _exit(1);
-    protocol::send(pair.theirs.get(), std::uint64_t{0}, protocol::connect_to(address, kAgentTimeoutSeconds));
+    protocol::send(pair.theirs.get(), std::uint64_t{0}, connect_by_name(pid, key).get());
     _exit(0);
   }
   pair.theirs = {};
@@ -72,22 +74,15 @@ Fd connect_from_inside(pid_t pid, const protocol::Address& address) {
 }
 
 Fd connect_to_agent(pid_t pid) {
-  const protocol::Address address(Listener::agent, proc::key_of(pid));
   const auto is_foreign = [pid](std::string_view kind) {
     const std::uint64_t theirs = proc::namespace_of(pid, kind);
     return theirs != 0 && theirs != proc::namespace_of(getpid(), kind);
   };
-  Fd connection;
-  if (is_foreign("net") || is_foreign("user")) {
-    if (Fd door = connect_through_door(pid)) return door;
-    connection = connect_from_inside(pid, address);
-  } else {
-    connection = Fd(protocol::connect_to(address, kAgentTimeoutSeconds));
-  }
-  if (const pid_t peer = connection ? protocol::peer_of(connection.get()).pid : pid; peer != pid) {
-    fail("process {} listens at the address of the agent in process {}. End it, and try again", peer, pid);
-  }
-  return connection;
+  if (!is_foreign("net") && !is_foreign("user")) return connect_by_name(pid, proc::key_of(pid));
+  if (Fd door = connect_through_door(pid)) return door;
+  // The child had the target's user, who could have sent anything in its place.
+  Fd connection = connect_from_inside(pid, proc::key_of(pid));
+  return protocol::peer_of(connection.get()).pid == pid ? std::move(connection) : Fd();
 }
 
 void await_agent(pid_t pid, const Fd& connection) {
@@ -102,17 +97,12 @@ void await_agent(pid_t pid, const Fd& connection) {
 
 std::optional<Answer> ask(Listener listener, pid_t pid, const protocol::Request& request, int fd) {
   const bool to_agent = listener == Listener::agent;
-  const Fd connection = to_agent ? connect_to_agent(pid)
-                                 : Fd(protocol::connect_to({listener, proc::key_of(pid)}, kRecorderTimeoutSeconds));
+  const Fd connection = to_agent ? connect_to_agent(pid) : connect_to_recorder(pid);
   if (!connection) return std::nullopt;
-  const ucred peer = protocol::peer_of(connection.get());
+  protocol::set_timeout(connection.get(), to_agent ? kAgentTimeoutSeconds : kRecorderTimeoutSeconds);
   const std::string who = fmt::format("the {} of process {}", to_agent ? "agent" : "recorder", pid);
-  const bool owns_target = peer.uid == proc::Status(pid).number("Uid");
-  if (!to_agent && !owns_target && !protocol::is_own_user_or_root(peer)) {
-    fail("{} is process {} of another user (uid {}), and is not trusted", who, peer.pid, peer.uid);
-  }
 
-  Answer answer{.peer = to_agent ? pid : peer.pid};
+  Answer answer{.peer = protocol::peer_of(connection.get())};
   int attached = -1;
   protocol::send(connection.get(), request, fd);
   if (to_agent) await_agent(pid, connection);

@@ -3,56 +3,60 @@
 #include <fmt/core.h>
 #include <poll.h>
 
+#include "attach/control/attachments.h"
 #include "record/system/clock.h"
 #include "record/system/target.h"
 
 namespace stacktap {
 
-Follower::Follower(std::string target, const Plan& plan, const InjectOptions& options, TakePeriod take)
-    : target_(std::move(target)), plan_(plan), options_(options), take_(std::move(take)) {
+Follower::Follower(std::string target, const Plan& plan, const InjectOptions& options, Sink& sink)
+    : target_(std::move(target)), plan_(plan), options_(options), sink_(sink) {
   plan_.has_periods = true;
-  attach();
 }
 
 void Follower::attach() {
   pid_ = find_target(target_);
-  recorder_.emplace(make_store(plan_));
-  recorder_->command = proc::command_line_of(pid_);
-  recorder_->attach(pid_, options_);
+  recorder_.emplace(make_store(plan_)).add_sink(sink_);
+  Attachments::attach(*recorder_, {pid_}, options_);
   state_ = fmt::format("profiling process {}", describe_process(pid_));
 }
 
-void Follower::close_period() {
-  if (recorder_) take_(recorder_->close_period());
-}
-
-void Follower::work(int wake, std::uint64_t deadline) {
-  constexpr std::uint64_t kBetweenTries = 500 * kMillisecond;
-  if (recorder_) {
-    recorder_->work(wake, deadline);
-    if (!recorder_->stopped() && !recorder_->targets_ended()) return;
-    const bool was_stopped = recorder_->stopped();
-    recorder_->stop();
-    take_(recorder_->profile());
-    recorder_.reset();
-    ended_ = was_stopped || !is_name(target_);
-    state_ = was_stopped ? "another stacktap stopped the profile" : fmt::format("process {} has ended", pid_);
-    return;
-  }
-
-  pollfd woken{wake, POLLIN};
-  const timespec span = timespec_of(std::min(kBetweenTries / 10, deadline - std::min(deadline, now())));
-  ppoll(&woken, 1, &span, nullptr);
-  if (ended_ || now() < next_try_) return;
+void Follower::try_to_attach() {
+  state_ = fmt::format("waiting for '{}' to start{}", target_, pid_ != 0 ? " again" : "");
   try {
-    attach();
+    if (any_process_is_named(target_)) attach();
   } catch (const std::runtime_error& error) {
     recorder_.reset();
     const std::string_view cause = error.what();
     state_ =
         fmt::format("waiting for '{}': {}", target_, cause.substr(0, std::min(cause.find(". "), cause.find('\n'))));
   }
-  next_try_ = now() + kBetweenTries;
+}
+
+void Follower::close_period() {
+  if (recorder_) recorder_->close_period();
+}
+
+void Follower::after_sink(std::function<void()> job) { recorder_ ? recorder_->after_sinks(std::move(job)) : job(); }
+
+void Follower::work(int wake, std::uint64_t deadline) {
+  constexpr std::uint64_t kBetweenTries = 500 * kMillisecond;
+  if (recorder_) {
+    recorder_->work(wake, deadline);
+    const bool was_stopped = recorder_->stopped();
+    if (!was_stopped && !recorder_->targets.processes.have_ended()) return;
+    sink_.finish(recorder_->finish());
+    recorder_.reset();
+    ended_ = was_stopped || !is_name(target_);
+    state_ = was_stopped ? "another stacktap stopped the profile" : fmt::format("process {} has ended", pid_);
+  } else if (!ended_ && now() >= next_try_) {
+    try_to_attach();
+    next_try_ = now() + kBetweenTries;
+  } else {
+    pollfd woken{wake, POLLIN};
+    const timespec span = timespec_of(std::min(kBetweenTries / 10, deadline - std::min(deadline, now())));
+    ppoll(&woken, 1, &span, nullptr);
+  }
 }
 
 }  // namespace stacktap

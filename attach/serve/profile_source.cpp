@@ -1,110 +1,67 @@
 #include "attach/serve/profile_source.h"
 
+#include <fmt/chrono.h>
+
 #include "record/system/clock.h"
-#include "report/model/labels.h"
+#include "record/system/target.h"
 
 namespace stacktap {
 namespace {
 
-using report::Index;
-using report::kNone;
-using report::Profile;
-
-constexpr std::uint64_t kLongestPeriod = 10 * kSecond;
-/// Past this the sums start again, which a scraper takes for a restart.
-constexpr std::size_t kMostFramesSinceStart = 1U << 20U;
-
-/// The totals of the events that `wanted` picks, without what would grow for ever: threads, locks' addresses, times.
-template <class Wanted>
-Profile sums_of(const Profile& profile, Wanted wanted) {
-  const report::Run& run = profile.run;
-  Profile sums = profile;
-  sums.run = {.command = run.command,
-              .start_time = run.start_time,
-              .duration = run.duration,
-              .events = run.events,
-              .labels = run.labels};
-  for (report::Labels& labels : sums.run.labels)
-    std::erase_if(labels, [](const auto& label) { return label.first == report::kLockLabel; });
-
-  std::vector<Index> moved_to(run.stacks.size(), kNone);
-  for (report::Total total : run.totals) {
-    if (!wanted(run.events[total.event])) continue;
-    std::vector<Index> path;
-    for (Index node = total.stack; node != kNone && moved_to[node] == kNone; node = run.stacks[node].parent)
-      path.push_back(node);
-    for (auto node = path.rbegin(); node != path.rend(); ++node) {
-      const auto [location, parent] = run.stacks[*node];
-      moved_to[*node] = static_cast<Index>(sums.run.stacks.size());
-      sums.run.stacks.push_back({location, parent == kNone ? kNone : moved_to[parent]});
-    }
-    total.stack = total.stack == kNone ? kNone : moved_to[total.stack];
-    total.thread = kNone;
-    sums.run.totals.push_back(total);
-  }
-  return sums;
-}
-
-bool is_live(const report::Event& event) { return event.name == report::kLiveBytes; }
-bool adds_up(const report::Event& event) {
-  return !is_live(event) && (base_name(event) == "alloc" || event.name == "lock");
-}
-
-Profile merged(const Profile& earlier, const Profile& later) {
-  report::Merger merger;
-  if (!earlier.run.events.empty()) merger.add(earlier);
-  merger.add(later);
-  Profile both = std::move(merger).finish();
-  both.run.notes.clear();
-  return both;
-}
+constexpr std::uint64_t kLongestPeriod = 5 * kSecond;
+constexpr const char* kEnding = "stacktap is ending";
 
 }  // namespace
 
 ProfileSource::ProfileSource(const std::string& target, const Plan& plan, const InjectOptions& options)
-    : period_end_(now() + kLongestPeriod),
-      follower_(target, plan, options, [this](Profile period) { take_period(std::move(period)); }) {}
+    : period_end_(now() + kLongestPeriod), follower_(target, plan, options, profiles_) {
+  if (!is_name(target) || any_process_is_named(target)) follower_.attach();
+  latest_pid_ = follower_.pid();
+}
 
-Profile ProfileSource::get(Span span, std::uint64_t duration) {
-  std::future<Profile> answer;
+ProfileSource::Answer ProfileSource::get(Span span, std::uint64_t duration) {
+  std::future<Answer> answer;
   {
     const std::lock_guard held(lock_);
-    if (closed_) throw std::runtime_error("stacktap is ending");
-    answer = new_orders_.emplace_back(Order{span, duration}).answer.get_future();
+    if (closed_) return {.notice = kEnding};
+    answer = new_orders_.emplace_back(std::make_shared<Order>(Order{span, duration}))->answer.get_future();
   }
   return answer.get();
 }
 
-void ProfileSource::take_period(Profile period) {
-  for (Order& order : open_orders_) (order.periods ? *order.periods : order.periods.emplace()).add(period);
-  if (since_start_.run.stacks.size() > kMostFramesSinceStart) since_start_ = {};
-  since_start_ = merged(since_start_, sums_of(period, adds_up));
-  if (!latest_.run.events.empty()) recent_.add(latest_);
-  latest_ = std::move(period);
+void ProfileSource::watch_for_restart() {
+  const pid_t pid = follower_.pid();
+  if (pid == 0 || pid == latest_pid_ || std::exchange(latest_pid_, pid) == 0) return;
+  restart_notice_ = fmt::format("{} restarted at {:%F %T} as process {}. Only that process is shown.",
+                                proc::name_of(pid), fmt::localtime(std::time(nullptr)), pid);
 }
 
-void ProfileSource::refuse(Order& order) const {
-  order.answer.set_exception(
-      std::make_exception_ptr(std::runtime_error(follower_.attached() ? "stacktap is ending" : follower_.state())));
+void ProfileSource::begin(const std::shared_ptr<Order>& order) {
+  if (follower_.pid() == 0) return order->answer.set_value({.notice = follower_.state()});
+  if (order->span == Span::from_now) {
+    open_orders_.emplace(now() + order->duration, order);
+    return follower_.after_sink([this, order] { order->periods = profiles_.begin_span(); });
+  }
+  follower_.after_sink([this, order, notice = restart_notice_] {
+    order->answer.set_value(
+        {order->span == Span::last_minute ? profiles_.last_minute() : profiles_.since_start(), notice});
+  });
 }
 
-void ProfileSource::begin(Order& order) {
-  if (order.span == Span::from_now) {
-    order.end = now() + order.duration;
-    open_orders_.push_back(std::move(order));
-  } else if (order.span == Span::last_minute) {
-    order.answer.set_value(recent_.with(latest_));
-  } else {
-    order.answer.set_value(merged(since_start_, sums_of(latest_, is_live)));
+void ProfileSource::end_orders(std::uint64_t until, const std::string& notice) {
+  while (!open_orders_.empty() && open_orders_.begin()->first <= until) {
+    follower_.after_sink([this, notice, order = open_orders_.extract(open_orders_.begin()).mapped()] {
+      order->answer.set_value({profiles_.end_span(order->periods), notice});
+    });
   }
 }
 
 void ProfileSource::work(int wake) {
-  std::uint64_t deadline = period_end_;
-  for (const Order& order : open_orders_) deadline = std::min(deadline, order.end);
+  const std::uint64_t deadline = std::min(period_end_, open_orders_.empty() ? UINT64_MAX : open_orders_.begin()->first);
   follower_.work(wake, deadline);
+  watch_for_restart();
 
-  std::list<Order> orders;
+  Orders orders;
   {
     const std::lock_guard held(lock_);
     orders.swap(new_orders_);
@@ -113,25 +70,15 @@ void ProfileSource::work(int wake) {
   if (orders.empty() && time < deadline) return;
   follower_.close_period();
   period_end_ = time + kLongestPeriod;
-  open_orders_.remove_if([&](Order& order) {
-    if (time < order.end) return false;
-    if (!order.periods) return refuse(order), true;
-    Profile profile = std::move(*order.periods).finish();
-    profile.run.notes = latest_.run.notes;
-    order.answer.set_value(std::move(profile));
-    return true;
-  });
-  for (Order& order : orders) follower_.attached() ? begin(order) : refuse(order);
+  end_orders(time, follower_.state());
+  for (const auto& order : orders) begin(order);
 }
 
 void ProfileSource::close() {
   const std::lock_guard held(lock_);
   closed_ = true;
-  open_orders_.splice(open_orders_.end(), new_orders_);
-  for (Order& order : open_orders_) {
-    order.periods ? order.answer.set_value(std::move(*order.periods).finish()) : refuse(order);
-  }
-  open_orders_.clear();
+  for (const auto& order : std::exchange(new_orders_, {})) order->answer.set_value({.notice = kEnding});
+  end_orders(UINT64_MAX, kEnding);
 }
 
 }  // namespace stacktap

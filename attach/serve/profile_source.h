@@ -1,28 +1,29 @@
-// The profiles that `serve` hands out. The server's threads ask, and the recorder's thread answers.
+// The profiles that `serve` hands out. The server's threads ask, the recorder's thread closes a period for them, and
+// the sink's thread answers.
 #pragma once
 
 #include <future>
-#include <list>
+#include <map>
 #include <mutex>
 
 #include "attach/control/follower.h"
-#include "record/sinks/recent_periods.h"
-#include "report/model/merger.h"
+#include "attach/serve/served_profiles.h"
 
 namespace stacktap {
 
 class ProfileSource {
  public:
-  enum class Span : std::uint8_t {
-    last_minute,
-    since_start,  ///< Allocations and locks alone, by stack. No value ever falls, but for what is live.
-    from_now,
+  enum class Span : std::uint8_t { last_minute, since_start, from_now };
+  struct Answer {
+    std::optional<report::Profile> profile;  ///< Empty while there is no target.
+    std::string notice;                      ///< Why there is none, or that the target has restarted.
   };
 
+  /// It waits for a name that no process has yet. Otherwise it throws if the target cannot be attached to.
   ProfileSource(const std::string& target, const Plan& plan, const InjectOptions& options);
 
-  /// For any other thread. It waits, and throws std::runtime_error if there is no target or the source has closed.
-  [[nodiscard]] report::Profile get(Span span, std::uint64_t duration = 0);
+  /// For any other thread. It waits.
+  [[nodiscard]] Answer get(Span span, std::uint64_t duration = 0);
 
   /// For the thread that made this.
   void work(int wake);
@@ -33,24 +34,25 @@ class ProfileSource {
   struct Order {
     Span span;
     std::uint64_t duration;
-    std::promise<report::Profile> answer;
-    std::uint64_t end = 0;
-    std::optional<report::Merger> periods;
+    std::promise<Answer> answer;
+    ServedProfiles::Span periods;
   };
-  void take_period(report::Profile period);
-  void begin(Order& order);
-  void refuse(Order& order) const;
+  using Orders = std::vector<std::shared_ptr<Order>>;
+
+  void watch_for_restart();
+  void begin(const std::shared_ptr<Order>& order);
+  void end_orders(std::uint64_t until, const std::string& notice);
 
   std::mutex lock_;  ///< For the next two.
-  std::list<Order> new_orders_;
+  Orders new_orders_;
   bool closed_ = false;
 
-  std::list<Order> open_orders_;
-  RecentPeriods recent_;
-  report::Profile latest_;
-  report::Profile since_start_;
+  std::multimap<std::uint64_t, std::shared_ptr<Order>> open_orders_;  ///< By their ends.
   std::uint64_t period_end_ = 0;
-  Follower follower_;
+  pid_t latest_pid_ = 0;
+  std::string restart_notice_;
+  ServedProfiles profiles_;
+  Follower follower_;  ///< Last, since its jobs use the rest.
 };
 
 }  // namespace stacktap

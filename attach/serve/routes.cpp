@@ -67,7 +67,9 @@ void answer(const Endpoint& endpoint, ProfileSource& source, const httplib::Requ
   const auto give_back = [](std::counting_semaphore<>* taken) { taken->release(); };
   const std::unique_ptr<std::counting_semaphore<>, decltype(give_back)> place(duration != 0 ? &places : nullptr);
 
-  const report::Profile profile = source.get(duration != 0 ? Span::from_now : Span::since_start, duration);
+  const ProfileSource::Answer got = source.get(duration != 0 ? Span::from_now : Span::since_start, duration);
+  if (!got.profile) return refuse(response, 503, got.notice);
+  const report::Profile& profile = *got.profile;
   std::vector<report::Index> events;
   for (const std::string_view name :
        {std::string_view(endpoint.live_first ? report::kLiveBytes : ""), info_of(endpoint.event).name}) {
@@ -94,7 +96,9 @@ void add_routes(httplib::Server& server, ProfileSource& source, const Plan& plan
     report::ReportOptions as_page = options;
     as_page.output = "html";
     std::ostringstream page;
-    report::render(source.get(Span::last_minute), as_page, page);
+    auto [profile, notice] = source.get(Span::last_minute);
+    if (!profile) return refuse(response, 503, notice);
+    report::render(std::move(*profile), as_page, page);
     response.set_header("Cache-Control", "no-store");
     response.set_content(std::move(page).str(), "text/html; charset=utf-8");
   });

@@ -1,5 +1,6 @@
 // `top`: the last seconds of a profile, live in the terminal.
 #include <deque>
+#include <mutex>
 
 #include "attach/commands/commands.h"
 #include "attach/control/follower.h"
@@ -20,30 +21,43 @@ constexpr std::size_t kSecondsShown = 5;
 constexpr std::size_t kSecondsKept = 300;
 constexpr std::string_view kKeys = "q quit  s sort  p pause  Enter callers  Esc back  w save";
 
-class Top {
+/// The sink's thread keeps the periods and makes the view; the recorder's thread reads keys and draws.
+class Top final : public Sink {
  public:
-  explicit Top(const Invocation& invocation)
+  /// `saved` has the names of the recordings that it saved, once this is gone.
+  Top(const Invocation& invocation, std::vector<std::string>& saved)
       : options_(invocation.report),
-        follower_(invocation.operands.front(), invocation.plan(), {invocation.trust_seccomp},
-                  [this](const report::Profile& period) { take(period); }) {}
+        saved_(saved),
+        follower_(invocation.operands.front(), invocation.plan(), {invocation.trust_seccomp}, *this) {
+    follower_.attach();
+  }
 
-  /// Returns the names of the recordings that it saved.
-  std::vector<std::string> run(const SignalQueue& signals) {
+  void run(const SignalQueue& signals) {
     const Screen screen;
     for (std::uint64_t period_end = now() + kSecond / 4; !signals.next();) {
       for (int key = Screen::next_key(); key != kNoKey; key = Screen::next_key()) {
-        if (key == 'q') return saved_;
+        if (key == 'q') return;
         press(key);
       }
-      if (std::exchange(changed_, false)) draw();
+      if (changed_.exchange(false)) draw();
       follower_.work(STDIN_FILENO, period_end);
       if (now() < period_end) continue;
-      follower_.close_period();
+      if (!follower_.sink_is_behind()) follower_.close_period();
       period_end = now() + kSecond;
       changed_ = true;
     }
-    return saved_;
   }
+
+  void take(const report::Profile& period) override {
+    periods_.push_back(report::encode_recording(period));
+    if (periods_.size() > kSecondsKept) periods_.pop_front();
+    if (paused_) return;
+    TopView::Content content(last(kSecondsShown), options_);
+    const std::lock_guard held(lock_);
+    view_.set_content(std::move(content));
+    changed_ = true;
+  }
+  void finish(const report::Profile& last) override { take(last); }
 
  private:
   [[nodiscard]] report::Profile last(std::size_t seconds) const {
@@ -53,29 +67,30 @@ class Top {
     return std::move(merger).finish();
   }
 
-  void take(const report::Profile& period) {
-    periods_.push_back(report::encode_recording(period));
-    if (periods_.size() > kSecondsKept) periods_.pop_front();
-    if (!paused_) view_.set_profile(last(kSecondsShown), options_);
-  }
-
   void save() {
-    follower_.close_period();
     const std::string file = save_quietly(last(kSecondsKept));
+    if (!file.empty()) saved_.push_back(file);
+    const std::lock_guard held(lock_);
     message_ =
         file.empty() ? "The recording could be saved neither here nor in the temporary directory" : "Saved " + file;
-    if (!file.empty()) saved_.push_back(file);
+    changed_ = true;
   }
 
   void press(int key) {
-    changed_ = true;
-    message_.clear();
     if (key == 'p' || key == ' ') paused_ = !paused_;
-    if (key == 'w') save();
-    view_.press(key);
+    {
+      const std::lock_guard held(lock_);
+      message_.clear();
+      view_.press(key);
+    }
+    changed_ = true;
+    if (key != 'w') return;
+    follower_.close_period();
+    follower_.after_sink([this] { save(); });
   }
 
-  void draw() const {
+  void draw() {
+    const std::lock_guard held(lock_);
     std::vector<ScreenLine> lines = view_.lines(Screen::width(), std::max<std::size_t>(Screen::height(), 2) - 2);
     lines.insert(lines.begin(),
                  {report::printable(fmt::format("stacktap top{}: {}", paused_ ? " (paused)" : "", follower_.state())),
@@ -86,13 +101,14 @@ class Top {
   }
 
   const report::ReportOptions& options_;
-  TopView view_;
+  std::vector<std::string>& saved_;
   std::deque<std::string> periods_;  ///< As recordings.
-  std::vector<std::string> saved_;
+  std::mutex lock_;                  ///< For the next two.
+  TopView view_;
   std::string message_;
-  bool paused_ = false;
-  bool changed_ = true;
-  Follower follower_;
+  std::atomic<bool> paused_ = false;
+  std::atomic<bool> changed_ = true;
+  Follower follower_;  ///< Last, since its jobs use the rest.
 };
 
 }  // namespace
@@ -103,7 +119,9 @@ int top_command(const Invocation& invocation) {
     wrong_call("top needs a terminal. For a script, use: stacktap -d 5 -o flat=20 {}", invocation.operands.front());
   }
   const SignalQueue signals = SignalQueue::of_endings();
-  for (const std::string& file : Top(invocation).run(signals)) say("saved " + file);
+  std::vector<std::string> saved;
+  Top(invocation, saved).run(signals);
+  for (const std::string& file : saved) say("saved " + file);
   return 0;
 }
 

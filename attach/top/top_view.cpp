@@ -16,26 +16,29 @@ namespace stacktap {
 using namespace report;
 using Style = ScreenLine::Style;
 
-void TopView::set_profile(Profile profile, const ReportOptions& options) {
-  profile_ = std::move(profile);
-  event_ = narrow(profile_, options);
-  tree_ = build_call_tree(profile_, event_, options.tree);
+TopView::Content::Content(Profile whole, const ReportOptions& options)
+    : profile(std::move(whole)), event(narrow(profile, options)), tree(build_call_tree(profile, event, options.tree)) {}
+
+void TopView::set_content(Content content) {
+  shown_ = std::move(content);
   fill_rows();
 }
 
-TopView::Name TopView::name_of(Index frame) const { return {tree_.frames[frame].label, tree_.frames[frame].module}; }
+TopView::Name TopView::name_of(Index frame) const {
+  return {shown_.tree.frames[frame].label, shown_.tree.frames[frame].module};
+}
 
 // A recursive function is charged to its outermost caller, so the shares add up to its total.
 std::vector<FunctionCost> TopView::callers_of(const Name& callee) const {
   std::map<Index, FunctionCost> by_frame;
-  for (Index index = 0; index < tree_.nodes.size();) {
-    const CallNode& node = tree_.nodes[index];
+  for (Index index = 0; index < shown_.tree.nodes.size();) {
+    const CallNode& node = shown_.tree.nodes[index];
     const bool matches =
-        tree_.frames[node.frame].label == callee.first && tree_.frames[node.frame].module == callee.second;
+        shown_.tree.frames[node.frame].label == callee.first && shown_.tree.frames[node.frame].module == callee.second;
     index = matches ? node.end : index + 1;
     if (!matches || node.parent == kNone) continue;
-    FunctionCost& cost = by_frame[tree_.nodes[node.parent].frame];
-    cost.frame = tree_.nodes[node.parent].frame;
+    FunctionCost& cost = by_frame[shown_.tree.nodes[node.parent].frame];
+    cost.frame = shown_.tree.nodes[node.parent].frame;
     cost.self += node.self;
     cost.total += node.total;
   }
@@ -45,9 +48,9 @@ std::vector<FunctionCost> TopView::callers_of(const Name& callee) const {
 }
 
 void TopView::fill_rows() {
-  rows_ = opened_.empty() ? tree_.functions() : callers_of(opened_.back());
+  rows_ = opened_.empty() ? shown_.tree.functions() : callers_of(opened_.back());
   std::ranges::stable_sort(rows_, [this](const FunctionCost& a, const FunctionCost& b) {
-    if (order_ == Order::name) return tree_.frames[a.frame].label < tree_.frames[b.frame].label;
+    if (order_ == Order::name) return shown_.tree.frames[a.frame].label < shown_.tree.frames[b.frame].label;
     if (order_ == Order::self && a.self.weight != b.self.weight) return a.self.weight > b.self.weight;
     return a.total.weight > b.total.weight;
   });
@@ -78,9 +81,9 @@ void TopView::press(int key) {
 }
 
 std::string TopView::heading() const {
-  const Run& run = profile_.run;
-  const report::Event& event = run.events[event_];
-  const Health health = assess(profile_, event_);
+  const Run& run = shown_.profile.run;
+  const report::Event& event = run.events[shown_.event];
+  const Health health = assess(shown_.profile, shown_.event);
   std::string text = fmt::format("{} over {}: {}", printable(event.name), format_duration(run.duration),
                                  format_amount(health.total.weight, event.unit));
   if (event.name == "cpu") text += fmt::format(" ({:.2f} cores)", share(health.total.weight, run.duration));
@@ -91,10 +94,10 @@ std::string TopView::heading() const {
 }
 
 void TopView::add_threads(std::vector<ScreenLine>& lines, std::size_t most) const {
-  const Run& run = profile_.run;
+  const Run& run = shown_.profile.run;
   std::vector<std::pair<std::uint64_t, Index>> threads(run.threads.size());
   for (const Total& total : run.totals) {
-    if (total.event == event_ && total.thread != kNone)
+    if (total.event == shown_.event && total.thread != kNone)
       threads[total.thread] = {threads[total.thread].first + total.weight, total.thread};
   }
   std::erase_if(threads, [](const auto& thread) { return thread.first == 0; });
@@ -103,8 +106,8 @@ void TopView::add_threads(std::vector<ScreenLine>& lines, std::size_t most) cons
       {fmt::format("{:>7} {:>9} {:>8}  Thread ({} in all)", "Share", "Amount", "Id", threads.size()), Style::heading});
   threads.resize(std::min(threads.size(), most));
   for (const auto& [weight, index] : threads) {
-    lines.push_back({fmt::format("{:>7} {:>9} {:>8}  {}", format_share(share(weight, tree_.total.weight)),
-                                 format_amount(weight, run.events[event_].unit), run.threads[index].tid,
+    lines.push_back({fmt::format("{:>7} {:>9} {:>8}  {}", format_share(share(weight, shown_.tree.total.weight)),
+                                 format_amount(weight, run.events[shown_.event].unit), run.threads[index].tid,
                                  printable(run.threads[index].name))});
   }
 }
@@ -124,17 +127,17 @@ void TopView::add_functions(std::vector<ScreenLine>& lines, std::size_t width, s
        Style::heading});
   const std::size_t first = row_ - std::min(row_, most - 1);
   for (std::size_t row = first; row < std::min(rows_.size(), first + most); ++row) {
-    const Frame& frame = tree_.frames[rows_[row].frame];
-    lines.push_back(
-        {line(format_share(share(rows_[row].self.weight, tree_.total.weight)),
-              format_share(share(rows_[row].total.weight, tree_.total.weight)), frame.label, printable(frame.module)),
-         row == row_ ? Style::selected : Style::plain});
+    const Frame& frame = shown_.tree.frames[rows_[row].frame];
+    lines.push_back({line(format_share(share(rows_[row].self.weight, shown_.tree.total.weight)),
+                          format_share(share(rows_[row].total.weight, shown_.tree.total.weight)), frame.label,
+                          printable(frame.module)),
+                     row == row_ ? Style::selected : Style::plain});
   }
 }
 
 std::vector<ScreenLine> TopView::lines(std::size_t width, std::size_t height) const {
   std::vector<ScreenLine> lines;
-  if (event_ != kNone) {
+  if (shown_.event != kNone) {
     lines = {{heading()}, {}};
     add_threads(lines, height / 5);
     lines.emplace_back();

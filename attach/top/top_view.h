@@ -3,13 +3,24 @@
 
 #include "attach/top/screen.h"
 #include "report/analysis/call_tree.h"
+#include "report/options.h"
 
 namespace stacktap {
 
 class TopView {
  public:
+  /// All that takes long to work out.
+  struct Content {
+    Content() = default;
+    Content(report::Profile whole, const report::ReportOptions& options);
+
+    report::Profile profile;
+    report::Index event = report::kNone;
+    report::CallTree tree;
+  };
+
   /// The selection stays on its function.
-  void set_profile(report::Profile profile, const report::ReportOptions& options);
+  void set_content(Content content);
 
   void press(int key);
 
@@ -27,9 +38,7 @@ class TopView {
   void add_functions(std::vector<ScreenLine>& lines, std::size_t width, std::size_t most) const;
   [[nodiscard]] std::string heading() const;
 
-  report::Profile profile_;
-  report::Index event_ = report::kNone;
-  report::CallTree tree_;
+  Content shown_;
   std::vector<report::FunctionCost> rows_;
   Order order_ = Order::self;
   std::vector<Name> opened_;  ///< The rows are the callers of the last.

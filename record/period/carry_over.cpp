@@ -62,28 +62,4 @@ void carry_live_blocks(const store::Store& from, const store::Store& to) {
   }
 }
 
-void carry_open_waits(const store::Store& from, const store::Store& to, std::uint64_t time) {
-  from.header().used_slots.for_each([&](std::uint32_t index) {
-    store::ThreadSlot& slot = from.slots()[index];
-    std::uint64_t since = slot.waiting_since;
-    std::uint64_t total = slot.waiting_total;
-    const store::TotalRecord* record = from.totals().at(static_cast<store::Id>(total));
-    if (since == 0 || since > time || total >> 32U != from.period() || record == nullptr) return;
-
-    store::Account account = record->account;
-    account.stack = carry_stack(from, to, {account.stack, false}).id;
-    account.thread = account.thread != store::kNoId && account.thread < from.threads().size()
-                         ? to.add_thread(from.threads()[account.thread])
-                         : store::kNoId;
-    const auto old_total = static_cast<store::Id>(total);
-    // If either fails, the wait has ended meanwhile, and the thread has charged all of it.
-    if (slot.waiting_total.compare_exchange_strong(total,
-                                                   std::uint64_t{to.period()} << 32U | to.find_total(account, 0)) &&
-        slot.waiting_since.compare_exchange_strong(since, time)) {
-      from.add_to(old_total, Event::lock, 1, time - since);
-      from.add_to_timeline(old_total, time - since, time, store::kNoCpu);
-    }
-  });
-}
-
 }  // namespace stacktap

@@ -1,5 +1,4 @@
-// What outlasts a period: blocks that are still live, and waits that have not ended. `from` and `to` are views of one
-// store, at a period and at the next.
+// What outlasts a period. `from` and `to` are views of one store, at a period and at the next.
 #pragma once
 
 #include <vector>
@@ -21,8 +20,5 @@ struct LiveAmount {
                                                store::InternedStack stack);
 
 void carry_live_blocks(const store::Store& from, const store::Store& to);
-
-/// Charges each wait up to `time` to `from`, and has the rest charged to `to`.
-void carry_open_waits(const store::Store& from, const store::Store& to, std::uint64_t time);
 
 }  // namespace stacktap

@@ -29,6 +29,11 @@ report::Labels labels_of(store::WallTag tag) {
   return labels;
 }
 
+report::Labels kernel_labels(std::uint64_t tag, std::optional<int> call) {
+  if (tag == store::kPageFaultTag) return {{report::kCallLabel, report::kPageFaultCall}};
+  return {{report::kCallLabel, call ? name_of_call(*call) : report::kUnknownCall}};
+}
+
 report::Labels labels_of(store::LockTag::Kind kind, std::uint64_t address) {
   using Kind = store::LockTag::Kind;
   const char* name = kind == Kind::rwlock ? "rwlock" : "semaphore";

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/arch/x86_64/system_call_site.h"
 #include "core/unwind/frame_buffer.h"
 #include "record/period/carry_over.h"
 #include "record/period/notices.h"
 #include "record/period/sample_labels.h"
+#include "record/system/clock.h"
 #include "report/model/labels.h"
 
 namespace stacktap {
@@ -69,18 +71,26 @@ void clear_absurd_counts(report::Run& run) {
 
 }  // namespace
 
-SnapshotBuilder::SnapshotBuilder(const store::Store& store, const TrackedProcesses& processes,
-                                 DescribeModule describe_module, const std::vector<OpenWait>& open_waits,
-                                 Accounted before)
-    : store_(store), tracked_(processes), describe_module_(std::move(describe_module)), accounted_(std::move(before)) {
+Accounted::Accounted(std::uint64_t start) : until(start), to_date(read_clock(CLOCK_REALTIME).value_or(0) - now()) {}
+
+SnapshotBuilder::SnapshotBuilder(Targets& targets, const store::Store& period, const Accounted& before,
+                                 std::uint64_t end)
+    : store_(period),
+      tracked_(targets.processes),
+      module_files_(targets.modules),
+      start_(before.until),
+      snapshot_{{.command = targets.command,
+                 .start_time = static_cast<std::int64_t>(start_ + before.to_date),
+                 .duration = end - std::min(end, start_)}},
+      accounted_(before) {
+  accounted_.until = std::max(end, start_);
   add_events();
-  add_totals(open_waits);
+  add_totals();
   if (live_event_ != kNone) add_live_totals();
   // A process that got no sample was profiled all the same.
   for (store::Id id = 1; id < tracked_.all().size(); ++id) {
     const TrackedProcess& tracked = tracked_.all()[id];
-    if (tracked.inner_pid != 0 && (tracked.handle || tracked.last_ran >= accounted_.until))
-      static_cast<void>(process(id));
+    if (tracked.inner_pid != 0 && (tracked.handle || tracked.last_ran >= start_)) static_cast<void>(process(id));
   }
 }
 
@@ -118,35 +128,40 @@ report::Total SnapshotBuilder::empty_total(const store::Account& account) {
   return total;
 }
 
-void SnapshotBuilder::add_totals(const std::vector<OpenWait>& open_waits) {
-  std::unordered_map<store::Id, report::Total> unfinished;
-  for (const OpenWait& wait : open_waits) {
-    unfinished[wait.total].samples += 1;
-    unfinished[wait.total].weight += wait.so_far;
+void SnapshotBuilder::add_to_total(store::Id id, std::uint64_t samples, std::uint64_t weight) {
+  // Without weight, it is not whole yet, or the loser of a race to insert.
+  if (id == store::kNoId || id >= totals_.size() || weight == 0) return;
+  const store::Account account = store_.totals().at(id)->account;
+  if (index_of(account.event) >= events_.size() || (account.event == Event::alloc && account.tag != 0)) return;
+  if (events_[index_of(account.event)] == kNone) {
+    if (account.event != Event::wall) return;
+    const report::Total place = empty_total(account);
+    snapshot_.run.waits.push_back(
+        {0, place.stack, place.thread, place.labels, std::min<std::uint64_t>(weight, UINT32_MAX)});
+    return;
   }
+
+  accounted_.weight[index_of(account.event)] += weight;
+  if (account.event == Event::cpu && account.thread < store_.threads().size()) {
+    accounted_.cpu_by_process[store_.threads()[account.thread].process] += weight;
+  }
+  if (store_.is_paused_stack(account.stack)) return;
+  if (totals_[id] == kNone) totals_[id] = append(snapshot_.run.totals, empty_total(account));
+  snapshot_.run.totals[totals_[id]].samples += samples;
+  snapshot_.run.totals[totals_[id]].weight += weight;
+}
+
+void SnapshotBuilder::add_totals() {
   totals_.assign(store_.totals().end(), kNone);
   for (store::Id id = 1; id < totals_.size(); ++id) {
-    const store::TotalRecord& record = *store_.totals().at(id);
-    const report::Total open = unfinished.contains(id) ? unfinished[id] : report::Total{};
-    const std::uint64_t weight = open.weight + record.amount.weight.load(std::memory_order_acquire);
-    if (weight == 0) continue;  // Not whole yet, or the loser of a race to insert.
-    const store::Account account = record.account;
-    if (index_of(account.event) >= events_.size() || events_[index_of(account.event)] == kNone) continue;
-    if (account.event == Event::alloc && account.tag != 0) continue;
-
-    accounted_.weight[index_of(account.event)] += weight;
-    if (account.event == Event::cpu && account.thread < store_.threads().size()) {
-      accounted_.cpu_by_process[store_.threads()[account.thread].process] += weight;
-    }
-    if (store_.is_paused_stack(account.stack)) continue;
-    report::Total total = empty_total(account);
-    total.samples = open.samples + record.amount.samples;
-    total.weight = weight;
-    totals_[id] = append(snapshot_.run.totals, total);
-    if (account.event != Event::alloc) continue;
-    total.event = objects_event_;
-    total.weight = record.amount.objects;
-    snapshot_.run.totals.push_back(total);
+    const store::Amount& amount = store_.totals().at(id)->amount;
+    const std::uint64_t weight = amount.weight.load(std::memory_order_acquire);
+    add_to_total(id, amount.samples, weight);
+    if (totals_[id] == kNone || snapshot_.run.totals[totals_[id]].event != events_[index_of(Event::alloc)]) continue;
+    report::Total objects = snapshot_.run.totals[totals_[id]];
+    objects.event = objects_event_;
+    objects.weight = amount.objects;
+    snapshot_.run.totals.push_back(objects);
   }
 }
 
@@ -157,15 +172,31 @@ void SnapshotBuilder::add_live_totals() {
   }
 }
 
+std::optional<int> SnapshotBuilder::system_call_at(store::Id stack) {
+  const store::NodeRecord* leaf = store_.nodes().at(stack);
+  if (leaf == nullptr) return std::nullopt;
+  const auto [entry, is_new] = calls_.try_emplace(leaf->location);
+  if (!is_new) return entry->second;
+  const Index index = location(entry->first);
+  const report::SnapshotLocation& place = snapshot_.locations[index];
+  SystemCallSite code{};
+  if (place.module != kNone && read_at_address(snapshot_.modules[place.module].fd, place.address - code.size(), code))
+    entry->second = system_call_number(code);
+  return entry->second;
+}
+
 Index SnapshotBuilder::labels(const store::Account& account) {
-  const std::uint64_t tag = account.event == Event::wall || account.event == Event::lock ? account.tag : 0;
+  const std::uint64_t tag = account.event == Event::alloc ? 0 : account.tag;
   const store::LabelRecord* own = store_.labels().at(account.labels);
   if (tag == 0 && own == nullptr) return kNone;
+  const bool is_in_call = account.event == Event::cpu && tag == store::kSystemCallTag && account.cut_short == 0;
+  const auto call = is_in_call ? system_call_at(account.stack) : std::nullopt;
   auto [entry, is_new] =
-      labels_.try_emplace({account.event, tag, account.labels}, static_cast<Index>(snapshot_.run.labels.size()));
+      labels_.try_emplace({account.event, tag, call, account.labels}, static_cast<Index>(snapshot_.run.labels.size()));
   if (!is_new) return entry->second;
 
   report::Labels& labels = snapshot_.run.labels.emplace_back();
+  if (tag != 0 && account.event == Event::cpu) labels = kernel_labels(tag, call);
   if (tag != 0 && account.event == Event::wall) labels = labels_of(store::WallTag::unpack(tag));
   if (tag != 0 && account.event == Event::lock) {
     const auto lock = store::LockTag::unpack(tag);
@@ -185,7 +216,7 @@ Index SnapshotBuilder::labels(const store::Account& account) {
 Index SnapshotBuilder::module(store::Id id) {
   auto [entry, is_new] = modules_.try_emplace(id);
   if (!is_new) return entry->second;
-  report::SnapshotModule described = describe_module_(id);
+  report::SnapshotModule described = module_files_.describe(id, files_);
   const auto twin = modules_by_build_id_.find(described.build_id);
   if (twin != modules_by_build_id_.end()) return entry->second = twin->second;
   if (!described.build_id.empty() && described.fd >= 0)
@@ -251,13 +282,12 @@ Index SnapshotBuilder::thread(store::Id process_id, pid_t tid, const std::string
 }
 
 void SnapshotBuilder::add_timeline(const std::deque<store::TimelineRecord>& timeline) {
-  const std::uint64_t start = accounted_.until;
   auto& samples = snapshot_.run.timeline;
   samples.reserve(timeline.size());
   for (const store::TimelineRecord& record : timeline) {
     if (record.half != store_.half_index() || record.total >= totals_.size() || totals_[record.total] == kNone)
       continue;
-    const std::uint64_t time = std::min(std::max(record.time, start) - start, snapshot_.run.duration);
+    const std::uint64_t time = std::min(std::max(record.time, start_) - start_, snapshot_.run.duration);
     samples.push_back({time, record.weight, totals_[record.total], record.cpu});
   }
   std::ranges::stable_sort(samples, {}, &report::TimedSample::time);
@@ -272,11 +302,8 @@ void SnapshotBuilder::add_uncovered_cpu(const Uncovered& uncovered) {
   cpu_ += uncovered.weight;
 }
 
-void SnapshotBuilder::add_unsampled_cpu(std::uint64_t at_least) {
-  std::uint64_t used = 0;
-  for (store::Id id = 1; id < tracked_.all().size(); ++id) used += tracked_.cpu_used(id);
-  used = std::max(used, at_least);
-
+void SnapshotBuilder::add_unsampled_cpu() {
+  const std::uint64_t used = tracked_.cpu_used();
   for (store::Id id = 1; id < tracked_.all().size() && cpu_ < used; ++id) {
     const auto covered =
         accounted_.cpu_by_process[id] + static_cast<std::uint64_t>(store_.processes()[id].cpu_carried.load());
@@ -303,12 +330,18 @@ void SnapshotBuilder::add_unsampled_count(Event event, std::uint64_t at_least, s
   unsampled += missing;
 }
 
-report::Snapshot SnapshotBuilder::finish() && {
+OpenSnapshot SnapshotBuilder::finish() {
+  add_unsampled_cpu();
+  clear_absurd_counts(run());
+  if (events_[index_of(Event::wall)] != kNone) make_cpu_part_of_wall();
+  run().target_user = tracked_.user_outside();
+  return {std::move(snapshot_), std::move(files_)};
+}
+
+void SnapshotBuilder::make_cpu_part_of_wall() {
   report::Run& run = snapshot_.run;
   const Index cpu = events_[index_of(Event::cpu)];
   const Index wall = events_[index_of(Event::wall)];
-  clear_absurd_counts(run);
-  if (wall == kNone) return std::move(snapshot_);
   const bool keeps_cpu = std::ranges::count(store_.settings().plan.events(), Event::cpu) != 0;
   std::map<Index, Index> running;  // By the labels that it adds to.
   const auto while_running = [&](Index own) {
@@ -335,7 +368,6 @@ report::Snapshot SnapshotBuilder::finish() && {
   run.timeline = std::move(timeline);
   std::ranges::copy(run.events[cpu].losses, std::back_inserter(run.events[wall].losses));
   if (!keeps_cpu) run.events.pop_back();
-  return std::move(snapshot_);
 }
 
 }  // namespace stacktap

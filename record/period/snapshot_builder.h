@@ -2,10 +2,9 @@
 #pragma once
 
 #include <deque>
-#include <functional>
 #include <unordered_map>
 
-#include "record/processes/tracked_processes.h"
+#include "record/period/targets.h"
 #include "report/model/snapshot.h"
 
 namespace stacktap {
@@ -19,49 +18,57 @@ struct Uncovered {
   std::uint64_t weight = 0;
 };
 
-/// A wait for a lock that has not ended.
-struct OpenWait {
-  store::Id total;
-  std::uint64_t so_far;
-};
-
 /// What the periods so far have accounted for, paused time included. The kernel's counts go back to the start.
 struct Accounted {
-  std::uint64_t until = 0;  ///< CLOCK_MONOTONIC.
+  explicit Accounted(std::uint64_t start);
+
+  std::uint64_t until;    ///< CLOCK_MONOTONIC.
+  std::uint64_t to_date;  ///< Added to such a time, it gives the date.
   std::array<std::uint64_t, kEvents.size()> weight{};
   std::array<std::uint64_t, kEvents.size()> unsampled{};  ///< The part of `weight` that no sample covered.
   std::unordered_map<store::Id, std::uint64_t> cpu_by_process;
 };
 
+/// A snapshot that stays good while the recorder goes on.
+struct OpenSnapshot {
+  report::Snapshot snapshot;
+  OpenFiles files;
+};
+
 class SnapshotBuilder {
  public:
-  using DescribeModule = std::function<report::SnapshotModule(store::Id)>;
+  /// Adds the events and totals of `period`, a view of the targets' store, which begins where `before` ends.
+  SnapshotBuilder(Targets& targets, const store::Store& period, const Accounted& before, std::uint64_t end);
 
-  /// Adds the store's events and totals.
-  SnapshotBuilder(const store::Store& store, const TrackedProcesses& processes, DescribeModule describe_module,
-                  const std::vector<OpenWait>& open_waits = {}, Accounted before = {});
+  [[nodiscard]] const store::Store& store() const { return store_; }
+  /// On CLOCK_MONOTONIC.
+  [[nodiscard]] std::uint64_t start() const { return start_; }
+  [[nodiscard]] std::uint64_t end() const { return accounted_.until; }
+  [[nodiscard]] report::Run& run() { return snapshot_.run; }
 
+  /// Adds to one of the store's totals, in the snapshot alone.
+  void add_to_total(store::Id id, std::uint64_t samples, std::uint64_t weight);
   void add_timeline(const std::deque<store::TimelineRecord>& timeline);
   void add_uncovered_cpu(const Uncovered& uncovered);
 
-  /// Adds what is missing from each process's CPU time, and then from `at_least` in all, as unsampled.
-  void add_unsampled_cpu(std::uint64_t at_least);
-
-  /// Adds `known_extra`, and whatever else is missing from `at_least`, to a counter as unsampled.
+  /// Adds `known_extra`, and whatever else is missing from `at_least`, to a counter as unsampled. Both count from the
+  /// start of the profile.
   void add_unsampled_count(Event event, std::uint64_t at_least, std::uint64_t known_extra);
 
-  [[nodiscard]] report::Snapshot& snapshot() { return snapshot_; }
-
+  /// Adds the CPU time that nothing covers as unsampled. Makes the CPU samples the running part of `wall`, and keeps
+  /// them as `cpu` only if that was asked for. Call it once.
+  [[nodiscard]] OpenSnapshot finish();
+  /// With this period, once it is finished.
   [[nodiscard]] const Accounted& accounted() const { return accounted_; }
-
-  /// Makes the CPU samples the running part of `wall`, and keeps them as `cpu` only if that was asked for.
-  [[nodiscard]] report::Snapshot finish() &&;
 
  private:
   using Index = report::Index;
 
   void add_events();
-  void add_totals(const std::vector<OpenWait>& open_waits);
+  void add_totals();
+  void add_unsampled_cpu();
+  void make_cpu_part_of_wall();
+  [[nodiscard]] std::optional<int> system_call_at(store::Id stack);
   [[nodiscard]] report::Total empty_total(const store::Account& account);
   void add_live_totals();
   [[nodiscard]] Index labels(const store::Account& account);
@@ -75,15 +82,18 @@ class SnapshotBuilder {
 
   const store::Store& store_;
   const TrackedProcesses& tracked_;
-  DescribeModule describe_module_;
+  ModuleFiles& module_files_;
+  std::uint64_t start_;
   report::Snapshot snapshot_;
+  OpenFiles files_;
   std::array<Index, kEvents.size()> events_{};
   Index live_event_ = report::kNone;
   Index objects_event_ = report::kNone;
-  std::map<std::tuple<Event, std::uint64_t, store::Id>, Index> labels_;
+  std::map<std::tuple<Event, std::uint64_t, std::optional<int>, store::Id>, Index> labels_;
   std::map<std::string, Index> modules_by_build_id_;
   std::unordered_map<store::Id, Index> modules_;
   std::unordered_map<store::Id, Index> locations_;
+  std::unordered_map<store::Id, std::optional<int>> calls_;  ///< By location.
   std::unordered_map<store::Id, Index> processes_;
   std::map<report::Marker, Index> markers_;
   std::map<std::pair<report::Marker, Index>, Index> marker_stacks_;

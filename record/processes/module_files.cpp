@@ -9,6 +9,7 @@
 #include "record/processes/memory_image.h"
 #include "record/system/clock.h"
 #include "record/system/procfs.h"
+#include "report/files/untrusted_file.h"
 
 namespace stacktap {
 namespace {
@@ -17,27 +18,24 @@ constexpr std::string_view kDeleted = " (deleted)";
 
 std::string hex(std::span<const std::uint8_t> bytes) { return fmt::format("{:02x}", fmt::join(bytes, "")); }
 
+std::vector<Elf64_Phdr> segments_of(int file) {
+  Elf64_Ehdr header{};
+  if (pread(file, &header, sizeof header, 0) != sizeof header) return {};
+  std::vector<Elf64_Phdr> segments(header.e_phnum);
+  const auto size = static_cast<ssize_t>(segments.size() * sizeof(Elf64_Phdr));
+  if (pread(file, segments.data(), size, static_cast<off_t>(header.e_phoff)) != size) return {};
+  return segments;
+}
+
 std::string build_id_of(const Fd& file) {
   constexpr std::size_t kMostNoteBytes = 1U << 16U;
-  Elf64_Ehdr header{};
-  if (pread(file.get(), &header, sizeof header, 0) != sizeof header) return {};
-  for (std::size_t i = 0; i < header.e_phnum; ++i) {
-    Elf64_Phdr segment{};
-    if (pread(file.get(), &segment, sizeof segment, static_cast<off_t>(header.e_phoff + i * sizeof segment)) <= 0)
-      break;
+  for (const Elf64_Phdr& segment : segments_of(file.get())) {
     if (segment.p_type != PT_NOTE) continue;
     std::vector<std::uint8_t> notes(std::min(segment.p_filesz, kMostNoteBytes));
     if (pread(file.get(), notes.data(), notes.size(), static_cast<off_t>(segment.p_offset)) <= 0) break;
     if (const auto id = unwind::build_id_in(notes, segment.p_align); !id.empty()) return hex(id);
   }
   return {};
-}
-
-/// A target chooses the path, so it may name a pipe or a device, which must not be opened.
-Fd open_regular_file(const std::string& path) {
-  struct stat file {};
-  return stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) ? Fd::open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY)
-                                                                 : Fd();
 }
 
 /// Debian's `redis-server` is a link to `redis-check-rdb`, and a user knows the program by the first.
@@ -66,6 +64,18 @@ std::time_t start_date(pid_t pid, std::uint64_t profile_start) {
 
 }  // namespace
 
+bool read_at_address(int file, std::uint64_t address, std::span<std::uint8_t> bytes) {
+  return std::ranges::any_of(segments_of(file), [&](const Elf64_Phdr& segment) {
+    const std::uint64_t offset = address - segment.p_vaddr;
+    return segment.p_type == PT_LOAD && offset < segment.p_filesz &&
+           pread(file, bytes.data(), bytes.size(), static_cast<off_t>(segment.p_offset + offset)) == std::ssize(bytes);
+  });
+}
+
+Fd ModuleFiles::open_path(const std::string& path, const std::string& root) const {
+  return Fd(report::open_as(root.empty() ? processes_.user_outside() : processes_.user(), path, root));
+}
+
 std::string ModuleFiles::keep_root(pid_t tid) {
   const auto key_of = [](pid_t id) {
     struct stat root {};
@@ -86,14 +96,14 @@ void ModuleFiles::take_in(store::Id id) {
   report::SnapshotModule& description = module.description;
   const TrackedProcess* process = processes_.find(record->process);
   const pid_t tid = process != nullptr && process->handle ? proc::living_thread(process->pid) : 0;
-  if (tid != 0) description.root = keep_root(tid);
+  if (tid != 0) description.root = keep_root(tid), processes_.check_user(tid);
 
   if (record->kind == store::ModuleKind::generated) {
     description.kind = report::ModuleKind::generated;
     description.path = "[jit]";
     // The same number in this process's /tmp would be another process's.
     if (process == nullptr || process->inner_pid == 0 || (process->in_other_namespace && tid == 0)) return;
-    module.jit_map = {fmt::format("{}/tmp/perf-{}.map", description.root, process->inner_pid),
+    module.jit_map = {fmt::format("/tmp/perf-{}.map", process->inner_pid),
                       tid == 0 ? geteuid() : static_cast<uid_t>(proc::Status(tid).number("Uid")),
                       start_date(tid == 0 ? 0 : process->pid, store_.settings().start_time)};
     open_jit_map(module);
@@ -105,57 +115,62 @@ void ModuleFiles::take_in(store::Id id) {
   if (description.path.starts_with("linux-vdso")) {
     description.path = report::kVdsoPath;
   } else {
-    open_image(*record, process, tid, module);
+    module.file = std::make_shared<Fd>(open_image(*record, process, tid, description));
   }
-  fstat(module.file.get(), &module.opened);
+  fstat(module.file->get(), &module.opened);
 }
 
-void ModuleFiles::open_image(const store::ModuleRecord& record, const TrackedProcess* process, pid_t tid,
-                             Module& module) {
-  std::string& path = module.description.path;
-  const std::string& build_id = module.description.build_id;
-  const auto mappings = tid == 0 ? std::vector<proc::Mapping>() : proc::mappings_of(tid);
+Fd ModuleFiles::open_image(const store::ModuleRecord& record, const TrackedProcess* process, pid_t tid,
+                           report::SnapshotModule& description) const {
+  std::string& path = description.path;
+  const auto mappings = tid != 0 && processes_.may_inspect(tid) ? proc::mappings_of(tid) : std::vector<proc::Mapping>();
   const proc::Mapping* mapping = proc::mapping_at(mappings, record.start);
+  Fd file;
+  const auto fits = [&](Fd candidate) {
+    struct stat status {};
+    if (fstat(candidate.get(), &status) != 0) return false;
+    file = std::move(candidate);
+    if (!build_id_of(file).starts_with(description.build_id)) return false;
+    description.modified = status.st_mtime;
+    return true;
+  };
 
-  // The surest ways first: they find a file that was deleted or replaced, or is in a container.
-  std::vector<std::string> candidates;
   bool is_deleted = path.ends_with(kDeleted);
   bool is_mapped = false;
+  std::string link;
   if (mapping != nullptr) {
     if (!path.starts_with('/') || path.starts_with("/proc/")) path = mapping->path;
-    const std::string link = proc::path(tid, fmt::format("map_files/{:x}-{:x}", mapping->start, mapping->end));
+    link = proc::path(tid, fmt::format("map_files/{:x}-{:x}", mapping->start, mapping->end));
     is_deleted |= proc::read_link(link).ends_with(kDeleted);
     // Another library may be at that address by now, which only a build id would show.
-    is_mapped = !build_id.empty() || mapping->path == path;
-    if (is_mapped) candidates.push_back(link);
-    if (proc::read_link(proc::path(tid, "exe")).starts_with(mapping->path))
-      candidates.push_back(proc::path(tid, "exe"));
+    is_mapped = !description.build_id.empty() || mapping->path == path;
   }
   if (path.ends_with(kDeleted)) path.resize(path.size() - kDeleted.size());
   if (process != nullptr) path = as_invoked(path, process->name);
+
+  // The surest ways first: they find a file that was deleted or replaced, or is in a container.
+  if (is_mapped && fits(Fd(report::open_as({}, link)))) return file;
+  const std::string program = proc::path(tid, "exe");
+  if (mapping != nullptr && proc::read_link(program).starts_with(mapping->path) &&
+      fits(Fd(report::open_as({}, program))))
+    return file;
   // Without a build id, nothing would tell a deleted file from the one that took its place.
-  if (!is_deleted || !build_id.empty()) {
-    if (is_mapped) candidates.push_back(proc::path(tid, "root" + mapping->path));
-    if (tid != 0) candidates.push_back(proc::path(tid, "root" + path));
-    candidates.push_back(path);
-  }
-  for (const std::string& candidate : candidates) {
-    module.file = open_regular_file(candidate);
-    if (!module.file || !build_id_of(module.file).starts_with(build_id)) continue;
-    struct stat file {};
-    if (fstat(module.file.get(), &file) == 0) module.description.modified = file.st_mtime;
-    return;
+  if (!is_deleted || !description.build_id.empty()) {
+    if (is_mapped && fits(open_path(mapping->path, description.root))) return file;
+    if (!description.root.empty() && fits(open_path(path, description.root))) return file;
+    if (fits(open_path(path, ""))) return file;
   }
   // Opening `map_files` takes a privilege, but what the loader needed of the file is in the target's memory.
-  if (Fd copy = is_mapped ? copy_module_image(tid, mappings, record.start) : Fd()) module.file = std::move(copy);
+  Fd copy = is_mapped ? copy_module_image(tid, mappings, record.start) : Fd();
+  return copy ? std::move(copy) : std::move(file);
 }
 
 // A runtime may write the file late, even at its exit, or delete it then.
-void ModuleFiles::open_jit_map(Module& module) {
-  Fd map = open_regular_file(module.jit_map.path);
+void ModuleFiles::open_jit_map(Module& module) const {
+  Fd map = open_path(module.jit_map.path, module.description.root);
   struct stat file {};
   if (!map || fstat(map.get(), &file) != 0 || file.st_mtime < module.jit_map.not_before) return;
-  if (file.st_uid == module.jit_map.owner || file.st_uid == 0) module.file = std::move(map);
+  if (file.st_uid == module.jit_map.owner || file.st_uid == 0) module.file = std::make_shared<Fd>(std::move(map));
 }
 
 void ModuleFiles::update() {
@@ -163,18 +178,18 @@ void ModuleFiles::update() {
   for (const store::Id end = store_.modules().end(); next_ < end; ++next_) take_in(next_);
 }
 
-report::SnapshotModule ModuleFiles::describe(store::Id id) {
+report::SnapshotModule ModuleFiles::describe(store::Id id, OpenFiles& files) {
   take_in(id);
   const auto found = modules_.find(id);
   if (found == modules_.end()) return {.path = "[unknown]"};
   Module& module = found->second;
   if (module.description.kind == report::ModuleKind::generated) {
     open_jit_map(module);
-  } else if (module.description.build_id.empty() && was_overwritten(module.file, module.opened)) {
-    module.file = {};
+  } else if (module.description.build_id.empty() && was_overwritten(*module.file, module.opened)) {
+    module.file = std::make_shared<Fd>();
   }
   report::SnapshotModule described = module.description;
-  described.fd = module.file.get();
+  described.fd = files.emplace_back(module.file)->get();
   return described;
 }
 

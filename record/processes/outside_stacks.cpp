@@ -1,5 +1,8 @@
 #include "record/processes/outside_stacks.h"
 
+#include <fmt/core.h>
+#include <sys/syscall.h>
+
 #include "core/unwind/frame_buffer.h"
 
 namespace stacktap {
@@ -36,7 +39,10 @@ store::Id OutsideStacks::location_of(const RemoteFrame& frame, store::Id process
 store::InternedStack OutsideStacks::intern(store::Id process, const std::function<RemoteStack(RemoteWalker&)>& walk) {
   auto [entry, is_new] = readers_.try_emplace(process);
   try {
-    if (is_new) entry->second = std::make_unique<Reader>(processes_.find(process)->pid);
+    const pid_t pid = processes_.find(process)->pid;
+    if (is_new) entry->second = std::make_unique<Reader>(pid);
+    // Afterwards, since the reader stays with the program that it was opened on.
+    if (is_new && !processes_.may_inspect(proc::living_thread(pid))) entry->second.reset();
   } catch (const std::system_error&) {
     return no_access();
   }
@@ -47,6 +53,27 @@ store::InternedStack OutsideStacks::intern(store::Id process, const std::functio
   unwind::FrameBuffer frames(storage);
   for (const RemoteFrame& frame : stack.frames) frames.add(location_of(frame, process, *entry->second));
   return store_.intern_stack(frames.finish(stack.rooted));
+}
+
+std::optional<Sleep> OutsideStacks::find_sleep(store::Id process, pid_t tid, std::uint64_t turns) {
+  using State = store::WallTag::State;
+  constexpr int kContended = 2;  // The value that a thread waits on in a mutex of glibc's, or of Rust's.
+  const std::string text = proc::read(tid, "syscall");
+  const auto call = proc::parse_blocked_at(text);
+  if (!call && !text.empty()) return std::nullopt;
+  const std::string stat = proc::read(tid, fmt::format("task/{}/stat", tid));
+  const std::string_view state = proc::stat_field(stat, 3);
+  if (state.empty() || state == "R" || state == "Z" || state == "X") return std::nullopt;
+
+  Sleep sleep{{}, {state == "D" ? State::disk : State::sleeping}};
+  if (!call) return Sleep{no_access(), sleep.tag};
+  sleep.tag.call = static_cast<std::int16_t>(call->number);
+  sleep.tag.waits_for_lock = call->number == SYS_futex && (call->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT &&
+                             static_cast<int>(call->arguments[2]) == kContended;
+  sleep.stack = intern(process, [&](RemoteWalker& walker) { return walker.walk_sleeper(call->pc, call->sp); });
+  // The stack is sound only if the thread has not run meanwhile.
+  const auto after = proc::schedule_of(tid);
+  return after && after->turns == turns ? std::optional(sleep) : std::nullopt;
 }
 
 store::Id OutsideStacks::add_thread(store::Id process, pid_t tid) const {

@@ -5,10 +5,16 @@
 #include <map>
 #include <memory>
 
+#include "core/store/tags.h"
 #include "record/processes/tracked_processes.h"
 #include "record/remote/remote_walk.h"
 
 namespace stacktap {
+
+struct Sleep {
+  store::InternedStack stack;
+  store::WallTag tag;
+};
 
 class OutsideStacks {
  public:
@@ -16,7 +22,9 @@ class OutsideStacks {
 
   /// Interns what `walk` finds in a process. Without the right to read its memory, that is `[no access]`.
   [[nodiscard]] store::InternedStack intern(store::Id process, const std::function<RemoteStack(RemoteWalker&)>& walk);
-  [[nodiscard]] store::InternedStack no_access() const;
+
+  /// Where the thread sleeps; nullopt if it does not, or has had another turn on a CPU since it had had `turns`.
+  [[nodiscard]] std::optional<Sleep> find_sleep(store::Id process, pid_t tid, std::uint64_t turns);
 
   /// A new record for the thread `tid` of this namespace; kNoId if there is no room.
   [[nodiscard]] store::Id add_thread(store::Id process, pid_t tid) const;
@@ -30,6 +38,7 @@ class OutsideStacks {
     RemoteWalker walker{process};
     std::map<const RemoteModule*, store::Id> modules;
   };
+  [[nodiscard]] store::InternedStack no_access() const;
   [[nodiscard]] store::Id location_of(const RemoteFrame& frame, store::Id process, Reader& reader) const;
 
   const store::Store& store_;

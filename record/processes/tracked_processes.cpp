@@ -1,5 +1,6 @@
 #include "record/processes/tracked_processes.h"
 
+#include <fmt/core.h>
 #include <poll.h>
 #include <sys/syscall.h>
 
@@ -25,7 +26,76 @@ Fd open_process(pid_t pid, clockid_t& clock) {
   return {};
 }
 
+struct stat status_of_path(const std::string& path) {
+  struct stat status {};
+  stat(path.c_str(), &status);
+  return status;
+}
+
 }  // namespace
+
+TrackedProcesses::TrackedProcesses(const store::Store& store, const Fd& store_file)
+    : store_(store),
+      store_inode_(status_of_path(fmt::format("/proc/self/fd/{}", store_file.get())).st_ino),
+      processes_(1),
+      last_alive_(now()) {}
+
+void TrackedProcesses::add_root(pid_t pid) {
+  roots_.insert(pid);
+  check_user(pid);
+}
+
+void TrackedProcesses::add_child(pid_t pid) {
+  const store::Id id =
+      store::take_id(store_.header().processes_taken, static_cast<store::Id>(store_.processes().size()));
+  store::ProcessRecord& record = store_.processes()[id];
+  record.pid_namespace = proc::own_pid_namespace();
+  record.start_time = now();
+  record.parent = getpid();
+  record.pid = pid;
+  update();
+}
+
+void TrackedProcesses::check_user(pid_t tid) {
+  user_ = weaker_of(user_, proc::Status(tid).credentials());
+  if (!user_ || user_->user != 0 || has_other_root_) return;
+  const struct stat theirs = status_of_path(proc::path(tid, "root"));
+  const struct stat ours = status_of_path("/");
+  has_other_root_ = theirs.st_ino != 0 && (theirs.st_ino != ours.st_ino || theirs.st_dev != ours.st_dev);
+}
+
+void TrackedProcesses::check_users() {
+  for (const auto& [pid, id] : living_) check_user(pid);
+}
+
+std::optional<report::Credentials> TrackedProcesses::user_outside() const {
+  return user_ && user_->user == 0 && has_other_root_ ? report::Credentials::nobody() : user_;
+}
+
+bool TrackedProcesses::maps_store(pid_t tid) const {
+  return std::ranges::any_of(proc::mappings_of(tid), [this](const proc::Mapping& mapping) {
+    return mapping.inode == store_inode_ && mapping.path.starts_with("/memfd:");
+  });
+}
+
+bool TrackedProcesses::may_inspect(pid_t tid) const {
+  // The kernel gives this file to root when the process has gained any privilege.
+  const uid_t owner = status_of_path(proc::path(tid, "mem")).st_uid;
+  return (user_ && (user_->user == 0 || user_->user == owner)) || maps_store(tid);
+}
+
+bool TrackedProcesses::is_target(pid_t pid) const {
+  constexpr int kMostGenerations = 64;
+  if (pid == getpid()) return false;
+  pid_t ancestor = pid;
+  for (int left = kMostGenerations; left > 0 && ancestor != 0; --left, ancestor = proc::parent_of(ancestor)) {
+    if (living_.contains(ancestor) || roots_.contains(ancestor)) return true;
+  }
+  // An orphan. One of an ordinary user's may hide its memory, and then the kernel forbids all that could harm it.
+  const pid_t tid = proc::living_thread(pid);
+  const bool hides = geteuid() != 0 && proc::Status(tid).number("Uid") == geteuid() && proc::read(tid, "maps").empty();
+  return hides || maps_store(tid);
+}
 
 bool TrackedProcesses::take_in(store::Id id) {
   const store::ProcessRecord& record = store_.processes()[id];
@@ -34,36 +104,47 @@ bool TrackedProcesses::take_in(store::Id id) {
   TrackedProcess& process = processes_[id];
   process.inner_pid = inner_pid;
   process.cpu = process.cpu_at_start = record.cpu_at_start;
-  process.first_seen = process.last_ran = now();
+  process.first_seen = process.last_ran = last_alive_ = now();
   process.name.assign(record.name.data(), strnlen(record.name.data(), record.name.size()));
-  process.pid = proc::find_process({record.pid_namespace, inner_pid});
-  process.in_other_namespace = process.pid != inner_pid;
-  Fd handle = process.pid != 0 ? open_process(process.pid, process.clock) : Fd();
-  if (!handle) return true;
-  if (process.name.empty()) process.name = proc::name_of(process.pid);
+  const pid_t pid = proc::find_process({record.pid_namespace, inner_pid});
+  process.in_other_namespace = pid != inner_pid;
+  if (pid == 0) return true;  // It is gone, or in a namespace that cannot be seen.
+  Fd handle = open_process(pid, process.clock);
+  if (!handle || !is_target(pid)) {
+    if (!handle || proc::living_thread(pid) == 0) process.ended_at = now();
+    return true;
+  }
+  process.pid = pid;
+  roots_.erase(pid);  // Once it has ended, its pid may be anybody's.
+  check_user(pid);
+  if (process.name.empty()) process.name = proc::name_of(pid);
 
-  if (const auto earlier = living_.find(process.pid); earlier != living_.end()) {
-    if (earlier->second > id) return true;
+  if (const auto earlier = living_.find(pid); earlier != living_.end()) {
+    if (earlier->second > id) return process.ended_at = now(), true;
     forget(earlier->second);  // The image that an `exec` replaced.
   }
   process.handle = std::move(handle);
-  living_[process.pid] = id;
+  living_[pid] = id;
   return true;
 }
 
 void TrackedProcesses::forget(store::Id id) {
   processes_[id].handle = {};
+  processes_[id].ended_at = now();
   living_.erase(processes_[id].pid);
   outer_tids_.erase(id);
 }
 
+std::size_t TrackedProcesses::records_taken() const {
+  return std::min<std::size_t>(store_.header().processes_taken + std::size_t{1}, store_.processes().size());
+}
+
 void TrackedProcesses::update() {
-  const std::size_t end =
-      std::min<std::size_t>(store_.header().processes_taken + std::size_t{1}, store_.processes().size());
-  for (; processes_.size() < end; processes_.emplace_back())
+  for (const std::size_t end = records_taken(); processes_.size() < end; processes_.emplace_back())
     unfinished_.push_back(static_cast<store::Id>(processes_.size()));
   std::erase_if(unfinished_, [this](store::Id id) { return take_in(id); });
 
+  if (!living_.empty()) last_alive_ = now();
   std::vector<pollfd> handles;
   std::vector<store::Id> ids;
   for (const auto& [pid, id] : living_) {
@@ -79,10 +160,39 @@ void TrackedProcesses::update() {
       process.last_ran = now();
     }
     if (handles[i].revents == 0) continue;
-    process.ended_at = now();
     process.status = exit_status_of(process.handle, process.pid);
     forget(ids[i]);
   }
+}
+
+void TrackedProcesses::note_exit(pid_t pid, int status) {
+  update();
+  last_alive_ = now();
+  const auto image = std::find_if(processes_.rbegin(), processes_.rend(), [pid](const TrackedProcess& process) {
+    return process.in_other_namespace ? process.pid == pid : process.inner_pid == pid;
+  });
+  if (image != processes_.rend()) image->status = status;
+}
+
+bool TrackedProcesses::have_ended() const {
+  // A child that is killed before it joins is expected for ever.
+  constexpr std::uint64_t kLongestStart = 5 * kSecond;
+  if (!living_.empty()) return false;
+  // In this order, since a child is counted off after it has its record.
+  const bool is_complete = store_.header().children_expected <= 0 && !has_newcomers() && unfinished_.empty();
+  return is_complete || now() - last_alive_ > kLongestStart;
+}
+
+std::uint64_t TrackedProcesses::last_ran() const {
+  std::uint64_t latest = std::max(store_.settings().start_time, processes_.back().first_seen);
+  for (const auto& [pid, id] : living_) latest = std::max(latest, processes_[id].last_ran);
+  return latest;
+}
+
+std::uint64_t TrackedProcesses::cpu_used() const {
+  std::uint64_t used = 0;
+  for (store::Id id = 1; id < processes_.size(); ++id) used += cpu_used(id);
+  return std::max(used, known_cpu_);
 }
 
 std::uint64_t TrackedProcesses::cpu_used(store::Id id) const {

@@ -3,17 +3,19 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "core/store/store.h"
 #include "record/system/fd.h"
+#include "report/files/credentials.h"
 
 namespace stacktap {
 
 struct TrackedProcess {
-  pid_t pid = 0;  ///< In the recorder's namespace; 0 if it ended before it was seen.
-  pid_t inner_pid = 0;
+  pid_t pid = 0;        ///< In the recorder's namespace; 0 if it ended before it was seen, or is none of the targets.
+  pid_t inner_pid = 0;  ///< What the store says. It is for show alone.
   bool in_other_namespace = false;
   std::string name;
   std::uint64_t first_seen = 0;
@@ -22,41 +24,79 @@ struct TrackedProcess {
   std::uint64_t last_ran = 0;  ///< When that was last seen to advance.
   Fd handle;                   ///< A pidfd, while it lives.
   clockid_t clock = 0;
-  std::uint64_t ended_at = 0;  ///< When it was seen to have ended.
+  std::uint64_t ended_at = 0;  ///< When it was seen to have ended, or to have run another program.
   std::optional<int> status;   ///< As `wait` gives it, if the kernel told.
 };
 
+/// A target can write any pid to the store. So a process is followed only if the kernel shows that it is a root,
+/// descends from a process that is followed, or has the store mapped.
 class TrackedProcesses {
  public:
-  explicit TrackedProcesses(const store::Store& store) : store_(store), processes_(1) {}
+  TrackedProcesses(const store::Store& store, const Fd& store_file);
+
+  /// A process that the user named; or this one, which stands for all that it starts or adopts.
+  void add_root(pid_t pid);
+  /// Follows a child of this process that has no agent to announce it.
+  void add_child(pid_t pid);
 
   /// Takes in new processes, and reads the clocks of the living.
   void update();
+  [[nodiscard]] bool has_newcomers() const { return records_taken() != processes_.size(); }
+
+  /// This process has waited for its child `pid`.
+  void note_exit(pid_t pid, int status);
+  /// The kernel has charged the targets this much CPU time, some of it perhaps in processes that never joined.
+  void note_cpu(std::uint64_t at_least) { known_cpu_ = at_least; }
 
   /// Indexed by the store's ids. An entry whose record is not whole yet is empty.
   [[nodiscard]] const std::vector<TrackedProcess>& all() const { return processes_; }
   [[nodiscard]] const TrackedProcess* find(store::Id id) const {
     return id < processes_.size() ? &processes_[id] : nullptr;
   }
-
   /// By pid.
   [[nodiscard]] const std::map<pid_t, store::Id>& living() const { return living_; }
 
-  /// What a process has used while it was profiled.
+  /// Whether every process has ended, and every child that they started has joined.
+  [[nodiscard]] bool have_ended() const;
+  [[nodiscard]] std::uint64_t last_alive() const { return last_alive_; }
+  /// When a process was last seen to start or to run.
+  [[nodiscard]] std::uint64_t last_ran() const;
+
+  /// What a process has used while it was profiled, and what all have.
   [[nodiscard]] std::uint64_t cpu_used(store::Id id) const;
+  [[nodiscard]] std::uint64_t cpu_used() const;
 
   /// A thread's id here, or 0.
   [[nodiscard]] pid_t find_thread(store::Id process, pid_t inner_tid);
 
+  /// The least privileged user that any of the processes was seen to be, since each can write for the others.
+  [[nodiscard]] const std::optional<report::Credentials>& user() const { return user_; }
+  /// The same for paths outside of the targets' root directory, where a container's root is nobody.
+  [[nodiscard]] std::optional<report::Credentials> user_outside() const;
+  /// A process may change its user at any time, so this looks again: at one thread, or at every process.
+  void check_user(pid_t tid);
+  void check_users();
+  /// Whether a thread may be sent signals, and have its stack put in the store. Not once it runs a set-user-ID program.
+  [[nodiscard]] bool may_inspect(pid_t tid) const;
+
  private:
+  [[nodiscard]] std::size_t records_taken() const;
+  [[nodiscard]] bool maps_store(pid_t tid) const;
+  [[nodiscard]] bool is_target(pid_t pid) const;
   bool take_in(store::Id id);
   void forget(store::Id id);
 
   const store::Store& store_;
+  std::uint64_t store_inode_;
+  std::set<pid_t> roots_;
   std::vector<TrackedProcess> processes_;
   std::vector<store::Id> unfinished_;
   std::map<pid_t, store::Id> living_;
   std::map<store::Id, std::map<pid_t, pid_t>> outer_tids_;
+  std::uint64_t last_alive_;
+  std::uint64_t known_cpu_ = 0;
+  std::optional<report::Credentials> user_;
+  bool has_other_root_ = false;
 };
 
 }  // namespace stacktap

@@ -1,13 +1,21 @@
 #include "record/recorder/control_sockets.h"
 
+#include <memory>
+
 #include "record/system/clock.h"
+#include "record/system/listeners.h"
 #include "record/system/procfs.h"
 
 namespace stacktap {
 
 bool ControlSockets::listen_for(pid_t pid) {
   Fd& listener = listeners_[pid];
-  if (!listener) listener = Fd(protocol::listen_at({protocol::Listener::recorder, proc::key_of(pid)}));
+  if (listener) return true;
+  const protocol::ProcessKey key = proc::key_of(pid);
+  listener = Fd(protocol::listen_at({protocol::Listener::recorder, key}));
+  if (listener) return true;
+  if (connect_to_recorder(pid)) return false;
+  listener = Fd(protocol::listen_as(protocol::Listener::recorder, key));
   return static_cast<bool>(listener);
 }
 
@@ -27,7 +35,7 @@ void ControlSockets::close_all() {
   listeners_.clear();
 }
 
-void ControlSockets::answer(const Fd& socket, const Handler& handler) const {
+void ControlSockets::answer(Fd socket, const Handler& handler) const {
   protocol::Request request;
   protocol::Reply reply;
   int unwanted = -1;
@@ -35,23 +43,22 @@ void ControlSockets::answer(const Fd& socket, const Handler& handler) const {
   const Fd closed(unwanted);
   if (!received) return;
 
-  Fd attached;
   const bool allowed = request.command == protocol::Command::join
                            ? request.secret == secret_
                            : protocol::is_own_user_or_root(protocol::peer_of(socket.get()));
-  if (request.version != store::kInterfaceVersion) {
-    reply.result = protocol::Result::wrong_version;
-  } else if (!allowed) {
-    reply.result = protocol::Result::refused;
-  } else {
-    try {
-      attached = handler(request.command);
-    } catch (const std::exception&) {
-      reply.result = protocol::Result::failed;
-      reply.error = errno;
-    }
+  if (request.version != store::kInterfaceVersion || !allowed) {
+    reply.result =
+        request.version != store::kInterfaceVersion ? protocol::Result::wrong_version : protocol::Result::refused;
+    protocol::send(socket.get(), reply);
+    return;
   }
-  protocol::send(socket.get(), reply, attached.get());
+  handler(request.command, [caller = std::make_shared<Fd>(std::move(socket))](const std::function<Fd()>& make) {
+    try {
+      protocol::send(caller->get(), protocol::Reply(), make().get());
+    } catch (const std::exception&) {
+      protocol::send(caller->get(), protocol::Reply{.result = protocol::Result::failed, .error = errno});
+    }
+  });
 }
 
 void ControlSockets::serve(int wake, std::uint64_t timeout, const Handler& handler) {
@@ -70,11 +77,11 @@ void ControlSockets::serve(int wake, std::uint64_t timeout, const Handler& handl
     if (socket) accepted.push_back({std::move(socket), now() + 5 * kSecond});
   }
   std::size_t index = 1;
-  connections_.remove_if([&](const Connection& connection) {
-    const bool ready = watched[index++].revents != 0;
-    if (ready) answer(connection.socket, handler);
-    return ready || now() > connection.deadline;
-  });
+  for (Connection& connection : connections_) {
+    if (watched[index++].revents != 0) answer(std::move(connection.socket), handler);
+  }
+  connections_.remove_if(
+      [](const Connection& connection) { return !connection.socket || now() > connection.deadline; });
   connections_.splice(connections_.end(), accepted);
   while (connections_.size() > kMostConnections) connections_.pop_front();
 }

@@ -14,12 +14,13 @@ namespace stacktap {
 
 class ControlSockets {
  public:
-  /// Returns the descriptor for the reply, and throws to refuse.
-  using Handler = std::function<Fd(protocol::Command)>;
+  /// Replies with the descriptor that its argument returns, or with a failure if that throws. For any thread, once.
+  using Respond = std::function<void(const std::function<Fd()>&)>;
+  using Handler = std::function<void(protocol::Command, const Respond&)>;
 
   ControlSockets(Fd own, const store::Secret& secret) : own_(std::move(own)), secret_(secret) {}
 
-  /// False if another recorder listens for that process. So holding the address is holding the process.
+  /// False if another recorder listens for that process. Another user who holds the address is no obstacle.
   bool listen_for(pid_t pid);
 
   /// Listens for each process that has lived a while, and no longer for those that have ended.
@@ -34,7 +35,7 @@ class ControlSockets {
     Fd socket;
     std::uint64_t deadline;
   };
-  void answer(const Fd& socket, const Handler& handler) const;
+  void answer(Fd socket, const Handler& handler) const;
 
   Fd own_;
   store::Secret secret_;

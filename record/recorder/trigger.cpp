@@ -9,10 +9,9 @@
 namespace stacktap {
 namespace {
 
-double resident_bytes(const TrackedProcesses& processes) {
-  double bytes = 0;
-  for (const auto& [pid, id] : processes.living())
-    bytes += 1024 * static_cast<double>(proc::Status(pid).number("VmRSS"));
+std::uint64_t resident_bytes(const TrackedProcesses& processes) {
+  std::uint64_t bytes = 0;
+  for (const auto& [pid, id] : processes.living()) bytes += 1024 * proc::Status(pid).number("VmRSS");
   return bytes;
 }
 
@@ -33,10 +32,8 @@ TriggerCondition TriggerCondition::parse(std::string_view text) {
   wrong_call("'{}' is no trigger. Give one like 'cpu>80%' (of one core) or 'rss>2G', in quotes", text);
 }
 
-double Trigger::cores_in_use(const TrackedProcesses& processes) {
+double Trigger::cores_in_use(Reading latest) {
   constexpr std::uint64_t kWindow = 500 * kMillisecond;
-  Reading latest{now(), 0};
-  for (store::Id id = 1; id < processes.all().size(); ++id) latest.cpu += processes.cpu_used(id);
   readings_.push_back(latest);
   while (readings_.size() > 1 && latest.time - readings_[1].time >= kWindow) readings_.pop_front();
   const Reading first = readings_.front();
@@ -48,8 +45,17 @@ bool Trigger::fires(const TrackedProcesses& processes) {
   if (now() < next_look_) return false;
   next_look_ = now() + 50 * kMillisecond;
   const bool is_cpu = condition_.measure == TriggerCondition::Measure::cpu;
-  const bool holds = (is_cpu ? cores_in_use(processes) : resident_bytes(processes)) > condition_.above;
-  return std::exchange(holds_, holds) != holds && holds;
+  return fires(now(), is_cpu ? processes.cpu_used() : resident_bytes(processes));
+}
+
+bool Trigger::fires(std::uint64_t time, std::uint64_t reading) {
+  const bool is_cpu = condition_.measure == TriggerCondition::Measure::cpu;
+  const bool holds = (is_cpu ? cores_in_use({time, reading}) : static_cast<double>(reading)) > condition_.above;
+  if (!holds) return false;
+  // A thread that shares its CPU falls below any limit for a moment now and then, and that is still one spike.
+  constexpr std::uint64_t kBetweenSpikes = 2 * kSecond;
+  const auto before = std::exchange(last_held_, time);
+  return !before || time - *before > kBetweenSpikes;
 }
 
 }  // namespace stacktap

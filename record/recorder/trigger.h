@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <string_view>
 
 #include "record/processes/tracked_processes.h"
@@ -21,20 +22,22 @@ class Trigger {
  public:
   explicit Trigger(TriggerCondition condition) : condition_(condition) {}
 
-  /// True when the condition comes to hold, and not again until it has ceased to.
+  /// True when the condition comes to hold, and not again until it has not held for two seconds.
   [[nodiscard]] bool fires(const TrackedProcesses& processes);
+  /// The same for one reading: of resident bytes, or of all the CPU time so far.
+  [[nodiscard]] bool fires(std::uint64_t time, std::uint64_t reading);
 
  private:
   struct Reading {
     std::uint64_t time;
     std::uint64_t cpu;
   };
-  [[nodiscard]] double cores_in_use(const TrackedProcesses& processes);
+  [[nodiscard]] double cores_in_use(Reading latest);
 
   TriggerCondition condition_;
   std::deque<Reading> readings_;
   std::uint64_t next_look_ = 0;
-  bool holds_ = false;
+  std::optional<std::uint64_t> last_held_;
 };
 
 }  // namespace stacktap

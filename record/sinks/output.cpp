@@ -2,14 +2,13 @@
 
 #include <fmt/chrono.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
 #include <sstream>
 
-#include "record/sinks/file_series.h"
+#include "record/sinks/output_file.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
 #include "record/system/log.h"
@@ -19,36 +18,42 @@ namespace {
 
 namespace fs = std::filesystem;
 
+std::string local_date(std::int64_t date) {
+  return fmt::format("{:%Y%m%d-%H%M%S}", fmt::localtime(date / static_cast<std::int64_t>(kSecond)));
+}
+
 std::string recording_name(const report::Run& run) {
   std::string program = fs::path(run.command.substr(0, run.command.find(' '))).filename().string().substr(0, 40);
   std::erase_if(program,
                 [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '-' && letter != '_'; });
-  const auto start = static_cast<std::time_t>(run.start_time / static_cast<std::int64_t>(kSecond));
-  return fmt::format("{}-{:%Y%m%d-%H%M%S}", program.empty() || program[0] == '-' ? "profile" : program,
-                     fmt::localtime(start));
+  return fmt::format("{}-{}", program.empty() || program[0] == '-' ? "profile" : program, local_date(run.start_time));
 }
 
 }  // namespace
 
-void replace_file(const std::string& file, std::string_view bytes) {
-  const std::string temporary = fs::path(file).parent_path() / fmt::format(".stacktap-{}.tmp", getpid());
-  struct stat old {};
-  errno = 0;
-  const bool exists = lstat(file.c_str(), &old) == 0;
-  const Fd beside = exists && !S_ISREG(old.st_mode) ? Fd() : Fd::open(temporary, O_WRONLY | O_CREAT | O_EXCL);
-  const bool has_no_room = !beside && (errno == ENOSPC || errno == EDQUOT);
-  if (has_no_room) fail_with_errno("cannot write {}", file);
-  if (beside) {
-    if (exists) fchmod(beside.get(), old.st_mode);
-    const bool written = beside.write_all(bytes);
-    if (written && rename(temporary.c_str(), file.c_str()) == 0) return;
-    const int error = errno;
-    unlink(temporary.c_str());
-    errno = error;
-    if (!written) fail_with_errno("cannot write {}", file);
+std::string expand_file_name(std::string_view pattern, pid_t pid, std::int64_t date, unsigned number) {
+  std::string name;
+  for (std::size_t i = 0; i < pattern.size(); ++i) {
+    const std::string_view field = pattern.substr(i, 2);
+    if (field == "%p") {
+      name += std::to_string(pid), ++i;
+    } else if (field == "%t") {
+      name += local_date(date), ++i;
+    } else if (field == "%n") {
+      name += fmt::format("{:06}", number), ++i;
+    } else {
+      name += pattern[i], i += field == "%%" ? 1 : 0;
+    }
   }
-  const Fd direct = Fd::open(file, O_WRONLY | O_CREAT | O_TRUNC);
-  if (!direct || !direct.write_all(bytes)) fail_with_errno("cannot write {}", file);
+  return name;
+}
+
+Fd check_output_file(const std::string& file) {
+  try {
+    return open_if_stream(file);
+  } catch (const std::runtime_error& error) {
+    wrong_call("{}. Give another file", error.what());
+  }
 }
 
 Output::Output(report::ReportOptions options, int stream) : options_(std::move(options)) {
@@ -64,15 +69,7 @@ Output::Output(report::ReportOptions options, int stream) : options_(std::move(o
   }
 
   file_ = fs::absolute(options_.file);
-  struct stat file {};
-  const bool existed = lstat(file_.c_str(), &file) == 0;
-  // A name like /dev/stdout means the stream as it is now, whatever kind of file that is.
-  const bool names_stream =
-      file_.starts_with("/dev/fd/") || file_.starts_with("/dev/std") || file_.starts_with("/proc/");
-  Fd opened = Fd::open(file_, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY);
-  if (!opened) wrong_call("cannot write {}: {}. Give another file", options_.file, error_text(errno));
-  if (!existed) unlink(file_.c_str());
-  if (names_stream || (fstat(opened.get(), &file) == 0 && !S_ISREG(file.st_mode))) stream_ = std::move(opened);
+  stream_ = check_output_file(options_.file);
 }
 
 void Output::write(report::Profile profile) const {
@@ -108,13 +105,13 @@ std::string save_quietly(const report::Profile& profile) {
   const std::string name = recording_name(profile.run);
   std::error_code none;
   for (const fs::path& directory : {fs::path(), fs::temp_directory_path(none)}) {
-    for (int number = 1; number <= kMostNames; ++number) {
-      std::string file = directory / (number == 1 ? name + ".stacktap" : fmt::format("{}-{}.stacktap", name, number));
-      const Fd created = Fd::open(file, O_WRONLY | O_CREAT | O_EXCL);
-      if (!created && errno == EEXIST) continue;
-      if (created && created.write_all(bytes)) return file;
-      if (created) unlink(file.c_str());
-      break;
+    try {
+      for (int number = 1; number <= kMostNames; ++number) {
+        std::string file = directory / (number == 1 ? name + ".stacktap" : fmt::format("{}-{}.stacktap", name, number));
+        if (create_file(file, bytes)) return file;
+      }
+    } catch (const std::runtime_error& error) {
+      say_verbosely(error.what());
     }
   }
   return {};

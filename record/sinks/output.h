@@ -33,8 +33,11 @@ class Output {
   Fd stream_;  ///< Also a file that is a device or a pipe.
 };
 
-/// Whole or not at all, where its directory allows that. Throws std::runtime_error.
-void replace_file(const std::string& file, std::string_view bytes);
+/// `pattern` with `%p` as the pid, `%t` as a local date and time, `%n` as `number`, and `%%` as `%`.
+[[nodiscard]] std::string expand_file_name(std::string_view pattern, pid_t pid, std::int64_t date, unsigned number);
+
+/// `open_if_stream` for a file that the user has just named, so it throws std::invalid_argument.
+[[nodiscard]] Fd check_output_file(const std::string& file);
 
 /// Saves in the current directory, or else in the temporary one, and says where.
 void save_recording(const report::Profile& profile);

@@ -4,25 +4,25 @@
 #include <deque>
 #include <string>
 
-#include "report/model/profile.h"
+#include "record/sinks/sink.h"
 
 namespace stacktap {
 
-class RecentPeriods {
+class RecentPeriods final : public Sink {
  public:
   /// Forgets those that are no longer needed to cover a minute.
-  void add(const report::Profile& period);
+  void take(const report::Profile& period) override;
+  void clear() { periods_.clear(); }
 
-  /// All of them and `current` as one profile.
-  [[nodiscard]] report::Profile with(report::Profile current) const;
+  /// `current` and the periods before it as one profile: as many as fit in `longest`.
+  [[nodiscard]] report::Profile with(report::Profile current, std::uint64_t longest = UINT64_MAX) const;
 
  private:
   struct Period {
     std::string recording;
-    std::uint64_t duration;
+    std::int64_t start;
   };
   std::deque<Period> periods_;
-  std::uint64_t covered_ = 0;
 };
 
 }  // namespace stacktap

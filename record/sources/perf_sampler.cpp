@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "record/system/clock.h"
+#include "record/system/errors.h"
 #include "record/system/perf_events.h"
 
 namespace stacktap {
@@ -15,16 +16,16 @@ bool is_in_step_with_tick(std::uint64_t ticks, std::uint64_t cpu, std::uint64_t 
   return miss > 3 * std::sqrt(expected) + 2 && miss > 0.1 * expected;
 }
 
-PerfSampler::PerfSampler(const store::Store& store, TrackedProcesses& processes, OutsideStacks& stacks)
-    : store_(store),
-      processes_(processes),
-      stacks_(stacks),
+PerfSampler::PerfSampler(Targets& targets)
+    : store_(targets.store),
+      processes_(targets.processes),
+      stacks_(targets.stacks),
       // Off the round number, so that samples drift through any period of the program's. Longer, since the CPU time
       // of a turn that follows the clock is a little shorter than round when the thread shares its CPU.
-      period_(store.settings().plan.interval(Event::cpu) / 1000 * 1045),
-      above_tick_rate_(period_ != 0 && store.settings().plan.interval(Event::cpu) < store.settings().tick) {}
+      period_(store_.settings().plan.interval(Event::cpu) / 1000 * 1045),
+      above_tick_rate_(period_ != 0 && targets.plan().interval(Event::cpu) < store_.settings().tick) {}
 
-void PerfSampler::judge(Watched& thread, const store::ThreadSlot& slot, std::uint64_t time) const {
+void PerfSampler::choose_clock(Watched& thread, const store::ThreadSlot& slot, std::uint64_t time) const {
   constexpr double kMostSleepsPerSecond = 300;
   const std::uint64_t elapsed = time - std::exchange(thread.checked_at, time);
   const std::uint64_t longest = std::max<std::uint64_t>(100, threads_.size()) * 5 * kMillisecond;
@@ -91,9 +92,15 @@ void PerfSampler::adjust(Watched& thread, store::ThreadSlot& slot, int signal) {
 void PerfSampler::begin_watching(Watched& thread, store::Id process) {
   thread.tid = processes_.find_thread(process, static_cast<pid_t>(thread.owner));
   thread.wanted = above_tick_rate_;
+  if (thread.tid == 0) return;
+  if (!processes_.may_inspect(thread.tid)) {
+    thread.failed.fill(true);
+    if (!proc::Status(thread.tid).ended()) error_ = EACCES;
+    return;
+  }
   for (const Event event : store_.settings().plan.events()) {
     try {
-      if (thread.tid == 0 || !info_of(event).counter.in_kernel) continue;
+      if (!info_of(event).counter.in_kernel) continue;
       thread.kernel_counters.emplace_back(std::piecewise_construct, std::tuple(event),
                                           std::forward_as_tuple(store_, stacks_, event, process, thread.tid));
     } catch (const std::system_error& error) {
@@ -111,7 +118,6 @@ void PerfSampler::end_watching(Watched& thread, store::ThreadSlot& slot) {
 }
 
 void PerfSampler::update() {
-  if (stopped_) return;
   for (auto entry = threads_.begin(); entry != threads_.end();) {
     store::ThreadSlot& slot = store_.slots()[entry->first];
     const bool has_left = slot.owner != entry->second.owner;
@@ -128,10 +134,12 @@ void PerfSampler::update() {
     const auto process_id = static_cast<store::Id>(owner >> 32U);
     const TrackedProcess* process = processes_.find(process_id);
     if (owner == 0 || process == nullptr || process->inner_pid == 0) return;
-    if (!process->handle) {  // It ended without giving its slots back.
-      if (process->pid != 0 && slot.owner.compare_exchange_strong(owner, 0)) store_.header().used_slots.release(index);
-      return;
+    if (process->ended_at != 0 && slot.owner.compare_exchange_strong(owner, 0)) {
+      slot.write_sections = 0;
+      slot.waiting_since = 0;
+      store_.header().used_slots.release(index);
     }
+    if (!process->handle) return;
 
     auto [entry, is_new] = threads_.try_emplace(index);
     Watched& thread = entry->second;
@@ -143,7 +151,7 @@ void PerfSampler::update() {
     for (auto& [event, counter] : thread.kernel_counters) counter.drain();
     const bool is_due = period_ != 0 && !above_tick_rate_ && !thread.failed[store::kClockSource] && !thread.in_step &&
                         time >= thread.next_check && process->last_ran > thread.checked_at;
-    if (is_due && checks++ < kMostChecks) judge(thread, slot, time);
+    if (is_due && checks++ < kMostChecks) choose_clock(thread, slot, time);
 
     // Real-time signals queue, and a full queue would turn one into a fatal SIGIO.
     const int taken = slot.signal;
@@ -153,10 +161,38 @@ void PerfSampler::update() {
   });
 }
 
-void PerfSampler::stop() {
+// A new thread has no perf event until the recorder has seen it, so what relies on them needs a quick recorder.
+std::uint64_t PerfSampler::sample() {
+  if (store_.settings().plan.has_counters()) return now() + kMillisecond;
+  return above_tick_rate_ ? now() + 5 * kMillisecond : kNever;
+}
+
+void PerfSampler::fill(SnapshotBuilder& period) {
+  const std::string timers = was_used_ ? "CPU timers and perf events" : "CPU timers";
+  for (report::Event& event : period.run().events) {
+    const auto kind = find_event(event.name);
+    if (kind == Event::cpu) event.source = timers;
+    if (kind == Event::wall) event.source = timers + "; sleeping threads read from outside";
+    if (!kind || !info_of(*kind).is_counter()) continue;
+    event.source = "perf events";
+    period.add_unsampled_count(*kind, 0, unsampled_[index_of(*kind)]);
+  }
+  if (error_ == 0) return;
+  std::vector<std::string>& notes = period.run().notes;
+  if (store_.settings().plan.has_counters()) {
+    notes.push_back(fmt::format("Some threads got no perf event ({}), so they are not counted. See `stacktap doctor`.",
+                                error_text(error_)));
+  }
+  if (above_tick_rate_) {
+    notes.push_back(fmt::format(
+        "Perf events were not allowed ({}), so {} fell back to the kernel's tick of {} Hz. See `stacktap doctor`.",
+        error_text(error_), was_used_ ? "some threads" : "sampling", kSecond / store_.settings().tick));
+  }
+}
+
+void PerfSampler::stop(std::uint64_t /*time*/) {
   for (auto& [index, thread] : threads_) end_watching(thread, store_.slots()[index]);
   threads_.clear();
-  stopped_ = true;
 }
 
 }  // namespace stacktap

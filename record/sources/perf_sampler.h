@@ -10,27 +10,22 @@
 #include <optional>
 
 #include "record/sources/kernel_counter.h"
-#include "record/system/procfs.h"
+#include "record/sources/source.h"
 
 namespace stacktap {
 
 /// Whether `ticks` are too few or too many for `cpu` nanoseconds to be chance.
 [[nodiscard]] bool is_in_step_with_tick(std::uint64_t ticks, std::uint64_t cpu, std::uint64_t tick);
 
-class PerfSampler {
+class PerfSampler final : public Source {
  public:
-  PerfSampler(const store::Store& store, TrackedProcesses& processes, OutsideStacks& stacks);
+  explicit PerfSampler(Targets& targets);
 
-  void update();
-  void stop();
-
-  /// What counters that happen in the kernel have counted beyond their samples, in threads that are no longer watched.
-  [[nodiscard]] std::uint64_t unsampled(Event event) const { return unsampled_[index_of(event)]; }
-
-  [[nodiscard]] std::size_t thread_count() const { return threads_.size(); }
-  [[nodiscard]] bool was_used() const { return was_used_; }
-  /// The errno of the latest event that could not be opened for a living thread, or 0.
-  [[nodiscard]] int error() const { return error_; }
+  /// It also frees the slots of processes that have ended.
+  void update() override;
+  std::uint64_t sample() override;
+  void fill(SnapshotBuilder& period) override;
+  void stop(std::uint64_t time) override;
 
  private:
   struct Watched {
@@ -50,7 +45,7 @@ class PerfSampler {
     std::uint64_t sleeps = 0;
   };
 
-  void judge(Watched& thread, const store::ThreadSlot& slot, std::uint64_t time) const;
+  void choose_clock(Watched& thread, const store::ThreadSlot& slot, std::uint64_t time) const;
   void begin_watching(Watched& thread, store::Id process);
   void end_watching(Watched& thread, store::ThreadSlot& slot);
   /// Opens and closes events until the thread has those that it should, sending `signal`; none if that is 0.
@@ -61,12 +56,12 @@ class PerfSampler {
   TrackedProcesses& processes_;
   OutsideStacks& stacks_;
   std::uint64_t period_;
-  bool stopped_ = false;
+  /// What counters that happen in the kernel have counted beyond their samples, in threads that are no longer watched.
   std::array<std::uint64_t, kEvents.size()> unsampled_{};
   bool above_tick_rate_;
   std::map<std::uint32_t, Watched> threads_;  ///< By slot.
   bool was_used_ = false;
-  int error_ = 0;
+  int error_ = 0;  ///< The errno of the latest event that could not be opened for a living thread.
 };
 
 }  // namespace stacktap

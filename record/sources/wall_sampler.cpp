@@ -1,8 +1,5 @@
 #include "record/sources/wall_sampler.h"
 
-#include <fmt/core.h>
-#include <sys/syscall.h>
-
 #include <algorithm>
 
 #include "record/period/carry_over.h"
@@ -17,9 +14,6 @@ using State = store::WallTag::State;
 constexpr std::size_t kMostActive = 96;
 constexpr std::size_t kMostIdle = 6;
 
-/// The value that a thread waits on in a mutex of glibc's, or of Rust's.
-constexpr int kContended = 2;
-
 /// /proc counts a process's threads in the links of its task directory.
 std::uint64_t count_threads(pid_t pid) {
   struct stat directory {};
@@ -28,16 +22,15 @@ std::uint64_t count_threads(pid_t pid) {
 
 }  // namespace
 
-WallSampler::WallSampler(const store::Store& store, const TrackedProcesses& processes, OutsideStacks& stacks)
-    : store_(store),
-      processes_(processes),
-      stacks_(stacks),
-      interval_(store.settings().plan.interval(Event::wall)),
-      next_round_(interval_ == 0 ? UINT64_MAX : 0),
-      paused_(store.paused()) {}
+WallSampler::WallSampler(Targets& targets)
+    : store_(targets.store),
+      processes_(targets.processes),
+      stacks_(targets.stacks),
+      interval_(targets.plan().interval(Event::wall)),
+      paused_(store_.paused()) {}
 
 void WallSampler::see(const store::TimelineRecord& sample) {
-  const store::TotalRecord* total = interval_ != 0 ? store_.totals().at(sample.total) : nullptr;
+  const store::TotalRecord* total = store_.totals().at(sample.total);
   const store::Account account = total != nullptr ? total->account : store::Account{.event = Event::wall};
   if (account.event != Event::cpu || account.thread >= store_.threads().size() || sample.weight == 0) return;
   const store::ThreadRecord& thread = store_.threads()[account.thread];
@@ -61,26 +54,6 @@ void WallSampler::charge(Watched& thread, store::InternedStack stack, store::Wal
   if (const store::Id total = store_.charge(account, samples, weight)) {
     store_.add_to_timeline(total, weight, now(), store::kNoCpu);
   }
-}
-
-std::optional<WallSampler::Sleep> WallSampler::find_sleep(const Watched& thread) {
-  const std::string text = proc::read(thread.tid, "syscall");
-  const auto call = proc::parse_blocked_at(text);
-  if (!call && !text.empty()) return std::nullopt;
-  const std::string stat = proc::read(thread.tid, fmt::format("task/{}/stat", thread.tid));
-  const std::string_view state = proc::stat_field(stat, 3);
-  if (state.empty() || state == "R" || state == "Z" || state == "X") return std::nullopt;
-
-  Sleep sleep{{}, {state == "D" ? State::disk : State::sleeping}};
-  if (!call) return Sleep{stacks_.no_access(), sleep.tag};
-  sleep.tag.call = static_cast<std::int16_t>(call->number);
-  sleep.tag.waits_for_lock = call->number == SYS_futex && (call->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT &&
-                             static_cast<int>(call->arguments[2]) == kContended;
-  sleep.stack =
-      stacks_.intern(thread.process, [&](RemoteWalker& walker) { return walker.walk_sleeper(call->pc, call->sp); });
-  // The stack is sound only if the thread has not run meanwhile.
-  const auto after = proc::schedule_of(thread.tid);
-  return after && after->turns == thread.schedule.turns ? std::optional(sleep) : std::nullopt;
 }
 
 void WallSampler::place_wait(Watched& thread) {
@@ -133,7 +106,7 @@ void WallSampler::check(Watched& thread) {
     // An idle thread is looked at seldom. Its old sleep ended, on average, half way through the gap.
     if (thread.sleep && gap > 3 * interval_) place_sleep(stands_for /= 2);
     thread.ran_at = time;
-    thread.sleep = find_sleep(thread);
+    thread.sleep = stacks_.find_sleep(thread.process, thread.tid, schedule->turns);
     place_wait(thread);
   }
   if (!thread.sleep) return;
@@ -199,29 +172,25 @@ void WallSampler::round(std::size_t most_active, std::size_t most_idle) {
   previous_round_ = time;
 }
 
-void WallSampler::enter_period(const store::Store& previous) {
+void WallSampler::enter_period(const store::Store& closed, std::uint64_t /*time*/) {
   recent_runs_.clear();
   for (Queue* queue : {&active_, &idle_}) {
     for (Watched& thread : *queue) {
       thread.record = store::kNoId;
       thread.run.reset();
-      if (thread.sleep) thread.sleep->stack = carry_stack(previous, store_, thread.sleep->stack);
+      if (thread.sleep) thread.sleep->stack = carry_stack(closed, store_, thread.sleep->stack);
     }
   }
 }
 
-void WallSampler::update() {
+std::uint64_t WallSampler::sample() {
   if (paused_ != store_.paused()) {
     catch_up();
     paused_ = !paused_;
   }
-  if (now() < next_round_) return;
+  if (now() < next_round_) return next_round_;
   round(kMostActive, kMostIdle);
-  next_round_ = now() + interval_ / 2 + random_() % interval_;
-}
-
-void WallSampler::catch_up() {
-  if (interval_ != 0) round(SIZE_MAX, SIZE_MAX);
+  return next_round_ = now() + interval_ / 2 + random_() % interval_;
 }
 
 }  // namespace stacktap

@@ -9,36 +9,26 @@
 #include <random>
 #include <set>
 
-#include "core/store/tags.h"
-#include "record/processes/outside_stacks.h"
+#include "record/sources/source.h"
 
 namespace stacktap {
 
-class WallSampler {
+class WallSampler final : public Source {
  public:
-  WallSampler(const store::Store& store, const TrackedProcesses& processes, OutsideStacks& stacks);
+  explicit WallSampler(Targets& targets);
 
   /// Takes note of where a thread ran.
   void see(const store::TimelineRecord& sample);
 
-  /// When `update` next has work; UINT64_MAX without the event.
-  [[nodiscard]] std::uint64_t next_round() const { return next_round_; }
-  void update();
-
+  std::uint64_t sample() override;
   /// Charges every thread up to now, however many there are.
-  void catch_up();
-
-  /// The store has turned to the period after `previous`.
-  void enter_period(const store::Store& previous);
+  void catch_up() override { round(SIZE_MAX, SIZE_MAX); }
+  void enter_period(const store::Store& closed, std::uint64_t time) override;
 
  private:
   struct Share {
     store::InternedStack stack;
     std::uint64_t weight;
-  };
-  struct Sleep {
-    store::InternedStack stack;
-    store::WallTag tag;
   };
   struct Watched {
     store::Id process = store::kNoId;
@@ -66,7 +56,6 @@ class WallSampler {
   void round(std::size_t most_active, std::size_t most_idle);
   void list_threads(store::Id process, Listing& listing, std::uint64_t time);
   void check(Watched& thread);
-  [[nodiscard]] std::optional<Sleep> find_sleep(const Watched& thread);
   void place_wait(Watched& thread);
   void place_first_wait(Watched& thread, const proc::Schedule& before);
   void charge(Watched& thread, store::InternedStack stack, store::WallTag tag, std::uint64_t weight);
@@ -75,7 +64,7 @@ class WallSampler {
   const TrackedProcesses& processes_;
   OutsideStacks& stacks_;
   std::uint64_t interval_;
-  std::uint64_t next_round_;
+  std::uint64_t next_round_ = 0;
   bool paused_;
   std::uint64_t previous_round_ = 0;
   std::minstd_rand random_{std::random_device()()};

@@ -31,4 +31,12 @@ inline void sleep_for(std::uint64_t time) noexcept {
 
 [[nodiscard]] constexpr double seconds_of(std::uint64_t time) noexcept { return static_cast<double>(time) / kSecond; }
 
+/// Does `work`, and returns when it may be done again if it is to take no more than a hundredth of a core.
+template <class Work>
+std::uint64_t within_budget(Work work) {
+  const std::uint64_t before = read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(0);
+  work();
+  return now() + 100 * (read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(0) - before);
+}
+
 }  // namespace stacktap

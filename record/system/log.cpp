@@ -8,8 +8,11 @@
 namespace stacktap {
 namespace {
 
+std::atomic<bool> is_verbose = false;
+
 spdlog::logger& logger() {
-  static spdlog::logger instance = [] {
+  // One for each thread, so that none takes a lock that a forked child could inherit.
+  thread_local spdlog::logger instance = [] {
     spdlog::logger made("stacktap", std::make_shared<spdlog::sinks::stderr_sink_st>());
     made.set_pattern("%n: %v");
     return made;
@@ -20,8 +23,10 @@ spdlog::logger& logger() {
 }  // namespace
 
 void say(std::string_view message) { logger().log(spdlog::level::info, printable_lines(message)); }
-void say_verbosely(std::string_view message) { logger().log(spdlog::level::debug, printable_lines(message)); }
-void set_verbose() { logger().set_level(spdlog::level::debug); }
+void say_verbosely(std::string_view message) {
+  if (is_verbose) say(message);
+}
+void set_verbose() { is_verbose = true; }
 
 std::string printable_lines(std::string_view text) {
   const std::size_t end = text.find('\n');

@@ -77,6 +77,18 @@ pid_t Status::inner_id() const {
   return static_cast<pid_t>(ids.empty() ? number("Pid") : ids.back());
 }
 
+std::optional<report::Credentials> Status::credentials() const {
+  const auto users = numbers("Uid");
+  const auto groups = numbers("Gid");
+  const auto others = numbers("Groups");
+  if (users.empty() || groups.empty()) return std::nullopt;
+  // A set-user-ID program acts for the user who started it.
+  const bool is_raised = users.back() == 0 && users.front() != 0;
+  return report::Credentials{static_cast<uid_t>(is_raised ? users.front() : users.back()),
+                             static_cast<gid_t>(is_raised ? groups.front() : groups.back()),
+                             {others.begin(), others.end()}};
+}
+
 std::vector<pid_t> all_processes() { return numbered_entries("/proc"); }
 
 std::vector<pid_t> threads_of(pid_t pid) { return numbered_entries(path(pid, "task")); }
@@ -123,16 +135,20 @@ std::uint64_t namespace_of(pid_t pid, std::string_view kind) {
   return inode != 0 ? inode : protocol::inode_of(path(living_thread(pid), fmt::format("ns/{}", kind)).c_str());
 }
 
+std::uint64_t own_pid_namespace() {
+  static const std::uint64_t inode = namespace_of(getpid(), "pid");
+  return inode;
+}
+
 protocol::ProcessKey key_of(pid_t pid) {
   const Status status(pid);
   const std::uint64_t inode = namespace_of(pid, "pid");
   const bool same_depth = status.numbers("NSpid").size() == Status(getpid()).numbers("NSpid").size();
-  return {inode == 0 && same_depth ? namespace_of(getpid(), "pid") : inode, status.inner_id()};
+  return {inode == 0 && same_depth ? own_pid_namespace() : inode, status.inner_id()};
 }
 
 pid_t find_process(protocol::ProcessKey key) {
-  static const std::uint64_t own_namespace = namespace_of(getpid(), "pid");
-  if (key.pid_namespace == own_namespace) return key.pid;
+  if (key.pid_namespace == own_pid_namespace()) return key.pid;
   for (const pid_t pid : all_processes()) {
     if (protocol::inode_of(path(pid, "ns/pid").c_str()) == key.pid_namespace && Status(pid).inner_id() == key.pid) {
       return pid;
@@ -155,7 +171,7 @@ std::vector<Mapping> parse_mappings(std::string_view text) {
     mapping.executable = permissions.find('x') != std::string_view::npos;
     mapping.offset = first_number(take_item(line, ' '), 16);
     take_item(line, ' ');  // Device.
-    take_item(line, ' ');  // Inode.
+    mapping.inode = take_number(line);
     line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
     if (line.ends_with(kDeleted)) line.remove_suffix(kDeleted.size());
     mapping.path = line;

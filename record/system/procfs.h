@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/protocol/protocol.h"
+#include "report/files/credentials.h"
 
 namespace stacktap::proc {
 
@@ -42,6 +43,8 @@ class Status {
   [[nodiscard]] bool ended() const { return state() == 'Z' || state() == 'X'; }
   /// The id in the innermost PID namespace; 0 if it is gone.
   [[nodiscard]] pid_t inner_id() const;
+  /// Those that it opens files with; nullopt if it is gone.
+  [[nodiscard]] std::optional<report::Credentials> credentials() const;
 
  private:
   explicit Status(std::string text) : text_(std::move(text)) {}
@@ -63,6 +66,8 @@ class Status {
 /// `kind` is `pid`, `net`, `mnt` or `user`. 0 if it may not be read.
 [[nodiscard]] std::uint64_t namespace_of(pid_t pid, std::string_view kind);
 
+[[nodiscard]] std::uint64_t own_pid_namespace();
+
 /// A process whose namespace may not be read is taken to be in this one's if its ids say that it could be.
 [[nodiscard]] protocol::ProcessKey key_of(pid_t pid);
 
@@ -76,6 +81,7 @@ struct Mapping {
   bool readable = false;
   bool writable = false;
   bool executable = false;
+  std::uint64_t inode = 0;
   std::string path;  ///< Without the kernel's ` (deleted)`.
 
   [[nodiscard]] std::string_view file_name() const { return std::string_view(path).substr(path.rfind('/') + 1); }
@@ -88,6 +94,8 @@ struct Mapping {
 [[nodiscard]] std::string_view stat_field(std::string_view stat, int number);
 /// The same as a number; 0 if the thread is gone.
 [[nodiscard]] std::uint64_t stat_number(std::string_view stat, int number);
+/// 0 if the process is gone, or its parent is in a namespace above.
+[[nodiscard]] inline pid_t parent_of(pid_t pid) { return static_cast<pid_t>(stat_number(read(pid, "stat"), 4)); }
 /// Nanoseconds in the tick that /proc counts times in.
 [[nodiscard]] std::uint64_t tick();
 

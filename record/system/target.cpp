@@ -63,6 +63,14 @@ pid_t find_target(const std::string& target) {
   return static_cast<pid_t>(status.number("Tgid"));
 }
 
+std::vector<pid_t> find_targets(const std::vector<std::string>& targets) {
+  std::vector<pid_t> pids;
+  for (const std::string& target : targets) {
+    if (const pid_t pid = find_target(target); std::ranges::count(pids, pid) == 0) pids.push_back(pid);
+  }
+  return pids;
+}
+
 std::vector<pid_t> children_to_profile(pid_t pid) {
   std::vector<pid_t> children = proc::children_of(pid);
   std::erase_if(children, [](pid_t child) {
@@ -74,5 +82,11 @@ std::vector<pid_t> children_to_profile(pid_t pid) {
 }
 
 std::string describe_process(pid_t pid) { return fmt::format("{} ({})", pid, proc::name_of(pid)); }
+
+std::string describe_processes(const std::vector<pid_t>& pids) {
+  std::string text = pids.size() == 1 ? "process " : "processes ";
+  for (const pid_t pid : pids) text += (pid == pids.front() ? "" : ", ") + describe_process(pid);
+  return text;
+}
 
 }  // namespace stacktap

@@ -12,6 +12,8 @@ namespace stacktap {
 /// if there is none, this throws with the candidates.
 [[nodiscard]] pid_t find_target(const std::string& target);
 
+[[nodiscard]] std::vector<pid_t> find_targets(const std::vector<std::string>& targets);
+
 [[nodiscard]] bool any_process_is_named(const std::string& name);
 
 [[nodiscard]] inline bool is_name(const std::string& target) {
@@ -23,5 +25,7 @@ namespace stacktap {
 
 /// `1234 (nginx)`.
 [[nodiscard]] std::string describe_process(pid_t pid);
+/// `process 1234 (nginx)`, or `processes 1234 (nginx), 1240 (redis)`.
+[[nodiscard]] std::string describe_processes(const std::vector<pid_t>& pids);
 
 }  // namespace stacktap

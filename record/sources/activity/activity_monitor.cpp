@@ -12,14 +12,6 @@ constexpr std::uint64_t kRound = 100 * kMillisecond;
 constexpr std::uint64_t kMachineRound = 250 * kMillisecond;
 constexpr std::uint32_t kCpusPerMachineRound = 8;  ///< More are read less often, to keep recordings small.
 
-/// Does `work`, and returns when it may be done again if it is to take no more than a hundredth of a core.
-template <class Work>
-std::uint64_t within_budget(Work work) {
-  const std::uint64_t before = read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(0);
-  work();
-  return now() + 100 * (read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(0) - before);
-}
-
 }  // namespace
 
 void ActivityMonitor::take_in_processes() {
@@ -28,24 +20,22 @@ void ActivityMonitor::take_in_processes() {
     if (tracked_.find(image)->inner_pid == 0) return false;
     const bool goes_on = std::any_of(processes_.rbegin(), processes_.rend(),
                                      [image](ProcessActivity& process) { return process.continue_as(image); });
-    if (!goes_on) machine_.follow_cgroup_of(processes_.emplace_back(store_, tracked_, log_, image).pid());
+    if (goes_on) return true;
+    const ProcessActivity& process = processes_.emplace_back(store_, tracked_, log_, image);
+    if (image == 1 || !process.was_born_in_profile()) machine_.follow_cgroup_of(process.pid());
     return true;
   });
 }
 
 void ActivityMonitor::finish_processes(bool is_last_chance) {
-  const bool knows_every_image =
-      next_image_ > store_.header().processes_taken || next_image_ >= store_.processes().size();
+  const bool knows_every_image = !tracked_.has_newcomers();
   processes_.remove_if([&](ProcessActivity& process) {
     // Under `STACKTAP=` the first process waits in its exit for the report.
     const bool has_ended = is_last_chance ? process.is_gone() || process.is_exiting()
                                           : process.is_gone() && (!process.is_in_exec() || knows_every_image);
-    if (!has_ended) return false;
-    const auto reaped = reaped_.find(process.pid());
-    process.finish(reaped != reaped_.end() ? std::optional(reaped->second) : std::nullopt, counts_delays_);
-    return true;
+    if (has_ended) process.finish(counts_delays_);
+    return has_ended;
   });
-  reaped_.clear();
 }
 
 void ActivityMonitor::read_processes(bool sweeps_all) {
@@ -82,11 +72,19 @@ void ActivityMonitor::catch_up() {
   finish_processes(true);
   machine_.read();
   read_processes(true);
+  for (ProcessActivity& process : processes_) process.log_idle_threads();
 }
 
-void ActivityMonitor::fill(report::Run& run, std::uint64_t since) const {
-  run.activity = log_.between(since, since + run.duration);
-  run.activity.machine = machine_.machine();
+void ActivityMonitor::fill(SnapshotBuilder& period) {
+  period.run().activity = log_.between(period.start(), period.end());
+  period.run().activity.machine = machine_.machine();
+  const std::uint64_t minor = log_.total()[report::Metric::minor_faults];
+  const std::uint64_t major = log_.total()[report::Metric::major_faults];
+  for (const Event event : store_.settings().plan.events()) {
+    if (event == find_event("page-faults")) period.add_unsampled_count(event, minor + major, 0);
+    if (event == find_event("minor-faults")) period.add_unsampled_count(event, minor, 0);
+    if (event == find_event("major-faults")) period.add_unsampled_count(event, major, 0);
+  }
 }
 
 }  // namespace stacktap

@@ -5,25 +5,20 @@
 
 #include "record/sources/activity/machine_counters.h"
 #include "record/sources/activity/process_activity.h"
-#include "report/model/run.h"
+#include "record/sources/source.h"
 
 namespace stacktap {
 
-/// Times are on CLOCK_MONOTONIC.
-class ActivityMonitor {
+class ActivityMonitor final : public Source {
  public:
-  ActivityMonitor(const store::Store& store, const TrackedProcesses& tracked) : store_(store), tracked_(tracked) {}
+  explicit ActivityMonitor(const Targets& targets) : store_(targets.store), tracked_(targets.processes) {}
 
-  /// Call it after each update of the tracked processes. It reads counters only when they are due.
-  void update();
-  /// Reads every counter now.
-  void catch_up();
-  /// A child of the recorder was reaped.
-  void note_exit(pid_t pid, int status) { reaped_[pid] = status; }
-
-  /// Gives `run`, which starts at `since` and has its duration, the activity of that span.
-  void fill(report::Run& run, std::uint64_t since) const;
-  void forget_before(std::uint64_t time) { log_.forget_before(time); }
+  /// Reads counters only when they are due.
+  void update() override;
+  void catch_up() override;
+  /// Also adds the page faults that perf events have missed: those in system calls, and of a thread's first moments.
+  void fill(SnapshotBuilder& period) override;
+  void forget_period(std::uint64_t time) override { log_.forget_before(time); }
 
  private:
   void take_in_processes();
@@ -37,7 +32,6 @@ class ActivityMonitor {
   std::list<ProcessActivity> processes_;
   std::vector<store::Id> unfinished_;  ///< Images whose records are not whole yet.
   store::Id next_image_ = 1;
-  std::map<pid_t, int> reaped_;
   bool counts_delays_ = false;
   std::uint64_t next_round_ = 0;
   std::uint64_t next_sweep_ = 0;

@@ -15,7 +15,7 @@ namespace stacktap {
 namespace {
 
 template <class Plain>
-std::string_view bytes_of(const Plain& value) {
+std::string_view text_of(const Plain& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
@@ -44,8 +44,8 @@ std::string ask(std::uint16_t family, std::uint8_t command, std::uint16_t type, 
   static const Fd kernel(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_GENERIC));
   const nlattr attribute{static_cast<std::uint16_t>(NLA_HDRLEN + value.size()), type};
   const nlmsghdr header{static_cast<std::uint32_t>(kHeaders + NLA_ALIGN(attribute.nla_len)), family, NLM_F_REQUEST};
-  std::string request(bytes_of(header));
-  request.append(bytes_of(genlmsghdr{command, 1})).append(bytes_of(attribute)).append(value).resize(header.nlmsg_len);
+  std::string request(text_of(header));
+  request.append(text_of(genlmsghdr{command, 1})).append(text_of(attribute)).append(value).resize(header.nlmsg_len);
   if (!kernel.write_all(request)) return {};
   std::array<char, 4096> buffer;  // The kernel has answered by the time that the write returns.
   const std::string_view answer(buffer.data(),
@@ -57,11 +57,10 @@ std::string ask(std::uint16_t family, std::uint8_t command, std::uint16_t type, 
 }  // namespace
 
 std::optional<std::uint64_t> fault_delay_of(pid_t tid) {
-  static const auto family = front_of<std::uint16_t>(
-      find_attribute(ask(GENL_ID_CTRL, CTRL_CMD_GETFAMILY, CTRL_ATTR_FAMILY_NAME, bytes_of(TASKSTATS_GENL_NAME)),
-                     CTRL_ATTR_FAMILY_ID));
+  static const auto family = front_of<std::uint16_t>(find_attribute(
+      ask(GENL_ID_CTRL, CTRL_CMD_GETFAMILY, CTRL_ATTR_FAMILY_NAME, text_of(TASKSTATS_GENL_NAME)), CTRL_ATTR_FAMILY_ID));
   if (family == 0) return std::nullopt;
-  const std::string answer = ask(family, TASKSTATS_CMD_GET, TASKSTATS_CMD_ATTR_PID, bytes_of(tid));
+  const std::string answer = ask(family, TASKSTATS_CMD_GET, TASKSTATS_CMD_ATTR_PID, text_of(tid));
   const auto stats =
       front_of<taskstats>(find_attribute(find_attribute(answer, TASKSTATS_TYPE_AGGR_PID), TASKSTATS_TYPE_STATS));
   // The id also shows that this kernel lays the fields out as the header does.

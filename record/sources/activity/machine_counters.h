@@ -4,9 +4,11 @@
 #include <sys/types.h>
 
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 
+#include "record/sources/activity/cgroup_counters.h"
 #include "record/sources/activity/usage_log.h"
 
 namespace stacktap {
@@ -18,17 +20,12 @@ struct CpuCounters {
 /// From the text of /proc/stat and /proc/interrupts.
 [[nodiscard]] CpuCounters parse_cpu_counters(std::string_view stat, std::string_view interrupts);
 
-/// The file `name` that has a line for `key`, in the `controller` cgroup of a process or the nearest above it; empty if
-/// there is none. `cgroups` is the text of /proc/PID/cgroup, and `mounts` that of /proc/self/mountinfo.
-[[nodiscard]] std::string find_cgroup_file(std::string_view cgroups, std::string_view mounts,
-                                           std::string_view controller, std::string_view name, std::string_view key);
-
 class MachineCounters {
  public:
   /// Counts from now.
   explicit MachineCounters(UsageLog& log);
 
-  /// Counts for the cgroup of `pid` from now. Only the first call has an effect.
+  /// Counts for the cgroup of `pid` too, from now.
   void follow_cgroup_of(pid_t pid);
   /// Logs what was counted since the last call.
   void read();
@@ -36,16 +33,12 @@ class MachineCounters {
   [[nodiscard]] const report::Machine& machine() const { return machine_; }
 
  private:
-  [[nodiscard]] report::Counts read_cgroup();
-
   UsageLog& log_;
   report::Machine machine_;
   CpuCounters cpus_;
   std::uint64_t read_at_;
-  bool follows_cgroup_ = false;
-  std::string throttling_file_;
-  std::string oom_file_;
-  report::Counts cgroup_;
+  CgroupCounters cgroups_;
+  std::set<std::string> followed_;
 };
 
 }  // namespace stacktap

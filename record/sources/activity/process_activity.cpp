@@ -27,13 +27,11 @@ ProcessActivity::ProcessActivity(const store::Store& store, const TrackedProcess
       images_{image},
       born_in_profile_(this->image().cpu_at_start == 0),
       start_(std::clamp(record().start_time, store.settings().start_time, this->image().first_seen)),
-      settled_at_(start_) {
-  constexpr int kParentField = 4;
+      counted_until_(start_) {
   report::ProcessLife& life = log_.process(id_);
   life.pid = pid() != 0 ? pid() : this->image().inner_pid;
   life.parent = record().parent;
-  if (pid() != 0 && this->image().in_other_namespace)
-    life.parent = static_cast<pid_t>(proc::stat_number(proc::read(pid(), "stat"), kParentField));
+  if (pid() != 0 && this->image().in_other_namespace) life.parent = proc::parent_of(pid());
   life.name = this->image().name;
   life.known.set(bit_of(Metric::cpu));
   if (born_in_profile_) {
@@ -83,7 +81,7 @@ void ProcessActivity::read(pid_t tid, WatchedThread& thread, bool counts_delays)
     return;
   }
   // A thread that is not busy has been idle for as long as the process's clock has been accounted for.
-  if (!busy_.contains(tid)) thread.logged_until = std::max(thread.logged_until, settled_at_);
+  if (!busy_.contains(tid)) thread.logged_until = std::max(thread.logged_until, counted_until_);
   busy_[tid] = read_at_;
   thread.life = {id_, counters->inner_id, counters->name};
   log_.process(id_).known |= counters->known;
@@ -108,7 +106,7 @@ void ProcessActivity::read_busy_threads(bool counts_delays) {
       threads_.at(tid).logged_until = time;
     }
   }
-  if (!needs_sweep()) settled_at_ = time;
+  if (!needs_sweep()) counted_until_ = time;
 }
 
 bool ProcessActivity::read_whole_process() {
@@ -133,7 +131,7 @@ void ProcessActivity::sweep(bool counts_delays) {
   }
   if (is_gone()) return;
   read_at_ = now();
-  log_rest(std::exchange(settled_at_, read_at_), read_at_);
+  log_rest(std::exchange(counted_until_, read_at_), read_at_);
 }
 
 void ProcessActivity::log_rest(std::uint64_t start, std::uint64_t end) {
@@ -157,7 +155,15 @@ void ProcessActivity::log(WatchedThread& thread, std::uint64_t end) {
     log_.add(thread.life,
              {start - std::min(earlier[wait], start - start_), start, Subject::thread, thread.id, earlier});
   }
-  log_.add(thread.life, {start, end, Subject::thread, thread.id, counts});
+  log_.add(thread.life, {start, thread.listed_at = end, Subject::thread, thread.id, counts});
+}
+
+void ProcessActivity::log_idle_threads() {
+  const std::uint64_t start = std::max(start_, log_.forgotten_until());
+  for (auto& [tid, thread] : threads_) {
+    if (thread.listed_at <= start && thread.latest && !thread.gone)
+      log_.add(thread.life, {start, thread.listed_at = now(), Subject::thread, thread.id});
+  }
 }
 
 void ProcessActivity::log_threads() {
@@ -186,34 +192,34 @@ void ProcessActivity::log_final_counts(std::uint64_t end) {
     at_least(Metric::disk_bytes, exit.disk_bytes);
   }
   // Nothing tells when threads that ended made their last switches, so those are spread over the whole life.
-  if (exit.had_one_thread == 0) log_rest(settled_at_, end);
+  if (exit.had_one_thread == 0) log_rest(counted_until_, end);
   at_least(Metric::voluntary_switches, exit.voluntary_switches);
   at_least(Metric::involuntary_switches, exit.involuntary_switches);
   if (exit.had_one_thread == 0) return log_rest(start_, end);
 
   WatchedThread& thread = watch(pid());
   const Counts rest = whole_.beyond(counted_);
-  thread.logged_until = std::max(thread.logged_until, settled_at_);
+  thread.logged_until = std::max(thread.logged_until, counted_until_);
   thread.unlogged += rest;
   counted_ += rest;
 }
 
-void ProcessActivity::finish(std::optional<int> reaped_with, bool counts_delays) {
+void ProcessActivity::finish(bool counts_delays) {
   const store::ExitRecord& exit = record().exit;
   const std::uint64_t seen_gone = is_gone() ? std::max(image().ended_at, image().first_seen) : now();
-  const std::uint64_t last_alive = std::max({start_ + 1, read_at_, settled_at_});
+  const std::uint64_t last_alive = std::max({start_ + 1, read_at_, counted_until_});
   const std::uint64_t end = std::max(is_exiting() ? std::min(exit.time.load(), seen_gone) : seen_gone, last_alive);
 
   // Until it is reaped, a process's first thread can be read.
   if (pid() != 0 && (!is_gone() || proc::Status(pid()).state() == 'Z')) sweep(counts_delays);
   whole_[Metric::cpu] = cpu_used();
   if (is_exiting() && born_in_profile_) log_final_counts(end);
-  log_rest(settled_at_, end);
+  log_rest(counted_until_, end);
   for (auto& [tid, thread] : threads_) log(thread, end);
 
   report::ProcessLife& life = log_.process(id_);
   life.end = end;
-  life.status = reaped_with ? reaped_with : image().status;
+  life.status = image().status;
   if (!life.status && is_exiting() && exit.has_code != 0) life.status = W_EXITCODE(exit.code, 0);
 }
 

@@ -25,13 +25,16 @@ class ProcessActivity {
   /// Reads every thread, and gives the process what none of them accounts for.
   void sweep(bool counts_delays);
   void log_threads();
+  /// Gives an empty usage to each thread that has none in this period, so that a report knows of it.
+  void log_idle_threads();
 
   [[nodiscard]] pid_t pid() const { return image().pid; }
+  [[nodiscard]] bool was_born_in_profile() const { return born_in_profile_; }
   [[nodiscard]] bool is_gone() const { return !image().handle; }
   [[nodiscard]] bool is_in_exec() const { return record().replaced != 0; }
   [[nodiscard]] bool is_exiting() const { return record().exit.time != 0; }
-  /// Takes the last readings. `reaped_with` is the status, if the recorder has waited for the process.
-  void finish(std::optional<int> reaped_with, bool counts_delays);
+  /// Takes the last readings.
+  void finish(bool counts_delays);
 
  private:
   struct WatchedThread {
@@ -40,6 +43,7 @@ class ProcessActivity {
     std::optional<report::Counts> latest;  ///< Since the thread began.
     report::Counts unlogged;
     std::uint64_t logged_until = 0;
+    std::uint64_t listed_at = 0;  ///< The end of its latest usage.
     bool gone = false;
   };
 
@@ -67,7 +71,7 @@ class ProcessActivity {
   report::Counts whole_;    ///< At least this much is the process's own, within the profile.
   report::Counts counted_;  ///< What has gone to a thread or to the process so far.
   std::uint64_t start_;
-  std::uint64_t settled_at_;  ///< All that the process used before this has been counted.
+  std::uint64_t counted_until_;  ///< All that the process used before this has been counted.
   std::uint64_t read_at_ = 0;
   std::uint64_t cpu_at_round_ = 0;
 };

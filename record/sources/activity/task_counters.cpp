@@ -29,9 +29,11 @@ void parse_io(std::string_view io, TaskCounters& counters) {
   counters.set(Metric::disk_bytes, field("read_bytes:") + field("write_bytes:"));
 }
 
-void parse_faults(std::string_view stat, TaskCounters& counters) {
+void parse_stat(std::string_view stat, TaskCounters& counters) {
   counters.set(Metric::minor_faults, proc::stat_number(stat, kMinorFaults));
   counters.set(Metric::major_faults, proc::stat_number(stat, kMajorFaults));
+  counters.set(Metric::user_time, proc::stat_number(stat, kUserTicks) * proc::tick());
+  counters.set(Metric::system_time, proc::stat_number(stat, kSystemTicks) * proc::tick());
 }
 
 }  // namespace
@@ -43,16 +45,16 @@ std::optional<TaskCounters> parse_thread_counters(const ThreadFiles& files, bool
   const proc::Status status = proc::Status::parse(files.status);
   TaskCounters counters{.name = files.stat.substr(name_start + 1, name_end - name_start - 1),
                         .inner_id = status.inner_id()};
+  parse_stat(files.stat, counters);
   if (std::string_view schedstat = files.schedstat; !schedstat.empty()) {
     counters.set(Metric::cpu, take_number(schedstat));
     counters.set(Metric::queued, take_number(schedstat));
   } else {
-    const std::uint64_t ticks = proc::stat_number(files.stat, kUserTicks) + proc::stat_number(files.stat, kSystemTicks);
-    counters.set(Metric::cpu, ticks * proc::tick());
+    counters.set(Metric::cpu, counters.counts[Metric::user_time] + counters.counts[Metric::system_time]);
   }
+  counters.set(Metric::agent_time, counters.name == protocol::kServiceThreadName ? counters.counts[Metric::cpu] : 0);
   counters.set(Metric::voluntary_switches, status.number("voluntary_ctxt_switches"));
   counters.set(Metric::involuntary_switches, status.number("nonvoluntary_ctxt_switches"));
-  parse_faults(files.stat, counters);
   if (counts_delays) counters.set(Metric::io_wait, proc::stat_number(files.stat, kBlockIoTicks) * proc::tick());
   parse_io(files.io, counters);
   return counters;
@@ -78,7 +80,7 @@ std::optional<ProcessCounters> read_process(pid_t pid) {
   if (before.empty() || after.empty()) return std::nullopt;
   TaskCounters counters;
   parse_io(io, counters);
-  parse_faults(after, counters);
+  parse_stat(after, counters);
   return ProcessCounters{counters.counts, proc::stat_number(before, kChildMinorFaults),
                          proc::stat_number(after, kChildMinorFaults)};
 }

@@ -41,8 +41,8 @@ struct ThreadReading {
 };
 [[nodiscard]] ThreadReading read_thread(pid_t pid, pid_t tid, std::optional<std::uint64_t> cpu, bool counts_delays);
 
-/// Faults and I/O, with those of threads that have ended. The kernel adds a child's I/O when it is reaped, which shows
-/// in the children's faults; those are read before and after the I/O.
+/// Faults, user and system time and I/O, with those of threads that have ended. The kernel adds a child's I/O when it
+/// is reaped, which shows in the children's faults; those are read before and after the I/O.
 struct ProcessCounters {
   report::Counts counts;
   std::uint64_t child_faults_before = 0;

@@ -12,6 +12,7 @@ using report::Subject;
 using report::Usage;
 
 void UsageLog::add(const Usage& usage) {
+  total_ += usage.counts;
   usages_.push_back(usage);
   Usage& added = usages_.back();
   added.end = std::max(usage.end, forgotten_until_ + 1);

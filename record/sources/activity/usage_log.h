@@ -23,6 +23,10 @@ class UsageLog {
   void add(const report::Usage& usage);
   void add(const report::ThreadLife& thread, const report::Usage& usage);
 
+  /// Of all that was ever added.
+  [[nodiscard]] const report::Counts& total() const { return total_; }
+  [[nodiscard]] std::uint64_t forgotten_until() const { return forgotten_until_; }
+
   /// With times counted from `from`.
   [[nodiscard]] report::Activity between(std::uint64_t from, std::uint64_t to) const;
   /// What is added later counts as having come after `time`, so that consecutive spans lose nothing.
@@ -40,6 +44,7 @@ class UsageLog {
   std::map<std::uint32_t, report::ProcessLife> processes_;
   std::map<std::uint32_t, report::ThreadLife> threads_;
   std::vector<report::Usage> usages_;
+  report::Counts total_;
 };
 
 }  // namespace stacktap

@@ -1,0 +1,81 @@
+#include "attach/control/attachments.h"
+
+#include <fmt/format.h>
+
+#include "record/system/clock.h"
+#include "record/system/errors.h"
+#include "record/system/listeners.h"
+#include "record/system/target.h"
+
+namespace stacktap {
+
+Attachments& Attachments::attach(Recorder& recorder, const std::vector<pid_t>& pids, const InjectOptions& options) {
+  auto& source = recorder.add_source<Attachments>(recorder);
+  std::vector<std::string> commands;
+  for (const pid_t pid : pids) {
+    const std::string command = proc::command_line_of(pid);
+    if (std::ranges::count(commands, command) == 0) commands.push_back(command);
+    if (source.has_joined(pid)) continue;
+    recorder.targets.processes.add_root(pid);
+    source.attach_tree(pid, options);
+  }
+  recorder.targets.command = fmt::to_string(fmt::join(commands, "; "));
+  return source;
+}
+
+bool Attachments::has_joined(pid_t pid) {
+  recorder_.targets.processes.update();
+  return recorder_.targets.processes.living().contains(pid);
+}
+
+void Attachments::attach_tree(pid_t pid, const InjectOptions& options) {
+  if (!recorder_.listen_for(pid)) {
+    fail(
+        "process {} is already being profiled by another stacktap (pid {}). See that profile with `stacktap dump {}`, "
+        "or end it with `stacktap stop {}`",
+        describe_process(pid), protocol::peer_of(connect_to_recorder(pid).get()).pid, pid, pid);
+  }
+  attachments_.emplace_back(pid, recorder_.targets.store_file.get(), options);
+  recorder_.update();
+  if (recorder_.targets.plan().follows_children) attach_children(pid, options);
+}
+
+void Attachments::attach_children(pid_t parent, const InjectOptions& options) {
+  for (const pid_t child : children_to_profile(parent)) {
+    if (has_joined(child)) continue;  // It was born into the profile.
+    try {
+      attach_tree(child, {options.trust_seccomp, 300 * kMillisecond, true});
+    } catch (const std::runtime_error& error) {
+      const std::string_view message = error.what();
+      if (has_joined(child) || proc::living_thread(child) == 0) continue;
+      recorder_.targets.notices.add(fmt::format("A child is not profiled: {}", message.substr(0, message.find('\n'))));
+      attach_children(child, options);
+    }
+  }
+}
+
+void Attachments::catch_up_with_threads() {
+  const std::uint64_t deadline = now() + 2 * kSecond;
+  for (; now() < deadline && std::ranges::any_of(attachments_, &Attachment::is_catching_up); recorder_.update())
+    sleep_for(kMillisecond);
+}
+
+void Attachments::update() {
+  for (Attachment& attachment : attachments_) attachment.update(recorder_.targets.store, recorder_.targets.processes);
+}
+
+void Attachments::fill(SnapshotBuilder& period) {
+  for (const Attachment& attachment : attachments_) {
+    for (const Uncovered& uncovered : attachment.uncovered()) period.add_uncovered_cpu(uncovered);
+  }
+}
+
+void Attachments::forget_period(std::uint64_t /*time*/) {
+  for (Attachment& attachment : attachments_) attachment.forget_uncovered();
+}
+
+void Attachments::stop(std::uint64_t /*time*/) {
+  for (const Attachment& attachment : attachments_) attachment.stop();
+}
+
+}  // namespace stacktap

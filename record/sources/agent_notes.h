@@ -1,0 +1,26 @@
+// What the reader of a report must be told: what the agents have logged, and how long sampling was paused.
+#pragma once
+
+#include "record/sources/source.h"
+#include "record/system/clock.h"
+
+namespace stacktap {
+
+class AgentNotes final : public Source {
+ public:
+  explicit AgentNotes(Targets& targets) : targets_(targets) {}
+
+  void update() override;
+  void fill(SnapshotBuilder& period) override;
+  void forget_period(std::uint64_t /*time*/) override { paused_time_ = 0; }
+
+ private:
+  void drain_log();
+
+  Targets& targets_;
+  store::Ring<store::LogRecord>::Cursor cursor_;
+  std::uint64_t updated_at_ = now();
+  std::uint64_t paused_time_ = 0;  ///< In the current period.
+};
+
+}  // namespace stacktap

@@ -1,0 +1,62 @@
+#include "record/sources/lock_waits.h"
+
+#include "record/period/carry_over.h"
+#include "record/system/clock.h"
+
+namespace stacktap {
+
+std::vector<LockWaits::Wait> LockWaits::open_waits(const store::Store& period, std::uint64_t time) const {
+  std::vector<Wait> waits;
+  period.header().used_slots.for_each([&](std::uint32_t index) {
+    store::ThreadSlot& slot = period.slots()[index];
+    const std::uint64_t since = slot.waiting_since;
+    const std::uint64_t total = slot.waiting_total;
+    if (since < period.settings().start_time || since > time || total >> 32U != period.period()) return;
+    const TrackedProcess* process = targets_.processes.find(static_cast<store::Id>(slot.owner >> 32U));
+    waits.push_back({slot, static_cast<store::Id>(total), since, process != nullptr ? process->ended_at : 0});
+  });
+  return waits;
+}
+
+// Whoever takes the start out of the slot charges the wait: this, or the thread if its wait has ended meanwhile.
+void LockWaits::charge(const store::Store& period, const Wait& wait, std::uint64_t until, std::uint64_t next_start) {
+  std::uint64_t since = wait.since;
+  if (!wait.slot.waiting_since.compare_exchange_strong(since, next_start) || until <= since) return;
+  period.add_to(wait.total, Event::lock, 1, until - since);
+  period.add_to_timeline(wait.total, until - since, until, store::kNoCpu);
+}
+
+void LockWaits::update() {
+  for (const Wait& wait : open_waits(targets_.store, now())) {
+    if (wait.process_ended_at != 0) charge(targets_.store, wait, wait.process_ended_at, 0);
+  }
+}
+
+void LockWaits::enter_period(const store::Store& closed, std::uint64_t time) {
+  const store::Store& next = targets_.store;
+  for (const Wait& wait : open_waits(closed, now())) {
+    store::Id moved = store::kNoId;
+    if (const store::TotalRecord* record = closed.totals().at(wait.total)) {
+      store::Account account = record->account;
+      account.stack = carry_stack(closed, next, {account.stack, false}).id;
+      const bool has_thread = account.thread != store::kNoId && account.thread < closed.threads().size();
+      account.thread = has_thread ? next.add_thread(closed.threads()[account.thread]) : store::kNoId;
+      moved = next.find_total(account, 0);
+    }
+    std::uint64_t total = std::uint64_t{closed.period()} << 32U | wait.total;
+    if (wait.slot.waiting_total.compare_exchange_strong(total, std::uint64_t{next.period()} << 32U | moved))
+      charge(closed, wait, time, std::max(time, wait.since));
+  }
+  targets_.wait_for_writers();  // A thread whose wait has just ended may have read the old total.
+}
+
+void LockWaits::fill(SnapshotBuilder& period) {
+  for (const Wait& wait : open_waits(period.store(), period.end()))
+    period.add_to_total(wait.total, 1, period.end() - wait.since);
+}
+
+void LockWaits::stop(std::uint64_t time) {
+  for (const Wait& wait : open_waits(targets_.store, now())) charge(targets_.store, wait, time, 0);
+}
+
+}  // namespace stacktap
