@@ -25,7 +25,7 @@ extern "C" [[gnu::visibility("default")]] int stacktap_start(const char* options
   const ErrnoKept errno_kept;
   if (is_profiled()) return fail_with(error, "a profile is already running. Call stacktap_stop first");
   const int cause = move_in();
-  if (cause == ENOSYS) return fail_with(error, "this glibc lacks what the agent needs. It takes 2.35 or later");
+  if (cause == ENOSYS) return fail_with(error, "this glibc lacks what the agent needs. It takes 2.28 or later");
   if (cause != 0 || !start_service_and_wait()) {
     return fail_with(error,
                      "the agent cannot start its thread here. Check for a seccomp filter, or a limit on threads");

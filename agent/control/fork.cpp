@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "agent/control/service.h"
+#include "agent/glibc/module_list.h"
 #include "agent/process/process.h"
 #include "agent/process/threads.h"
 #include "agent/profile/profile.h"
@@ -41,6 +42,7 @@ void in_child() noexcept {
   guessing_walks = 0;
   closing_libraries = 0;
   unwind::reset_after_fork();
+  reset_module_list_after_fork();
   forget_other_threads();
   if (!host.dormant && (this_thread == nullptr || !this_thread->settled)) {
     Session* session = current_session.exchange(nullptr);  // It is the parent's until the next step.

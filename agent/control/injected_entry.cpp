@@ -43,7 +43,7 @@ int perform(const injection::Call& call) noexcept {
     // Once a thread is settled, only the hooks keep the program from seeing that.
     if (const std::unique_lock lock(lifecycle_lock, std::try_to_lock); lock && !host.interposed) patch_modules();
   }
-  if (!call.may_settle || !is_active() || thread_block_field(glibc.tid_offset) != own_tid()) return 0;
+  if (!call.may_settle || !is_active() || !is_glibc_thread(own_tid())) return 0;
   ThreadState* thread = settle_own_thread(*call.mask);
   if (thread != nullptr && call.interrupted.result != nullptr) put_off_sampling(*thread);
   return 0;

@@ -130,7 +130,7 @@ void serve() noexcept {
     const int connection = by_door ? take_from_door(door[1]) : accept4(events[2].fd, nullptr, nullptr, SOCK_CLOEXEC);
     if (connection < 0 && !by_door && errno == EMFILE) break;
     if (connection >= 0 && !answer(connection, by_door)) {
-      pthread_detach(pthread_self());
+      glibc.detach_thread(pthread_self());
       break;
     }
   }
@@ -157,7 +157,7 @@ void stop_thread() noexcept {
   raw_syscall(SYS_tgkill, host.pid.load(), service.tid.load(), kCancelSignal);
   int cancel_state = 0;
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-  pthread_join(service.thread, nullptr);
+  glibc.join_thread(service.thread, nullptr);
   pthread_setcancelstate(cancel_state, nullptr);
   // A join returns a moment before the kernel stops counting the thread.
   while (raw_syscall(SYS_tgkill, host.pid.load(), service.tid.load(), 0) == 0) raw_syscall(SYS_sched_yield);

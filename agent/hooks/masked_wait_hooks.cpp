@@ -24,9 +24,10 @@ int let_waking_signal_in(const sigset_t* mask, int result) {
 
 }  // namespace
 
-// Without a mask it is a tail call, which leaves no frame in the program's stacks.
+// Without a mask it is a tail call, which leaves no frame in the program's stacks. An old glibc lacks some.
 #define STACKTAP_MASKED_WAIT_HOOK(name, parameters, ...)                 \
   STACKTAP_HOOK(int, name, parameters) {                                 \
+    if (STACKTAP_NEXT(name) == nullptr) return errno = ENOSYS, -1;       \
     if (mask == nullptr) return STACKTAP_NEXT(name)(__VA_ARGS__);        \
     return let_waking_signal_in(mask, STACKTAP_NEXT(name)(__VA_ARGS__)); \
   }

@@ -39,7 +39,8 @@ void prepare_for_filter(const sock_fprog* program, ServicePause& pause) noexcept
   const ErrnoKept errno_kept;
   const std::span<const sock_filter> filter =
       program != nullptr ? std::span(program->filter, program->len) : std::span<const sock_filter>();
-  const seccomp::Call* forbidden = seccomp::first_harmful_call(filter, seccomp::kSampling);
+  const seccomp::Call* forbidden = seccomp::first_harmful_call(
+      filter, seccomp::kSampling | (glibc.has_find_object ? 0U : unsigned{seccomp::kOldSampling}));
   if (forbidden != nullptr || seccomp::first_harmful_call(filter, seccomp::kLoading) != nullptr) {
     host.unfollowed_child = own_pid();
   }

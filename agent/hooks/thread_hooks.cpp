@@ -39,7 +39,6 @@ void* run_thread(void* prepared) {
 /// Calls `create(routine, argument)`, which returns 0 for success, so that the new thread settles first.
 template <class Create>
 int create_watched(Routine routine, void* argument, bool inherits_mask, Create create) {
-  start_once();  // Another library's constructor may come before the agent's.
   ThreadState* prepared = is_active() ? allocate_state() : nullptr;
   if (prepared == nullptr) return create(routine, argument);
   prepared->start_routine = routine;
@@ -59,8 +58,10 @@ int create_watched(Routine routine, void* argument, bool inherits_mask, Create c
 
 STACKTAP_HOOK(int, pthread_create,
               (pthread_t * thread, const pthread_attr_t* attributes, Routine routine, void* argument)) {
+  start_once();  // Another library's constructor may come before the agent's.
   sigset_t own_mask;
-  const bool inherits_mask = attributes == nullptr || pthread_attr_getsigmask_np(attributes, &own_mask) != 0;
+  const bool inherits_mask =
+      attributes == nullptr || glibc.get_start_mask == nullptr || glibc.get_start_mask(attributes, &own_mask) != 0;
   return create_watched(routine, argument, inherits_mask, [&](Routine first, void* with) {
     return STACKTAP_NEXT(pthread_create)(thread, attributes, first, with);
   });
@@ -69,6 +70,7 @@ STACKTAP_HOOK(int, pthread_create,
 // A C11 thread's function returns an int in the same register.
 STACKTAP_HOOK(int, thrd_create, (thrd_t * thread, Routine routine, void* argument)) {
   static_assert(thrd_success == 0);
+  start_once();
   return create_watched(routine, argument, true,
                         [&](Routine first, void* with) { return STACKTAP_NEXT(thrd_create)(thread, first, with); });
 }

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include "agent/glibc/modules.h"
 #include "agent/patch/dynamic_tables.h"
 #include "agent/patch/hook.h"
 #include "agent/sample/kernel.h"
@@ -42,11 +43,8 @@ bool is_agent(const ElfModule& module) noexcept {
   return module.segment_at(reinterpret_cast<Address>(&is_agent), 1, PF_X) != nullptr;
 }
 
-/// A module is listed before it is relocated, but found by address only afterwards.
-bool is_relocated(const ElfModule& module) noexcept {
-  dl_find_object found;
-  return _dl_find_object(reinterpret_cast<void*>(module.address_of(PT_DYNAMIC)), &found) == 0;
-}
+/// A module is listed before it is relocated.
+bool is_relocated(const ElfModule& module) noexcept { return agent::is_relocated(module.address_of(PT_DYNAMIC)); }
 
 /// Binds the events' hooks as the loader would: to the first module that defines the name. `dlsym` would not do. It
 /// gives a program's PLT stub for a function whose address the program takes, and allocates when it fails.

@@ -6,6 +6,8 @@
 #include <span>
 #include <string_view>
 
+#include "agent/glibc/symbols.h"
+
 namespace stacktap::agent {
 
 /// The host's hooks are always in force. The others are patched in for the events that need them, preloaded or not, so
@@ -29,9 +31,6 @@ struct Hook {
 
 /// `name` must be in the list.
 [[nodiscard]] Hook& hook_named(std::string_view name) noexcept;
-
-/// Whether the agent comes before libc in the loader's search order, so that the hooks are called by name.
-[[nodiscard]] bool is_interposed() noexcept;
 
 /// Sets and returns `hook.next`. Not async-signal-safe, so start-up does it for every hook.
 void* resolve(Hook& hook) noexcept;

@@ -80,7 +80,7 @@ void restore_program_signal_stack(ThreadState& thread) noexcept {
 void on_thread_exit(void* state) noexcept {
   auto& thread = *static_cast<ThreadState*>(state);
   // Stay for the last round of destructors, so that the program's own are sampled.
-  if (++thread.exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS && pthread_setspecific(exit_key, state) == 0) return;
+  if (++thread.exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS && glibc.set_specific(exit_key, state) == 0) return;
   if (host.filtered) return;
   SignalsBlocked blocked;
   blocked.mask |= bit_of(thread.signal) | bit_of(kGreetingSignal);  // A perf event may still send one.
@@ -96,7 +96,7 @@ void on_thread_exit(void* state) noexcept {
 
 }  // namespace
 
-bool set_up_threads() noexcept { return pthread_key_create(&exit_key, on_thread_exit) == 0; }
+bool set_up_threads() noexcept { return glibc.create_key(&exit_key, on_thread_exit) == 0; }
 
 ThreadHeld::ThreadHeld(ThreadState& thread) noexcept : lock_(thread) {
   constexpr int kYieldsBeforeSleep = 10'000;  // The holder may have a lower real-time priority.
@@ -136,11 +136,14 @@ ThreadState* settle_own_thread(Mask& mask, ThreadState* prepared) noexcept {
   stack_t signal_stack{};
   raw_syscall(SYS_sigaltstack, nullptr, &signal_stack);
   const void* before = signal_stack.ss_sp;
+  const bool awaits_signal = !thread->settled && thread->timer != kNoTimer;
   settle(*thread, mask, signal_stack);
   if (signal_stack.ss_sp != before) raw_syscall(SYS_sigaltstack, &signal_stack, nullptr);
 
   if (const Session* session = current_session) {
     retarget(*thread, *session);
+    // Before Linux 6.13 a timer's signal outlives the timer, and the program could wait for it or read it.
+    if (awaits_signal) drop_pending_sample(*thread, kGreetingSignal);
     enroll(*thread, *session, prepared != nullptr ? 0 : read_cpu_clock(clock_of(0, ThreadClock::exact)));
   }
   return thread;
@@ -150,7 +153,7 @@ ThreadState* own_thread() noexcept {
   if (!is_active()) return nullptr;
   if (this_thread != nullptr && this_thread->settled) return this_thread;
   // Under interposition this is a thread that has ended, or one of glibc's own, which keep every signal blocked.
-  if (host.interposed || thread_block_field(glibc.tid_offset) != own_tid()) return nullptr;
+  if (host.interposed || !is_glibc_thread(own_tid())) return nullptr;
   SignalsBlocked blocked;
   // A thread that has both of these blocked has been through `on_thread_exit`, or is left to the helper.
   const Mask both = bit_of(wanted_signal()) | bit_of(kGreetingSignal);
@@ -165,7 +168,7 @@ void release_own_thread(Mask& mask) noexcept {
   restore_program_signal_stack(*thread);
 }
 
-void watch_own_exit(ThreadState& thread) noexcept { pthread_setspecific(exit_key, &thread); }
+void watch_own_exit(ThreadState& thread) noexcept { glibc.set_specific(exit_key, &thread); }
 
 void adopt_thread(pid_t tid) noexcept {
   const std::lock_guard lock(adoption_lock);

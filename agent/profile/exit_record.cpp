@@ -1,7 +1,6 @@
 #include "agent/profile/exit_record.h"
 
 #include <sys/resource.h>
-#include <sys/single_threaded.h>
 
 #include "agent/process/proc_file.h"
 #include "agent/process/process.h"
@@ -38,7 +37,7 @@ void write_exit_record(store::ExitRecord& record, std::optional<int> code) noexc
   record.involuntary_switches = usage.ru_nivcsw;
   record.minor_faults = usage.ru_minflt;
   record.major_faults = usage.ru_majflt;
-  record.had_one_thread = __libc_single_threaded;
+  record.had_one_thread = has_had_one_thread() ? 1 : 0;
   record.has_code = code ? 1 : 0;
   record.code = static_cast<std::uint8_t>(code.value_or(0));
   // Another thread could notice a descriptor, and a seccomp filter could punish opening one.

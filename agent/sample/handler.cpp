@@ -23,7 +23,7 @@ struct Delivery {
 ThreadState* own_state(const siginfo_t& info) noexcept {
   if (info.si_code == POLL_IN) return this_thread;
   const pid_t tid = own_tid();
-  if (thread_block_field(glibc.tid_offset) == tid) return this_thread;
+  if (is_glibc_thread(tid)) return this_thread;
   // In the child of a bare `clone`, the control block still has the parent's id.
   return tid == own_pid() && this_thread != nullptr && this_thread->tid == tid ? this_thread : nullptr;
 }

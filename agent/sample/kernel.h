@@ -1,4 +1,4 @@
-// System calls and glibc internals, in forms that a signal handler may use.
+// System calls, in forms that a signal handler may use.
 #pragma once
 
 #include <sys/syscall.h>
@@ -8,28 +8,11 @@
 #include <cstdint>
 #include <ctime>
 
+#include "agent/glibc/glibc.h"
 #include "core/arch/x86_64/machine.h"
 #include "core/store/store_file.h"
 
 namespace stacktap::agent {
-
-using unwind::Address;
-inline constexpr Address kPage = 4096;
-
-/// Parts of glibc that it exports for its own use, so that nothing interposes them. They are looked up at start-up,
-/// since linking to them would tie the agent to one build of glibc.
-struct Glibc {
-  int (*sigaction)(int, const struct sigaction*, struct sigaction*) = nullptr;
-  int (*clock_gettime)(clockid_t, timespec*) = nullptr;
-  std::size_t (*least_stack)(const pthread_attr_t*) = nullptr;
-  unsigned* thread_count = nullptr;
-  std::uintptr_t tid_offset = 0;  ///< In a thread's control block.
-  Address first_frame = 0;        ///< The stack pointer that the process began with.
-  pid_t first_tid = 0;            ///< The thread that presumably runs on that stack.
-  Address fiber_root = 0;         ///< The return address that `makecontext` gives a fiber.
-  std::size_t signal_frame_size = 0;
-};
-inline constinit Glibc glibc;
 
 inline pid_t own_pid() noexcept { return static_cast<pid_t>(raw_syscall(SYS_getpid)); }
 inline pid_t own_tid() noexcept { return static_cast<pid_t>(raw_syscall(SYS_gettid)); }
@@ -61,10 +44,6 @@ constexpr Mask bit_of(int signal) noexcept { return signal > 0 ? Mask{1} << stat
 inline Mask& mask_in(sigset_t& set) noexcept { return set.__val[0]; }
 inline Mask mask_in(const sigset_t& set) noexcept { return set.__val[0]; }
 
-/// glibc cancels threads with the first, and changes their credentials with the second.
-inline constexpr int kCancelSignal = 32;
-inline constexpr int kCredentialsSignal = 33;
-
 /// Returns the previous mask.
 inline Mask change_mask(int how, Mask mask) noexcept {
   Mask previous = 0;
@@ -82,10 +61,5 @@ class SignalsBlocked {
 
   Mask mask;
 };
-
-/// Whether the page of `address` can be read now. The kernel copies the set before it rejects the invalid operation.
-inline bool is_readable(Address address) noexcept {
-  return address >= kPage && raw_syscall(SYS_rt_sigprocmask, -1, address & ~(kPage - 1), nullptr, 8) == -EINVAL;
-}
 
 }  // namespace stacktap::agent

@@ -1,9 +1,8 @@
 #include "agent/sample/loaded_module.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 
+#include "agent/glibc/modules.h"
 #include "agent/sample/kernel.h"
 
 namespace stacktap::agent {
@@ -30,17 +29,16 @@ void write_absolute_path(const char* name, std::span<char> path) noexcept {
 }  // namespace
 
 std::optional<LoadedModule> LoadedModule::at(Address address) noexcept {
-  dl_find_object found;
-  if (_dl_find_object(reinterpret_cast<void*>(address), &found) != 0) return std::nullopt;
-  // For a program with gaps between its segments, the range that glibc gives is one segment's.
-  if (found.dlfo_link_map == program_image.map) return LoadedModule(program_image.map, program_image.segments);
+  const FoundModule found = find_module(address);
+  if (found.map == nullptr) return std::nullopt;
+  if (found.map == program_image.map) return LoadedModule(program_image.map, program_image.segments);
 
-  const auto* header = static_cast<const Elf64_Ehdr*>(found.dlfo_map_start);
+  const auto* header = reinterpret_cast<const Elf64_Ehdr*>(found.start);
   const bool has_header = header->e_ident[EI_MAG0] == ELFMAG0 && header->e_ident[EI_MAG1] == ELFMAG1 &&
                           header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) <= kPage;
   if (!has_header) return std::nullopt;
   const auto* segments = reinterpret_cast<const Elf64_Phdr*>(reinterpret_cast<Address>(header) + header->e_phoff);
-  return LoadedModule(found.dlfo_link_map, {segments, header->e_phnum});
+  return LoadedModule(found.map, {segments, header->e_phnum});
 }
 
 std::uint32_t LoadedModule::tag(const Session& session) const noexcept {

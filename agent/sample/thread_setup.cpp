@@ -40,7 +40,7 @@ void arm(ThreadState& thread, const Session& session) noexcept {
 }  // namespace
 
 void settle(ThreadState& thread, Mask& mask, stack_t& signal_stack) noexcept {
-  thread.has_own_tls = thread_block_field(glibc.tid_offset) == thread.tid;
+  thread.has_own_tls = is_glibc_thread(thread.tid);
   if (thread.has_own_tls) {
     this_thread = &thread;
     // glibc puts a thread's control block at the top of its stack. The first thread's is elsewhere.

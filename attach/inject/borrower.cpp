@@ -94,16 +94,17 @@ void Borrower::find_thread(const std::function<std::vector<pid_t>()>& candidates
 }
 
 bool Borrower::has_stack_room(Address sp) {
-  const auto fits = [&] {
-    const proc::Mapping* stack = proc::mapping_at(process_.mappings(), sp);
-    return stack != nullptr && stack->writable && sp - stack->start >= Trampoline::kStackUse;
-  };
-  if (fits()) return true;
-  // The first thread's stack grows when it is touched, from outside too.
+  // Since glibc 2.42 a guard page is part of its stack's mapping, and only reading it shows it. Reading also makes the
+  // first thread's stack grow. It ignores a mapping's protection, so that is checked too.
+  const Address lowest = sp - Trampoline::kStackUse;
   char byte = 0;
-  static_cast<void>(process_.read(sp - Trampoline::kStackUse, writable_bytes_of(byte)));
-  process_.reload_mappings();
-  return fits();
+  if (!process_.read(lowest, writable_bytes_of(byte))) return false;
+  const auto is_writable = [&](Address address) {
+    const proc::Mapping* stack = proc::mapping_at(process_.mappings(), address);
+    return stack != nullptr && stack->writable;
+  };
+  if (!is_writable(sp) || !is_writable(lowest)) process_.reload_mappings();
+  return is_writable(sp) && is_writable(lowest);
 }
 
 /// `undo` is for a thread that was diverted where it stood. If a signal comes before its first instruction, the
@@ -136,7 +137,7 @@ std::optional<Address> Borrower::borrow(Tracee& thread, const Compose& compose, 
   obstacle_ = verdict.reason;
   const bool here =
       verdict.safety == Verdict::Safety::safe || (verdict.safety == Verdict::Safety::tolerable && impatient);
-  if (trampoline_.is_running(original)) return std::nullopt;
+  if (trampoline_.is_running(original) || trampoline_.is_past_cancellation_check(original)) return std::nullopt;
   if (!has_stack_room(at_stop.sp())) {
     obstacle_ = "at the very end of their stacks";
     return std::nullopt;

@@ -54,6 +54,24 @@ std::string loadable_part(const std::string& library) {
   return image;
 }
 
+/// Each returns the step whose result is the library's handle, and leaves the cause of a failure in the header.
+Script::StepId add_dlopen(Script& script, const LibcCalls& libc, Address path) {
+  const Script::StepId open = script.add_call(libc["dlopen"], {path, RTLD_NOW | RTLD_LOCAL});
+  const Script::StepId get_error = script.add_call(libc["dlerror"]);
+  const Script::StepId keep_error =
+      script.add_call(libc["snprintf"],
+                      {script.address_of(script.header.message), script.header.message.size(), script.add_data("%s")});
+  script.send_result(get_error, script.address_of_argument(keep_error, 3));
+  return open;
+}
+
+Script::StepId add_private_dlopen(Script& script, const LibcCalls& libc, Address path) {
+  constexpr Address kAsDlopen = 0x8000'0000;  // __RTLD_DLOPEN
+  std::string_view("dlopen failed, and a glibc before 2.34 does not say why")
+      .copy(script.header.message.data(), script.header.message.size());
+  return script.add_call(libc["__libc_dlopen_mode"], {path, RTLD_NOW | kAsDlopen});
+}
+
 class Loader {
  public:
   explicit Loader(pid_t pid)
@@ -69,10 +87,10 @@ class Loader {
       return Obstacle{fmt::format("it can see neither {} nor a /proc to load it from memory through", library_),
                       "Mount /proc or stacktap's directory in its container"};
     }
-    const unsigned purposes = seccomp::kSampling | seccomp::kLoading | seccomp::kService;
-    return obstacle_in_seccomp(
-        process_, borrower_,
-        {purposes | (needs_memory ? unsigned{seccomp::kFromMemory} : 0U), options.trust_seccomp, may_probe});
+    unsigned purposes = seccomp::kSampling | seccomp::kLoading | seccomp::kService;
+    if (needs_memory) purposes |= seccomp::kFromMemory;
+    if (!LibcCalls(process_).has("_dl_find_object")) purposes |= seccomp::kOldSampling | seccomp::kOldLoading;
+    return obstacle_in_seccomp(process_, borrower_, {purposes, options.trust_seccomp, may_probe});
   }
 
   void load(std::uint64_t patience) {
@@ -105,6 +123,8 @@ class Loader {
     for (int naps = 0; failed->call.error == EAGAIN && naps < 200; ++naps) {
       if (!is_address_space_gone(process_.memory_file())) sleep_for(kMillisecond);
     }
+    if (failed->call.error == ENOSYS)
+      fail("its glibc lacks something that the agent needs, such as libpthread.so.0 before 2.34");
     if (failed->call.error != 0) fail("the agent could not start its thread: {}", error_text(failed->call.error));
     fail("it could not load the agent: {}",
          std::string_view(failed->message.data(), strnlen(failed->message.data(), failed->message.size())));
@@ -132,15 +152,13 @@ class Loader {
     } else {
       path = script.add_data(library_);
     }
-    const Script::StepId open = script.add_call(libc["dlopen"], {path, RTLD_NOW | RTLD_LOCAL});
-    const Script::StepId get_error = script.add_call(libc["dlerror"]);
-    const Script::StepId keep_error = script.add_call(
-        libc["snprintf"],
-        {script.address_of(script.header.message), script.header.message.size(), script.add_data("%s")});
-    script.send_result(get_error, script.address_of_argument(keep_error, 3));
+    const Script::StepId open =
+        libc.has_dlopen() ? add_dlopen(script, libc, path) : add_private_dlopen(script, libc, path);
     if (from_memory_) with_fd(libc["syscall"], {SYS_close}, 1);
-    const Script::StepId find = script.add_call(libc["dlsym"], {0, script.add_data(injection::kEntryName)});
+    const Script::StepId find = script.add_call(libc[libc.has_dlopen() ? "dlsym" : "__libc_dlsym"],
+                                                {0, script.add_data(injection::kEntryName)});
     script.send_result(open, script.address_of_argument(find, 0));
+    script.skip_if_zero(find, script.address_of_argument(find, 0));
     return find;
   }
 

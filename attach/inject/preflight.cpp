@@ -52,8 +52,8 @@ std::optional<Obstacle> obstacle_in_program(pid_t pid, pid_t tid) {
         "Link it dynamically, or use perf"};
   }
   if (process.libc() == nullptr || process.loader() == nullptr) return between_programs();
-  if (process.libc()->address_of("_dl_find_object") == 0) {
-    return Obstacle{"its glibc is too old: the agent needs 2.35 or later", "Run it on a newer glibc, or use perf"};
+  if (process.libc()->address_of("renameat2") == 0) {  // It came with 2.28.
+    return Obstacle{"its glibc is too old: the agent needs 2.28 or later", "Run it on a newer glibc, or use perf"};
   }
   return std::nullopt;
 }

@@ -72,26 +72,30 @@ void add_string_functions(Ranges& ranges, RemoteModule& libc) {
 }  // namespace
 
 SafePoints::SafePoints(RemoteProcess& process, Errand errand)
-    : libc_(process.libc()), loader_(process.loader()), agent_(process.agent()) {
+    : libc_parts_(process.libc_parts()), loader_(process.loader()), agent_(process.agent()) {
   if (RemoteModule* program = process.program(); program != nullptr && program->address_of("malloc") != 0) {
     add_exports(forbidden_, *program, kAllocation);
     add_exports(forbidden_, *program, kOtherAllocation);
     add_tail_calls(forbidden_, *program);
   }
   for (RemoteModule* module : process.modules()) {
-    const bool is_library = module != libc_ && module != agent_ && module != process.program();
+    const bool is_library = !is_libc(module) && module != agent_ && module != process.program();
     if (is_library && module->address_of("malloc") != 0) allocators_.insert(module);
   }
-  for (const std::string_view names : {kAllocation, kLoading}) add_exports(returning_, *libc_, names);
-  for (const std::string_view names : {kAllocation, kLoading, kLocking}) add_exports(forbidden_, *libc_, names);
-  if (errand == Errand::loading) add_exports(forbidden_, *libc_, "dl_iterate_phdr");
-  add_exports(harmless_, *libc_, kHarmless);
-  add_string_functions(harmless_, *libc_);
+  for (RemoteModule* part : libc_parts_) {
+    for (const std::string_view names : {kAllocation, kLoading}) add_exports(returning_, *part, names);
+    for (const std::string_view names : {kAllocation, kLoading, kLocking}) add_exports(forbidden_, *part, names);
+    if (errand == Errand::loading) add_exports(forbidden_, *part, "dl_iterate_phdr");
+    add_exports(harmless_, *part, kHarmless);
+    add_string_functions(harmless_, *part);
+  }
 }
+
+bool SafePoints::is_libc(const RemoteModule* module) const { return std::ranges::count(libc_parts_, module) != 0; }
 
 bool SafePoints::is_system(const RemoteFrame& frame) const {
   return frame.module != nullptr && frame.rule.kind != RuleKind::signal &&
-         (frame.module == libc_ || frame.module == agent_ || allocators_.contains(frame.module));
+         (is_libc(frame.module) || frame.module == agent_ || allocators_.contains(frame.module));
 }
 
 bool SafePoints::is_forbidden(const RemoteFrame& frame) const {
@@ -102,7 +106,7 @@ bool SafePoints::is_forbidden(const RemoteFrame& frame) const {
 /// program called is sure to have a name.
 bool SafePoints::is_harmless_run(std::span<const RemoteFrame> run, Activity activity) const {
   if (run.empty() || activity == Activity::waiting) return true;
-  return std::ranges::all_of(run, [&](const RemoteFrame& frame) { return frame.module == libc_; }) &&
+  return std::ranges::all_of(run, [&](const RemoteFrame& frame) { return is_libc(frame.module); }) &&
          contains(harmless_, run.back().address);
 }
 

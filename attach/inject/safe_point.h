@@ -44,12 +44,13 @@ class SafePoints {
  private:
   using Ranges = std::vector<unwind::CodeRange>;
 
+  [[nodiscard]] bool is_libc(const RemoteModule* module) const;
   [[nodiscard]] bool is_system(const RemoteFrame& frame) const;
   [[nodiscard]] bool is_forbidden(const RemoteFrame& frame) const;
   [[nodiscard]] bool is_harmless_run(std::span<const RemoteFrame> run, Activity activity) const;
   [[nodiscard]] Address find_way_out(const RemoteStack& stack, std::size_t outermost_unsafe) const;
 
-  RemoteModule* libc_;
+  std::vector<RemoteModule*> libc_parts_;
   RemoteModule* loader_;
   RemoteModule* agent_;
   std::set<const RemoteModule*> allocators_;  ///< Libraries that are nothing else.

@@ -13,7 +13,8 @@ constexpr Address kStackSize = 256 * 1024;
 static_assert(offsetof(AreaHeader, state) == AREA_STATE && offsetof(AreaHeader, steps) == AREA_STEPS);
 static_assert(offsetof(AreaHeader, call.result) == AREA_RESULT && sizeof(AreaHeader) <= kPageSize);
 static_assert(offsetof(Script::Step, arguments) == STEP_ARGUMENTS && offsetof(Script::Step, result) == STEP_RESULT);
-static_assert(offsetof(Script::Step, addend) == STEP_ADDEND && sizeof(Script::Step) == STEP_SIZE);
+static_assert(offsetof(Script::Step, addend) == STEP_ADDEND && offsetof(Script::Step, condition) == STEP_CONDITION);
+static_assert(sizeof(Script::Step) == STEP_SIZE);
 
 }  // namespace
 
@@ -26,7 +27,7 @@ Address Script::add_data(std::string_view bytes) {
 }
 
 Script::StepId Script::add_call(Address function, std::array<Address, 6> arguments) {
-  steps_.push_back({function, arguments, address_of(header.results.back())});
+  steps_.push_back({function, arguments, address_of(header.results.back()), 0, address_of_step(next_step())});
   return steps_.size() - 1;
 }
 

@@ -26,6 +26,7 @@ class Script {
     std::array<Address, 6> arguments{};
     Address result = 0;
     Address addend = 0;
+    Address condition = 0;
   };
   /// Names a step, so that an earlier step's result can be sent into it.
   using StepId = std::size_t;
@@ -45,6 +46,7 @@ class Script {
   /// Copies `bytes` and a NUL into the area, and returns their address.
   Address add_data(std::string_view bytes);
 
+  /// The step is skipped if its function is 0 when its turn comes.
   StepId add_call(Address function, std::array<Address, 6> arguments = {});
   /// Ends a list of steps. The next step begins another, which only a step can run.
   void end_list() { steps_.emplace_back(); }
@@ -55,6 +57,7 @@ class Script {
   void set_argument(StepId step, std::size_t argument, Address value) {
     steps_.at(step).arguments.at(argument) = value;
   }
+  void skip_if_zero(StepId step, Address word) { steps_.at(step).condition = word; }
   void send_result(StepId from, Address to, Address addend = 0);
 
   /// Writes the area, marking it ready last.

@@ -54,11 +54,12 @@ bool shows_that_it_may_clone(RemoteProcess& process, std::uint64_t filters) {
   return has_relative && !may_filter_itself(process);
 }
 
-/// Before Linux 5.16, a process that seccomp kills takes all that share its memory with it.
-bool kills_one_process_only() {
-  utsname system{};
-  uname(&system);
-  return strverscmp(&system.release[0], "5.16") >= 0;
+/// A limit of one byte is too small for a core file, and is the only one that keeps a dump from a piped handler.
+rlimit limit_against_core_dump(pid_t pid) {
+  rlimit limit{};
+  prlimit(pid, RLIMIT_CORE, nullptr, &limit);
+  const rlim_t bytes = std::min<rlim_t>(limit.rlim_max, 1);
+  return {bytes, bytes};
 }
 
 std::optional<Obstacle> probe(RemoteProcess& process, Borrower& borrower, unsigned purposes) {
@@ -68,6 +69,7 @@ std::optional<Obstacle> probe(RemoteProcess& process, Borrower& borrower, unsign
     return (call.purposes & purposes) != 0 && call.number != SYS_rt_sigreturn;
   });
   const LibcCalls libc(process);
+  const rlimit no_core = limit_against_core_dump(process.pid());
   const auto compose = [&](Script& script) {
     script.header.results.fill(kNotReached);
     Script::StepId start = 0;
@@ -82,6 +84,8 @@ std::optional<Obstacle> probe(RemoteProcess& process, Borrower& borrower, unsign
     });
     script.end_list();
     script.set_argument(start, 3, script.address_of_step(script.next_step()));
+    script.add_call(libc["syscall"], {SYS_prlimit64, 0, RLIMIT_CORE,
+                                      script.add_data({reinterpret_cast<const char*>(&no_core), sizeof no_core})});
     for (std::size_t i = 0; i < calls.size(); ++i) {
       std::array<Address, 6> arguments{static_cast<Address>(calls[i].number)};
       std::copy_n(calls[i].arguments.begin(), arguments.size() - 1, arguments.begin() + 1);
@@ -93,19 +97,41 @@ std::optional<Obstacle> probe(RemoteProcess& process, Borrower& borrower, unsign
       script.send_result(script.add_call(libc["syscall"], arguments), script.address_of(script.header.results.at(i)));
       if (i != 0) continue;
       script.send_result(script.add_call(libc["sched_yield"]), script.address_of_step(reap), libc["syscall"]);
-      const rlimit no_core{};
-      const Address limit = script.add_data({reinterpret_cast<const char*>(&no_core), sizeof no_core});
-      script.add_call(libc["syscall"], {SYS_prlimit64, 0, RLIMIT_CORE, limit});
     }
   };
   const auto failed = borrower.run(compose, 0, 2 * kSecond);
   if (!failed) return std::nullopt;
   const auto reached =
       static_cast<std::size_t>(std::ranges::find(failed->results, kNotReached) - failed->results.begin());
-  return forbids(reached == 0 || reached >= calls.size() ? "clone or wait4" : calls[reached].name);
+  return forbids(reached == 0 || reached >= calls.size() ? "clone, prlimit64 or wait4" : calls[reached].name);
 }
 
 }  // namespace
+
+std::optional<Obstacle> obstacle_to_trial(const TrialFacts& facts) {
+  const auto refuse = [](std::string_view more, std::string_view advice) {
+    return Obstacle{fmt::format("it runs under a seccomp filter that only root can read, and that might kill it for "
+                                "loading the agent{}",
+                                more),
+                    fmt::format("Run stacktap as root{}. Or: {}", advice, kLaunchInstead)};
+  };
+  // Before Linux 5.16, a process that seccomp kills takes all that share its memory with it.
+  if (strverscmp(facts.kernel_release.c_str(), "5.16") < 0) {
+    return refuse(". Before Linux 5.16, a trial could kill it too", "");
+  }
+  if (!facts.one_filter_set) return refuse(". Its threads have different filters, so a trial would show nothing", "");
+  if (facts.trusted) return std::nullopt;
+  if (!facts.shown_to_clone) {
+    return refuse("",
+                  ", or add --trust-seccomp if you know that the filter lets it start a process, as those of Docker "
+                  "and of systemd's @system-service do");
+  }
+  if (facts.core_pattern.starts_with('@') || (facts.core_pattern.starts_with('|') && !facts.may_limit_core)) {
+    return refuse(". A trial that fails would send a dump of its memory to this machine's crash reporter",
+                  ", or add --trust-seccomp to accept that");
+  }
+  return std::nullopt;
+}
 
 std::optional<Obstacle> obstacle_in_seccomp(RemoteProcess& process, Borrower& borrower, const SeccompCheck& check) {
   std::map<std::uint64_t, std::vector<pid_t>> threads_by_filters;
@@ -131,13 +157,15 @@ std::optional<Obstacle> obstacle_in_seccomp(RemoteProcess& process, Borrower& bo
 
   const auto& [filters, threads] = *threads_by_filters.begin();
   const bool uniform = threads_by_filters.size() == 1 && filter_count(proc::living_thread(process.pid())) == filters;
-  if (!uniform || !kills_one_process_only() || !(check.trusted || shows_that_it_may_clone(process, filters))) {
-    return Obstacle{
-        "it runs under a seccomp filter that only root can read, and that might kill it for loading the agent",
-        fmt::format("Run stacktap as root, or add --trust-seccomp if you know that the filter lets it start "
-                    "a process, as those of Docker and of systemd's @system-service do. Or: {}",
-                    kLaunchInstead)};
-  }
+  utsname system{};
+  uname(&system);
+  const TrialFacts facts{.kernel_release = &system.release[0],
+                         .core_pattern = proc::read_file("/proc/sys/kernel/core_pattern"),
+                         .may_limit_core = limit_against_core_dump(process.pid()).rlim_cur != 0,
+                         .one_filter_set = uniform,
+                         .shown_to_clone = uniform && shows_that_it_may_clone(process, filters),
+                         .trusted = check.trusted};
+  if (auto obstacle = obstacle_to_trial(facts)) return obstacle;
   return check.may_probe ? probe(process, borrower, check.purposes) : std::nullopt;
 }
 

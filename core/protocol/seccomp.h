@@ -24,10 +24,12 @@
 namespace stacktap::seccomp {
 
 enum Purpose : std::uint8_t {
-  kSampling = 1U << 0U,    ///< The handler and the hooks.
-  kLoading = 1U << 1U,     ///< Loading the agent, and following a program through `exec`.
-  kService = 1U << 2U,     ///< The service thread.
-  kFromMemory = 1U << 3U,  ///< Loading the agent where its file cannot be seen.
+  kSampling = 1U << 0U,     ///< The handler and the hooks.
+  kLoading = 1U << 1U,      ///< Loading the agent, and following a program through `exec`.
+  kService = 1U << 2U,      ///< The service thread.
+  kFromMemory = 1U << 3U,   ///< Loading the agent where its file cannot be seen.
+  kOldSampling = 1U << 4U,  ///< Finding modules before glibc 2.35.
+  kOldLoading = 1U << 5U,   ///< Loading the agent, and libpthread, before glibc 2.35.
 };
 
 struct Call {
@@ -111,6 +113,10 @@ inline constexpr std::array kCalls{
     STACKTAP_CALL(restart_syscall, kService),
     STACKTAP_CALL(memfd_create, kFromMemory),
     STACKTAP_CALL(write, kFromMemory, {-1}),
+    STACKTAP_CALL(process_vm_readv, kOldSampling),
+    STACKTAP_CALL(lseek, kOldLoading, {-1}),
+    STACKTAP_CALL(stat, kOldLoading),
+    STACKTAP_CALL(set_tid_address, kOldLoading),
     STACKTAP_CALL(getrandom, kService),
     STACKTAP_CALL(fstat, kService, {-1}),
     STACKTAP_CALL(exit, kService),

@@ -5,7 +5,7 @@
 #include <array>
 #include <utility>
 
-#include "core/unwind/libunwind_cursor.h"
+#include "core/unwind/libunwind_layout.h"
 
 // `unw_step` guesses in silence where there is no FDE, and takes an undefined frame pointer for the root. These are
 // the two internal functions that it is made of.
@@ -63,7 +63,8 @@ class Step {
   /// Positive if there is a caller, 0 at the root, or libunwind's negative error.
   int run() {
     const int error = unw_init_remote(&cursor_, reinterpret_cast<unw_addr_space_t>(&space), this);
-    return error < 0 ? error : UNW_OBJ(dwarf_step)(&cursor_);
+    const int result = error < 0 ? error : UNW_OBJ(dwarf_step)(&cursor_);
+    return result < 0 ? result : static_cast<int>(!cursor().is_past_root());
   }
 
   [[nodiscard]] CodeRange function() {
@@ -109,13 +110,6 @@ class Step {
     return 0;
   }
 
-  /// The start of libunwind's address space. With UNW_CACHE_NONE it reads no further, and writes nothing, so this
-  /// needs neither `unw_create_addr_space` nor its malloc.
-  struct AddressSpace {
-    unw_accessors_t accessors{
-        .find_proc_info = find_procedure, .access_mem = access_memory, .access_reg = access_register};
-    unw_caching_policy_t caching = UNW_CACHE_NONE;
-  };
   static AddressSpace space;
 
   const UnwindTable& table_;
@@ -124,7 +118,8 @@ class Step {
   unw_cursor_t cursor_;
 };
 
-constinit Step::AddressSpace Step::space;
+constinit AddressSpace Step::space{
+    {.find_proc_info = find_procedure, .access_mem = access_memory, .access_reg = access_register}};
 
 /// A stack of unknowns. Each register, and each word that a step loads, is a symbol: a value far from every address
 /// and from every other symbol, so that a result reads as one symbol plus an offset.

@@ -40,6 +40,25 @@ struct ElfModule {
   }
 };
 
+/// In a symbol's entry of DT_VERSYM: it is not the default version.
+inline constexpr std::uint16_t kHiddenVersion = 0x8000;
+
+[[nodiscard]] constexpr std::uint32_t system_v_hash(const char* name) noexcept {
+  std::uint32_t hash = 0;
+  for (; *name != '\0'; ++name) {
+    hash = (hash << 4U) + static_cast<unsigned char>(*name);
+    hash = (hash ^ (hash >> 24U & 0xf0U)) & 0x0fff'ffffU;
+  }
+  return hash;
+}
+
+/// It does not call `strlen`, which a sanitizer may not be ready for.
+[[nodiscard]] constexpr std::uint32_t gnu_hash(const char* name) noexcept {
+  std::uint32_t hash = 5381;
+  for (; *name != '\0'; ++name) hash = hash * 33 + static_cast<unsigned char>(*name);
+  return hash;
+}
+
 [[nodiscard]] constexpr std::uint32_t gnu_hash(std::string_view name) noexcept {
   std::uint32_t hash = 5381;
   for (const char letter : name) hash = hash * 33 + static_cast<unsigned char>(letter);

@@ -10,7 +10,7 @@
 
 #include "core/store/slot_bitmap.h"
 #include "core/unwind/cfi.h"
-#include "core/unwind/libunwind_cursor.h"
+#include "core/unwind/libunwind_layout.h"
 
 #define UNWI_ARCH_OBJ(name) UNW_PASTE(UNW_PASTE(UNW_PASTE(_UI, UNW_TARGET), _), name)
 
@@ -63,7 +63,9 @@ void UNW_OBJ(stash_frame)() {}
 int UNW_OBJ(cache_frame)() { return 0; }
 long stacktap_no_mmap() { return -1; }
 int stacktap_no_munmap() { return -1; }
+long stacktap_no_syscall() { return -1; }
 int stacktap_no_sigprocmask() { return -1; }
+int stacktap_no_pthread_sigmask() { return -1; }
 int stacktap_no_pthread_mutex_lock() { return -1; }
 int stacktap_no_pthread_mutex_unlock() { return -1; }
 

@@ -72,7 +72,6 @@ Address RemoteModule::dynamic_address(Elf64_Sxword tag) {
 }
 
 std::vector<unwind::CodeRange> RemoteModule::exports(std::string_view name) {
-  constexpr std::uint16_t kHiddenVersion = 0x8000;
   constexpr int kLongestChain = 1 << 16;
   const Address table = dynamic_address(DT_GNU_HASH);
   const auto [bucket_count, first_hashed, filter_words] = memory_.value_at<std::array<std::uint32_t, 3>>(table);
@@ -90,7 +89,7 @@ std::vector<unwind::CodeRange> RemoteModule::exports(std::string_view name) {
       std::string text(name.size() + 1, '?');
       memory_.read_bytes(dynamic_address(DT_STRTAB) + symbol.st_name, text.data(), text.size());
       const bool hidden =
-          (memory_.value_at<std::uint16_t>(dynamic_address(DT_VERSYM) + index * 2) & kHiddenVersion) != 0;
+          (memory_.value_at<std::uint16_t>(dynamic_address(DT_VERSYM) + index * 2) & unwind::kHiddenVersion) != 0;
       if (text.starts_with(name) && text.back() == '\0' && symbol.st_shndx != SHN_UNDEF) {
         found.insert(hidden ? found.end() : found.begin(),
                      {bias_ + symbol.st_value, bias_ + symbol.st_value + symbol.st_size});
@@ -170,6 +169,13 @@ RemoteModule* RemoteProcess::first_module_exporting(std::string_view file_prefix
 RemoteModule* RemoteProcess::libc() { return first_module_exporting("libc", "gnu_get_libc_version"); }
 RemoteModule* RemoteProcess::loader() { return first_module_exporting("ld-", "_rtld_global"); }
 RemoteModule* RemoteProcess::agent() { return first_module_exporting(kAgentName, injection::kEntryName); }
+
+std::vector<RemoteModule*> RemoteProcess::libc_parts() {
+  std::vector parts{libc(), first_module_exporting("libpthread", "pthread_create"),
+                    first_module_exporting("libdl", "dlopen")};
+  std::erase(parts, nullptr);
+  return parts;
+}
 
 Address RemoteProcess::auxiliary_value(std::uint64_t type) const {
   Elf64_auxv_t entry{};

@@ -88,6 +88,8 @@ class RemoteProcess {
   [[nodiscard]] RemoteModule* libc();
   [[nodiscard]] RemoteModule* loader();
   [[nodiscard]] RemoteModule* agent();
+  /// libc, and before 2.34 the libraries that have since become part of it.
+  [[nodiscard]] std::vector<RemoteModule*> libc_parts();
 
   [[nodiscard]] Address auxiliary_value(std::uint64_t type) const;
   /// The stack pointer that the process began with.

@@ -1,5 +1,6 @@
 // Checks libstacktap.so as it was built, against the lists beside this file.
 #include <catch2/catch.hpp>
+#include <cstring>
 #include <set>
 
 #include "core/protocol/seccomp.h"
@@ -129,7 +130,7 @@ TEST_CASE("the signal handler makes only system calls that seccomp filters are c
     const auto* call = std::ranges::find(seccomp::kCalls, number, &seccomp::Call::number);
     const bool only_polls =
         number == SYS_rt_sigtimedwait && contains(function, "::drop_pending_sample(");  // Its timeout is 0.
-    CHECK((call != seccomp::kCalls.end() && (call->purposes & seccomp::kSampling) != 0 &&
+    CHECK((call != seccomp::kCalls.end() && (call->purposes & (seccomp::kSampling | seccomp::kOldSampling)) != 0 &&
            (only_polls || !barred.contains(std::string(call->name)))));
   }
 }
@@ -168,6 +169,18 @@ TEST_CASE("the agent needs only glibc, binds at once, and takes one pointer of T
   CHECK(needed == names_in("needed.txt"));
   CHECK(binds_now);
   CHECK(tls_size == sizeof(void*));
+}
+
+TEST_CASE("the agent needs no symbol that glibc 2.28 lacks") {
+  Names versions;
+  for (const auto& words : words_by_line(run({"readelf", "--wide", "--version-info", agent()}).out)) {
+    if (words.size() > 2 && words[1] == "Name:") versions.insert(words[2]);
+  }
+  REQUIRE(versions.contains("GLIBC_2.2.5"));
+  for (const std::string& version : versions) {
+    INFO(version);
+    CHECK((version.starts_with("GLIBC_2.") && strverscmp(version.c_str(), "GLIBC_2.28") <= 0));
+  }
 }
 
 TEST_CASE("the agent exports the listed names, and no others") {

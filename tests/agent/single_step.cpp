@@ -11,8 +11,6 @@
 #include "agent/sample/loaded_module.h"
 #include "tests/agent/stepped_workloads.h"
 
-extern "C" void* __libc_stack_end;
-
 namespace stacktap::agent {
 namespace {
 
@@ -82,19 +80,11 @@ void on_step(int /*signal*/, siginfo_t* /*info*/, void* context) {
   }
 }
 
-Address fiber_root() {
-  std::array<Address, 16> stack{};
-  ucontext_t context{.uc_stack = {.ss_sp = stack.data(), .ss_size = sizeof stack}};
-  makecontext(&context, std::abort, 0);
-  return *reinterpret_cast<const Address*>(unwind::registers_of(context).sp());
-}
-
 /// What the agent's start-up does for a walk.
 void set_up() {
   session.store = store::map_store(store::create_store_file(store::settings_for({}))).value();
   session.tag = 1;
-  glibc.first_frame = reinterpret_cast<Address>(__libc_stack_end);
-  glibc.fiber_root = fiber_root();
+  if (!set_up_glibc()) std::abort();
   program_image.segments = {reinterpret_cast<const Elf64_Phdr*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
   program_image.map = &module_of(getauxval(AT_ENTRY));
   program_image.never_unloaded = {program_image.map};

@@ -123,11 +123,11 @@ TEST_CASE("a program that cannot load the agent is refused") {
 TEST_CASE("a glibc that is too old is refused") {
   const Scratch libraries;
   std::string libc = read_file(kLibc);
-  libc.at(libc.find(std::string("_dl_find_object") + '\0')) = 'X';  // It came with 2.35.
+  libc.at(libc.find(std::string("renameat2") + '\0')) = 'X';  // It came with 2.28.
   std::ofstream(libraries / "libc.so.6") << libc;
   const Subject subject(
       {"env", "LD_LIBRARY_PATH=" + libraries.path().string(), "sh", "-c", "echo ready; sleep 1000; :"});
-  check_refusal(subject, "glibc is too old", "2.35");
+  check_refusal(subject, "glibc is too old", "2.28");
 }
 
 TEST_CASE("a target that is stopped, traced or a zombie is refused") {

@@ -94,15 +94,15 @@ set_mask:
         xor     %eax, %eax
         cmp     %rax, STEP_RESULT(%r12)
         je      2f
-        mov     STEP_FUNCTION(%r12), %r11
-        test    %r11, %r11
-        jz      1b
+        mov     STEP_CONDITION(%r12), %rcx
+        cmp     %rax, (%rcx)
+        je      1b
         .set    offset, STEP_ARGUMENTS
         .irp    register, rdi, rsi, rdx, rcx, r8, r9
         mov     offset(%r12), %\register
         .set    offset, offset + 8
         .endr
-        call    *%r11
+        call    *STEP_FUNCTION(%r12)
         add     STEP_ADDEND(%r12), %rax
         mov     STEP_RESULT(%r12), %rcx
         mov     %rax, (%rcx)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <tuple>
 
 #include "record/system/errors.h"
 
@@ -34,6 +35,38 @@ bool will_restart(const ThreadRegisters& registers) {
   const long result = result_of(registers);
   return call_of(registers) && (result == kRestartUnlessHandlerObjects || result == kRestartAlways ||
                                 result == kRestartUnlessHandled || result == kRestartFromBlock);
+}
+
+/// Since 2.41, glibc makes every call that can be cancelled from `__syscall_cancel_arch`. That tests the thread's flag
+/// first, and from there to the call the handler of the cancellation signal acts by the interrupted pc. So a thread
+/// that takes the signal in the trampoline must come back to the test, or it would sleep through its cancellation.
+constexpr std::array<std::uint8_t, 5> kCancellationTest{0xf6, 0x07, 0x08, 0x0f, 0x85};  // testb $8, (%rdi); jne
+constexpr std::array<std::uint8_t, 7> kCancellableCall{0x4c, 0x89, 0x5c, 0x24, 0x08,    // mov %r11, 8(%rsp)
+                                                       0x0f, 0x05};                     // syscall
+constexpr Address kFromTestToCall = 42;
+
+template <std::size_t kSize>
+bool has_code(const RemoteProcess& process, Address address, const std::array<std::uint8_t, kSize>& expected) {
+  std::array<std::uint8_t, kSize> present{};
+  return process.read(address, writable_bytes_of(present)) && present == expected;
+}
+
+bool is_cancellable_call(const RemoteProcess& process, Address call) {
+  return has_code(process, call + kSyscallSize - kCancellableCall.size(), kCancellableCall) &&
+         has_code(process, call - kFromTestToCall, kCancellationTest);
+}
+
+/// `registers` are about to issue a call. If it is that one, this undoes the moves that lead from the test to it.
+void rewind_to_cancellation_check(const RemoteProcess& process, ThreadRegisters& registers) {
+  const ThreadRegisters call = registers;
+  if (!is_cancellable_call(process, call.rip)) return;
+  constexpr Address kFlagInThreadBlock = 0x308;  // `cancelhandling`
+  // The slot of the fifth argument was overwritten, and is not read again.
+  if (!process.write(call.rsp + unwind::kWord, bytes_of(call.r8))) fail_with_errno("cannot write to its stack");
+  registers.rdi = call.fs_base + kFlagInThreadBlock;
+  std::tie(registers.rsi, registers.rdx, registers.rcx, registers.r8, registers.r9) =
+      std::tie(call.rax, call.rdi, call.rsi, call.rdx, call.r10);
+  registers.rip -= kFromTestToCall;
 }
 
 bool is_zero(std::span<const std::byte> bytes) {
@@ -96,6 +129,13 @@ bool Trampoline::is_running(const ThreadRegisters& registers) const {
   return contains(registers.rip) && registers.rip != after_transfer();
 }
 
+bool Trampoline::is_past_cancellation_check(const ThreadRegisters& registers) const {
+  for (Address distance = 0; distance < kFromTestToCall && !will_restart(registers); ++distance) {
+    if (is_cancellable_call(process_, registers.rip + distance)) return true;
+  }
+  return false;
+}
+
 unwind::Registers Trampoline::program_registers(const ThreadRegisters& registers) const {
   ThreadRegisters program = registers;
   while (program.rip == after_transfer() &&
@@ -150,6 +190,7 @@ Trampoline::Diversion Trampoline::divert(const ThreadRegisters& registers) const
     next.rip -= kSyscallSize;
   }
   next.orig_rax = kNoCall;
+  if (will_restart(registers)) rewind_to_cancellation_check(process_, next);
   next.rsp -= unwind::kRedZone;
   push(next, next.rip);
   next.rip = entry();

@@ -12,11 +12,12 @@
 #define AREA_DONE 2
 
 // One call. The list ends with a step whose STEP_RESULT is null.
-#define STEP_FUNCTION 0  // Null to skip the step.
+#define STEP_FUNCTION 0
 #define STEP_ARGUMENTS 8
 #define STEP_RESULT 56  // Where to store the result plus the addend.
 #define STEP_ADDEND 64
-#define STEP_SIZE 72
+#define STEP_CONDITION 72  // The address of a word. The step is skipped if that is 0.
+#define STEP_SIZE 80
 
 // The saved state on the thread's own stack, from rbp.
 #define SAVED_MASK 0

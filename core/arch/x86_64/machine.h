@@ -1,6 +1,8 @@
 // What the handler needs from the CPU and the kernel's calling convention.
 #pragma once
 
+#include <cpuid.h>
+#include <sys/syscall.h>
 #include <sys/ucontext.h>
 
 #include <array>
@@ -17,6 +19,9 @@ extern "C" [[gnu::visibility("hidden")]] void stacktap_call_on_stack(void* argum
 
 namespace stacktap::agent {
 
+using unwind::Address;
+inline constexpr Address kPage = 4096;
+
 /// Returns `-errno` on failure. It leaves `errno` alone, is no cancellation point, and cannot be interposed.
 template <class... Arguments>
 long raw_syscall(long number, Arguments... arguments) noexcept {
@@ -32,6 +37,21 @@ long raw_syscall(long number, Arguments... arguments) noexcept {
   return number;
 }
 
+/// Whether the page of `address` can be read now. The kernel copies the set before it rejects the invalid operation.
+inline bool is_readable(Address address) noexcept {
+  return address >= kPage && raw_syscall(SYS_rt_sigprocmask, -1, address & ~(kPage - 1), nullptr, 8) == -EINVAL;
+}
+
+/// For a kernel that does not say: the registers that are enabled, and the rest of the frame.
+inline std::size_t largest_signal_frame() noexcept {
+  constexpr unsigned kSavedStateLeaf = 0xd;
+  constexpr unsigned kLegacyState = 512;
+  constexpr std::size_t kRestOfFrame = 768;
+  std::array<unsigned, 4> answer{};
+  __get_cpuid_count(kSavedStateLeaf, 0, &answer.front(), &answer[1], &answer[2], &answer[3]);
+  return (answer[1] > kLegacyState ? answer[1] : kLegacyState) + kRestOfFrame;
+}
+
 /// The kernel keeps the CPU's number in the limit of a segment, where the vDSO reads it too.
 inline std::uint32_t current_cpu() noexcept {
   constexpr std::uint32_t kPerCpuSegment = 0x7b;
@@ -39,6 +59,10 @@ inline std::uint32_t current_cpu() noexcept {
   asm volatile("lsl %1, %0" : "+r"(limit) : "r"(kPerCpuSegment) : "cc");
   return limit & 0xfffU;
 }
+
+/// Fields of glibc's thread control block, for the versions before 2.34 and 2.32, which do not export them.
+inline constexpr std::uintptr_t kOldTidOffset = 0x2d0;
+inline constexpr std::uintptr_t kMultipleThreadsOffset = 0x18;
 
 /// A 32-bit field of the thread's control block.
 inline std::int32_t thread_block_field(std::uintptr_t offset) noexcept {

@@ -1,5 +1,6 @@
-// The start of libunwind's cursor (`struct dwarf_cursor`), which its CFI interpreter leaves its results in.
-// The functions that read it are not position-independent in Debian's archive, so they cannot go into the agent.
+// All that is known of libunwind's private data, for versions 1.6 to 1.8: the start of its address space, and of its
+// cursor. The functions that read a cursor are not position-independent in Debian's archive, so they cannot go into
+// the agent.
 #pragma once
 
 #include <libunwind.h>
@@ -13,6 +14,16 @@ static_assert(UNW_VERSION_MAJOR == 1 && UNW_VERSION_MINOR >= 6 && UNW_VERSION_MI
 
 namespace stacktap::unwind {
 
+/// The start of `struct unw_addr_space`. With UNW_CACHE_NONE libunwind reads no further, and writes nothing, so this
+/// needs neither `unw_create_addr_space` nor its malloc.
+struct AddressSpace {
+  unw_accessors_t accessors;
+  /// The caching policy is the first of these in 1.6, and follows a function pointer in 1.8. Zero suits both.
+  std::array<unw_word_t, 2> settings{};
+  static_assert(UNW_CACHE_NONE == 0);
+};
+
+/// The start of `struct dwarf_cursor`, which the CFI interpreter leaves its results in.
 struct [[gnu::may_alias]] Cursor {
   struct Place {
     enum Kind : unw_word_t { memory = 0, in_register = 2, value = 4 };
@@ -29,11 +40,17 @@ struct [[gnu::may_alias]] Cursor {
   unsigned exception_mask;
   std::array<Place, Registers::kCount> places;
 
+  /// After a step: whether the CFI says that there is no return address. A step's own result cannot tell, since 1.8
+  /// gives the same for a return address that is 0.
+  [[nodiscard]] bool is_past_root() const {
+    return places[Registers::kProgramCounter].where == 0 && places[Registers::kProgramCounter].kind == Place::memory;
+  }
+
   /// The value of a register in the frame that the cursor is at. Returns 0, or libunwind's negative error.
   int read(unsigned number, unw_word_t& value) const {
     if (number >= places.size()) return -UNW_EBADREG;
     const Place place = places[number];
-    // The stack pointer is the CFA, unless the CFI says where it is, as that of longjmp does.
+    // The stack pointer is the CFA, unless the CFI says where it is, as that of longjmp does. 1.6 leaves that to us.
     const bool unmoved = place.kind == Place::in_register && place.where == number;
     if (number == Registers::kProgramCounter || (number == Registers::kStackPointer && unmoved)) {
       value = number == Registers::kProgramCounter ? pc : cfa;

@@ -1,0 +1,40 @@
+// The dynamic section of a module that is loaded in this process. Async-signal-safe, and calls nothing in libc.
+#pragma once
+
+#include <link.h>
+
+#include "core/arch/x86_64/registers.h"
+
+namespace stacktap::agent {
+
+class DynamicSection {
+ public:
+  DynamicSection(unwind::Address bias, const Elf64_Dyn* entries) noexcept : bias_(bias), entries_(entries) {}
+  explicit DynamicSection(const link_map& module) noexcept : DynamicSection(module.l_addr, module.l_ld) {}
+
+  /// 0 if there is no such entry.
+  [[nodiscard]] unwind::Address value(Elf64_Sxword tag) const noexcept {
+    for (const Elf64_Dyn* entry = entries_; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
+      if (entry->d_tag == tag) return entry->d_un.d_val;
+    }
+    return 0;
+  }
+
+  /// The loader adds the bias to some of these in place, unless the section is read-only.
+  template <class Entry>
+  [[nodiscard]] const Entry* table(Elf64_Sxword tag) const noexcept {
+    const unwind::Address address = value(tag);
+    return reinterpret_cast<const Entry*>(address != 0 && address < bias_ ? address + bias_ : address);
+  }
+
+  /// The default version of a function or variable that the module defines, or null.
+  [[nodiscard]] void* find(const char* name) const noexcept;
+
+ private:
+  [[nodiscard]] void* address_if_named(std::uint32_t index, const char* name) const noexcept;
+
+  unwind::Address bias_;
+  const Elf64_Dyn* entries_;
+};
+
+}  // namespace stacktap::agent
