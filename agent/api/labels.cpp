@@ -76,7 +76,7 @@ LabelMemory* map_label_memory_once() noexcept {
   if (labels == STACKTAP_NO_LABELS || move_in() != 0) return STACKTAP_NO_LABELS;
   if (!host.interposed) {
     SignalsBlocked blocked;
-    if (ThreadState* thread = settle_own_thread(blocked.mask)) watch_own_exit(*thread);
+    if (ThreadState* thread = register_own_thread(blocked.mask)) watch_own_exit(*thread);
   }
   return this_thread != nullptr ? std::exchange(this_thread->labels, labels) : STACKTAP_NO_LABELS;
 }

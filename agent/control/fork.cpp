@@ -44,9 +44,9 @@ void in_child() noexcept {
   unwind::reset_after_fork();
   reset_module_list_after_fork();
   forget_other_threads();
-  if (!host.dormant && (this_thread == nullptr || !this_thread->settled)) {
+  if (!host.dormant && (this_thread == nullptr || !this_thread->registered)) {
     Session* session = current_session.exchange(nullptr);  // It is the parent's until the next step.
-    settle_own_thread(blocked.mask);
+    register_own_thread(blocked.mask);
     current_session = session;
   }
   continue_profile_in_child();

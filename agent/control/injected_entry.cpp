@@ -40,11 +40,11 @@ int perform(const injection::Call& call) noexcept {
     if (host.dormant || current_session == nullptr) prefer_signal(SIGURG);
     host.dormant = false;
     if (const int error = start_service()) return error;
-    // Once a thread is settled, only the hooks keep the program from seeing that.
+    // Once a thread is registered, only the hooks keep the program from seeing that.
     if (const std::unique_lock lock(lifecycle_lock, std::try_to_lock); lock && !host.interposed) patch_modules();
   }
-  if (!call.may_settle || !is_active() || !is_glibc_thread(own_tid())) return 0;
-  ThreadState* thread = settle_own_thread(*call.mask);
+  if (!call.may_register || !is_active() || !is_glibc_thread(own_tid())) return 0;
+  ThreadState* thread = register_own_thread(*call.mask);
   if (thread != nullptr && call.interrupted.result != nullptr) put_off_sampling(*thread);
   return 0;
 }

@@ -41,7 +41,7 @@ void start(const protocol::Request& request, int fd, protocol::Reply& reply) noe
   if (!host.interposed) {
     reap_ended_threads();
     patch_modules();
-    reply.handled_on_signal_stack = keep_greeting_off_signal_stacks();
+    reply.handled_on_signal_stack = keep_setup_signal_off_signal_stacks();
   }
   const int signal = store->settings().plan.signal;
   if ((request.awaited_signals & bit_of(signal)) != 0) claim_signal(signal);
@@ -67,7 +67,7 @@ void detach(protocol::Reply& reply) noexcept {
   give_signals_back();
   for_each_thread([&](ThreadState& thread) {
     if (thread.program_blocks_signal) reply.threads.add(thread.tid);
-    thread.settled = false;  // The program may change its mask and signal stack unseen now.
+    thread.registered = false;  // The program may change its mask and signal stack unseen now.
   });
 }
 

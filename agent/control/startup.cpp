@@ -99,7 +99,7 @@ void start() noexcept {
     SignalsBlocked blocked;
     const std::lock_guard lock(lifecycle_lock);
     prefer_signal(store ? store->settings().plan.signal : SIGURG);
-    if (ThreadState* thread = settle_own_thread(blocked.mask)) watch_own_exit(*thread);
+    if (ThreadState* thread = register_own_thread(blocked.mask)) watch_own_exit(*thread);
     if (store) begin_profile(*store, cpu_at_start);
   }
   if (listens) start_service();

@@ -24,7 +24,7 @@ struct Start {
   SignalsBlocked blocked;
   if (host.dormant) {
     free_state(prepared);
-  } else if (ThreadState* thread = settle_own_thread(blocked.mask, &prepared)) {
+  } else if (ThreadState* thread = register_own_thread(blocked.mask, &prepared)) {
     watch_own_exit(*thread);
   }
   return start;
@@ -36,7 +36,7 @@ void* run_thread(void* prepared) {
   return start.routine(start.argument);
 }
 
-/// Calls `create(routine, argument)`, which returns 0 for success, so that the new thread settles first.
+/// Calls `create(routine, argument)`, which returns 0 for success, so that the new thread registers first.
 template <class Create>
 int create_watched(Routine routine, void* argument, bool inherits_mask, Create create) {
   ThreadState* prepared = is_active() ? allocate_state() : nullptr;

@@ -61,7 +61,7 @@ ThreadState* claim_state(pid_t tid, ThreadState* prepared) noexcept {
   if (host.interposed) return prepared != nullptr ? prepared : allocate_state();
   const std::lock_guard lock(adoption_lock);
   ThreadState* thread = find_adopted(tid);
-  if (thread != nullptr && thread->settled && thread != this_thread) {
+  if (thread != nullptr && thread->registered && thread != this_thread) {
     retire(*std::exchange(thread, nullptr));  // It was an ended thread's, whose id came round again.
   }
   if (thread != nullptr && prepared != nullptr) free_state(*prepared);
@@ -83,7 +83,7 @@ void on_thread_exit(void* state) noexcept {
   if (++thread.exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS && glibc.set_specific(exit_key, state) == 0) return;
   if (host.filtered) return;
   SignalsBlocked blocked;
-  blocked.mask |= bit_of(thread.signal) | bit_of(kGreetingSignal);  // A perf event may still send one.
+  blocked.mask |= bit_of(thread.signal) | bit_of(kSetupSignal);  // A perf event may still send one.
   {
     const ThreadHeld held(thread);
     if (const Session* session = current_session) hand_on_tail(thread, *session);
@@ -121,13 +121,13 @@ ThreadState* allocate_state() noexcept {
 
 void free_state(ThreadState& thread) noexcept {
   static_cast<ThreadLife&>(thread) = {};
-  thread.settled = false;
+  thread.registered = false;
   thread.signal = 0;
   adopted_tids[thread.index] = 0;
   used_threads.release(thread.index);
 }
 
-ThreadState* settle_own_thread(Mask& mask, ThreadState* prepared) noexcept {
+ThreadState* register_own_thread(Mask& mask, ThreadState* prepared) noexcept {
   const pid_t tid = own_tid();
   ThreadState* thread = this_thread != nullptr && prepared == nullptr ? this_thread : claim_state(tid, prepared);
   if (thread == nullptr) return nullptr;
@@ -136,14 +136,14 @@ ThreadState* settle_own_thread(Mask& mask, ThreadState* prepared) noexcept {
   stack_t signal_stack{};
   raw_syscall(SYS_sigaltstack, nullptr, &signal_stack);
   const void* before = signal_stack.ss_sp;
-  const bool awaits_signal = !thread->settled && thread->timer != kNoTimer;
-  settle(*thread, mask, signal_stack);
+  const bool awaits_signal = !thread->registered && thread->timer != kNoTimer;
+  register_thread(*thread, mask, signal_stack);
   if (signal_stack.ss_sp != before) raw_syscall(SYS_sigaltstack, &signal_stack, nullptr);
 
   if (const Session* session = current_session) {
     retarget(*thread, *session);
     // Before Linux 6.13 a timer's signal outlives the timer, and the program could wait for it or read it.
-    if (awaits_signal) drop_pending_sample(*thread, kGreetingSignal);
+    if (awaits_signal) drop_pending_sample(*thread, kSetupSignal);
     enroll(*thread, *session, prepared != nullptr ? 0 : read_cpu_clock(clock_of(0, ThreadClock::exact)));
   }
   return thread;
@@ -151,13 +151,13 @@ ThreadState* settle_own_thread(Mask& mask, ThreadState* prepared) noexcept {
 
 ThreadState* own_thread() noexcept {
   if (!is_active()) return nullptr;
-  if (this_thread != nullptr && this_thread->settled) return this_thread;
+  if (this_thread != nullptr && this_thread->registered) return this_thread;
   // Under interposition this is a thread that has ended, or one of glibc's own, which keep every signal blocked.
   if (host.interposed || !is_glibc_thread(own_tid())) return nullptr;
   SignalsBlocked blocked;
   // A thread that has both of these blocked has been through `on_thread_exit`, or is left to the helper.
-  const Mask both = bit_of(wanted_signal()) | bit_of(kGreetingSignal);
-  return (blocked.mask & both) == both ? nullptr : settle_own_thread(blocked.mask);
+  const Mask both = bit_of(wanted_signal()) | bit_of(kSetupSignal);
+  return (blocked.mask & both) == both ? nullptr : register_own_thread(blocked.mask);
 }
 
 void release_own_thread(Mask& mask) noexcept {

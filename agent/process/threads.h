@@ -37,15 +37,15 @@ void for_each_thread(Visit visit) noexcept {
   });
 }
 
-/// Settles the calling thread, and samples it if a profile is running. Every signal is blocked, and `mask` is what the
-/// caller will set. `prepared` is for a thread that has just started. Null if there is no room.
-/// Async-signal-safe, and fit for a borrowed thread.
-ThreadState* settle_own_thread(Mask& mask, ThreadState* prepared = nullptr) noexcept;
+/// Registers the calling thread, and samples it if a profile is running. Every signal is blocked, and `mask` is what
+/// the caller will set. `prepared` is for a thread that has just started. Null if there is no room. Async-signal-safe,
+/// and fit for a borrowed thread.
+ThreadState* register_own_thread(Mask& mask, ThreadState* prepared = nullptr) noexcept;
 
-/// The state of the calling thread, settled now if need be; null unless `is_active()`. Async-signal-safe.
+/// The state of the calling thread, registered now if need be; null unless `is_active()`. Async-signal-safe.
 [[nodiscard]] ThreadState* own_thread() noexcept;
 
-/// Undoes `settle_own_thread`, after the profile has ended.
+/// Undoes `register_own_thread`, after the profile has ended.
 void release_own_thread(Mask& mask) noexcept;
 
 /// Frees the calling thread's state when it ends. Without this, `reap_ended_threads` does.

@@ -50,7 +50,7 @@ void begin_profile(const store::Store& store, std::uint64_t cpu_at_start) noexce
   prefer_signal(session.plan().signal);
   current_session = &session;
   for_each_thread([](ThreadState& thread) {
-    if (thread.settled) enroll(thread, session, read_cpu_clock(clock_of(thread.tid, ThreadClock::exact)));
+    if (thread.registered) enroll(thread, session, read_cpu_clock(clock_of(thread.tid, ThreadClock::exact)));
   });
   start_engines(session);
 }

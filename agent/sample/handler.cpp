@@ -18,7 +18,7 @@ struct Delivery {
   SignalHandler program_handler = nullptr;
 };
 
-/// The calling thread's state, if it has settled. Thread-local storage is junk in a thread that glibc did not start,
+/// The calling thread's state, if it is registered. Thread-local storage is junk in a thread that glibc did not start,
 /// but no perf event is pointed at one, so their signals are spared the check.
 ThreadState* own_state(const siginfo_t& info) noexcept {
   if (info.si_code == POLL_IN) return this_thread;
@@ -96,20 +96,20 @@ void deliver(Delivery& delivery) noexcept {
   const bool ours = info.si_code == SI_TIMER ? timer_owner(info) == &thread : is_from_perf(thread, info);
   Mask& mask = mask_in(context.uc_sigmask);
   const int signal_before = thread.signal;
-  if (ours && info.si_code == SI_TIMER) mend_interrupted_call(thread, context);
+  if (ours && info.si_code == SI_TIMER) repair_interrupted_call(thread, context);
 
   const bool held_back = !ours && hold_back(thread, info.si_signo, mask);
   if (!ours) {
     if (!held_back) program_handler = pass_on(&thread, info, context);
   } else if (session == nullptr || thread.session_tag != session->tag) {
     return;
-  } else if (!thread.settled) {
-    settle(thread, mask, context.uc_stack);  // `sigreturn` installs both.
+  } else if (!thread.registered) {
+    register_thread(thread, mask, context.uc_stack);  // `sigreturn` installs both.
   } else if (signal_before != wanted_signal() && !must_put_off_move(thread, mask)) {
     mask = keep_deliverable(thread, program_mask(thread, mask));
   }
   const bool moved = session != nullptr && thread.signal != signal_before;
-  if (moved || (ours && info.si_signo == kGreetingSignal)) retarget(thread, *session);
+  if (moved || (ours && info.si_signo == kSetupSignal)) retarget(thread, *session);
   // A sample could be left pending on the old signal, if the program has blocked it or does so next.
   if (moved && signal_before != 0 && ((mask & bit_of(signal_before)) != 0 || is_sent_by_perf(thread, signal_before))) {
     thread.former_signal = signal_before;

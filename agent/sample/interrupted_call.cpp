@@ -30,7 +30,7 @@ bool would_be_interrupted(Mask blocked, bool obeys_restart_flag) noexcept {
   Mask pending = 0;
   raw_syscall(SYS_rt_sigpending, &pending, sizeof pending);
   const Mask not_programs =
-      bit_of(wanted_signal()) | bit_of(kGreetingSignal) | bit_of(kCancelSignal) | bit_of(kCredentialsSignal);
+      bit_of(wanted_signal()) | bit_of(kSetupSignal) | bit_of(kCancelSignal) | bit_of(kCredentialsSignal);
   pending &= ~blocked & ~not_programs;
   for (int signal = 1; signal < NSIG; ++signal) {
     if ((pending & bit_of(signal)) == 0) continue;
@@ -46,7 +46,7 @@ bool would_be_interrupted(Mask blocked, bool obeys_restart_flag) noexcept {
   return false;
 }
 
-void mend_interrupted_call(ThreadState& thread, ucontext_t& context) noexcept {
+void repair_interrupted_call(ThreadState& thread, ucontext_t& context) noexcept {
   if (returns_interrupted(context)) thread.sample_ended_call = true;
   const auto call = call_to_restart(context);
   const Mask blocked = mask_in(context.uc_sigmask);

@@ -14,6 +14,6 @@ namespace stacktap::agent {
 [[nodiscard]] bool would_be_interrupted(Mask blocked, bool obeys_restart_flag) noexcept;
 
 /// For the signal of the thread's timer.
-void mend_interrupted_call(ThreadState& thread, ucontext_t& context) noexcept;
+void repair_interrupted_call(ThreadState& thread, ucontext_t& context) noexcept;
 
 }  // namespace stacktap::agent

@@ -35,7 +35,7 @@ constinit std::atomic<Mask> claimed = 0;
 constinit std::atomic<Mask> in_front = 0;
 constinit std::atomic<Mask> coming_in_front = 0;
 constinit std::atomic<bool> small_signal_stacks = false;
-constinit std::atomic<bool> greets = false;
+constinit std::atomic<bool> sends_setup_signal = false;
 
 bool runs_on_signal_stack(const struct sigaction& action) noexcept { return (action.sa_flags & SA_ONSTACK) != 0; }
 
@@ -45,7 +45,7 @@ void install_front(int signal) noexcept {
   action.sa_sigaction = handle_signal;
   action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
   mask_in(action.sa_mask) = ~Mask{0};
-  if (signal == kGreetingSignal && signal != wanted_signal()) {
+  if (signal == kSetupSignal && signal != wanted_signal()) {
     // A runtime that wants every handler on an alternate stack, as Go's does, has no room on its ordinary ones.
     action.sa_flags = SA_SIGINFO | SA_RESTART | (program.sa_flags & SA_ONSTACK);
   } else if (signal != wanted_signal() && is_handler(program)) {
@@ -135,7 +135,7 @@ void exchange_program_action(int signal, const struct sigaction* action, struct 
 void adjust_action(int signal, struct sigaction& action) noexcept {
   program_actions[signal].set(action);
   if (!is_handler(action)) return;
-  if (greets && runs_on_signal_stack(action)) mask_in(action.sa_mask) |= bit_of(kGreetingSignal);
+  if (sends_setup_signal && runs_on_signal_stack(action)) mask_in(action.sa_mask) |= bit_of(kSetupSignal);
   if (small_signal_stacks && runs_on_signal_stack(action)) {
     mask_in(action.sa_mask) |= bit_of(wanted_signal());
   } else {
@@ -143,8 +143,8 @@ void adjust_action(int signal, struct sigaction& action) noexcept {
   }
 }
 
-Mask keep_greeting_off_signal_stacks() noexcept {
-  greets = true;
+Mask keep_setup_signal_off_signal_stacks() noexcept {
+  sends_setup_signal = true;
   Mask on_signal_stack = 0;
   reinstall_handlers([&](int signal, struct sigaction& action) {
     adjust_action(signal, action);
@@ -155,7 +155,7 @@ Mask keep_greeting_off_signal_stacks() noexcept {
 
 struct sigaction as_program_set(int signal, struct sigaction installed) noexcept {
   const ProgramAction& program = program_actions[signal];
-  const Mask adjustable = bit_of(preferred) | bit_of(kSpareSignal) | bit_of(kGreetingSignal);
+  const Mask adjustable = bit_of(preferred) | bit_of(kSpareSignal) | bit_of(kSetupSignal);
   if (is_handler(installed) && installed.sa_sigaction == program.handler &&
       ((mask_in(installed.sa_mask) ^ program.mask) & ~adjustable) == 0) {
     mask_in(installed.sa_mask) = program.mask;
@@ -164,7 +164,7 @@ struct sigaction as_program_set(int signal, struct sigaction installed) noexcept
 }
 
 void give_signals_back() noexcept {
-  greets = false;
+  sends_setup_signal = false;
   reinstall_handlers([](int /*signal*/, struct sigaction& /*action*/) {});
   for_each_in_front([](int signal) {
     const struct sigaction program = program_actions[signal].get();

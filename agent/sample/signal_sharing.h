@@ -44,9 +44,9 @@ void exchange_program_action(int signal, const struct sigaction* action, struct 
 void adjust_action(int signal, struct sigaction& action) noexcept;
 [[nodiscard]] struct sigaction as_program_set(int signal, struct sigaction installed) noexcept;
 
-/// A thread's signal stack is unknown until it is greeted, and may have no room for a second frame. From now on, the
-/// handlers that run there block the greeting. Returns their signals.
-[[nodiscard]] Mask keep_greeting_off_signal_stacks() noexcept;
+/// A thread's signal stack is unknown until it is registered, and may have no room for a second frame. From now on, the
+/// handlers that run there block the setup signal. Returns their signals.
+[[nodiscard]] Mask keep_setup_signal_off_signal_stacks() noexcept;
 
 /// Gives every signal back to the program, and drops the agent's that are pending.
 void give_signals_back() noexcept;

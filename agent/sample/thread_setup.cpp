@@ -14,7 +14,7 @@ constexpr std::uint64_t kTimerCookie = 0xd7a9'7a70'0000'0000;
 void arm(ThreadState& thread, const Session& session) noexcept {
   sigevent event{};
   event.sigev_value.sival_ptr = reinterpret_cast<void*>(kTimerCookie | thread.index);
-  event.sigev_signo = thread.settled ? thread.signal.load() : kGreetingSignal;
+  event.sigev_signo = thread.registered ? thread.signal.load() : kSetupSignal;
   event.sigev_notify = SIGEV_THREAD_ID;
   event._sigev_un._tid = thread.tid;
   stand_in_front(event.sigev_signo);
@@ -22,8 +22,8 @@ void arm(ThreadState& thread, const Session& session) noexcept {
       thread.cpu.ticks_seen % kTicksPerClockReading;  // A new timer knows nothing of the time before it.
 
   const timespec soon{.tv_nsec = kTimerPeriod};
-  const itimerspec schedule{.it_interval = thread.settled ? soon : timespec{}, .it_value = soon};
-  const bool needs_timer = !thread.settled || session.plan().records(Event::cpu);
+  const itimerspec schedule{.it_interval = thread.registered ? soon : timespec{}, .it_value = soon};
+  const bool needs_timer = !thread.registered || session.plan().records(Event::cpu);
   const long error =
       needs_timer ? raw_syscall(SYS_timer_create, clock_of(thread.tid, ThreadClock::exact), &event, &thread.timer)
                   : -EINVAL;
@@ -33,13 +33,13 @@ void arm(ThreadState& thread, const Session& session) noexcept {
     session.note(store::Notice::no_timer, -error);
   }
   // A thread that is about to change its signal gets no perf event yet, which it would have to wait for.
-  const bool takes_perf = thread.settled && thread.has_own_tls && thread.signal == wanted_signal();
+  const bool takes_perf = thread.registered && thread.has_own_tls && thread.signal == wanted_signal();
   if (thread.slot != nullptr && takes_perf) thread.slot->signal = event.sigev_signo;
 }
 
 }  // namespace
 
-void settle(ThreadState& thread, Mask& mask, stack_t& signal_stack) noexcept {
+void register_thread(ThreadState& thread, Mask& mask, stack_t& signal_stack) noexcept {
   thread.has_own_tls = is_glibc_thread(thread.tid);
   if (thread.has_own_tls) {
     this_thread = &thread;
@@ -51,7 +51,7 @@ void settle(ThreadState& thread, Mask& mask, stack_t& signal_stack) noexcept {
   mask = keep_deliverable(thread, program_mask(thread, mask));
   signal_stack.ss_flags &= ~SS_ONSTACK;
   signal_stack = choose_signal_stack(thread, signal_stack);
-  thread.settled = true;
+  thread.registered = true;
 }
 
 void enroll(ThreadState& thread, const Session& session, std::uint64_t charged_until) noexcept {

@@ -10,7 +10,7 @@ namespace stacktap::agent {
 
 /// Call on the thread itself, with every signal blocked. `mask` and `signal_stack` are the program's, and become
 /// what the caller must install.
-void settle(ThreadState& thread, Mask& mask, stack_t& signal_stack) noexcept;
+void register_thread(ThreadState& thread, Mask& mask, stack_t& signal_stack) noexcept;
 
 // For the rest, hold the thread's lock.
 

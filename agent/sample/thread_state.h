@@ -81,9 +81,9 @@ struct ThreadLife {
 };
 
 struct ThreadState : ThreadLife {
-  std::uint32_t index = 0;            ///< In `all_threads`.
-  std::atomic<bool> locked = false;   ///< See ThreadLock.
-  std::atomic<bool> settled = false;  ///< It has a signal stack, and keeps `signal` deliverable.
+  std::uint32_t index = 0;               ///< In `all_threads`.
+  std::atomic<bool> locked = false;      ///< See ThreadLock.
+  std::atomic<bool> registered = false;  ///< It has a signal stack, and keeps `signal` deliverable.
   std::atomic<int> signal = 0;
 
   [[nodiscard]] stack_t agent_stack() noexcept {
@@ -119,7 +119,7 @@ void run_on_agent_stack(ThreadState& thread, Call& call) noexcept {
 /// Memory for a state is never unmapped, so an entry that was set stays valid, and its `index` stays the same.
 inline constinit std::array<std::atomic<ThreadState*>, store::kThreadSlots> all_threads{};
 
-/// Null until the thread has settled.
+/// Null until the thread is registered.
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadState* this_thread = nullptr;
 
 /// Guards a thread's part in the current profile. A handler only tries it; the thread that starts or stops a profile

@@ -60,7 +60,7 @@ void explain(PlanError error, const PlanText& text) {
     case PlanError::signal:
       wrong_call(
           "'{}' is no signal to sample with. Give URG, PROF, VTALRM, USR1, USR2, PWR, WINCH, or 34 to 64 but not {}",
-          text.signal, kGreetingSignal);
+          text.signal, kSetupSignal);
   }
 }
 

@@ -63,9 +63,9 @@ std::uint64_t signals_with_descriptors(pid_t pid) {
 
 }  // namespace
 
-bool Attachment::can_be_greeted(pid_t tid, const proc::Status& status,
-                                const std::vector<proc::Mapping>& mappings) const {
-  const std::uint64_t telling = handled_on_signal_stack_ | std::uint64_t{1} << (kGreetingSignal - 1);
+bool Attachment::can_take_setup_signal(pid_t tid, const proc::Status& status,
+                                       const std::vector<proc::Mapping>& mappings) const {
+  const std::uint64_t telling = handled_on_signal_stack_ | std::uint64_t{1} << (kSetupSignal - 1);
   const auto call = proc::blocked_at(tid);
   const bool blocks = (status.number("SigBlk", 16) & telling) != 0 || (call && hides_signal_mask(*call));
   return !has_fibers_ && !blocks && (tid == pid_ || !may_lack_stack_room(tid, call, mappings));
@@ -111,7 +111,7 @@ void Attachment::find_new_threads(const std::set<pid_t>& sampled) {
       continue;
     }
     if (mappings.empty()) mappings = proc::mappings_of(tid);
-    if (!can_be_greeted(tid, status, mappings)) {
+    if (!can_take_setup_signal(tid, status, mappings)) {
       const std::uint64_t cpu = proc::schedule_of(tid).value_or(proc::Schedule{}).cpu;
       unprepared_[tid] = {status.inner_id(), name, cpu, cpu};
     } else {
@@ -149,12 +149,13 @@ void Attachment::prepare_threads_that_ran(const std::set<pid_t>& sampled) {
   std::vector<pid_t> ready;
   std::vector<pid_t> to_stop;
   for (const pid_t tid : due) {
-    const bool needs_stop = mappings.empty() || !can_be_greeted(tid, proc::Status(tid), mappings);
+    const bool needs_stop = mappings.empty() || !can_take_setup_signal(tid, proc::Status(tid), mappings);
     (needs_stop ? to_stop : ready).push_back(tid);
   }
   if (!to_stop.empty()) {
-    std::ranges::copy(visit_threads(pid_, to_stop, injection::Operation::settle, filters_on_service_thread(pid_)),
-                      std::back_inserter(ready));
+    std::ranges::copy(
+        visit_threads(pid_, to_stop, injection::Operation::register_thread, filters_on_service_thread(pid_)),
+        std::back_inserter(ready));
   }
   protocol::Request request{.command = Command::adopt};
   for (const pid_t tid : ready) {

@@ -41,8 +41,8 @@ class Attachment {
     bool done = false;
   };
 
-  [[nodiscard]] bool can_be_greeted(pid_t tid, const proc::Status& status,
-                                    const std::vector<proc::Mapping>& mappings) const;
+  [[nodiscard]] bool can_take_setup_signal(pid_t tid, const proc::Status& status,
+                                           const std::vector<proc::Mapping>& mappings) const;
   void find_new_threads(const std::set<pid_t>& sampled);
   void hook_new_libraries();
   void prepare_threads_that_ran(const std::set<pid_t>& sampled);

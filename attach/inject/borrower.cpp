@@ -157,7 +157,7 @@ std::optional<Address> Borrower::borrow(Tracee& thread, const Compose& compose, 
   if (area < 0) fail("it cannot map a megabyte of memory: {}", error_text(static_cast<int>(-area)));
   Script script(static_cast<Address>(area));
   injection::Call& call = script.header.call;
-  call.may_settle = !here || !verdict.in_signal_handler;
+  call.may_register = !here || !verdict.in_signal_handler;
   call.mask = reinterpret_cast<std::uint64_t*>(at_area.fp() + SAVED_MASK);
   if (diversion.reissues_call) {
     call.interrupted = {reinterpret_cast<std::int64_t*>(at_area.fp() + SAVED_RAX),

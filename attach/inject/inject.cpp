@@ -254,14 +254,14 @@ std::vector<pid_t> visit_threads(pid_t pid, std::span<const pid_t> threads, inje
     const std::uint64_t start = now();
     for (const pid_t tid : threads) {
       // Each visit waits for its thread to get a CPU, and the recorder waits for all of them.
-      if (operation == injection::Operation::settle && now() - start > kLongestRound) break;
+      if (operation == injection::Operation::register_thread && now() - start > kLongestRound) break;
       const proc::Status status(tid);
       if (status.number("Seccomp") == SECCOMP_MODE_STRICT || status.number("Seccomp_filters") > harmless_filters)
         continue;
       bool counts = false;
       const auto compose = [&](Script& script) {
-        counts = script.header.call.may_settle;
-        script.header.call.operation = counts ? operation : injection::Operation::settle;
+        counts = script.header.call.may_register;
+        script.header.call.operation = counts ? operation : injection::Operation::register_thread;
         libc.keeping_errors(script, [&] { script.add_call(entry, {script.address_of(script.header.call)}); });
       };
       try {

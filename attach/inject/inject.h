@@ -36,7 +36,7 @@ void hurry_service_thread(pid_t pid);
 [[nodiscard]] std::uint64_t filters_on_service_thread(pid_t pid);
 
 /// Has each of `threads` call the loaded agent, where that is safe at once. Returns those that did.
-/// A thread with more than `harmless_filters` seccomp filters is left alone. `settle` leaves the rest for
+/// A thread with more than `harmless_filters` seccomp filters is left alone. `register_thread` leaves the rest for
 /// a later call once it has taken a quarter of a second.
 std::vector<pid_t> visit_threads(pid_t pid, std::span<const pid_t> threads, injection::Operation operation,
                                  std::uint64_t harmless_filters);

@@ -25,7 +25,7 @@ class Tracee {
  public:
   enum class Stop : std::uint8_t { interrupted, system_call, signal, job_control, ended };
 
-  /// Seizes the thread and waits until it stops. A system call that this cut short is mended at once.
+  /// Seizes the thread and waits until it stops. A system call that this cut short is repaired at once.
   /// The caller holds a Deadline, and has no other child or tracee. A thread that cannot be seized counts as ended.
   Tracee(pid_t tid, const Trampoline& trampoline);
   /// Lets it go, with the signal that it stopped for.

@@ -20,7 +20,7 @@ inline constexpr int kSpareSignal = SIGSTKFLT;
 
 /// The first signal to a thread that was running before the agent came. Its handler runs on the thread's own stack,
 /// because the thread's alternate stack may be too small, and it gives the thread the agent's.
-inline constexpr int kGreetingSignal = 59;
+inline constexpr int kSetupSignal = 59;
 
 inline constexpr std::size_t kMostEventsAtOnce = 6;
 inline constexpr std::uint32_t kDefaultFrames = 1U << 20U;
@@ -94,7 +94,7 @@ enum class PlanError : std::uint8_t {
   for (const Suffix& named : kNamed) {
     if (named.text == text || named.factor == number) return static_cast<std::int32_t>(named.factor);
   }
-  if (number < kFirstRealTime || number > kLastRealTime || number == kGreetingSignal) return std::nullopt;
+  if (number < kFirstRealTime || number > kLastRealTime || number == kSetupSignal) return std::nullopt;
   return static_cast<std::int32_t>(number);
 }
 

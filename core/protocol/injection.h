@@ -12,8 +12,8 @@ inline constexpr const char* kEntryName = "stacktap_agent_entry";
 inline constexpr const char* kPatchedFlagName = "stacktap_agent_has_patched";
 
 enum class Operation : std::uint32_t {
-  serve,    ///< Start the service thread, and settle this thread. It allocates, so the thread must be at a safe point.
-  settle,   ///< Give this thread a signal stack, and keep the sampling signal deliverable. Async-signal-safe.
+  serve,  ///< Start the service thread, and register this thread. It allocates, so the thread must be at a safe point.
+  register_thread,  ///< Give this thread a signal stack, and keep the sampling signal deliverable. Async-signal-safe.
   release,  ///< After `detach`: give this thread the mask and signal stack that the program set. Async-signal-safe.
 };
 
@@ -32,7 +32,7 @@ struct Call {
   protocol::Result result = protocol::Result::failed;
   std::int32_t error = 0;
   Operation operation = Operation::serve;
-  bool may_settle = true;  ///< False inside a signal handler, whose return would undo it.
+  bool may_register = true;  ///< False inside a signal handler, whose return would undo it.
   std::uint64_t pid_namespace = 0;
   std::uint64_t* mask = nullptr;  ///< What the thread's mask will be set to afterwards.
   InterruptedCall interrupted;

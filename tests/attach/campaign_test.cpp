@@ -69,11 +69,11 @@ TEST_CASE("a helper that is killed at any moment leaves the target running, and 
 
 // Not `epoll_wait` or `write`: a stop ends those calls, and it takes a living tracer to issue them again.
 TEST_CASE("a tracer that is killed while it holds a thread leaves the target running") {
-  Arguments mendless = kinds();
-  std::erase_if(mendless, [](const std::string& kind) { return kind == "epoll_wait" || kind == "write"; });
+  Arguments needs_no_repair = kinds();
+  std::erase_if(needs_no_repair, [](const std::string& kind) { return kind == "epoll_wait" || kind == "write"; });
   std::size_t caught = 0;
   for (std::size_t attach = 0; attach < attaches() / 2 || (caught == 0 && attach < 200); ++attach) {
-    const std::string kind = mendless[attach % mendless.size()];
+    const std::string kind = needs_no_repair[attach % needs_no_repair.size()];
     CAPTURE(attach, kind);
     Subject subject({target("attach_hazards"), kind});
     {
