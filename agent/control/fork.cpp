@@ -22,6 +22,7 @@ void before_fork() noexcept {
   if (!host.filtered && wait_until([] { return lifecycle_lock.try_lock(); }, 1000)) {
     forking_thread = __builtin_thread_pointer();
   }
+  expect_forked_child();
 }
 
 void in_parent() noexcept {

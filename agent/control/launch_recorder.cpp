@@ -104,7 +104,7 @@ std::optional<store::Store> launch_recorder(const char* settings_text) noexcept 
   settings.root_waits_for_file = true;
 
   const int store_fd = store::create_store_file(settings);
-  const int listener_fd = protocol::listen_at({protocol::Listener::recorder, {host.pid_namespace, host.pid}});
+  const int listener_fd = protocol::listen_at(protocol::join_address(settings));
   std::optional<store::Store> store;
   HelperPath helper;
   if (store_fd >= 0 && find_helper(helper)) store = store::map_store(store_fd);

@@ -7,10 +7,12 @@
 #include <sys/wait.h>
 
 #include <charconv>
+#include <limits>
 #include <mutex>
 
 #include "agent/control/requests.h"
 #include "agent/control/unwatched_thread.h"
+#include "agent/glibc/thread_interruption.h"
 #include "agent/process/process.h"
 #include "agent/profile/profile.h"
 #include "core/protocol/protocol.h"
@@ -27,6 +29,7 @@ struct Service {
   std::atomic<pid_t> tid = 0;  ///< Set once the thread can be told to stop.
   std::atomic<bool> listening = false;
   std::atomic<void*> pausing_thread = nullptr;
+  std::array<pollfd, 3> events{};  ///< The order to stop, the door and the listener.
 };
 constinit Service service;
 
@@ -96,8 +99,6 @@ void end_if_left_alone() noexcept {
 }
 
 void serve() noexcept {
-  // Nothing but `stop_thread` sends the cancellation signal to this thread, and no program can wait for it.
-  const Mask wake = bit_of(kCancelSignal);
   change_mask(SIG_SETMASK, ~bit_of(kCredentialsSignal));
   service.tid = own_tid();
   raw_syscall(SYS_prctl, PR_SET_NAME, protocol::kServiceThreadName);
@@ -106,18 +107,15 @@ void serve() noexcept {
   const bool has_own_table = raw_syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) == 0;
   if (!has_own_table || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, door.data()) != 0) return;
   static_assert(protocol::kDoorFd == 0, "the first descriptor of an empty table");
-  std::array<pollfd, 3> events{{
-      {static_cast<int>(raw_syscall(SYS_signalfd4, -1, &wake, sizeof wake, O_CLOEXEC)), POLLIN},
-      {door[1], POLLIN},
-      {protocol::listen_at({protocol::Listener::agent, {host.pid_namespace, host.pid}}), POLLIN},
-  }};
-
+  auto& events = service.events;
+  events[1] = {door[1], POLLIN};
+  events[2] = {protocol::listen_as(protocol::Listener::agent, {host.pid_namespace, host.pid}), POLLIN};
   service.listening = true;
 
   constexpr int kCheckRecorderMilliseconds = 200;
   const int idle_milliseconds = host.interposed ? -1 : 1000;
   std::uint64_t next_look = 0;
-  while (events[0].fd >= 0) {
+  for (;;) {
     const int timeout = end_profile_if_over() ? idle_milliseconds : kCheckRecorderMilliseconds;
     const long ready = raw_syscall(SYS_poll, events.data(), events.size(), timeout);
     if (monotonic_now() >= next_look) {
@@ -146,15 +144,19 @@ void* run_service(void* /*unused*/) {
 int start_thread() noexcept {
   service.tid = 0;
   service.listening = false;
+  service.events[0].fd = -1;
   const int error = create_unwatched_thread(service.thread, run_service);
   if (error == 0) count_service_thread(-1);
   service.running = error == 0;
   return error;
 }
 
+/// The thread has no descriptor that another could write to, and a signalfd would wake it at every signal to the
+/// process. So a descriptor that is not open ends its next `poll`, and a signal the one that it is in.
 void stop_thread() noexcept {
   while (service.tid == 0) raw_syscall(SYS_sched_yield);
-  raw_syscall(SYS_tgkill, host.pid.load(), service.tid.load(), kCancelSignal);
+  std::atomic_ref(service.events[0].fd) = std::numeric_limits<int>::max();
+  const ThreadInterruption interruption(service.tid);
   int cancel_state = 0;
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
   glibc.join_thread(service.thread, nullptr);

@@ -39,7 +39,7 @@ int ask_recorder(const protocol::Ticket& ticket) noexcept {
   static constinit protocol::Request request;
   static constinit protocol::Reply reply;
   constexpr int kTimeoutSeconds = 2;
-  const int connection = protocol::connect_to({protocol::Listener::recorder, ticket.root}, kTimeoutSeconds);
+  const int connection = protocol::connect_to(ticket.address(), kTimeoutSeconds);
   if (connection < 0) return -1;
   request.command = protocol::Command::join;
   request.secret = ticket.secret;
@@ -76,6 +76,7 @@ void start() noexcept {
   host.pid_namespace = protocol::inode_of("/proc/self/ns/pid");
   std::optional<store::Store> store;
   std::uint64_t cpu_at_start = 0;
+  bool is_expected = false;
   bool listens = true;
   // `secure_getenv`, in effect: a set-user-ID program takes no orders from its caller's environment.
   const bool trusted = getauxval(AT_SECURE) == 0;
@@ -83,6 +84,7 @@ void start() noexcept {
     const auto ticket = protocol::Ticket::parse(value);
     store = find_store(ticket);
     cpu_at_start = ticket.cpu_at_start;
+    is_expected = cpu_at_start == 0;
     remove_variable(protocol::kJoinVariable);
     remove_list_item(kAsanVariable, kAsanOption);
     remove_list_item(kPreloadVariable, own_file_name());
@@ -101,6 +103,7 @@ void start() noexcept {
     prefer_signal(store ? store->settings().plan.signal : SIGURG);
     if (ThreadState* thread = register_own_thread(blocked.mask)) watch_own_exit(*thread);
     if (store) begin_profile(*store, cpu_at_start);
+    if (store && is_expected) store->stop_expecting_child();
   }
   if (listens) start_service();
 }

@@ -51,7 +51,7 @@ bool reaches_recorder(const protocol::Ticket& ticket) noexcept {
   path << "/proc/" << static_cast<std::uint64_t>(ticket.recorder_pid) << "/fd/"
        << static_cast<std::uint64_t>(ticket.recorder_fd);
   if (host.pid_namespace == ticket.root.pid_namespace && raw_syscall(SYS_access, path.c_str(), W_OK) == 0) return true;
-  const protocol::Address address{protocol::Listener::recorder, ticket.root};
+  const protocol::Address address = ticket.address();
   const long probe = raw_syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
   if (probe < 0) return true;
   const long error = raw_syscall(SYS_connect, probe, address.get(), address.size);

@@ -29,25 +29,26 @@ int run_clone(void* start) {
 
 }  // namespace
 
-STACKTAP_HOOK(pid_t, fork, ()) { return serve_in_child(STACKTAP_NEXT(fork)()); }
+STACKTAP_HOOK(pid_t, fork, ()) {
+  const pid_t child = STACKTAP_NEXT(fork)();
+  if (child < 0) forget_forked_child();
+  return serve_in_child(child);
+}
 
 STACKTAP_HOOK(int, daemon, (int keep_directory, int keep_streams)) {
   return serve_in_child(STACKTAP_NEXT(daemon)(keep_directory, keep_streams));
 }
 
-STACKTAP_HOOK(pid_t, _Fork, ()) {
-  const pid_t result = STACKTAP_NEXT(_Fork)();
-  if (result == 0) enter_bare_child();
-  return result;
-}
+STACKTAP_HOOK(pid_t, _Fork, ()) { return fork_without_handlers(STACKTAP_NEXT(_Fork)); }
 
 STACKTAP_HOOK(int, clone,
               (int (*function)(void*), void* stack, int flags, void* argument, void* parent_tid, void* tls,
                void* child_tid)) {
   CloneStart start{function, argument};
   const bool follows = function != nullptr && is_like_fork(flags) && is_active();
-  return STACKTAP_NEXT(clone)(follows ? run_clone : function, stack, flags, follows ? &start : argument, parent_tid,
-                              tls, child_tid);
+  if (!follows) return STACKTAP_NEXT(clone)(function, stack, flags, argument, parent_tid, tls, child_tid);
+  return fork_without_handlers(
+      [&] { return STACKTAP_NEXT(clone)(run_clone, stack, flags, &start, parent_tid, tls, child_tid); });
 }
 
 }  // namespace stacktap::agent

@@ -141,12 +141,9 @@ STACKTAP_HOOK(Word, syscall, (Word number, Word first, Word second, Word third, 
       }
       break;
     case SYS_fork:
-    case SYS_clone: {
+    case SYS_clone:
       if ((number == SYS_clone && (!is_like_fork(first) || second != 0)) || !is_active()) break;
-      const Word child = call();
-      if (child == 0) enter_bare_child();
-      return child;
-    }
+      return fork_without_handlers(call);
     case SYS_sigaltstack:
       if (!is_active()) break;
       return as_libc_result(

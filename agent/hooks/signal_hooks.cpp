@@ -109,12 +109,6 @@ long change_mask_directly(int how, const void* set, void* previous) noexcept {
 }
 
 bool change_shared_action_directly(int signal, const void* action, void* previous) noexcept {
-  struct KernelAction {
-    sighandler_t handler;
-    unsigned long flags;
-    void (*restorer)();
-    Mask mask;
-  };
   const auto is_usable = [](const void* pointer) {
     return pointer == nullptr || is_readable(reinterpret_cast<Address>(pointer));
   };

@@ -33,6 +33,9 @@ void read_proc(store::ExitRecord& record) noexcept {
 void write_exit_record(store::ExitRecord& record, std::optional<int> code) noexcept {
   rusage usage{};
   raw_syscall(SYS_getrusage, RUSAGE_SELF, &usage);
+  const auto nanoseconds_of = [](timeval time) { return store::nanoseconds_of({time.tv_sec, time.tv_usec * 1000}); };
+  record.user_time = nanoseconds_of(usage.ru_utime);
+  record.system_time = nanoseconds_of(usage.ru_stime);
   record.voluntary_switches = usage.ru_nvcsw;
   record.involuntary_switches = usage.ru_nivcsw;
   record.minor_faults = usage.ru_minflt;

@@ -66,6 +66,14 @@ void end_profile() noexcept {
   if (wait_until([] { return session_users == 0; }, 1000)) store::unmap_store(session.store);
 }
 
+void expect_forked_child() noexcept {
+  if (const SessionUse use; use && use->plan().follows_children) use->store.expect_child();
+}
+
+void forget_forked_child() noexcept {
+  if (const SessionUse use; use && use->plan().follows_children) use->store.stop_expecting_child();
+}
+
 void continue_profile_in_child() noexcept {
   session_users = 0;
   if (current_session == nullptr) return;
@@ -74,6 +82,7 @@ void continue_profile_in_child() noexcept {
     return store::unmap_store(session.store);
   }
   session.process = add_process(session.store, 0);
+  session.store.stop_expecting_child();
   continue_engines_in_child(session);
   for_each_thread([](ThreadState& thread) { enroll(thread, session, 0); });
 }

@@ -14,6 +14,11 @@ void begin_profile(const store::Store& store, std::uint64_t cpu_at_start) noexce
 /// Stops every thread's timer, and unmaps the store. Hold `lifecycle_lock`, with every signal blocked.
 void end_profile() noexcept;
 
+/// Tells the recorder to wait for the child of a `fork` that is about to be made, and that this has failed.
+/// Async-signal-safe.
+void expect_forked_child() noexcept;
+void forget_forked_child() noexcept;
+
 /// In the child of a `fork`: goes on in the same store as a new process.
 void continue_profile_in_child() noexcept;
 

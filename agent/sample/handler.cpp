@@ -7,6 +7,7 @@
 #include "agent/sample/interrupted_call.h"
 #include "agent/sample/signal_sharing.h"
 #include "agent/sample/thread_setup.h"
+#include "core/store/write_section.h"
 
 namespace stacktap::agent {
 namespace {
@@ -126,8 +127,9 @@ void deliver(Delivery& delivery) noexcept {
   if (!session->store.sampling()) return disarm(thread);
 
   if (info.si_code != SI_TIMER && thread.slot == nullptr) return;
-  if (session->plan().has_periods) return take_sample(delivery, session->in_current_period());
-  take_sample(delivery, *session);
+  if (!session->plan().has_periods) return take_sample(delivery, *session);
+  const store::WriteSection writing(thread.slot);
+  take_sample(delivery, session->in_current_period());
 }
 
 /// Returns the program's handler if the signal is for it.

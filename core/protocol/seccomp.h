@@ -104,7 +104,6 @@ inline constexpr std::array kCalls{
     STACKTAP_CALL(close_range, kService, {-1, 0, CLOSE_RANGE_UNSHARE}),
     STACKTAP_CALL(prctl, kService, {PR_SET_NAME}),
     STACKTAP_CALL(socketpair, kService, {AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC}),
-    STACKTAP_CALL(signalfd4, kService, {-1}),
     STACKTAP_CALL(bind, kService, {-1}),
     STACKTAP_CALL(listen, kService, {-1}),
     STACKTAP_CALL(accept4, kService, {-1}),

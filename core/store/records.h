@@ -16,6 +16,8 @@ using Name = std::array<char, 16>;  ///< As the kernel keeps a thread's name.
 /// Written as a process exits. The counts are for its whole life.
 struct ExitRecord {
   std::atomic<std::uint64_t> time;  ///< CLOCK_MONOTONIC. Set last: 0 until the record is whole.
+  std::uint64_t user_time;
+  std::uint64_t system_time;
   std::uint64_t voluntary_switches;
   std::uint64_t involuntary_switches;
   std::uint64_t minor_faults;
@@ -73,16 +75,25 @@ struct alignas(64) ThreadSlot {
 
 enum class ModuleKind : std::uint8_t { elf, generated };
 
+/// Unwind rules that a module's memory does not lead to. A walk asks for them, and the recorder reads them from files.
+struct FileRules {
+  enum class State : std::uint32_t { not_needed, wanted, answered };
+  std::atomic<State> state;
+  std::uint32_t offset;  ///< In `Store::file_rules`.
+  std::uint32_t size;    ///< 0 if there are none.
+};
+
 struct ModuleRecord {
   std::uint64_t key;
   Id next;
   Id process;           ///< A process that had it mapped.
-  std::uint64_t start;  ///< Where that process had it.
+  std::uint64_t start;  ///< An address in it, in that process.
   std::atomic<std::uint8_t> whole;
   ModuleKind kind;
   std::uint8_t build_id_size;
   std::array<std::uint8_t, 32> build_id;
-  std::array<char, 960> path;  ///< Empty for the main program when its path could not be read.
+  std::array<char, 952> path;  ///< Empty for the main program when its path could not be read.
+  FileRules file_rules;
 };
 
 /// The key is the whole record.
@@ -171,6 +182,7 @@ enum class Notice : std::uint32_t {
   traced,         ///< The process asked its parent to trace it.
   locked_memory,  ///< Its `mlockall` had no room for the store.
   built_in_allocator,
+  io_uring,  ///< A thread waits in `io_uring_enter`, so its time in the kernel is not sampled.
 };
 
 struct LogRecord {
@@ -232,7 +244,7 @@ struct Header {
   SlotBitmap<kThreadSlots> used_slots;
 };
 
-static_assert(sizeof(ProcessRecord) == 152 && sizeof(ThreadRecord) == 24 && sizeof(ThreadSlot) == 128);
+static_assert(sizeof(ProcessRecord) == 168 && sizeof(ThreadRecord) == 24 && sizeof(ThreadSlot) == 128);
 static_assert(sizeof(ModuleRecord) == 1024 && sizeof(LocationRecord) == 16 && sizeof(NodeRecord) == 24);
 static_assert(sizeof(TotalRecord) == 64 && sizeof(LabelRecord) == 256 && sizeof(TimelineRecord) == 24 &&
               sizeof(LogRecord) == 120);

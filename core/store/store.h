@@ -89,6 +89,7 @@ class Store {
   [[nodiscard]] std::span<ProcessRecord> processes() const noexcept { return processes_; }
   [[nodiscard]] std::span<ThreadRecord> threads() const noexcept { return half().threads; }
   [[nodiscard]] std::span<ThreadSlot> slots() const noexcept { return slots_; }
+  [[nodiscard]] std::span<std::byte> file_rules() const noexcept { return file_rules_; }
   [[nodiscard]] const Ring<LogRecord>& log() const noexcept { return log_; }
 
   /// A ring per CPU, so that no cache line is written by every sample.
@@ -247,6 +248,7 @@ class Store {
     constexpr std::size_t kFewestEntries = 4096;
     constexpr std::size_t kTimelineCells = 1U << 15U;
     constexpr std::size_t kFewestCellsPerRing = 1024;
+    constexpr std::size_t kFileRuleBytes = 16U << 20U;  // About 250,000 functions.
     static Header unmapped;
 
     Carver carver(base);
@@ -273,6 +275,7 @@ class Store {
     cells_per_ring_ = std::max(kTimelineCells / settings_.timeline_rings, kFewestCellsPerRing);
     timeline_heads_ = carver.take<Ring<TimelineRecord>::Head>(settings_.timeline_rings);
     timeline_cells_ = carver.take<Ring<TimelineRecord>::Cell>(settings_.timeline_rings * cells_per_ring_);
+    file_rules_ = carver.take<std::byte>(kFileRuleBytes);
     return carver.size();
   }
 
@@ -294,6 +297,7 @@ class Store {
   std::uint32_t period_ = 0;
   std::span<ProcessRecord> processes_;
   std::span<ThreadSlot> slots_;
+  std::span<std::byte> file_rules_;
   Ring<LogRecord> log_;
   std::span<Ring<TimelineRecord>::Head> timeline_heads_;
   std::span<Ring<TimelineRecord>::Cell> timeline_cells_;

@@ -54,6 +54,11 @@ std::string sentence_for(const store::LogRecord& record, const std::string& proc
           "{} has its allocator linked in, so only its libraries' allocations are seen. Link the allocator as a shared "
           "library.",
           process);
+    case Notice::io_uring:
+      return fmt::format(
+          "Threads of {} wait in io_uring_enter, which a sample in the kernel would cut short. So only their user time "
+          "is sampled, and their kernel time is [unsampled].",
+          process);
     case Notice::child_no_store:
       return fmt::format(
           "{} ran unprofiled: its limit on address space leaves no room for the profile. Raise `ulimit -v`.", program);

@@ -17,6 +17,9 @@
 extern "C" [[gnu::visibility("hidden")]] void stacktap_call_on_stack(void* argument, void (*function)(void*),
                                                                      void* top);
 
+/// What a signal handler returns to.
+extern "C" [[gnu::visibility("hidden")]] void stacktap_return_from_signal();
+
 namespace stacktap::agent {
 
 using unwind::Address;
@@ -36,6 +39,15 @@ long raw_syscall(long number, Arguments... arguments) noexcept {
                : "rcx", "r11", "memory");
   return number;
 }
+
+/// The argument of `rt_sigaction`.
+struct KernelAction {
+  sighandler_t handler;
+  unsigned long flags;
+  void (*restorer)();
+  std::uint64_t mask;
+};
+inline constexpr unsigned long kHasRestorer = 0x0400'0000;  // SA_RESTORER
 
 /// Whether the page of `address` can be read now. The kernel copies the set before it rejects the invalid operation.
 inline bool is_readable(Address address) noexcept {
