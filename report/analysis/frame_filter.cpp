@@ -19,7 +19,9 @@ Pattern::Pattern(const std::string& expression, std::string_view option)
                   option, printable(compiled_->error())));
 }
 
-bool Pattern::found_in(std::string_view text) const { return RE2::PartialMatch(text, *compiled_); }
+bool Pattern::found_in(std::string_view text) const {
+  return RE2::PartialMatch({text.data(), text.size()}, *compiled_);  // Each version has its own type of view.
+}
 
 // page/web/model/search.js has the same rules, and a test compares the two.
 FrameFilter::FrameFilter(const Profile& profile, const std::string& expression, std::string_view option) {
