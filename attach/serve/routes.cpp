@@ -8,8 +8,8 @@
 #include "record/system/clock.h"
 #include "record/system/errors.h"
 #include "report/formats/pprof.h"
+#include "report/live_page.h"
 #include "report/model/labels.h"
-#include "report/report.h"
 
 namespace stacktap {
 namespace {
@@ -93,12 +93,11 @@ void add_routes(httplib::Server& server, ProfileSource& source, const Plan& plan
     });
   }
   server.Get("/", [&](const httplib::Request& /*request*/, httplib::Response& response) {
-    report::ReportOptions as_page = options;
-    as_page.output = "html";
-    std::ostringstream page;
     auto [profile, notice] = source.get(Span::last_minute);
-    if (!profile) return refuse(response, 503, notice);
-    report::render(std::move(*profile), as_page, page);
+    std::ostringstream page;
+    profile ? report::write_live_page(std::move(*profile), options, notice, page)
+            : report::write_waiting_page(notice, page);
+    response.status = profile ? 200 : 503;
     response.set_header("Cache-Control", "no-store");
     response.set_content(std::move(page).str(), "text/html; charset=utf-8");
   });

@@ -54,12 +54,24 @@ TEST_CASE("go tool pprof reads every endpoint, also after the service has restar
 
   served.process.reset();
   CHECK(eventually([&] { return served.desk.output_of(served.curl("/debug/pprof/heap")).ends_with(" 503"); }));
+  CHECK_THAT(served.desk.output_of(served.curl("/")), Contains("<html") && Contains(" 503"));
   served.restart();
   REQUIRE(eventually(
       [&] { return served.server.err().find("profiling process " + served.process->id()) != std::string::npos; }));
   CHECK_THAT(served.pprof("-top", "profile?seconds=1"), Contains("serving"));
+  CHECK_THAT(served.desk.output_of(served.curl("/")), Contains("as process " + served.process->id()));
   kill(served.server.pid(), SIGTERM);
   CHECK(served.server.wait().status == 0);
+}
+
+TEST_CASE("serve waits for a service that has not started") {
+  Service service;
+  service.process.reset();
+  const Process server({helper(), "serve", "--listen", "0", service.name}, service.desk.launch());
+  const auto says = [&](const std::string& text) { return server.err().find(text) != std::string::npos; };
+  REQUIRE(eventually([&] { return says("waiting for '" + service.name + "' to start"); }));
+  service.restart();
+  CHECK(eventually([&] { return says("profiling process " + service.process->id()); }));
 }
 
 TEST_CASE("slow, parallel and oversized requests get a clear answer") {
