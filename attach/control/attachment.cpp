@@ -172,7 +172,8 @@ bool Attachment::follow_unseen_exec() {
   program_ = std::move(next);
   needs_threads_ = false;
   if (has_agent(proc::mappings_of(proc::living_thread(pid_)))) return true;  // The hooks have passed it on.
-  if (program_.was_replaced()) return true;
+  // A set-user-ID program must not share a store with the user who ran it.
+  if (program_.was_replaced() || proc::runs_privileged_program(pid_)) return true;
   try {
     *this = Attachment(pid_, store_fd_, options_);
   } catch (const std::runtime_error& error) {

@@ -1,6 +1,7 @@
 #include "attach/control/attachments.h"
 
 #include <fmt/format.h>
+#include <linux/capability.h>
 
 #include "record/system/clock.h"
 #include "record/system/errors.h"
@@ -8,6 +9,18 @@
 #include "record/system/target.h"
 
 namespace stacktap {
+namespace {
+
+/// Such a child must not share a store with its parent, who could read and write it.
+bool has_more_privileges(pid_t child, pid_t parent) {
+  const proc::Status above(parent);
+  const proc::Status below(child);
+  const bool may_be_anyone = above.number("Uid") == 0 || (above.number("CapPrm", 16) & CAP_TO_MASK(CAP_SETUID)) != 0;
+  return (!may_be_anyone && !below.ended() && below.number("Uid") != above.number("Uid")) ||
+         (proc::runs_privileged_program(child) && !proc::runs_privileged_program(parent));
+}
+
+}  // namespace
 
 Attachments& Attachments::attach(Recorder& recorder, const std::vector<pid_t>& pids, const InjectOptions& options) {
   auto& source = recorder.add_source<Attachments>(recorder);
@@ -43,6 +56,12 @@ void Attachments::attach_tree(pid_t pid, const InjectOptions& options) {
 void Attachments::attach_children(pid_t parent, const InjectOptions& options) {
   for (const pid_t child : children_to_profile(parent)) {
     if (has_joined(child)) continue;  // It was born into the profile.
+    if (has_more_privileges(child, parent)) {
+      recorder_.targets.notices.add(
+          fmt::format("A child is not profiled: process {} has privileges that its parent lacks. Profile it by itself.",
+                      describe_process(child)));
+      continue;
+    }
     try {
       attach_tree(child, {options.trust_seccomp, 300 * kMillisecond, true});
     } catch (const std::runtime_error& error) {

@@ -1,5 +1,6 @@
 #include "record/system/procfs.h"
 
+#include <elf.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -128,6 +129,14 @@ std::string command_line_of(pid_t pid) {
   std::string line = fmt::to_string(fmt::join(arguments_of(pid), " "));
   line.erase(line.find_last_not_of(' ') + 1);
   return line.empty() ? name_of(pid) : line;
+}
+
+bool runs_privileged_program(pid_t pid) {
+  const Fd file = Fd::open(path(living_thread(pid), "auxv"));
+  for (Elf64_auxv_t entry{}; ::read(file.get(), &entry, sizeof entry) == sizeof entry;) {
+    if (entry.a_type == AT_SECURE) return entry.a_un.a_val != 0;
+  }
+  return false;
 }
 
 std::uint64_t namespace_of(pid_t pid, std::string_view kind) {

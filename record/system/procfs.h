@@ -63,6 +63,9 @@ class Status {
 [[nodiscard]] std::vector<std::string> arguments_of(pid_t pid);
 [[nodiscard]] std::string command_line_of(pid_t pid);
 
+/// Whether the process gained privileges when its program started, as a set-user-ID one does.
+[[nodiscard]] bool runs_privileged_program(pid_t pid);
+
 /// `kind` is `pid`, `net`, `mnt` or `user`. 0 if it may not be read.
 [[nodiscard]] std::uint64_t namespace_of(pid_t pid, std::string_view kind);
 
