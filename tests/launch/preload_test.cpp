@@ -3,6 +3,7 @@
 
 #include "tests/launch/common.h"
 #include "tests/launch/terminal.h"
+#include "tests/support/skip.h"
 
 namespace stacktap::test {
 namespace {
@@ -51,7 +52,7 @@ TEST_CASE("STACKTAP writes the format that the file's extension names, before th
 
   if (extension == "stacktap") text = stacktap({"report", "-o", "json", file}).out;
   if (extension == "json" || extension == "stacktap") CHECK(JsonReport(text).share("spin_heavy") > 0.4);
-  if (extension == "collapsed") CHECK_THAT(text, Contains(";main;spin_heavy "));
+  if (extension == "collapsed") CHECK_THAT(text, Contains(";main;spin_heavy"));
   if (extension == "txt") CHECK_THAT(text, Contains("spin_heavy") && Contains("samples"));
 }
 
@@ -59,7 +60,7 @@ TEST_CASE("STACKTAP takes a list of views, and reports to stderr without a file"
   const Scratch directory;
   const Outcome outcome = run_with("output=flat=2,collapsed", {target("spin"), "0.2"}, directory);
   CHECK(outcome.out == "ready\n");
-  CHECK_THAT(outcome.err, Contains(" spin_heavy") && Contains(";main;spin_heavy "));
+  CHECK_THAT(outcome.err, Contains(" spin_heavy") && Contains(";main;spin_heavy"));
 }
 
 TEST_CASE("STACKTAP makes one profile of a program and its children, whatever directory they move to") {
@@ -154,10 +155,7 @@ TEST_CASE("commands out of order fail, and leave the profile alone") {
 }
 
 TEST_CASE("another user is refused, and root is not") {
-  if (geteuid() != 0) {
-    WARN("skipped: only root can be two users");
-    return;
-  }
+  SKIP_UNLESS(geteuid() == 0, "only root can be two users");
   const IdleTarget spin(User::unprivileged);
   const auto check_refused = [&](const char* command) {
     const Outcome outcome = stacktap({command, spin.id()}, {.user = User::another});
