@@ -14,6 +14,20 @@ using State = store::WallTag::State;
 constexpr std::size_t kMostActive = 96;
 constexpr std::size_t kMostIdle = 6;
 
+/// A thread that has not run for this long is idle, and a process that has not is not searched for new threads.
+constexpr std::uint64_t kRecently = 500 * kMillisecond;
+/// Listing costs about a microsecond a thread. This keeps it under a thousandth of a core while the count is unchanged.
+constexpr std::uint64_t kListingLifePerThread = 2 * kMillisecond;
+
+/// How much of `unplaced`, the sleep that the kernel has counted and no stack has got, goes to a look that stands for
+/// `gap`. Taking all would favour whatever follows a short sleep that no look saw. So a look takes about its own gap,
+/// and the backlog only steers: a quarter of an interval less and an eighth of the backlog more, which balances at a
+/// backlog of two intervals. That leaves room to correct both ways.
+std::uint64_t steered_sleep(std::uint64_t gap, std::uint64_t unplaced, std::uint64_t interval) {
+  const std::uint64_t largest_backlog = 8 * interval;
+  return std::max(gap + unplaced / 8 - std::min(gap, interval) / 4, unplaced - std::min(unplaced, largest_backlog));
+}
+
 /// /proc counts a process's threads in the links of its task directory.
 std::uint64_t count_threads(pid_t pid) {
   struct stat directory {};
@@ -103,20 +117,18 @@ void WallSampler::check(Watched& thread) {
 
   std::uint64_t stands_for = gap;
   if (schedule->turns != before.turns || !thread.sleep) {
-    // An idle thread is looked at seldom. Its old sleep ended, on average, half way through the gap.
+    // An idle thread is looked at seldom. Its old sleep ended, on average, half way through the gap. Rounds are at most
+    // one and a half intervals apart, so a gap of three means that some passed the thread over.
     if (thread.sleep && gap > 3 * interval_) place_sleep(stands_for /= 2);
     thread.ran_at = time;
     thread.sleep = stacks_.find_sleep(thread.process, thread.tid, schedule->turns);
     place_wait(thread);
   }
   if (!thread.sleep) return;
-  // As with CPU samples: about the time since the last look, steered towards the exact total. A thread that is new may
-  // end soon, so it is charged in full.
+  // A thread that is new may end before its backlog is placed, so it is charged in full.
   constexpr std::uint32_t kYoungSleeps = 8;
   const auto unplaced = static_cast<std::uint64_t>(std::max<std::int64_t>(thread.unplaced_sleep, 0));
-  const std::uint64_t most_kept = thread.sleeps_seen++ < kYoungSleeps ? 0 : 8 * interval_;
-  place_sleep(std::max(stands_for + unplaced / 8 - std::min(stands_for, interval_) / 4,
-                       unplaced - std::min(unplaced, most_kept)));
+  place_sleep(thread.sleeps_seen++ < kYoungSleeps ? unplaced : steered_sleep(stands_for, unplaced, interval_));
 }
 
 void WallSampler::list_threads(store::Id process, Listing& listing, std::uint64_t time) {
@@ -125,7 +137,7 @@ void WallSampler::list_threads(store::Id process, Listing& listing, std::uint64_
   // its end, which no round will see.
   const bool are_new = listing.time != 0;
   const std::uint64_t count = count_threads(tracked.pid);
-  const bool is_stale = time - listing.time > count * 2 * kMillisecond;
+  const bool is_stale = time - listing.time > count * kListingLifePerThread;
   if (std::exchange(listing.count, count) == count && !is_stale) return;
   listing.time = time;
   for (const pid_t tid : proc::threads_of(tracked.pid)) {
@@ -140,7 +152,6 @@ void WallSampler::list_threads(store::Id process, Listing& listing, std::uint64_
 }
 
 void WallSampler::round(std::size_t most_active, std::size_t most_idle) {
-  constexpr std::uint64_t kRecently = 500 * kMillisecond;
   const std::uint64_t time = now();
   std::erase_if(listings_, [this](const auto& entry) { return !processes_.find(entry.first)->handle; });
   for (const auto& [pid, process] : processes_.living()) {

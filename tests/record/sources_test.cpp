@@ -116,7 +116,7 @@ TEST_CASE("an agent's notice is told once, and a pause only in its period") {
   CHECK(notes.look().notes.size() == 1);
 }
 
-TEST_CASE("an idle thread's place is a wait, and no sample") {
+TEST_CASE("an idle thread's place is a wait and no sample, and busy targets have none") {
   Driven<IdleWaits> idle(Event::cpu);
   const Sleeper child;
   announce(idle.store, child.pid());
@@ -129,6 +129,10 @@ TEST_CASE("an idle thread's place is a wait, and no sample") {
   CHECK(run.threads.at(run.waits[0].thread).tid == child.pid());
   CHECK(label_of(run, run.waits[0].labels, report::kCallLabel) == "pause");
   CHECK(idle.store.samples() == 0);
+
+  idle.close();
+  idle.targets.processes.note_cpu(1000 * kSecond);
+  CHECK(idle.close().waits.empty());
 }
 
 TEST_CASE("the slots of a process that has ended are freed, fit for the next thread") {

@@ -183,6 +183,8 @@ void ProcessActivity::log_final_counts(std::uint64_t end) {
     whole_[metric] = std::max(whole_[metric], value);
     log_.process(id_).known.set(bit_of(metric));
   };
+  at_least(Metric::user_time, exit.user_time);
+  at_least(Metric::system_time, exit.system_time);
   at_least(Metric::minor_faults, exit.minor_faults);
   at_least(Metric::major_faults, exit.major_faults);
   if (exit.queued != 0) at_least(Metric::queued, exit.queued - 1);

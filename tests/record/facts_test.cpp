@@ -1,0 +1,100 @@
+// What a recording holds beside its samples, on real programs.
+#include <csignal>
+
+#include "report/model/labels.h"
+#include "report/report.h"
+#include "tests/production/common.h"
+
+namespace stacktap::test {
+namespace {
+
+using report::Metric;
+
+struct Recorded {
+  Recorded(const Arguments& options, const Arguments& command) {
+    const Desk desk;
+    output =
+        run(Arguments{helper(), "run", "-f", "out.stacktap"} + options + Arguments{"--"} + command, desk.launch()).out;
+    profile = report::decode_recording(read_file(desk / "out.stacktap"));
+  }
+
+  [[nodiscard]] double seconds(Metric metric) const {
+    double sum = 0;
+    for (const report::Usage& usage : profile.run.activity.usages) sum += static_cast<double>(usage.counts[metric]);
+    return sum / 1e9;
+  }
+
+  [[nodiscard]] std::string names_in(report::Index stack) const {
+    std::string names;
+    for (; stack != report::kNone; stack = profile.run.stacks[stack].parent)
+      names += profile.functions[profile.locations[profile.run.stacks[stack].location].functions.back()].name + ' ';
+    return names;
+  }
+
+  std::string output;
+  report::Profile profile;
+};
+
+TEST_CASE("a program that only sleeps is recorded with where it waits") {
+  const Recorded idle({}, {target("recorded"), "naps", "1"});
+  const report::Run& run = idle.profile.run;
+  REQUIRE_FALSE(run.waits.empty());
+  const report::Total wait = std::ranges::max(run.waits, {}, &report::Total::samples);
+  CHECK_THAT(idle.names_in(wait.stack), Contains(" naps ") && Contains(" main "));
+  CHECK(label_of(run, wait.labels, report::kCallLabel) == "clock_nanosleep");
+  CHECK(run.target_user.has_value());
+}
+
+TEST_CASE("user and system time are the kernel's") {
+  const Recorded reader({}, {target("recorded"), "reads_zeroes", "0.45"});
+  CHECK(reader.seconds(Metric::system_time) == Approx(told(reader.output, "system")).margin(0.04));
+  CHECK(reader.seconds(Metric::user_time) == Approx(told(reader.output, "user")).margin(0.04));
+}
+
+TEST_CASE("a static program under run lasts at least as long as it ran") {
+  const Recorded fixed({}, {target("recorded_static"), "computes", "0.3"});
+  CHECK(fixed.profile.run.duration >= 300'000'000);
+  CHECK(fixed.seconds(Metric::cpu) == Approx(0.3).margin(0.11));
+  CHECK(fixed.profile.run.activity.processes.at(0).status == 0);
+}
+
+TEST_CASE("the wait of a program that is killed is in its profile") {
+  const Desk desk;
+  run({helper(), "run", "-e", "lock", "-f", "out.stacktap", "--", "sh", "-c", "$0 killed_in_wait 0.5; sleep 3",
+       target("recorded")},
+      desk.launch());
+  const double waited = desk.report({"out.stacktap"}).functions.at("never_gets_lock").total / 1e9;
+  CHECK(waited > 0.3);
+  CHECK(waited < 2.5);
+}
+
+TEST_CASE("several pids make one profile, which goes on until the last has ended") {
+  const Desk desk;
+  Process first({target("spin"), "600"}, desk.launch());
+  const Process second({target("recorded"), "computes", "600"}, desk.launch());
+  first.wait_for_output("ready");
+  second.wait_for_output("ready");
+  desk.output_of({helper(), "start", "-p", first.id() + "," + second.id() + "," + first.id()});
+  let_work(first.pid(), 0.1);
+  kill(first.pid(), SIGKILL);
+  first.wait();
+  let_work(second.pid(), 0.1);
+  desk.output_of({helper(), "stop", "-f", "out.stacktap", second.id()});
+
+  const report::Run run = report::decode_recording(read_file(desk / "out.stacktap")).run;
+  CHECK(run.processes.size() == 2);
+  CHECK_THAT(run.command, Contains("spin 600; ") && Contains("computes 600"));
+  CHECK(std::ranges::count(run.activity.threads, "stacktap-agent", &report::ThreadLife::name) == 2);
+  CHECK(desk.report({"out.stacktap"}).share("spin_heavy") > 0.1);
+}
+
+TEST_CASE("a child that joins after its parent's end is waited for") {
+  const Desk desk;
+  Process parent({"sh", "-c", "$0 0.2 >/dev/null &", target("spin")},
+                 {.environment = {"LD_PRELOAD=" + agent(), "STACKTAP=file=out.json"}, .directory = desk.path()});
+  REQUIRE(parent.wait().status == 0);
+  CHECK(eventually([&] { return JsonReport(read_file(desk / "out.json")).share("spin_heavy") > 0.4; }));
+}
+
+}  // namespace
+}  // namespace stacktap::test
