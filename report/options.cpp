@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <stdexcept>
-
-#include <algorithm>
 #include <tuple>
+
 #include "report/analysis/activity/activity_query.h"
 #include "report/analysis/filters/filters.h"
 #include "report/analysis/time/time_range.h"
@@ -46,17 +46,25 @@ void set_states(ReportOptions& options, std::string_view value) {
   options.filter.states = value;
 }
 
+void set_mine(ReportOptions& options, std::string_view value) {
+  options.filter.mine = value == "false" ? std::nullopt : std::optional<std::string>(value == "true" ? "" : value);
+}
+
+void set_sort(ReportOptions& options, std::string_view value) {
+  options.tree.by_total = value == "total";
+  options.activity.sort = value == "self" || value == "total" ? "" : value;
+}
+
 void check_combination(const ReportOptions& options) {
-  const auto has = [outputs = choose_outputs(options)](std::string_view name) {
-    return std::ranges::any_of(outputs, [&](const ChosenOutput& chosen) { return chosen.output->name == name; });
-  };
-  if (!options.activity.pivot.empty() && !has("csv"))
+  if (!options.activity.pivot.empty() && !asks_for(options, {"csv"}))
     throw std::invalid_argument("--pivot shapes a spreadsheet: add -o csv");
-  if (options.time.times && !has("tree")) throw std::invalid_argument("--times is for the tree: add -o tree");
+  if (options.time.times && !asks_for(options, {"tree"}))
+    throw std::invalid_argument("--times is for the tree: add -o tree");
   const bool shapes_table =
       !options.activity.step.empty() || !options.activity.by.empty() || !options.activity.sort.empty();
-  if (shapes_table && !has("recording") && !has("activity") && !has("csv"))
-    throw std::invalid_argument("--step, --by and --sort shape the activity table: add -o activity or -o csv");
+  if (shapes_table && !asks_for(options, {"recording", "activity", "csv"}))
+    throw std::invalid_argument(
+        "--step, --by and a --sort other than self or total shape the activity table: add -o activity or -o csv");
 }
 
 void check_paths(const std::string& option, const std::vector<std::string>& paths) {
@@ -75,6 +83,8 @@ constexpr std::array kOptions = {
     Option{"file", 'f', "FILE",
            "Write the report here; an extension such as .html, .json or .stacktap picks the format",
            set<&ReportOptions::file>},
+    Option{"mine", 0, "[REGEX]", "End each stack at your own code; REGEX overrides the guess of what that is",
+           set_mine},
     Option{"threads", 't', "", "Keep threads apart", set<&TreeOptions::threads>},
     Option{"processes", 0, "", "Keep processes apart", set<&TreeOptions::processes>},
     Option{"total", 0, "", "Give collapsed values in the event's unit, not in samples", set<&ReportOptions::total>},
@@ -114,8 +124,9 @@ constexpr std::array kOptions = {
            set<&ActivityOptions::step>},
     Option{"by", 0, "LEVELS", "With -o activity or csv: total, cpu, process, thread, process/cpu, thread/cpu",
            set<&ActivityOptions::by>},
-    Option{"sort", 0, "COLUMN", "With -o activity: cpu, faults, io-wait, io-ops, io-bytes or id",
-           set<&ActivityOptions::sort>},
+    Option{"sort", 0, "COLUMN",
+           "Order functions by self or total; with -o activity, rows by cpu, faults, io-wait, io-ops, io-bytes or id",
+           set_sort},
     Option{"pivot", 0, "COLUMN", "With -o csv: a row per step, of actual or wanted CPU ms",
            set<&ActivityOptions::pivot>},
     Option{"wide", 0, "", "With -o activity: every column", set<&ActivityOptions::wide>},
@@ -137,9 +148,7 @@ void validate(const ReportOptions& options) {
   check_paths("--source-dir", options.sources.source_directories);
 }
 
-bool wants_recording(const ReportOptions& options) {
-  return choose_outputs(options).front().output->name == "recording";
-}
+bool wants_recording(const ReportOptions& options) { return asks_for(options, {"recording"}); }
 
 bool wants_binary(const ReportOptions& options) {
   return choose_outputs(options).front().output->kind == OutputKind::binary_format;

@@ -43,6 +43,9 @@ struct Option {
 /// Throws std::invalid_argument, naming the cause and the way out, if no report could satisfy `options`.
 void validate(const ReportOptions& options);
 
+/// The same, and also if no report could be made of a profile of `events`, which are named as `-e` takes them.
+void validate_for_recording(const ReportOptions& options, std::span<const std::string> events);
+
 /// Whether `options` ask for a `.stacktap` recording, and whether for bytes that a terminal should not get.
 [[nodiscard]] bool wants_recording(const ReportOptions& options);
 [[nodiscard]] bool wants_binary(const ReportOptions& options);

@@ -5,14 +5,15 @@
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
+#include <ostream>
 #include <stdexcept>
 
-#include <ostream>
 #include "report/formats/formats.h"
 #include "report/live_page.h"
 #include "report/page/flame_graphs.h"
 #include "report/recording/recording.h"
 #include "report/text/layout.h"
+#include "report/text/suggestion.h"
 #include "report/views/views.h"
 
 namespace stacktap::report {
@@ -43,7 +44,7 @@ const std::vector<Output>& output_table() {
       {"traces", limited_view, with<write_traces, kTree>},
       {"tree", view, with<write_tree, kTree, kTime>},
       {"collapsed", view, with<write_collapsed, kTree, &ReportOptions::total>, {".collapsed", ".folded"}},
-      {"breakdown", limited_view, with<write_breakdown>},
+      {"breakdown", limited_view, with<write_breakdown, kTree>},
       {"heaviest", view, with<write_heaviest, kTree>},
       {"samples", view, with<write_samples, kTree, kTime, kSources, &ReportOptions::fields>},
       {"source", limited_view, with<write_source, kTree, kFilter, kSources>},
@@ -91,7 +92,8 @@ ChosenOutput parse_output(std::string_view text) {
   const std::string_view name = text.substr(0, text.find('='));
   const auto output = std::ranges::find(output_table(), name, &Output::name);
   if (output == output_table().end()) {
-    throw std::invalid_argument(fmt::format("unknown output '{}': use {}", name, known_outputs()));
+    throw std::invalid_argument(
+        fmt::format("unknown output '{}'.{} Use {}", name, did_you_mean(name, output_names()), known_outputs()));
   }
   ChosenOutput chosen{.output = &*output};
   if (name.size() == text.size()) return chosen;
@@ -129,6 +131,11 @@ std::vector<ChosenOutput> choose_outputs(const ReportOptions& options) {
     start = end + 1;
   }
   return chosen;
+}
+
+bool asks_for(const ReportOptions& options, std::initializer_list<std::string_view> names) {
+  const auto is_named = [&](const ChosenOutput& chosen) { return std::ranges::count(names, chosen.output->name) > 0; };
+  return std::ranges::any_of(choose_outputs(options), is_named);
 }
 
 }  // namespace stacktap::report

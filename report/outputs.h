@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <iosfwd>
 #include <string_view>
 #include <vector>
@@ -35,5 +36,8 @@ struct ChosenOutput {
 
 /// At least one output. Throws std::invalid_argument, listing the known ones, if `options` name none.
 [[nodiscard]] std::vector<ChosenOutput> choose_outputs(const ReportOptions& options);
+
+/// Whether any of the chosen outputs has one of these names.
+[[nodiscard]] bool asks_for(const ReportOptions& options, std::initializer_list<std::string_view> names);
 
 }  // namespace stacktap::report

@@ -3,10 +3,14 @@
 
 #include <algorithm>
 #include <ostream>
+#include <utility>
 
 #include "core/options/plan.h"
 #include "report/analysis/filters/filters.h"
 #include "report/analysis/filters/idle_leaves.h"
+#include "report/analysis/filters/reshape.h"
+#include "report/analysis/findings/findings.h"
+#include "report/analysis/own/own_code.h"
 #include "report/analysis/time/time_range.h"
 #include "report/model/labels.h"
 #include "report/outputs.h"
@@ -56,28 +60,59 @@ Index choose_event(const std::vector<Event>& events, const std::string& name) {
       fmt::format("the profile holds no '{}' event: choose from {} with -e", name, join(recorded, ", ")));
 }
 
-}  // namespace
-
-Profile symbolize(Snapshot snapshot) { return Symbolizer().symbolize(std::move(snapshot)); }
-
-Index narrow(Profile& profile, const ReportOptions& options) {
+/// Drops the samples that the options do not ask for, and marks the own code. Returns the event to show.
+Index select_samples(Profile& profile, const ReportOptions& options) {
   const Index event = choose_event(profile.run.events, wanted_event(profile.run.events, options));
   name_from_debug_files(profile, options.sources.debug_directories);
   select_time_range(profile, options.time, range_use(options));
   // A recording keeps every stack: a filter can be applied again, but not undone.
   if (wants_recording(options)) return event;
+  hide_agent_frames(profile);
+  mark_own_code(profile, options.filter.mine.value_or(""));
   if (!options.filter.show_idle) hide_idle_leaves(profile, event);
   apply_filters(profile, event, options.filter);
   return event;
 }
 
+void select_frames(Profile& profile, const ReportOptions& options) {
+  if (wants_recording(options)) return;
+  if (!options.filter.hide.empty()) hide_frames(profile, options.filter.hide);
+  // The page has a switch for this, and so needs whole stacks.
+  if (options.filter.mine && !asks_for(options, {"html"})) end_stacks_at_own_code(profile);
+}
+
+}  // namespace
+
+void validate_for_recording(const ReportOptions& options, std::span<const std::string> events) {
+  validate(options);
+  const std::string wanted = wanted_event({}, options);
+  if (wanted == kLiveBytes && std::ranges::count(events, "alloc") == 0)
+    throw std::invalid_argument("--live shows what was allocated and not freed: add -e alloc");
+  if (!options.filter.hide_idle && options.filter.states.empty()) return;
+  const bool works = wanted == "wall" ? std::ranges::count(events, "wall") > 0 : wants_recording(options);
+  if (!works) throw std::invalid_argument(kNeedsStates);
+}
+
+Profile symbolize(Snapshot snapshot) { return Symbolizer().symbolize(std::move(snapshot)); }
+
+Index narrow(Profile& profile, const ReportOptions& options) {
+  const Index event = select_samples(profile, options);
+  select_frames(profile, options);
+  return event;
+}
+
 void render(Profile profile, const ReportOptions& options, std::ostream& out) {
-  const Index event = narrow(profile, options);
+  Request request{profile, select_samples(profile, options), SIZE_MAX, options.columns,
+                  describe_filters(options.filter)};
+  // Findings are about what ran, so they are made before any frame is left out.
+  if (asks_for(options, {"overview", "summary", "json", "html"}))
+    request.findings = find_findings(profile, request.event, request.filters.empty() && options.filter.states.empty());
+  select_frames(profile, options);
   std::string_view separator;
   for (const auto& [output, limit] : choose_outputs(options)) {
-    out << separator;
-    output->write({profile, event, limit, options.columns, describe_filters(options.filter)}, options, out);
-    separator = "\n";
+    out << std::exchange(separator, "\n");
+    request.limit = limit;
+    output->write(request, options, out);
   }
 }
 

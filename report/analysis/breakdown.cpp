@@ -16,6 +16,7 @@ std::string describe_labels(const Run& run, Index labels) {
   if (state == kRunnable) state = "waiting for a CPU";
   if (state == kDiskWait) state = "disk wait";
   const std::string_view call = label_of(run, labels, kCallLabel);
+  if (state.empty() && !call.empty()) state = "kernel time";
   return call.empty() ? std::string(state) : fmt::format("{} in {}", state, call);
 }
 
@@ -28,7 +29,8 @@ Breakdown break_down(const Run& run, Index event) {
   for (const auto& [labels, cost] : by_labels) {
     std::string text = describe_labels(run, labels);
     if (text.empty()) continue;
-    breakdown.subject = label_of(run, labels, kLockLabel).empty() ? "states" : "locks";
+    const bool has_state = !label_of(run, labels, kStateLabel).empty();
+    breakdown.subject = !label_of(run, labels, kLockLabel).empty() ? "locks" : has_state ? "states" : kKernelCalls;
     breakdown.rows.push_back({labels, std::move(text), cost});
   }
   std::ranges::stable_sort(breakdown.rows, std::greater(), [](const Breakdown::Row& row) { return row.cost.weight; });

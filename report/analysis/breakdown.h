@@ -1,4 +1,4 @@
-// An event's weight by what its labels say: `wall` by state, and `lock` by lock.
+// An event's weight by what its labels say: `wall` by state, `lock` by lock, and the kernel's part of `cpu` by call.
 #pragma once
 
 #include <string>
@@ -9,13 +9,15 @@
 
 namespace stacktap::report {
 
+inline constexpr const char* kKernelCalls = "kernel";
+
 struct Breakdown {
   struct Row {
     Index labels;
     std::string text;  ///< `sleeping in futex`, `queue_mutex (mutex)`. Any bytes.
     Cost cost;
   };
-  std::string subject;    ///< `states` or `locks`; empty if the event has no such labels.
+  std::string subject;    ///< `states`, `locks` or `kernel`; empty if the event has no such labels.
   std::vector<Row> rows;  ///< Heaviest first.
 };
 

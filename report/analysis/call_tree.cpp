@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 #include <unordered_map>
 #include <utility>
@@ -42,7 +43,9 @@ class TreeBuilder {
 
   CallTree build(Index event) && {
     const std::vector<Total>& totals = profile_.run.totals;
-    CallTree tree{.reversed = options_.reverse, .node_of_total = std::vector<Index>(totals.size(), kNone)};
+    CallTree tree{.reversed = options_.reverse,
+                  .by_total = options_.by_total,
+                  .node_of_total = std::vector<Index>(totals.size(), kNone)};
     tree.first_group_frame = static_cast<Index>(frames_.size());
     frame_by_label_.clear();
     std::map<Index, std::vector<Index>> totals_by_group;
@@ -226,9 +229,13 @@ std::vector<FunctionCost> CallTree::functions(Index group) const {
   std::vector<FunctionCost> costs;
   costs.reserve(tallies.size());
   for (const auto& [frame, tally] : tallies) costs.push_back(tally.cost);
+  const auto weights = [&](const FunctionCost& cost) {
+    return std::pair(by_total ? cost.total.weight : cost.self.weight, by_total ? cost.self.weight : cost.total.weight);
+  };
   std::ranges::sort(costs, [&](const FunctionCost& a, const FunctionCost& b) {
-    return std::tie(b.self.weight, b.total.weight, frames[a.frame].label, frames[a.frame].module, a.frame) <
-           std::tie(a.self.weight, a.total.weight, frames[b.frame].label, frames[b.frame].module, b.frame);
+    if (weights(a) != weights(b)) return weights(a) > weights(b);
+    return std::tie(frames[a.frame].label, frames[a.frame].module, a.frame) <
+           std::tie(frames[b.frame].label, frames[b.frame].module, b.frame);
   });
   return costs;
 }
@@ -240,6 +247,20 @@ std::vector<Index> CallTree::leaves() const {
   }
   std::ranges::stable_sort(found, std::greater(), [&](Index index) { return nodes[index].self.weight; });
   return found;
+}
+
+void CallTree::tell_modules_apart() {
+  std::vector<bool> is_used(frames.size());
+  for (const CallNode& node : nodes) is_used[node.frame] = true;
+  std::unordered_map<std::string_view, std::set<std::string_view>> modules_by_name;
+  for (Index index = 0; index < frames.size(); ++index) {
+    if (is_used[index]) modules_by_name[frames[index].shown_name].insert(frames[index].module);
+  }
+  for (Frame& frame : frames) {
+    if (frame.module.empty() || modules_by_name[frame.shown_name].size() < 2) continue;
+    const std::string prefix = printable(frame.module) + '`';
+    if (!frame.label.starts_with(prefix)) frame.label.insert(0, prefix);
+  }
 }
 
 std::string CallTree::group_title(Index group) const {

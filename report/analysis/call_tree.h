@@ -52,6 +52,7 @@ struct CallTree {
   std::vector<Index> groups;
   Cost total;
   bool reversed = false;             ///< The sampled functions are the roots, and their callers are below them.
+  bool by_total = false;             ///< The order of `functions`.
   std::vector<Index> node_of_total;  ///< For each of the run's totals, the node at which it ends; else kNone.
 
   /// What was sampled in the node's own frame, whichever way up the tree is.
@@ -59,7 +60,7 @@ struct CallTree {
 
   [[nodiscard]] const std::string& label(Index node) const { return frames[nodes[node].frame].label; }
 
-  /// The functions below the node `group`, or in the whole tree for kNone, by self weight and then by total. One
+  /// The functions below the node `group`, or in the whole tree for kNone, by self weight or by total. One
   /// that is both called and inlined there is listed once.
   [[nodiscard]] std::vector<FunctionCost> functions(Index group = kNone) const;
 
@@ -68,6 +69,9 @@ struct CallTree {
 
   /// The group's label, after those of the groups that it is in.
   [[nodiscard]] std::string group_title(Index group) const;
+
+  /// Puts the module before each label that a function of another module has too, for a view that shows no modules.
+  void tell_modules_apart();
 
   Index first_group_frame = kNone;  ///< Frames from here on are groups.
 };

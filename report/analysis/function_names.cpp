@@ -70,7 +70,7 @@ std::vector<std::string> telling_places(const Profile& profile) {
 
 }  // namespace
 
-FunctionNames::FunctionNames(const Profile& profile, const TreeOptions& options) {
+FunctionNames::FunctionNames(const Profile& profile, const TreeOptions& options, Instances instances) {
   const NameMap brief = options.full_names ? NameMap() : shorten(profile);
   const auto places = telling_places(profile);
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, Index> first;
@@ -83,6 +83,22 @@ FunctionNames::FunctionNames(const Profile& profile, const TreeOptions& options)
     const auto shorter = brief.find(function.name);
     shown_.push_back(shorter == brief.end() ? function.name : shorter->second);
     if (!places[index].empty()) shown_.back() += fmt::format(" ({})", places[index]);
+  }
+  if (instances == Instances::merged) merge_instances(profile);
+}
+
+void FunctionNames::merge_instances(const Profile& profile) {
+  std::map<std::tuple<std::string_view, SourceLine, std::string>, Index> templates;
+  for (Index index = 0; index < profile.functions.size(); ++index) {
+    const Function& function = profile.functions[index];
+    if (first_[index] != index) {
+      first_[index] = first_[first_[index]];
+    } else if (function.declared.number != 0) {
+      const std::string name = template_name(function.name);
+      first_[index] =
+          templates.try_emplace({module_name(profile, function.module), function.declared, name}, index).first->second;
+      if (first_[index] != index) shown_[first_[index]] = name;
+    }
   }
 }
 

@@ -1,6 +1,7 @@
 // Which functions of a Profile count as one, and what views call them.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -9,9 +10,12 @@
 
 namespace stacktap::report {
 
+/// Whether the instances of a template count as one function, as they do where source lines are shown.
+enum class Instances : std::uint8_t { apart, merged };
+
 class FunctionNames {
  public:
-  FunctionNames(const Profile& profile, const TreeOptions& options);
+  FunctionNames(const Profile& profile, const TreeOptions& options, Instances instances = Instances::apart);
 
   /// The first function that is the same as `function`. A name is one function in every build of its module, unless
   /// a build has several of that name; an offset means something in one build only.
@@ -21,6 +25,8 @@ class FunctionNames {
   [[nodiscard]] const std::string& shown(Index function) const { return shown_[function]; }
 
  private:
+  void merge_instances(const Profile& profile);
+
   std::vector<Index> first_;
   std::vector<std::string> shown_;
 };

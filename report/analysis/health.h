@@ -12,6 +12,9 @@
 
 namespace stacktap::report {
 
+/// Below this share, the overview neither lists nor explains a marker such as `[unsampled]`.
+inline constexpr double kLeastMarkerShare = 0.02;
+
 struct Health {
   Cost total;
   std::uint64_t sampled_weight = 0;  ///< The part of the total that samples stand for.

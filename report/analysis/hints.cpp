@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 
 #include "report/analysis/health.h"
+#include "report/analysis/kernel_counts.h"
+#include "report/analysis/packaged.h"
+#include "report/analysis/weights.h"
 #include "report/model/imported.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
@@ -27,54 +29,90 @@ struct MarkerHint {
 };
 
 constexpr std::array kMarkerHints = {
-    MarkerHint{Marker::unsampled, 0.05,
-               "it was measured but no sample covers it, as when threads or processes end within one interval."},
+    MarkerHint{Marker::unsampled, 0.05, "the kernel counted it, but no sample covers it."},
     MarkerHint{Marker::signal_blocked, 0.01, "it was spent in threads that block the sampling signal."},
-    MarkerHint{Marker::no_access, 0.01, "reading the stack of a sleeping thread takes the right to ptrace it."},
+    MarkerHint{Marker::no_access, 0.01,
+               "the stacks of these sleeping threads could not be read. `stacktap doctor` checks the right to."},
 };
 
-std::string symbols_advice(bool for_files, bool for_generated_code) {
-  std::string advice;
-  if (for_files) {
-    advice +=
-        " Install the debug symbols (on Debian, PACKAGE-dbgsym), set DEBUGINFOD_URLS or give --debug-dir, and "
-        "report on the recording again.";
-  }
-  if (for_generated_code) {
-    advice +=
-        " Generated code is named by /tmp/perf-PID.map, as from node --perf-basic-prof or java "
-        "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit.";
-  }
-  return advice;
+/// What the run shows of where unsampled CPU time went; empty if it shows nothing.
+std::string unsampled_causes(const Run& run, const Event& event, std::uint64_t weight) {
+  constexpr double kWorthSaying = 0.1;
+  constexpr std::uint64_t kUsualStartAndExit = 1'000'000;  // Of a dynamically linked program.
+  if (event.name != "cpu" && event.name != "wall") return "";
+  std::string causes;
+  if (const std::uint64_t agent = std::min(add_up(run.activity).agent_time, weight);
+      share(agent, weight) >= kWorthSaying)
+    causes += fmt::format(" stacktap's own thread used {} of it.", format_duration(agent));
+  const auto started = static_cast<std::uint64_t>(std::ranges::count_if(
+      run.activity.processes, [](const ProcessLife& process) { return process.start.has_value(); }));
+  if (share(started * kUsualStartAndExit, weight) >= kWorthSaying)
+    causes += fmt::format(" That includes the loading and exit of {}.", format_count(started, "process"));
+  return causes;
 }
 
-std::string unnamed_hint(const Profile& profile, const Event& event, const Health& health) {
-  std::map<std::string_view, std::uint64_t> weight_by_name;
-  std::set<ModuleKind> kinds;
-  for (const auto& [module, weight] : health.unnamed_weight_by_module) {
-    weight_by_name[module == kNone ? "[unknown]" : module_name(profile, module)] += weight;
-    if (module != kNone && !is_imported(event)) kinds.insert(profile.modules[module].kind);
+/// The way to get names for `module`; empty if there is none.
+std::string_view symbols_advice(const Module& module) {
+  if (module.kind == ModuleKind::generated) {
+    return "Generated code is named by /tmp/perf-PID.map, as from node --perf-basic-prof or java "
+           "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit.";
   }
-  std::vector<std::pair<std::string_view, std::uint64_t>> modules(weight_by_name.begin(), weight_by_name.end());
-  std::ranges::stable_sort(modules, [](const auto& a, const auto& b) { return a.second > b.second; });
+  if (module.path == kVdsoPath) return "";
+  if (module.build_id.empty()) return "Profile a build that is not stripped.";
+  return is_packaged(module.path) ? "Install the debug symbols (on Debian, PACKAGE-dbgsym) or set DEBUGINFOD_URLS, and "
+                                    "report on the recording again."
+                                  : "Profile a build that is not stripped, or give its folder with --debug-dir.";
+}
 
+/// The advice is for the module that lacks the most.
+std::string unnamed_hint(const Profile& profile, const Event& event, const Health& health) {
+  Weights<std::string_view> by_name;
+  for (const auto& [module, weight] : health.unnamed_weight_by_module)
+    by_name[module == kNone ? "[unknown]" : module_name(profile, module)] += weight;
   std::vector<std::string> listed;
-  for (const auto& [name, weight] : modules) {
+  for (const auto& [name, weight] : heaviest_first(by_name)) {
     if (listed.size() == kModulesListed) {
-      listed.push_back(fmt::format("{} more", modules.size() - kModulesListed));
+      listed.push_back(fmt::format("{} more", by_name.size() - kModulesListed));
       break;
     }
     listed.push_back(fmt::format("{} ({})", printable(name), format_share(share(weight, health.sampled_weight))));
   }
-  return fmt::format("Symbols are missing in {}.{}", join(listed, ", "),
-                     symbols_advice(kinds.contains(ModuleKind::elf), kinds.contains(ModuleKind::generated)));
+  const Index worst = heaviest_or(health.unnamed_weight_by_module, kNone);
+  const std::string_view advice = worst == kNone || is_imported(event) ? "" : symbols_advice(profile.modules[worst]);
+  return fmt::format("Symbols are missing in {}.{}{}", join(listed, ", "), advice.empty() ? "" : " ", advice);
+}
+
+/// Names the module of the outermost frame that most truncated stacks have.
+std::string truncated_hint(const Profile& profile, Index event, const Health& health) {
+  const auto location_of = [&](Index node) -> const Location& {
+    return profile.locations[profile.run.stacks[node].location];
+  };
+  std::vector<Index> last_module;  // By stack.
+  for (const StackNode& node : profile.run.stacks) {
+    if (node.parent == kNone) {
+      last_module.push_back(kNone);
+    } else {
+      const bool is_last = profile.functions[location_of(node.parent).functions.front()].marker == Marker::truncated;
+      last_module.push_back(is_last ? profile.locations[node.location].module : last_module[node.parent]);
+    }
+  }
+  Weights<Index> modules;
+  for (const Total& total : profile.run.totals) {
+    if (total.event == event && total.stack != kNone && last_module[total.stack] != kNone)
+      modules[last_module[total.stack]] += total.weight;
+  }
+  const Index worst = heaviest_or(modules, kNone);
+  const bool has_no_file = worst != kNone && profile.modules[worst].kind == ModuleKind::generated;
+  const std::string module = has_no_file ? "code that belongs to no file" : printable(module_name(profile, worst));
+  return fmt::format("{} of stacks are under [truncated], so their outer callers' totals are too low.{}",
+                     format_share(1 - health.rooted_share),
+                     module.empty() ? "" : fmt::format(" The walk stops most often in {}.", module));
 }
 
 /// Whether `weight`, that of a marker which is a whole stack, would be among the hottest paths that a reader looks at.
 bool stands_out(const Profile& profile, Index event, const Health& health, std::uint64_t weight) {
   constexpr std::size_t kPathsRead = 5;
-  constexpr double kLeastShare = 0.005;
-  if (share(weight, health.total.weight) < kLeastShare) return false;
+  if (share(weight, health.total.weight) < kLeastMarkerShare) return false;
   std::vector<std::uint64_t> by_stack(profile.run.stacks.size());
   for (const Total& total : profile.run.totals) {
     if (total.event == event && total.stack != kNone) by_stack[total.stack] += total.weight;
@@ -100,24 +138,20 @@ std::vector<std::string> hints(const Profile& profile, Index event_index, const 
   }
   const double rate_asked = share(1'000'000'000, event.interval);
   if (health.rate && event.name == "cpu" && *health.rate < kGoodShareOfRate * rate_asked) {
-    found.push_back(
-        fmt::format("Sampling reached {} of the {} asked for; timers fire at most once per kernel tick. "
-                    "Profile for longer to get more samples.",
-                    format_rate(*health.rate), format_rate(rate_asked)));
+    found.push_back(fmt::format("Sampling reached {} of the {} asked for. Profile for longer to get more samples.",
+                                format_rate(*health.rate), format_rate(rate_asked)));
   }
-  if (health.sampled_weight > 0 && health.rooted_share < kGoodRootedShare) {
-    found.push_back(
-        fmt::format("{} of stacks are under [truncated], so their outer callers' totals are too low. "
-                    "Code needs unwind tables or frame pointers to be walked.",
-                    format_share(1 - health.rooted_share)));
-  }
+  if (health.sampled_weight > 0 && health.rooted_share < kGoodRootedShare)
+    found.push_back(truncated_hint(profile, event_index, health));
   if (lacks_names) found.push_back(unnamed_hint(profile, event, health));
   for (const auto& [marker, least_share, meaning] : kMarkerHints) {
     const auto weight = health.weight_by_leaf_marker.find(marker);
     if (weight == health.weight_by_leaf_marker.end()) continue;
     const double part = share(weight->second, health.total.weight);
     if (part >= least_share || stands_out(profile, event_index, health, weight->second)) {
-      found.push_back(fmt::format("{} is {}: {}", format_share(part), marker_name(marker), meaning));
+      found.push_back(
+          fmt::format("{} is {}: {}{}", format_share(part), marker_name(marker), meaning,
+                      marker == Marker::unsampled ? unsampled_causes(profile.run, event, weight->second) : ""));
     }
   }
   for (const Loss& loss : event.losses) {

@@ -4,9 +4,17 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <vector>
+
 #include "report/model/profile.h"
 
 namespace stacktap::report {
+
+/// Something that stands out.
+struct Finding {
+  std::string kind;  ///< A stable key, such as `allocator`.
+  std::string text;  ///< The evidence and the next step. Printable.
+};
 
 struct Request {
   const Profile& profile;
@@ -14,6 +22,7 @@ struct Request {
   std::size_t limit = SIZE_MAX;  ///< The N of `flat=N`.
   int columns = 0;               ///< Width of the terminal that the report goes to; 0 if it goes elsewhere.
   std::string filters;           ///< Those that dropped samples, as typed; empty if there are none.
+  std::vector<Finding> findings;
 };
 
 }  // namespace stacktap::report

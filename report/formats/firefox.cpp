@@ -124,7 +124,8 @@ class ThreadTables {
 
   Index function(const Frame& frame, Index file) {
     return once(function_of_, frame.function, [&] {
-      const auto& [name, module, named, marker, declared] = function_of(frame);
+      const Index module = function_of(frame).module;
+      const SourceLine declared = function_of(frame).declared;
       return functions_.add(text(frame.shown_name), false, false, module == kNone ? Json(-1) : Json(resource(module)),
                             file == kNone ? Json() : Json(text(profile_.files[file])),
                             unless(declared.number == 0 || declared.file != file, declared.number), nullptr);

@@ -5,6 +5,7 @@
 #include "report/analysis/breakdown.h"
 #include "report/analysis/call_tree.h"
 #include "report/analysis/health.h"
+#include "report/analysis/own/own_costs.h"
 #include "report/formats/formats.h"
 #include "report/model/imported.h"
 #include "report/model/labels.h"
@@ -35,6 +36,32 @@ Json functions(const Request& request, const CallTree& tree, Index group) {
     }
     list.push_back(std::move(row));
   }
+  return list;
+}
+
+Json own(const Request& request, const TreeOptions& options) {
+  const Profile& profile = request.profile;
+  const FunctionNames names(profile, options);
+  Json list = Json::array();
+  for (const OwnCost& cost : own_costs(profile, request.event, names)) {
+    if (cost.function == kNone) continue;
+    Json row = {{"name", names.shown(cost.function)},
+                {"total", amount(profile.run.events[request.event], cost.cost.weight)},
+                {"samples", cost.cost.samples},
+                {"module", module_name(profile, profile.functions[cost.function].module)},
+                {"mostly_in", cost.mostly_in}};
+    if (cost.hottest_line.file != kNone) {
+      row["file"] = profile.files[cost.hottest_line.file];
+      row["line"] = cost.hottest_line.number;
+    }
+    list.push_back(std::move(row));
+  }
+  return list;
+}
+
+Json findings(const Request& request) {
+  Json list = Json::array();
+  for (const auto& [kind, text] : request.findings) list.push_back({{"kind", kind}, {"text", text}});
   return list;
 }
 
@@ -118,7 +145,9 @@ void write_json(const Request& request, const TreeOptions& options, std::ostream
                  {"lost", health.lost},
                  {"losses", losses(event)},
                  {"hints", hints(request.profile, request.event, health)},
-                 {"notes", run.notes}};
+                 {"notes", run.notes},
+                 {"findings", findings(request)},
+                 {"own", own(request, options)}};
   if (base_name(event) != event.name) report["measure"] = event.name.substr(base_name(event).size() + 1);
   add_breakdown(run, request.event, report);
   add_processes_and_threads(run, request.event, report);

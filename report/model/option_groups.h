@@ -1,6 +1,7 @@
 // The report's options in groups, so that a view or an analysis is given only those that it uses.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,7 @@ struct TreeOptions {
   bool full_names = false;
   std::string group;  ///< The key of the label whose values are kept apart.
   bool reverse = false;
+  bool by_total = false;  ///< Tables of functions are in order of total weight, not self.
 };
 
 /// Which samples and frames are kept.
@@ -27,6 +29,8 @@ struct FilterOptions {
   std::string hide;
   std::string thread;
   std::vector<std::string> labels;  ///< Each is `KEY=VALUE`.
+  std::optional<std::string>
+      mine;  ///< Stacks end at own code: what this expression picks, or if it is empty, the guess.
 };
 
 struct TimeOptions {

@@ -36,6 +36,7 @@ struct Function {
   bool named = false;  ///< Whether `name` is a symbol's, and not a stand-in such as `module+0x1f00`.
   Marker marker = Marker::none;
   SourceLine declared;
+  bool own = false;  ///< Whether it is the user's own code. Each report works that out anew, so it is not saved.
 };
 
 struct Location {

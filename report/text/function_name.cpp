@@ -12,8 +12,6 @@ namespace {
 
 constexpr std::string_view kOperator = "operator";
 
-bool is_word_byte(char byte) { return std::isalnum(static_cast<unsigned char>(byte)) != 0 || byte == '_'; }
-
 /// The size of the `operator<<` or the like at `position`, whose brackets do not pair up; else 0.
 std::size_t operator_size(std::string_view name, std::size_t position) {
   const std::string_view text = name.substr(position);
@@ -66,10 +64,12 @@ std::string without_signature(std::string_view closure) {
 
 }  // namespace
 
+bool is_word_byte(char byte) { return std::isalnum(static_cast<unsigned char>(byte)) != 0 || byte == '_'; }
+
 std::string_view without_clone_suffix(std::string_view name) {
   if (const auto clone = name.find(" [clone ."); clone != kNowhere && name.ends_with(']')) return name.substr(0, clone);
-  constexpr std::array<std::string_view, 8> kKinds = {"cold",     "part",       "isra", "constprop",
-                                                      "lto_priv", "localalias", "llvm", "__uniq"};
+  constexpr auto kKinds = std::to_array<std::string_view>(
+      {"cold", "part", "isra", "constprop", "lto_priv", "localalias", "llvm", "__uniq", "__part", "eh"});
   const auto dot = name.find('.');
   if (dot == kNowhere || !std::ranges::all_of(name.substr(0, dot), is_word_byte)) return name;
   const std::string_view kind = name.substr(dot + 1, name.find('.', dot + 1) - dot - 1);
@@ -77,6 +77,8 @@ std::string_view without_clone_suffix(std::string_view name) {
 }
 
 std::string brief_name(std::string_view name, NameParts kept) {
+  if (const auto others = name.find(kSharesCode); others != kNowhere && others > 0)
+    return brief_name(name.substr(0, others), kept).append(name.substr(others));
   const std::string_view whole = without_clone_suffix(name);
   const std::size_t last_template_call = whole.rfind(">(") == kNowhere ? 0 : whole.rfind(">(");
   std::string brief;
@@ -120,6 +122,56 @@ std::string brief_name(std::string_view name, NameParts kept) {
     position += size;
   }
   return brief.empty() ? std::string(name) : brief;
+}
+
+std::string template_name(std::string_view name) {
+  return without_all(without_all(elide_brackets(brief_name(name), '<', '>', 0), "::<...>"), "<...>");
+}
+
+std::string plain_name(std::string_view name) {
+  name = name.substr(0, name.rfind("@plt"));
+  for (const std::string_view variant : {"_sse", "_ssse", "_avx", "_evex", "_erms", "_fma"}) {
+    if (name.starts_with("__") && name.find(variant, 2) != kNowhere) name = name.substr(2, name.find(variant, 2) - 2);
+  }
+  return without_all(without_all(template_name(name), "__cxx11::"), "__1::");
+}
+
+std::string elide_brackets(std::string_view name, char open, char close, std::size_t most) {
+  std::string result;
+  std::size_t depth = 0;
+  std::size_t inside = 0;
+  for (std::size_t position = 0; position < name.size();) {
+    const std::size_t sign = name.substr(position).starts_with("->") ? 2 : operator_size(name, position);
+    const bool is_subject = depth == 0 && (position == 0 || name[position - 1] == '.');
+    if (sign == 0 && name[position] == open && !is_subject && depth++ == 0) inside = result.size() + 1;
+    if (sign == 0 && name[position] == close && depth > 0 && --depth == 0 && result.size() - inside > most)
+      result.replace(inside, kNowhere, kEllipsis);
+    result += name.substr(position, std::max<std::size_t>(sign, 1));
+    position += std::max<std::size_t>(sign, 1);
+  }
+  return result;
+}
+
+std::string without_all(std::string_view name, std::string_view part) {
+  std::string result;
+  for (auto found = name.find(part); found != kNowhere; found = name.find(part)) {
+    result += name.substr(0, found);
+    name.remove_prefix(found + part.size());
+  }
+  return result.append(name);
+}
+
+QualifiedName split_subject(std::string_view name) {
+  constexpr std::string_view kAs = " as ";
+  const std::size_t size = name.starts_with('<') ? bracket_size(name, 0) : 0;
+  if (size < 2) return {};
+  const std::string_view inside = name.substr(1, size - 2);
+  for (std::size_t position = 0; position < inside.size(); ++position) {
+    if (inside.substr(position).starts_with(kAs))
+      return {inside.substr(0, position), inside.substr(position + kAs.size()), name.substr(size)};
+    if (inside[position] == '<') position += std::max<std::size_t>(bracket_size(name, position + 1), 1) - 1;
+  }
+  return {inside, {}, name.substr(size)};
 }
 
 }  // namespace stacktap::report

@@ -34,7 +34,9 @@ std::vector<std::string> wrap(std::string_view lead, std::string_view text, std:
   const std::size_t room = width - std::min(width, lead.size());
   std::vector<std::string> lines{std::string(lead)};
   while (!text.empty()) {
-    const std::size_t word_end = std::min(text.find(' '), text.size());
+    std::size_t word_end = std::min(text.find(' '), text.size());
+    const std::size_t value_end = std::min(text.find(' ', word_end + 1), text.size());
+    if (text.starts_with('-') && value_end <= room / 2) word_end = value_end;
     const std::string word = clip_middle(text.substr(0, word_end), room);
     text.remove_prefix(std::min(word_end + 1, text.size()));
     if (lines.back().size() > lead.size()) {

@@ -17,7 +17,8 @@ inline constexpr std::size_t kUsualColumns = 80;  ///< Of output that goes to no
 /// `text` if it fits, else both its ends with an ellipsis between.
 [[nodiscard]] std::string clip_middle(std::string_view text, std::size_t width);
 
-/// `text` broken at spaces. The first line starts with `lead`, and the others are indented to match.
+/// `text` broken at spaces, but not between an option and its value. The first line starts with `lead`, and the others
+/// are indented to match.
 [[nodiscard]] std::vector<std::string> wrap(std::string_view lead, std::string_view text, std::size_t width);
 
 /// `parts` with `separator` between them.

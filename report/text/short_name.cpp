@@ -1,57 +1,26 @@
 #include "report/text/short_name.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "report/text/function_name.h"
 #include "report/text/layout.h"
+#include "report/text/scanning.h"
 
 namespace stacktap::report {
 namespace {
 
-/// The size of the `operator<<` or the like at the start of `text`, whose brackets do not nest; else 0.
-std::size_t operator_size(std::string_view text) {
-  constexpr std::string_view kKeyword = "operator";
-  if (text.starts_with("->")) return 2;
-  if (!text.starts_with(kKeyword)) return 0;
-  if (text.substr(kKeyword.size()).starts_with("()")) return kKeyword.size() + 2;
-  return std::min(text.find_first_not_of("<>=-", kKeyword.size()), text.size());
-}
-
-/// Replaces what is inside each outermost pair of brackets with an ellipsis, where that is shorter. A bracket that
-/// opens the name, as in Rust's `<Type as Trait>::method`, holds its subject and stays.
-std::string elide_brackets(std::string_view name, char open, char close) {
-  std::string result;
-  std::size_t depth = 0;
-  std::size_t inside = 0;
-  for (std::size_t position = 0; position < name.size();) {
-    const std::size_t size = std::max<std::size_t>(operator_size(name.substr(position)), 1);
-    if (size == 1 && name[position] == open && position > 0 && depth++ == 0) inside = result.size() + 1;
-    if (size == 1 && name[position] == close && depth > 0 && --depth == 0 &&
-        result.size() - inside > kEllipsis.size()) {
-      result.replace(inside, std::string_view::npos, kEllipsis);
-    }
-    result += name.substr(position, size);
-    position += size;
-  }
-  return result;
-}
-
-std::string without_anonymous_namespaces(std::string_view name) {
-  std::string result;
-  for (auto found = name.find(kAnonymous); found != std::string_view::npos; found = name.find(kAnonymous)) {
-    result += name.substr(0, found);
-    name.remove_prefix(found + kAnonymous.size());
-  }
-  return result.append(name);
-}
-
-/// Only a template's name has a return type. `name` has its brackets elided, so the type ends at the last space.
+/// Only a C++ template's name and a Java method's have a return type. `name` has its brackets elided, so the type ends
+/// at the last space.
 std::string_view without_return_type(std::string_view name) {
   const std::string_view head = name.substr(0, std::min(name.find('('), name.find("operator")));
   const auto space = head.rfind(' ');
-  return space == std::string_view::npos || name.starts_with('<') || name.find('<', space) == std::string_view::npos
-             ? name
-             : name.substr(space + 1);
+  if (space == kNowhere || name.starts_with('<')) return name;
+  const bool is_method = head.size() < name.size() && head.find('.', space) != kNowhere;
+  return is_method || name.find('<', space) != kNowhere ? name.substr(space + 1) : name;
 }
 
 std::string_view without_parameters(std::string_view name) {
@@ -59,34 +28,109 @@ std::string_view without_parameters(std::string_view name) {
   const std::string_view call = name.ends_with(kConst) ? name.substr(0, name.size() - kConst.size()) : name;
   if (call.ends_with("operator()")) return call;
   const auto open = call.rfind('(');
-  return call.ends_with(')') && open != std::string_view::npos && open > 0 ? call.substr(0, open) : name;
+  return call.ends_with(')') && open != kNowhere && open > 0 ? trim_end(call.substr(0, open)) : name;
 }
 
-/// The size of the ` file:12 [inlined]`, or part of that, with which `label` ends.
-std::size_t ending_size(std::string_view label) {
-  const std::size_t mark = label.ends_with(kInlinedMark) ? kInlinedMark.size() : 0;
-  label.remove_suffix(mark);
-  const auto colon = label.find_last_not_of("0123456789");
-  const bool has_line = colon != std::string_view::npos && colon + 1 < label.size() && label[colon] == ':';
-  return has_line && label.rfind(' ') != std::string_view::npos ? label.size() - label.rfind(' ') + mark : mark;
+/// An operator, a closure or a constructor says nothing without the scope that it is in.
+bool needs_its_scope(std::string_view part) {
+  const auto is_numbered = [&](std::string_view stem) {
+    return part.starts_with(stem) && part.size() > stem.size() && is_digit(part[stem.size()]);
+  };
+  return part.empty() || part.starts_with("operator") || part.front() == '{' || part.front() == '<' ||
+         is_numbered("") || is_numbered("func") || is_numbered("$_");
+}
+
+/// Where each scope, package or class after the first starts.
+std::vector<std::size_t> scope_starts(std::string_view name) {
+  std::vector<std::size_t> starts;
+  int depth = 0;
+  for (std::size_t position = 0; position < name.size() && !name.substr(position).starts_with("operator"); ++position) {
+    const char byte = name[position];
+    if (contains("<({[", name.substr(position, 1))) ++depth;
+    if (contains(">)}]", name.substr(position, 1))) --depth;
+    const bool ends_scope = byte == '.' || byte == '/' || (byte == ':' && position > 0 && name[position - 1] == ':');
+    if (depth == 0 && ends_scope && !needs_its_scope(name.substr(position + 1))) starts.push_back(position + 1);
+  }
+  return starts;
+}
+
+std::string_view last_scope(std::string_view path) {
+  const auto starts = scope_starts(path);
+  return starts.empty() ? path : path.substr(starts.back());
+}
+
+/// For Rust's `<a::Type as b::Trait>::f`: `<Type as Trait>::f` if that fits, or else `Type::f`.
+std::string without_subject_paths(std::string_view name, std::size_t width) {
+  const auto [type, trait, rest] = split_subject(name);
+  if (type.empty()) return std::string(name);
+  std::string both = fmt::format("<{} as {}>{}", last_scope(type), last_scope(trait), rest);
+  if (!trait.empty() && both.size() <= width) return both;
+  const bool is_generic = !trait.empty() && !contains(type, "::") && type.size() <= 2;
+  return std::string(last_scope(is_generic ? trait : type)).append(rest);
+}
+
+/// The innermost scopes that fit. A class and its method come before any template's brackets.
+std::string inner_scopes(std::string_view name, std::size_t width) {
+  if (name.size() <= width || contains(name, "+0x")) return clip_middle(name, width);
+  const auto marked = [](std::string_view inner) { return std::string(kEllipsis).append(inner); };
+  std::vector<std::size_t> starts = scope_starts(name);
+  std::vector<std::string> choices;
+  for (std::size_t index = 0; index + 1 < starts.size(); ++index) choices.push_back(marked(name.substr(starts[index])));
+  const auto bare = [&](std::size_t start) {
+    const std::string part = without_all(without_all(name.substr(start), "::<...>"), "<...>");
+    return part.ends_with("}::operator()") ? without_all(part, "::operator()") : part;
+  };
+  const std::size_t pair = starts.size() < 2 ? 0 : starts[starts.size() - 2];
+  choices.push_back(bare(0));
+  if (pair != 0) choices.insert(choices.end(), {marked(bare(pair)), bare(pair)});
+  if (!starts.empty()) choices.push_back(marked(bare(starts.back())));
+  const auto fitting = std::ranges::find_if(choices, [&](const std::string& choice) { return choice.size() <= width; });
+  if (fitting != choices.end()) return *fitting;
+  const std::string last = bare(starts.empty() ? 0 : starts.back());
+  // A closure is known by the function that it is in.
+  return last.ends_with('}') ? clip_end(last, width) : clip_middle(last, width);
 }
 
 std::string shorten(std::string_view name, std::size_t width) {
-  if (name.size() <= width) return std::string(name);
-  std::string shorter = without_anonymous_namespaces(name);
-  if (shorter.size() > width) shorter = elide_brackets(shorter, '(', ')');
-  if (shorter.size() > width) shorter = elide_brackets(shorter, '<', '>');
-  if (shorter.size() <= width) return shorter;
-
-  const std::string_view scoped = without_parameters(without_return_type(shorter));
-  if (scoped.size() <= width) return std::string(scoped);
-  for (auto scope = scoped.find("::"); scope != std::string_view::npos; scope = scoped.find("::", scope + 2)) {
-    const std::string_view inner = scoped.substr(scope + 2);
-    const bool says_nothing_alone = inner.starts_with("operator") || inner.starts_with('{');
-    if (says_nothing_alone) break;
-    if (kEllipsis.size() + inner.size() <= width) return std::string(kEllipsis).append(inner);
+  std::string shorter(name);
+  for (const std::string_view scope : {kAnonymous, std::string_view("__cxx11::"), std::string_view("__1::")}) {
+    if (shorter.size() > width) shorter = without_all(shorter, scope);
   }
-  return clip_middle(scoped, width);
+  for (const std::string_view brackets : {"()", "<>", "[]"}) {
+    if (shorter.size() > width) shorter = elide_brackets(shorter, brackets[0], brackets[1], kEllipsis.size());
+  }
+  if (shorter.size() > width) shorter = std::string(without_parameters(without_return_type(shorter)));
+  if (shorter.size() > width) shorter = without_subject_paths(shorter, width);
+  if (shorter.size() > width && contains(shorter, "{unnamed type")) shorter = elide_brackets(shorter, '{', '}', 0);
+  return inner_scopes(shorter, width);
+}
+
+/// Removes the ` file:12` with which `label` ends, if it does, and returns that.
+std::string_view take_place(std::string_view& label) {
+  const auto colon = label.find_last_not_of("0123456789");
+  const auto space = label.rfind(' ');
+  if (colon == kNowhere || colon + 1 == label.size() || label[colon] != ':' || space == kNowhere) return {};
+  const std::string_view place = label.substr(space);
+  label.remove_suffix(place.size());
+  return place;
+}
+
+/// The word of `label` at which it parts from `other`, or else the next one.
+std::string_view telling_word(std::string_view label, std::string_view other) {
+  const auto is_letter = [](char byte) { return is_word_byte(byte) || (byte & 0x80) != 0; };
+  auto start = std::ranges::mismatch(label, other).in1;
+  if (start == label.end() || !is_letter(*start)) {
+    const bool ends_word = start != label.begin() && is_letter(start[-1]);
+    start = ends_word ? start - 1 : std::find_if(start, label.end(), is_letter);
+  }
+  const auto end = std::find_if_not(start, label.end(), is_letter);
+  while (start != end && start != label.begin() && is_letter(start[-1])) --start;
+  return {start, end};
+}
+
+std::string with_remark(std::string_view label, std::string_view remark, std::size_t width) {
+  const std::string ending = fmt::format(" ({})", clip_middle(remark, width / 2));
+  return ending.size() >= width ? clip_middle(remark, width) : short_name(label, width - ending.size()) + ending;
 }
 
 }  // namespace
@@ -94,12 +138,52 @@ std::string shorten(std::string_view name, std::size_t width) {
 std::string short_name(std::string_view name, std::size_t width) {
   constexpr std::size_t kLeastName = 12;
   if (name.size() <= width) return std::string(name);
-  std::string_view ending = name.substr(name.size() - ending_size(name));
-  name.remove_suffix(ending.size());
+  std::string_view inlined = name.ends_with(kInlinedMark) ? kInlinedMark : "";
+  name.remove_suffix(inlined.size());
+  std::string_view place = take_place(name);
+  const auto others = name.find(kSharesCode);
+  std::string_view shared = others == kNowhere ? "" : name.substr(others);
+  name.remove_suffix(shared.size());
+
   const std::size_t room = width - std::min({width, kLeastName, name.size()});
-  if (ending.size() > room && ending.ends_with(kInlinedMark)) ending.remove_suffix(kInlinedMark.size());
-  if (ending.size() > room) ending = {};
-  return shorten(name, width - ending.size()).append(ending);
+  const auto ending = [&] { return std::string(shared).append(place).append(inlined); };
+  if (ending().size() > room && !shared.empty()) shared = " [shared]";
+  for (std::string_view* part : {&inlined, &shared, &place}) {
+    if (ending().size() > room) *part = {};
+  }
+  return shorten(name, width - ending().size()) + ending();
+}
+
+std::vector<std::string> short_names(std::span<const std::string> labels, std::size_t width) {
+  std::map<std::string_view, std::string> shown;
+  for (const std::string& label : labels) shown[label];
+  std::map<std::string, std::vector<std::string_view>> alike;  // Sorted, so neighbours have the most in common.
+  for (const auto& [label, unused] : shown) alike[short_name(label, width)].push_back(label);
+
+  std::set<std::string> taken;
+  for (const auto& [name, group] : alike) {
+    if (group.size() == 1) shown[group.front()] = *taken.insert(name).first;
+  }
+  std::size_t number = 0;
+  for (const auto& [name, group] : alike) {
+    for (std::size_t index = 0; group.size() > 1 && index < group.size(); ++index) {
+      const std::string_view label = group[index];
+      std::map<const char*, std::string> words;  // In the label's order.
+      for (const std::size_t other : {index - 1, index + 1}) {
+        const std::string_view word = other < group.size() ? telling_word(label, group[other]) : "";
+        if (!word.empty()) words[word.data()] = word;
+      }
+      std::string remark;
+      for (const auto& [start, word] : words) remark.append(remark.empty() ? "" : ",").append(word);
+      std::string text = remark.empty() || label == name ? name : with_remark(label, remark, width);
+      if (taken.contains(text)) text = with_remark(label, fmt::format("#{}", ++number), width);
+      shown[label] = *taken.insert(std::move(text)).first;
+    }
+  }
+  std::vector<std::string> names;
+  names.reserve(labels.size());
+  for (const std::string& label : labels) names.push_back(shown[label]);
+  return names;
 }
 
 }  // namespace stacktap::report

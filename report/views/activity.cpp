@@ -7,6 +7,7 @@
 #include <ostream>
 
 #include "report/analysis/activity/activity_columns.h"
+#include "report/analysis/function_names.h"
 #include "report/analysis/time/time_range.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
@@ -21,7 +22,7 @@ using Cells = std::vector<std::string>;
 using From = ActivityColumn::From;
 
 constexpr std::size_t kUsualWidth = 100;
-constexpr std::size_t kLeastNameWidth = 12;
+constexpr std::size_t kLeastNameWidth = 16;
 
 /// `12.3M`, in powers of a thousand.
 std::string abbreviate(double value) {
@@ -75,6 +76,7 @@ class ActivityView {
         options_(options),
         time_(time),
         table_(request, options, filter),
+        names_(request.profile, {.full_names = options.wide}),
         out_(out),
         width_(request.columns > 0 ? request.columns : kUsualWidth) {
     choose_columns();
@@ -105,11 +107,29 @@ class ActivityView {
     if (sort == SortKey::io_wait) columns_.back() = &activity_column("io_wait_ms");
     if (sort == SortKey::io_operations) columns_.back() = &activity_column("io_operations");
     if (sort == SortKey::faults && most == From::narrow) columns_.back() = &activity_column("faults");
-    std::size_t used = 2;
-    for (const ActivityColumn* column : columns_) used += column->width + 1;
-    const std::size_t text = std::max(width_, used + 2 * kLeastNameWidth) - used;
-    subject_width_ = std::min<std::size_t>(text * 9 / 16, 28);
-    function_width_ = text - subject_width_;
+    fit_names();
+  }
+
+  /// A thread's or process's name is never cut. Columns that `--wide` has too give way to it.
+  void fit_names() {
+    std::size_t subject_width = std::string_view("cpu 1000").size();
+    const auto widen = [&](Index process, Index thread) {
+      for (const RowKey key : {RowKey{process, thread}, RowKey{process, thread, run_.activity.machine.cpus - 1}}) {
+        if (table_.query().levels.contains(key.level())) subject_width = std::max(subject_width, subject(key).size());
+      }
+    };
+    for (Index thread = 0; thread < table_.threads().size(); ++thread) widen(table_.threads()[thread].process, thread);
+    for (Index process = 0; process < run_.activity.processes.size(); ++process) widen(process, kNone);
+    const auto used = [&] {
+      std::size_t sum = subject_width + 2;
+      for (const ActivityColumn* column : columns_) sum += column->width + 1;
+      return sum;
+    };
+    for (const std::string_view key : {"machine_interrupt_percent", "concurrency", "machine_idle_percent"}) {
+      if (used() + kLeastNameWidth > width_) std::erase(columns_, &activity_column(key));
+    }
+    subject_width_ = subject_width;
+    function_width_ = std::max(width_, used() + kLeastNameWidth) - used();
   }
 
   void write_prose(std::string_view text) const {
@@ -127,20 +147,20 @@ class ActivityView {
     const std::string id = is_thread ? fmt::format("{}tid {} ", indent, table_.threads()[key.thread].tid)
                                      : fmt::format("pid {} ", run_.activity.processes[key.process].pid);
     const std::string cpu = key.cpu == kNone ? "" : fmt::format(" cpu {}", key.cpu);
-    const std::size_t room = subject_width_ - std::min(subject_width_, id.size() + cpu.size());
-    return id + clip_middle(printable(table_.name_of(key)), room) + cpu;
+    return id + printable(table_.name_of(key)) + cpu;
   }
 
-  [[nodiscard]] std::string hottest(const ActivityRow& row) const {
-    if (row.hottest == kNone) return "-";
-    const std::string name = printable(request_.profile.functions[row.hottest].name);
-    return options_.wide ? name : short_name(name, function_width_);
+  [[nodiscard]] Cells hottest_functions(const ActivityStep& step) const {
+    Cells names;
+    for (const ActivityRow& row : step.rows)
+      names.push_back(row.hottest == kNone ? "-" : printable(names_.shown(row.hottest)));
+    return options_.wide ? names : short_names(names, function_width_);
   }
 
   void write_step(const ActivityStep& step) const {
     out_ << fmt::format("\n{} to {} ({})\n", time(step.start), time(step.end), format_duration(step.end - step.start));
     std::vector<Cells> lines(2, Cells(1));
-    std::vector<std::size_t> widths{options_.wide ? 0 : subject_width_};
+    std::vector<std::size_t> widths{subject_width_};
     for (const ActivityColumn* column : columns_) {
       lines[0].emplace_back(column->above);
       lines[1].emplace_back(column->heading);
@@ -148,12 +168,13 @@ class ActivityView {
     }
     lines[0].emplace_back("hottest");
     lines[1].emplace_back("function");
+    const Cells hottest = hottest_functions(step);
     for (const ActivityRow& row : step.rows) {
       const RowInStep figures{row, step.end - step.start, run_.activity.machine.cpus};
       Cells& cells = lines.emplace_back(Cells{subject(row.key)});
       for (const ActivityColumn* column : columns_)
         cells.push_back(options_.wide ? column->format(figures) : fit(*column, figures));
-      cells.push_back(hottest(row));
+      cells.push_back(hottest[&row - step.rows.data()]);
     }
     write_aligned(lines, widths, 1, options_.wide ? "  " : " ", out_);
 
@@ -191,10 +212,11 @@ class ActivityView {
   const ActivityOptions& options_;
   const TimeOptions& time_;
   ActivityTable table_;
+  FunctionNames names_;
   std::ostream& out_;
   std::size_t width_;
   std::vector<const ActivityColumn*> columns_;
-  std::size_t subject_width_ = SIZE_MAX;
+  std::size_t subject_width_ = 0;
   std::size_t function_width_ = SIZE_MAX;
 };
 

@@ -47,6 +47,7 @@ void write_flat(const Request& request, const TreeOptions& options, std::ostream
     out << no_samples_message(request) << '\n';
     return;
   }
+  if (const std::string lock = only_lock_note(request); !lock.empty()) out << lock << '\n';
   const CallTree tree = build_call_tree(request.profile, request.event, options);
   if (tree.groups.empty()) write_table(request, tree, health, kNone, out);
   for (const Index group : tree.groups) {

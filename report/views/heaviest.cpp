@@ -16,7 +16,8 @@ namespace stacktap::report {
 void write_heaviest(const Request& request, const TreeOptions& options, std::ostream& out) {
   TreeOptions by_thread = options;
   by_thread.threads = true;
-  const CallTree tree = build_call_tree(request.profile, request.event, by_thread);
+  CallTree tree = build_call_tree(request.profile, request.event, by_thread);
+  tree.tell_modules_apart();
   if (tree.total.samples == 0) {
     out << no_samples_message(request) << '\n';
     return;

@@ -15,6 +15,15 @@ namespace stacktap::report {
 /// Why there is no table.
 [[nodiscard]] std::string no_samples_message(const Request& request);
 
+/// `1.00 s of cpu in 2.00 s (0.50 cores), 1 process, 2 threads`.
+[[nodiscard]] std::string measured_line(const Request& request, const Health& health);
+
+/// `Health: 250 samples at 250 Hz, ...`, or why there are no samples.
+[[nodiscard]] std::string health_line(const Request& request, const Health& health);
+
+/// `Every wait is for queue (mutex).`; empty unless the event has just one lock, which no stack would name.
+[[nodiscard]] std::string only_lock_note(const Request& request);
+
 /// `weight` in the unit of the event shown: `1.20 s`.
 [[nodiscard]] std::string format_weight(const Request& request, std::uint64_t weight);
 

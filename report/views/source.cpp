@@ -36,7 +36,8 @@ class SourceView {
         lists_instructions_(sources.assembly),
         profile_(request.profile),
         out_(out),
-        names_(profile_, options),
+        names_(profile_, options, Instances::merged),
+        by_total_(options.by_total),
         costs_(cost_by_line(profile_, request.event, names_)),
         sources_(sources, profile_.run.target_user),
         assembly_(profile_, costs_, sources) {
@@ -72,6 +73,10 @@ class SourceView {
 
   [[nodiscard]] bool is_focused() const { return !focus_.empty(); }
 
+  [[nodiscard]] const Cost& sorted_cost(Index function) const {
+    return by_total_ ? costs_.functions[function].total : costs_.functions[function].self;
+  }
+
   /// The functions that `--focus` picks and those inlined into them, or else all with self cost; hottest first.
   [[nodiscard]] std::vector<Index> candidates() const {
     const auto focus = is_focused() ? std::optional(FrameFilter(profile_, focus_, "--focus")) : std::nullopt;
@@ -83,12 +88,12 @@ class SourceView {
         const Index function = names_.first_of(location.functions[frame]);
         inside_match |= focus && focus->matches(location, frame);
         const bool is_code = profile_.functions[function].marker == Marker::none;
-        if (is_code && (focus ? inside_match : !costs_.functions[function].self.empty())) picked.insert(function);
+        if (is_code && (focus ? inside_match : !sorted_cost(function).empty())) picked.insert(function);
       }
     }
     std::vector<Index> functions(picked.begin(), picked.end());
     std::ranges::stable_sort(functions, std::greater(), [&](Index function) {
-      return std::pair(costs_.functions[function].self.weight, costs_.functions[function].total.weight);
+      return std::pair(sorted_cost(function).weight, costs_.functions[function].total.weight);
     });
     return functions;
   }
@@ -98,7 +103,7 @@ class SourceView {
     if (is_focused()) return std::min(kUsualFocusedFunctions, functions.size());
     const auto is_hot = [&](Index function) {
       return function == functions.front() ||
-             share(costs_.functions[function].self.weight, costs_.whole.weight) >= kLeastUsualShare;
+             share(sorted_cost(function).weight, costs_.whole.weight) >= kLeastUsualShare;
     };
     return std::min<std::size_t>(kUsualFunctions, std::ranges::count_if(functions, is_hot));
   }
@@ -123,16 +128,35 @@ class SourceView {
     return line ? printable_code(*line) : "";
   }
 
-  void write_hottest_lines(const std::set<Index>& functions) {
-    std::vector<std::pair<std::pair<Index, SourceLine>, SelfAndTotal>> lines;
-    for (const auto& [key, cost] : costs_.lines) {
-      if (functions.contains(key.first) && key.second.number != 0 && key.second.file != kNone && !cost.self.empty()) {
-        lines.emplace_back(key, cost);
-      }
+  /// Of the stacks that hold `line`, in whatever function.
+  [[nodiscard]] Cost total_of(SourceLine line) const {
+    std::vector<bool> holds;
+    for (const StackNode& node : profile_.run.stacks) {
+      holds.push_back((node.parent != kNone && holds[node.parent]) ||
+                      std::ranges::count(profile_.locations[node.location].lines, line) > 0);
     }
-    if (lines.empty()) return;
+    Cost cost;
+    for (const Total& total : profile_.run.totals) {
+      if (total.event == request_.event && total.stack != kNone && holds[total.stack])
+        cost += {total.samples, total.weight};
+    }
+    return cost;
+  }
+
+  /// A line is one row, however many functions have code on it.
+  void write_hottest_lines(const std::set<Index>& functions) {
+    std::map<SourceLine, std::pair<std::pair<Index, SourceLine>, SelfAndTotal>> by_line;
+    for (const auto& [key, cost] : costs_.lines) {
+      if (functions.contains(key.first) && key.second.number != 0 && key.second.file != kNone && !cost.self.empty())
+        by_line.try_emplace(key.second, key, SelfAndTotal()).first->second.second.self += cost.self;
+    }
+    if (by_line.empty()) return;
+    std::vector<std::pair<std::pair<Index, SourceLine>, SelfAndTotal>> lines;
+    lines.reserve(by_line.size());
+    for (const auto& [line, entry] : by_line) lines.push_back(entry);
     std::ranges::stable_sort(lines, std::greater(), [](const auto& line) { return line.second.self.weight; });
     lines.resize(std::min(lines.size(), kHottestLines));
+    for (auto& [key, cost] : lines) cost.total = total_of(key.second);
     std::size_t width = 0;
     for (const auto& [key, cost] : lines) width = std::max(width, printable(brief_place(profile_, key.second)).size());
 
@@ -287,6 +311,7 @@ class SourceView {
   const Profile& profile_;
   std::ostream& out_;
   FunctionNames names_;
+  bool by_total_;
   LineCosts costs_;
   SourceFiles sources_;
   Assembly assembly_;

@@ -50,9 +50,11 @@ void write_summary(const Request& request, std::ostream& out) {
   }
   if (!is_imported(event) || health.lost > 0) row("Lost", format_count(health.lost));
 
+  for (const Finding& finding : request.findings) row("Finding", finding.text);
   if (health.total.samples == 0) row("Hint", no_samples_message(request));
   for (const std::string& hint : hints(request.profile, request.event, health)) row("Hint", hint);
   for (const std::string& note : run.notes) row("Note", printable(note));
+  row("Note", only_lock_note(request));
   row("Note", other_events_note(request));
 }
 

@@ -18,7 +18,9 @@ void write_traces(const Request& request, const TreeOptions& options, std::ostre
     out << no_samples_message(request) << '\n';
     return;
   }
-  const CallTree tree = build_call_tree(request.profile, request.event, options);
+  if (const std::string lock = only_lock_note(request); !lock.empty()) out << lock << '\n';
+  CallTree tree = build_call_tree(request.profile, request.event, options);
+  tree.tell_modules_apart();
   const auto leaves = tree.leaves();
   const std::size_t shown = std::min(leaves.size(), request.limit);
   for (const Index leaf : std::span(leaves).first(shown)) {

@@ -45,11 +45,13 @@ void write_times(const Request& request, const TimeOptions& options, const std::
 }  // namespace
 
 void write_tree(const Request& request, const TreeOptions& options, const TimeOptions& time, std::ostream& out) {
-  const CallTree tree = build_call_tree(request.profile, request.event, options);
+  CallTree tree = build_call_tree(request.profile, request.event, options);
+  tree.tell_modules_apart();
   if (tree.total.samples == 0) {
     out << no_samples_message(request) << '\n';
     return;
   }
+  if (const std::string lock = only_lock_note(request); !lock.empty()) out << lock << '\n';
   const auto row = [&](const auto&... cells) { out << fmt::format("{:>6} {:>9} {:>7}  {:>6}  {}{}\n", cells...); };
   const auto percent = [&](const Cost& cost) { return format_share(share(cost.weight, tree.total.weight)); };
 

@@ -14,7 +14,7 @@ void write_flat(const Request& request, const TreeOptions& options, std::ostream
 void write_traces(const Request& request, const TreeOptions& options, std::ostream& out);
 void write_tree(const Request& request, const TreeOptions& options, const TimeOptions& time, std::ostream& out);
 void write_collapsed(const Request& request, const TreeOptions& options, bool in_event_unit, std::ostream& out);
-void write_breakdown(const Request& request, std::ostream& out);
+void write_breakdown(const Request& request, const TreeOptions& options, std::ostream& out);
 void write_heaviest(const Request& request, const TreeOptions& options, std::ostream& out);
 void write_samples(const Request& request, const TreeOptions& options, const TimeOptions& time,
                    const SourceOptions& sources, const std::string& fields, std::ostream& out);

@@ -1,5 +1,6 @@
 #include "tests/report/profile_builder.h"
 
+#include <algorithm>
 #include <sstream>
 
 #include "report/model/interned.h"
@@ -13,10 +14,25 @@ Function parse_frame(const std::string& frame, Interned<Module, std::string>& mo
     if (frame == marker_name(marker)) return {.name = frame, .marker = marker};
   }
   const auto tick = frame.find('`');
-  const std::string path = tick == std::string::npos ? "/bin/app" : "/lib/" + frame.substr(0, tick);
+  const std::string path =
+      tick == std::string::npos ? "/bin/app" : (frame[0] == '/' ? "" : "/lib/") + frame.substr(0, tick);
   return {.name = frame.substr(tick + 1),
           .module = modules.intern({path}, {.path = path, .build_id = "ab12"}),
           .named = frame.find("+0x") == std::string::npos};
+}
+
+/// Moves the ` at file:line` of a function's name to its location.
+void take_line(Profile& profile, Index index) {
+  Function& function = profile.functions[index];
+  const auto at = function.name.find(" at /");
+  if (at == std::string::npos) return;
+  const auto colon = function.name.rfind(':');
+  const std::string file = function.name.substr(at + 4, colon - at - 4);
+  const auto known = static_cast<Index>(std::ranges::find(profile.files, file) - profile.files.begin());
+  if (known == profile.files.size()) profile.files.push_back(file);
+  profile.locations[index].lines = {{known, static_cast<std::uint32_t>(std::stoul(function.name.substr(colon + 1)))}};
+  function.declared = {known, 1};
+  function.name.erase(at);
 }
 
 }  // namespace
@@ -49,6 +65,7 @@ Profile make_profile(const std::vector<Stack>& stacks) {
   profile.functions = std::move(functions).take();
   for (Index index = 0; index < profile.functions.size(); ++index) {
     profile.locations.push_back({profile.functions[index].module, 0x1000 + 16 * index, {index}});
+    take_line(profile, index);
   }
   return profile;
 }

@@ -13,7 +13,7 @@ inline constexpr std::uint64_t kMillisecond = 1'000'000;
 
 struct Stack {
   /// Root first, split at `|`. A frame is a marker's name, `function` (of /bin/app) or module`function; a function
-  /// with `+0x` in it is not named.
+  /// with `+0x` in it is not named. A module is in /lib unless it is a path, and ` at /path/file.c:12` may follow.
   std::string frames;
   std::uint64_t samples = 0;
   std::uint64_t milliseconds = 0;

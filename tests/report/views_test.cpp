@@ -3,7 +3,7 @@
 
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
-#include "report/text/short_name.h"
+#include "report/text/shell_words.h"
 #include "tests/report/profile_builder.h"
 
 namespace stacktap::report::testing {
@@ -13,42 +13,6 @@ using Catch::Contains;
 
 /// Golden text starts on the line after its opening quote.
 std::string golden(const char* text) { return text + 1; }
-
-TEST_CASE("the default report gives functions, paths, health and hints") {
-  CHECK(report(typical_profile(), {}) == golden(R"(
-Profile of app --serve
-1.00 s of cpu in 2.00 s (0.50 cores), 2 processes, 3 threads
-Load |█▃               | peak 5.47 cores
-
-Hottest functions
-  self    ±   total  function      module
- 40.0%  6.6   40.0%  malloc        libc.so.6
- 30.0%  6.2   70.0%  walk          app
- 10.0%    -   10.0%  [unsampled]
- 10.0%  4.3   10.0%  libz.so+0x40  libz.so
- 10.0%  4.3   10.0%  parse         app
-
-Hottest paths (callee <- caller)
- 40.0%  malloc <- walk <- main
- 20.0%  walk <- main
- 10.0%  parse <- main
- 10.0%  libz.so+0x40 <- [truncated]
- 10.0%  [unsampled]
-
-Health: 175 samples at 194 Hz, 88.9% rooted, 88.9% named, 3 lost
-Hint: Sampling reached 194 Hz of the 250 Hz asked for; timers fire at most once
-      per kernel tick. Profile for longer to get more samples.
-Hint: 11.1% of stacks are under [truncated], so their outer callers' totals are
-      too low. Code needs unwind tables or frame pointers to be walked.
-Hint: Symbols are missing in libz.so (11.1%). Install the debug symbols (on
-      Debian, PACKAGE-dbgsym), set DEBUGINFOD_URLS or give --debug-dir, and
-      report on the recording again.
-Hint: 10.0% is [unsampled]: it was measured but no sample covers it, as when
-      threads or processes end within one interval.
-Hint: 3 lost (table_full). Raise -b.
-Note: A static child was not profiled.
-)"));
-}
 
 TEST_CASE("summary says what was measured and how well") {
   CHECK_THAT(report(typical_profile(), {.output = "summary"}), Catch::StartsWith(golden(R"(
@@ -161,30 +125,6 @@ TEST_CASE("a name cannot break a format or steer a terminal") {
   CHECK(printable("\xc2\x9b \xc0\xaf \xe2\x82") == R"(\xc2\x9b \xc0\xaf \xe2\x82)");
 }
 
-TEST_CASE("the default report fits 40 lines of any width") {
-  std::vector<Stack> stacks;
-  for (Index index = 0; index < 60; ++index) {
-    std::string frames = "[truncated]";
-    for (int depth = 0; depth < 30; ++depth) frames += "|ns::f<" + std::string(index * 5 + depth, 'T') + ">(int)";
-    stacks.push_back({frames, 1, 40, index % 3});
-  }
-  Profile profile = make_profile(stacks);
-  profile.run.command.assign(500, 'c');
-  profile.run.notes.assign(50, "A note of several words, which is long enough to be wrapped in a narrow terminal.");
-  const int columns = GENERATE(0, 20, 40, 80, 200);
-  const auto text = report(profile, {.columns = columns, .tree = {.threads = GENERATE(false, true)}});
-  CHECK(split(text, '\n').size() <= 40);
-  for (const std::string& line : split(text, '\n')) CHECK(line.size() <= (columns == 0 ? 80U : columns));
-  CHECK_THAT(text, Contains("Hottest functions") && Contains("Hottest paths") && Contains("Health: "));
-}
-
-TEST_CASE("stacks that differ only beyond what the default report shows are one path") {
-  std::string inner;
-  for (int depth = 0; depth < 30; ++depth) inner += "|ping|pong";
-  const auto text = report(make_profile({{"a" + inner, 1, 4}, {"b" + inner, 1, 4}}), {});
-  CHECK_THAT(text, Contains("\n100.0%  pong <- ping <- ") && Contains(" <- ...\n\nHealth"));
-}
-
 TEST_CASE("a hint appears only when something is poor") {
   const auto summary = [](const std::vector<Stack>& stacks) {
     return report(make_profile(stacks), {.output = "summary"});
@@ -251,17 +191,89 @@ TEST_CASE("a flag is set bare, or by true or false") {
   CHECK_THROWS_AS(threads.apply(options, "many"), std::invalid_argument);
 }
 
-TEST_CASE("a long name gives up its least telling parts first") {
-  const std::string name = "void app::io::Reader<std::vector<int> >::fill<char>(char*, unsigned long) const";
-  CHECK(short_name(name, 100) == name);
-  CHECK(short_name(name, 70) == "void app::io::Reader<std::vector<int> >::fill<char>(...) const");
-  CHECK(short_name(name, 50) == "void app::io::Reader<...>::fill<...>(...) const");
-  CHECK(short_name(name, 45) == "app::io::Reader<...>::fill<...>");
-  CHECK(short_name(name, 26) == "...Reader<...>::fill<...>");
-  CHECK(short_name("app::detail::Parser::Rule::operator()", 20) == "...Rule::operator()");
-  CHECK(short_name("Log<wchar_t>::operator<<(unsigned long)", 25) == "Log<...>::operator<<(...)");
-  CHECK(short_name("<Lexer<Bytes> as Iterator>::next", 31) == "<Lexer<...> as Iterator>::next");
-  CHECK(short_name("ééééééééé", 10) == "é...éé");
+TEST_CASE("a mistyped view gets the nearest one") {
+  CHECK_THROWS_WITH(validate({.output = "falt=3"}), Contains("Did you mean 'flat'?"));
+  CHECK_THROWS_WITH(validate({.output = "zzzzzz"}), !Contains("Did you mean"));
+}
+
+TEST_CASE("a combination that no recording could satisfy is refused before recording") {
+  using Events = std::vector<std::string>;
+  CHECK_THROWS_WITH(validate_for_recording({.filter = {.hide_idle = true}}, Events{"cpu"}), Contains("-e wall"));
+  CHECK_THROWS_WITH(validate_for_recording({.event = "cpu", .filter = {.states = "running"}}, Events{"cpu"}),
+                    Contains("-e wall"));
+  CHECK_THROWS_WITH(validate_for_recording({.live = true}, Events{"cpu"}), Contains("-e alloc"));
+  CHECK_NOTHROW(validate_for_recording({.event = "cpu,wall", .filter = {.hide_idle = true}}, Events{"cpu", "wall"}));
+  CHECK_NOTHROW(validate_for_recording({.event = "alloc", .live = true}, Events{"alloc"}));
+  // A recording is not filtered, so this has always worked.
+  CHECK_NOTHROW(
+      validate_for_recording({.file = "a.stacktap", .event = "cpu", .filter = {.hide_idle = true}}, Events{"cpu"}));
+}
+
+TEST_CASE("--sort total orders functions by total, and leaves the activity table's keys alone") {
+  const Option& sort = *std::ranges::find(option_table(), "sort", &Option::name);
+  ReportOptions options{.output = "flat=2"};
+  sort.apply(options, "total");
+  validate(options);
+  const auto lines = split(report(typical_profile(), options), '\n');
+  CHECK_THAT(lines.at(1), Catch::EndsWith("walk"));
+  CHECK_THAT(lines.at(2), Catch::EndsWith("main"));
+  sort.apply(options, "faults");
+  CHECK_THROWS_WITH(validate(options), Contains("-o activity"));
+}
+
+TEST_CASE("functions of one name in two modules do not look alike") {
+  const Profile profile = make_profile({{"main|a.so`init", 3, 12}, {"main|b.so`init", 2, 8}});
+  CHECK_THAT(report(profile, {.output = GENERATE("overview", "tree", "traces")}),
+             Contains("a.so`init") && Contains("b.so`init") && !Contains("`main"));
+}
+
+TEST_CASE("a line of a template is one row, however many instances it has") {
+  const Profile profile = make_profile({{"main|int scale<int>(int) at /src/scale.h:7", 10, 40},
+                                        {"main|long scale<long>(long) at /src/scale.h:7", 10, 40},
+                                        {"main|other at /src/scale.h:7", 5, 20}});
+  const std::string text = report(profile, {.output = "source"});
+  CHECK_THAT(text, Contains("line\n100.0% 100.0%  scale.h:7  in scale\n\n"));
+  CHECK_THAT(text, Contains("\nscale in app: 80.0%") && Contains("\n 80.0%  80.0%      7\n"));
+}
+
+TEST_CASE("a profile with one lock names it") {
+  Profile profile = make_profile({{"main|push|libc.so.6`pthread_mutex_lock", 10, 40}});
+  profile.run.events[0].name = "lock";
+  profile.run.labels = {{{"lock", "g_queue"}, {"lock_kind", "mutex"}}};
+  profile.run.totals[0].labels = 0;
+  CHECK_THAT(report(profile, {.output = GENERATE("overview", "breakdown", "summary", "flat", "tree", "traces")}),
+             Contains("g_queue (mutex)"));
+}
+
+TEST_CASE("a hint gives only a cause that the profile shows, and only advice that can help") {
+  const auto summary = [](const Profile& profile) { return report(profile, {.output = "summary"}); };
+  CHECK_THAT(summary(make_profile({{"/usr/bin/xz`xz+0x10", 200, 800}})), Contains("dbgsym"));
+  CHECK_THAT(summary(make_profile({{"/home/u/app`app+0x10", 200, 800}})),
+             Contains("not stripped") && !Contains("dbgsym"));
+  CHECK_THAT(summary(make_profile({{"[truncated]|libz.so`inflate", 200, 800}})), Contains("most often in libz.so."));
+
+  Profile profile = make_profile({{"main", 200, 800}, {"[unsampled]", 0, 200}});
+  CHECK_THAT(summary(profile), Contains("no sample covers it.\n"));
+  profile.run.activity = {.machine = {.cpus = 2}, .processes = {{10}}, .threads = {{0, 12, "stacktap-agent"}}};
+  profile.run.activity.usages = {{0, profile.run.duration}};
+  profile.run.activity.usages[0].counts[Metric::cpu] = 150 * kMillisecond;
+  CHECK_THAT(summary(profile), Contains("stacktap's own thread used 150 ms of it.\n"));
+
+  profile = make_profile({});
+  profile.run.events[0].name = GENERATE("cpu", "alloc", "lock", "page-faults");
+  CHECK_THAT(summary(profile), Contains("Hint       No ") && !Contains("idle"));
+}
+
+TEST_CASE("every process counts as at least one thread") {
+  Profile profile = make_profile({{"main", 1, 4}});
+  profile.run.activity.machine.cpus = 2;
+  for (std::int32_t pid = 100; pid < 110; ++pid) profile.run.activity.processes.push_back({pid});
+  CHECK_THAT(report(profile, {.output = "summary"}), Contains("12 processes, 13 threads"));
+}
+
+TEST_CASE("a command is quoted as a shell needs it") {
+  CHECK(join_as_typed(std::vector<std::string>{"sh", "-c", "echo it's $HOME", "", "a=b/c.d"}) ==
+        R"(sh -c 'echo it'\''s $HOME' '' a=b/c.d)");
 }
 
 TEST_CASE("quantities have three digits, and shares do not round to all or nothing") {

@@ -20,8 +20,9 @@ template <class Enum>
 Enum choose(std::string_view option, std::string_view value, std::span<const std::string_view> names) {
   const auto found = std::ranges::find(names, value);
   if (found != names.end()) return static_cast<Enum>(found - names.begin());
-  throw std::invalid_argument(
-      fmt::format("'{}' is no value for --{}: use {}", printable(value), option, fmt::join(names, ", ")));
+  throw std::invalid_argument(fmt::format("'{}' is no value for --{}: use {}{}", printable(value), option,
+                                          option == "sort" ? "self or total, or for the activity table " : "",
+                                          fmt::join(names, ", ")));
 }
 
 }  // namespace

@@ -10,7 +10,6 @@
 #include "report/analysis/frame_filter.h"
 #include "report/model/cost.h"
 #include "report/model/labels.h"
-#include "report/model/stack_interner.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
@@ -100,44 +99,6 @@ void keep_labels(const Run& run, const std::vector<std::string>& labels, Keep& k
   }
 }
 
-/// Takes the frames that match out of their locations. Returns which locations have no other, and stay as they were.
-std::vector<bool> hide_inlined_frames(Profile& profile, const FrameFilter& filter) {
-  std::vector<bool> hidden;
-  for (Location& location : profile.locations) {
-    Location rest{location.module, location.address, {}, {}, location.instruction};
-    for (std::size_t frame = 0; frame < location.functions.size(); ++frame) {
-      const bool is_marker = profile.functions[location.functions[frame]].marker != Marker::none;
-      if (!is_marker && filter.matches(location, frame)) continue;
-      rest.functions.push_back(location.functions[frame]);
-      if (!location.lines.empty()) rest.lines.push_back(location.lines[frame]);
-    }
-    hidden.push_back(rest.functions.empty());
-    if (!hidden.back()) location = std::move(rest);
-  }
-  return hidden;
-}
-
-/// A hidden frame's cost goes to its caller. A stack with no other frame becomes `[hidden]`, so the total stays.
-void hide_frames(Profile& profile, const FrameFilter& filter) {
-  const std::vector<bool> hidden = hide_inlined_frames(profile, filter);
-  StackInterner stacks;
-  std::vector<Index> moved_to;
-  for (const StackNode& node : profile.run.stacks) {
-    const Index parent = node.parent == kNone ? kNone : moved_to[node.parent];
-    moved_to.push_back(hidden[node.location] ? parent : stacks.intern(parent, node.location));
-  }
-  const auto stand_in = static_cast<Index>(profile.locations.size());
-  profile.locations.push_back({.functions = {static_cast<Index>(profile.functions.size())}});
-  profile.functions.push_back({.name = "[hidden]", .named = true});
-  for (std::vector<Total>* totals : {&profile.run.totals, &profile.run.waits}) {
-    for (Total& total : *totals) {
-      if (total.stack == kNone) continue;
-      total.stack = moved_to[total.stack] != kNone ? moved_to[total.stack] : stacks.intern(kNone, stand_in);
-    }
-  }
-  profile.run.stacks = std::move(stacks).take();
-}
-
 std::uint64_t weight_of(const Run& run, Index event) {
   std::uint64_t weight = 0;
   for (const Total& total : run.totals) weight += total.event == event ? total.weight : 0;
@@ -164,9 +125,7 @@ std::uint64_t keep_only(const Keep& keep, Run& run) {
 void filter_states(Profile& profile, Index event, const FilterOptions& options) {
   if (options.states.empty() && !options.hide_idle) return;
   Run& run = profile.run;
-  if (run.events[event].name != "wall") {
-    throw std::runtime_error("--state and --hide-idle need the states of threads, which only -e wall has");
-  }
+  if (run.events[event].name != "wall") throw std::runtime_error(kNeedsStates);
   Keep keep(run.totals.size(), true);
   if (!options.states.empty()) keep_states(run, event, options.states, keep);
   const std::size_t idle = options.hide_idle ? drop_idle_threads(run, event, keep) : 0;
@@ -214,6 +173,7 @@ void check_filter_options(const FilterOptions& options) {
   static_cast<void>(Pattern(options.focus, "--focus"));
   static_cast<void>(Pattern(options.ignore, "--ignore"));
   static_cast<void>(Pattern(options.hide, "--hide"));
+  static_cast<void>(Pattern(options.mine.value_or(""), "--mine"));
   static_cast<void>(thread_matcher(options));
   for (const std::string& label : options.labels) {
     if (label.find('=') != std::string::npos && !label.starts_with('=')) continue;
@@ -243,7 +203,6 @@ std::string describe_filters(const FilterOptions& options) {
 void apply_filters(Profile& profile, Index event, const FilterOptions& options) {
   filter_states(profile, event, options);
   filter_samples(profile, event, options);
-  if (!options.hide.empty()) hide_frames(profile, FrameFilter(profile, options.hide, "--hide"));
 }
 
 }  // namespace stacktap::report

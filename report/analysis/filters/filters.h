@@ -11,6 +11,9 @@
 
 namespace stacktap::report {
 
+inline constexpr const char* kNeedsStates =
+    "--state and --hide-idle need the states of threads, which only -e wall has";
+
 /// Both throw std::invalid_argument.
 void check_states(std::string_view states);
 void check_filter_options(const FilterOptions& options);

@@ -304,15 +304,23 @@ class SpikeFinder {
 
 }  // namespace
 
+bool load_is_of_waits(const Run& run, Index event) {
+  const std::vector<bool> waits = totals_of_waits(run);
+  for (std::size_t index = 0; index < waits.size(); ++index) {
+    if (run.totals[index].event == event && run.totals[index].samples != 0 && !waits[index]) return false;
+  }
+  return true;
+}
+
 std::vector<double> load_over_time(const Run& run, Index event, std::uint64_t width) {
   enum class Use : std::uint8_t { none, instant, wait };
   const std::vector<bool> waits = totals_of_waits(run);
+  const Use use_of_waits = load_is_of_waits(run, event) ? Use::wait : Use::none;
   std::vector<Use> uses(run.totals.size(), Use::none);
   for (std::size_t index = 0; index < uses.size(); ++index) {
     if (run.totals[index].event == event && run.totals[index].samples != 0)
-      uses[index] = waits[index] ? Use::wait : Use::instant;
+      uses[index] = waits[index] ? use_of_waits : Use::instant;
   }
-  if (std::ranges::count(uses, Use::instant) != 0) std::ranges::replace(uses, Use::wait, Use::none);
 
   const std::uint64_t span = run.duration - run.timeline_start;
   Series load((span + width - 1) / width);

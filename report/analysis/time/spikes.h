@@ -12,6 +12,9 @@ namespace stacktap::report {
 /// running threads, if there are any, since all the states together only count the threads.
 [[nodiscard]] std::vector<double> load_over_time(const Run& run, Index event, std::uint64_t width);
 
+/// Whether that load counts waiting threads, and not busy cores.
+[[nodiscard]] bool load_is_of_waits(const Run& run, Index event);
+
 struct Spike {
   enum class Kind : std::uint8_t { load, mix };
 

@@ -6,10 +6,9 @@
 #include <array>
 #include <cmath>
 
-#include <span>
+#include "report/analysis/function_names.h"
 #include "report/analysis/time/spikes.h"
 #include "report/analysis/time/time_range.h"
-#include "report/model/labels.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
@@ -25,21 +24,20 @@ std::string format_load(const Request& request, double rate) {
   const Event& event = request.profile.run.events[request.event];
   if (!measures_time(event))
     return format_weight(request, static_cast<std::uint64_t>(std::min(rate * 1e9, kMost))) + "/s";
-  const Run& run = request.profile.run;
-  const bool counts_threads =
-      event.name == "lock" ||
-      (event.name == "wall" && std::ranges::none_of(run.totals, [&](const Total& total) {
-         return total.event == request.event && label_of(run, total.labels, kStateLabel) == kRunning;
-       }));
-  return fmt::format("{:.2f} {}", rate, counts_threads ? "threads" : "cores");
+  return fmt::format("{:.2f} {}", rate, load_is_of_waits(request.profile.run, request.event) ? "waiting" : "cores");
 }
 
-/// As many of the innermost as fit, up to three.
+/// The innermost, and as many own callers as fit, up to three in all.
 std::string name_functions(const Profile& profile, const Spike& spike, std::size_t width) {
   constexpr std::size_t kMostNames = 3;
+  const FunctionNames all_names(profile, {});
+  std::vector<std::string> names;
+  for (const Index function : spike.functions) {
+    if (names.empty() || (names.size() < kMostNames && profile.functions[function].own))
+      names.push_back(printable(all_names.shown(function)));
+  }
   std::string text;
-  for (const Index function : std::span(spike.functions).first(std::min(spike.functions.size(), kMostNames))) {
-    const std::string name = short_name(printable(profile.functions[function].name), width / 2);
+  for (const std::string& name : short_names(names, width / 2 - 2)) {
     if (!text.empty() && text.size() + name.size() + 4 > width) break;
     text += text.empty() ? name : " <- " + name;
   }
@@ -50,7 +48,7 @@ std::string name_functions(const Profile& profile, const Spike& spike, std::size
 
 std::string load_chart(const Request& request, std::size_t width) {
   constexpr std::array<std::string_view, 9> kBars{" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-  constexpr std::size_t kOtherColumns = std::string_view("Load || peak 100.00 cores").size();
+  constexpr std::size_t kOtherColumns = std::string_view("Load || peak 10.00 waiting").size();
   constexpr std::size_t kSamplesPerBar = 10;  // Fewer would draw only noise.
   constexpr std::size_t kFewestBars = 4;
   const Run& run = request.profile.run;

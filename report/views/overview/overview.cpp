@@ -3,212 +3,184 @@
 
 #include <algorithm>
 #include <ostream>
-
 #include <span>
+
 #include "report/analysis/breakdown.h"
-#include "report/analysis/call_tree.h"
+#include "report/analysis/findings/findings.h"
+#include "report/analysis/own/own_costs.h"
+#include "report/analysis/packaged.h"
 #include "report/model/imported.h"
-#include "report/model/labels.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
-#include "report/text/quantities.h"
-#include "report/text/short_name.h"
-#include "report/views/overview/hottest_paths.h"
 #include "report/views/overview/load_chart.h"
+#include "report/views/overview/tables.h"
 #include "report/views/phrases.h"
+#include "report/views/short_paths.h"
 #include "report/views/views.h"
 
 namespace stacktap::report {
+namespace overview {
 namespace {
 
-using Lines = std::vector<std::string>;
-
 constexpr std::size_t kMaxLines = 38;  // The commands add a line or two of their own, and 40 is the promise.
-constexpr std::size_t kMaxRemarkLines = 12;
-constexpr std::size_t kMaxFunctions = 12;
-constexpr std::size_t kMaxGroups = 4;
-constexpr std::size_t kMaxBreakdownRows = 5;
-constexpr std::size_t kMaxPaths = 5;
+constexpr std::size_t kMaxFindingLines = 9;
+constexpr std::size_t kMaxRemarkLines = 10;
+constexpr std::size_t kLeastTableLines = 17;
+constexpr std::uint64_t kFewestSamplesBesideWaits = 20;
 constexpr std::size_t kLeastWidth = 40;  // A narrower terminal gets this layout, clipped.
 
 void append(Lines& lines, const Lines& more) { lines.insert(lines.end(), more.begin(), more.end()); }
 
-class Overview {
- public:
-  Overview(const Request& request, const TreeOptions& options, const TimeOptions& time)
-      : request_(request),
-        options_(options),
-        time_(time),
-        run_(request.profile.run),
-        event_(run_.events[request.event]),
-        width_(std::max(page_width(request), kLeastWidth)),
-        health_(assess(request.profile, request.event)),
-        tree_(build_call_tree(request.profile, request.event, options, {.fold_recursion = true})) {}
-
-  /// The tables share the lines that the rest leaves.
-  [[nodiscard]] Lines lines() const {
-    Lines page = heading();
-    if (const std::string chart = load_chart(request_, page_width(request_)); !chart.empty()) {
-      page.push_back(chart);
-      append(page, spike_lines(request_, time_, width_));
+/// The first of `paragraphs` that fit `room` lines, and a line that counts the others.
+Lines as_many_as_fit(const std::vector<Lines>& paragraphs, std::size_t room) {
+  Lines lines;
+  for (std::size_t index = 0; index < paragraphs.size(); ++index) {
+    const std::size_t line_to_say_more = index + 1 < paragraphs.size() ? 1 : 0;
+    if (lines.size() + paragraphs[index].size() + line_to_say_more > room) {
+      lines.push_back(fmt::format("({} more: see -o summary)", paragraphs.size() - index));
+      break;
     }
-    page.emplace_back();
-    Lines ending = wrap("", health_.total.samples == 0 ? no_samples_message(request_) : health_line(), width_);
-    append(ending, remarks());
-    if (health_.total.samples > 0) {
-      const auto room = [&] { return kMaxLines - std::min(kMaxLines, page.size() + ending.size()); };
-      append(page, groups());
-      append(page, breakdown());
-      append(page, functions(room() / 2));
-      append(page, paths(room()));
-    }
-    append(page, ending);
-    return page;
+    append(lines, paragraphs[index]);
   }
+  return lines;
+}
 
- private:
-  [[nodiscard]] std::string percent(const Cost& cost) const {
-    return format_share(share(cost.weight, health_.total.weight));
+Lines opening(const Material& material) {
+  const Request& request = material.request;
+  const std::string& command = request.profile.run.command;
+  Lines lines;
+  if (!command.empty()) lines.push_back(clip_end("Profile of " + printable(command), material.width));
+  append(lines, wrap("", measured_line(request, material.health), material.width));
+  lines.emplace_back();
+  std::vector<Lines> findings;
+  for (const Finding& finding : request.findings) findings.push_back(wrap("* ", finding.text, material.width));
+  append(lines, as_many_as_fit(findings, kMaxFindingLines));
+  if (!findings.empty()) lines.emplace_back();
+  return lines;
+}
+
+/// What to do about the hottest own function; empty if there is none.
+std::string next_step(const Material& material) {
+  const Profile& profile = material.request.profile;
+  for (const OwnCost& own : own_costs(profile, material.request.event, FunctionNames(profile, {.full_names = true}))) {
+    if (own.function == kNone) continue;
+    if (own.hottest_line.file != kNone) return "-o source --mine shows your lines; -f out.html draws a flame graph.";
+    const Index module = profile.functions[own.function].module;
+    const bool can_rebuild = module != kNone && profile.modules[module].kind == ModuleKind::elf &&
+                             !is_packaged(profile.modules[module].path) &&
+                             !is_imported(profile.run.events[material.request.event]);
+    return can_rebuild ? "build with -g to see lines, and functions that were inlined."
+                       : "-o tree --mine shows the callers; -f out.html draws a flame graph.";
   }
+  return "";
+}
 
-  [[nodiscard]] Lines heading() const {
-    std::string measured =
-        fmt::format("{}{} {}", format_weight(request_, health_.total.weight), event_.name == "samples" ? "" : " of",
-                    clip_end(printable(event_.name), kLeastWidth));
-    if (run_.duration > 0) measured += " in " + format_duration(run_.duration);
-    if (event_.name == "cpu" && measures_time(event_) && run_.duration > 0) {
-      measured += fmt::format(" ({:.2f} cores)", share(health_.total.weight, run_.duration));
-    }
-    for (Index index = 0; index < run_.events.size(); ++index) {
-      if (event_.name != "alloc" || run_.events[index].name != kAllocatedObjects) continue;
-      measured += fmt::format(" (about {})", format_count(assess(request_.profile, index).total.weight, "block"));
-    }
-    Lines lines;
-    if (!run_.command.empty()) lines.push_back(clip_end("Profile of " + printable(run_.command), width_));
-    if (const std::string tasks = describe_tasks(run_); !tasks.empty()) measured += ", " + tasks;
-    append(lines, wrap("", measured, width_));
-    return lines;
+/// With at most `room` lines, if that leaves one for remarks.
+Lines ending(const Material& material, const TimeOptions& time, std::size_t room, bool is_waiting) {
+  const Request& request = material.request;
+  Lines lines;
+  if (const std::string chart = load_chart(request, page_width(request)); !chart.empty()) {
+    lines.push_back(chart);
+    append(lines, spike_lines(request, time, material.width));
   }
+  append(lines, wrap("", health_line(request, material.health), material.width));
+  const std::string step = is_waiting ? "" : next_step(material);
+  const Lines next = step.empty() ? Lines() : wrap("Next: ", step, material.width);
 
-  [[nodiscard]] std::string health_line() const {
-    const std::string samples =
-        format_count(health_.total.samples, "sample") + (health_.rate ? " at " + format_rate(*health_.rate) : "");
-    if (is_imported(event_)) {
-      return fmt::format("Health: {}{} named; {}", counts_samples(event_) ? samples + ", " : "",
-                         format_share(health_.named_share), printable(event_.source));
-    }
-    return fmt::format("Health: {}, {} rooted, {} named, {} lost", samples, format_share(health_.rooted_share),
-                       format_share(health_.named_share), format_count(health_.lost));
+  std::vector<Lines> remarks;
+  for (const auto& note : request.profile.run.notes) remarks.push_back(wrap("Note: ", printable(note), material.width));
+  for (const auto& hint : hints(request.profile, request.event, material.health)) {
+    if (!is_waiting) remarks.push_back(wrap("Hint: ", hint, material.width));
   }
+  if (const auto note = other_events_note(request); !note.empty())
+    remarks.push_back(wrap("Note: ", note, material.width));
+  append(lines, as_many_as_fit(remarks, std::min(kMaxRemarkLines, room - std::min(room, lines.size() + next.size()))));
+  append(lines, next);
+  return lines;
+}
 
-  [[nodiscard]] Lines remarks() const {
-    std::vector<Lines> all;
-    for (const auto& hint : hints(request_.profile, request_.event, health_))
-      all.push_back(wrap("Hint: ", hint, width_));
-    for (const auto& note : run_.notes) all.push_back(wrap("Note: ", printable(note), width_));
-    if (const auto note = other_events_note(request_); !note.empty()) all.push_back(wrap("Note: ", note, width_));
+Lines group_table(const Material& material, std::size_t rows) {
+  const CallTree& tree = material.tree;
+  const std::size_t shown = std::min(tree.groups.size(), rows);
+  if (shown == 0) return {};
+  const char* kind = material.options.threads ? "threads" : material.options.processes ? "processes" : "groups";
+  Lines lines{fmt::format("Hottest {} ({} of {})", kind, shown, tree.groups.size())};
+  for (const Index group : std::span(tree.groups).first(shown))
+    lines.push_back(fmt::format("{:>6}  {}", material.percent(tree.nodes[group].total), tree.group_title(group)));
+  return lines;
+}
 
-    Lines lines;
-    for (std::size_t index = 0; index < all.size(); ++index) {
-      const std::size_t line_to_say_more = index + 1 < all.size() ? 1 : 0;
-      if (lines.size() + all[index].size() + line_to_say_more > kMaxRemarkLines) {
-        lines.push_back(fmt::format("({} more: see -o summary)", all.size() - index));
-        break;
-      }
-      append(lines, all[index]);
-    }
-    return lines;
+/// A finding tells of the kernel's calls, where they matter.
+Lines breakdown_table(const Material& material, std::size_t rows) {
+  const auto [kind, all] = break_down(material.request.profile.run, material.request.event);
+  const std::size_t shown = std::min(all.size(), rows);
+  if (shown == 0 || kind == kKernelCalls) return {};
+  Lines lines{shown < all.size() ? fmt::format("Top {} ({} of {}; see -o breakdown)", kind, shown, all.size())
+                                 : "Top " + kind};
+  for (const auto& row : std::span(all).first(shown))
+    lines.push_back(fmt::format("{:>6}  {}", material.percent(row.cost), printable(row.text)));
+  return lines;
+}
+
+/// Here a row is a line, and a path may take two.
+Lines path_table(const Material& material, std::size_t rows) {
+  constexpr std::size_t kMaxPaths = 5;
+  constexpr std::size_t kIndent = std::string_view("100.0%  ").size();
+  std::vector<std::pair<Index, Cost>> leaves;
+  for (Index node = 0; node < material.tree.nodes.size(); ++node) {
+    const CallNode& leaf = material.tree.nodes[node];
+    if (!leaf.self.empty() && !material.is_slight_marker(leaf.frame, leaf.self)) leaves.emplace_back(node, leaf.self);
   }
-
-  [[nodiscard]] Lines groups() const {
-    if (tree_.groups.empty()) return {};
-    const std::size_t shown = std::min(tree_.groups.size(), kMaxGroups);
-    Lines lines{
-        fmt::format("Hottest {} ({} of {})", options_.threads ? "threads" : "processes", shown, tree_.groups.size())};
-    for (const Index group : std::span(tree_.groups).first(shown)) {
-      lines.push_back(fmt::format("{:>6}  {}", percent(tree_.nodes[group].total), tree_.group_title(group)));
-    }
-    lines.emplace_back();
-    return lines;
+  Lines lines{"Hottest paths (callee <- caller)"};
+  const ShortPaths paths(material.request.profile, material.tree, material.width - kIndent);
+  for (const auto& [cost, text] : paths.heaviest(leaves, kMaxPaths)) {
+    if (lines.size() - 1 + text.size() > rows) break;
+    std::string percent = material.percent(cost);
+    for (const std::string& line : text) lines.push_back(fmt::format("{:>6}  {}", std::exchange(percent, ""), line));
   }
+  return lines.size() == 1 ? Lines() : lines;
+}
 
-  [[nodiscard]] Lines breakdown() const {
-    const auto [subject, rows] = break_down(run_, request_.event);
-    if (rows.empty()) return {};
-    const std::size_t shown = std::min(rows.size(), tree_.groups.empty() ? kMaxBreakdownRows : 2);
-    Lines lines{shown < rows.size() ? fmt::format("Top {} ({} of {}; see -o breakdown)", subject, shown, rows.size())
-                                    : "Top " + subject};
-    for (const auto& row : std::span(rows).first(shown))
-      lines.push_back(fmt::format("{:>6}  {}", percent(row.cost), printable(row.text)));
-    lines.emplace_back();
-    return lines;
+/// The tables share the lines that the rest leaves.
+Lines page_of(Material material, const TimeOptions& time) {
+  const Request& request = material.request;
+  // Then the few CPU samples are beside the point, and so are the hints about them.
+  const bool is_waiting = std::ranges::count(request.findings, kHardlyRan, &Finding::kind) > 0 &&
+                          request.profile.run.events[request.event].name == "cpu";
+  Lines page = opening(material);
+  const Lines last =
+      ending(material, time, kMaxLines - std::min(kMaxLines, page.size() + kLeastTableLines), is_waiting);
+  // A table has `headings` lines and a blank one, and up to `most` rows in one of `parts` of what is left.
+  const auto add = [&](Lines (*table)(const Material&, std::size_t), std::size_t headings, std::size_t most,
+                       std::size_t parts) {
+    const std::size_t room = kMaxLines - std::min(kMaxLines, page.size() + last.size() + headings + 1);
+    const Lines lines = table(material, std::min({most, room, std::max<std::size_t>(room / parts, 2)}));
+    append(page, lines);
+    if (!lines.empty()) page.emplace_back();
+  };
+  if (is_waiting) add(wait_table, 2, 8, 2);
+  if (material.health.total.samples >= (is_waiting ? kFewestSamplesBesideWaits : 1)) {
+    add(own_table, 2, 8, 3);
+    add(group_table, 1, 4, 5);
+    add(breakdown_table, 1, 5, 4);
+    add(function_table, 2, 10, 3);
+    material.tree.tell_modules_apart();
+    add(path_table, 1, kMaxLines, 1);
   }
-
-  /// At most `room` lines, the blank one after them included.
-  [[nodiscard]] Lines functions(std::size_t room) const {
-    constexpr std::size_t kOtherLines = 3;
-    constexpr std::size_t kFigureColumns = 21;
-    auto costs = tree_.functions();
-    std::erase_if(costs, [](const FunctionCost& cost) { return cost.self.empty(); });
-    const std::size_t count = costs.size();
-    costs.resize(std::min({count, kMaxFunctions, std::max(room, kOtherLines + 1) - kOtherLines}));
-
-    std::size_t name_width = std::string_view("function").size();
-    std::size_t module_width = std::string_view("module").size();
-    for (const FunctionCost& cost : costs) {
-      name_width = std::max(name_width, tree_.frames[cost.frame].label.size());
-      module_width = std::max(module_width, printable(tree_.frames[cost.frame].module).size());
-    }
-    const std::size_t text_width = width_ - kFigureColumns - 2;
-    module_width = std::min(module_width, std::max(text_width / 3, text_width - std::min(text_width, name_width)));
-    name_width = std::min(name_width, text_width - module_width);
-
-    Lines lines{count > costs.size() ? fmt::format("Hottest functions ({} of {})", costs.size(), format_count(count))
-                                     : "Hottest functions"};
-    const auto row = [&](std::string_view self, std::string_view error, std::string_view total, std::string_view name,
-                         std::string_view module) {
-      std::string line = fmt::format("{:>6} {:>4}  {:>6}  {:<{}}  {}", self, error, total, short_name(name, name_width),
-                                     name_width, clip_end(module, module_width));
-      line.erase(line.find_last_not_of(' ') + 1);
-      lines.push_back(std::move(line));
-    };
-    row("self", "±", "total", "function", "module");
-    for (const auto& [frame, self, total] : costs) {
-      row(percent(self), format_error(health_, self), percent(total), tree_.frames[frame].label,
-          printable(tree_.frames[frame].module));
-    }
-    lines.emplace_back();
-    return lines;
-  }
-
-  /// At most `room` lines, the blank one after them included.
-  [[nodiscard]] Lines paths(std::size_t room) const {
-    const std::size_t indent = std::string_view("100.0%  ").size();
-    Lines lines{"Hottest paths (callee <- caller)"};
-    for (const auto& [cost, text] : hottest_paths(tree_, kMaxPaths, width_ - indent)) {
-      if (lines.size() + text.size() >= room) break;
-      lines.push_back(fmt::format("{:>6}  {}", percent(cost), text.front()));
-      for (const std::string& line : std::span(text).subspan(1)) lines.push_back(std::string(indent, ' ') + line);
-    }
-    if (lines.size() == 1) return {};
-    lines.emplace_back();
-    return lines;
-  }
-
-  const Request& request_;
-  const TreeOptions& options_;
-  const TimeOptions& time_;
-  const Run& run_;
-  const Event& event_;
-  std::size_t width_;
-  Health health_;
-  CallTree tree_;
-};
+  append(page, last);
+  return page;
+}
 
 }  // namespace
+}  // namespace overview
 
 void write_overview(const Request& request, const TreeOptions& options, const TimeOptions& time, std::ostream& out) {
-  for (const std::string& line : Overview(request, options, time).lines()) {
+  TreeOptions upright = options;
+  upright.reverse = false;
+  overview::Material material{request, options, assess(request.profile, request.event),
+                              build_call_tree(request.profile, request.event, upright, {.fold_recursion = true}),
+                              std::max(page_width(request), overview::kLeastWidth)};
+  for (const std::string& line : overview::page_of(std::move(material), time)) {
     // The chart has been fitted by its characters, which are longer than a byte.
     out << (line.starts_with(kLoadChartLead) ? line : clip_end(line, page_width(request))) << '\n';
   }

@@ -41,7 +41,7 @@ scenario('a real run opens, and one without samples says so', async (tab) => {
   assert.match(await tab.text('#matched'), /^Matched [\d.]+% · \d+ ms/);
   assert.equal(await tab.page.isVisible('#timeline'), true);
   await tab.open(written('.html', 'run', '-e', 'lock', '--', 'true'));
-  assert.match(await tab.text('#nothing'), /^No thread waited for a lock/);
+  assert.match(await tab.text('#nothing'), /^No wait for a lock was seen/);
   await tab.press('ArrowDown', 'ArrowRight', 'Enter', 'd', 'i', '2', 'ArrowDown');
   assert.match(await tab.text('#functions'), /Nothing to list/);
 });

@@ -1,0 +1,102 @@
+#include "report/analysis/findings/evidence.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "report/analysis/weights.h"
+#include "report/model/labels.h"
+#include "report/text/function_name.h"
+#include "report/text/printable.h"
+#include "report/text/short_name.h"
+
+namespace stacktap::report {
+namespace {
+
+constexpr std::size_t kNameWidth = 36;
+constexpr std::uint64_t kLeastSamples = 40;  ///< With these, a true share of 5% reads as 25% once in 40,000 runs.
+
+}  // namespace
+
+std::string whole_percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
+
+std::string describe_function(const Profile& profile, Index function, SourceLine line) {
+  const std::string name = short_name(printable(brief_name(profile.functions[function].name)), kNameWidth);
+  return line.number == 0 || line.file == kNone ? name
+                                                : fmt::format("{} ({})", name, printable(brief_place(profile, line)));
+}
+
+// A function without a name would tell the reader less than its caller.
+void Blame::add(const OwnCall& call, std::uint64_t amount) {
+  weight += amount;
+  if (call.function == kNone) return;
+  const bool by_caller = call.named_caller != kNone && call.named_caller != call.function;
+  lines_by_function_[by_caller ? call.named_caller : call.function][by_caller ? SourceLine() : call.line] += amount;
+}
+
+std::string Blame::describe(const Profile& profile) const {
+  Weights<Index> functions;
+  for (const auto& [function, lines] : lines_by_function_) functions[function] = sum_of(lines);
+  const Index heaviest = heaviest_or(functions, kNone);
+  if (heaviest == kNone || share(functions[heaviest], weight) < 0.1) return "";
+  const double part = share(functions[heaviest], weight);
+  return fmt::format(", {} from {}", part > 0.5 ? "mostly" : whole_percent(part) + " of it",
+                     describe_function(profile, heaviest, heaviest_or(lines_by_function_.at(heaviest), SourceLine())));
+}
+
+std::string LibraryTime::next_step() const {
+  std::string_view word = function;
+  word = word.substr(0, word.find_first_of("<["));
+  while (!word.empty() && !std::ranges::all_of(word, is_word_byte)) word.remove_prefix(1);
+  return word.empty() ? "-o tree --reverse lists the callers."
+                      : fmt::format("--focus {} --mine lists the callers.", word);
+}
+
+Evidence::Evidence(const Profile& judged, Index shown)
+    : profile(judged), event(shown), counts(add_up(judged.run.activity)), calls(own_calls(judged)) {
+  for (const Total& total : profile.run.totals) {
+    const std::string_view state = label_of(profile.run, total.labels, kStateLabel);
+    if (total.event != event || total.stack == kNone || (!state.empty() && state != kRunning)) continue;
+    running.push_back(total);
+    cpu += {total.samples, total.weight};
+  }
+  for (const Function& function : profile.functions) brief_names.push_back(brief_name(function.name));
+}
+
+LibraryTime Evidence::time_in(const Pattern& names) const {
+  std::vector<bool> matches;
+  for (Index index = 0; index < profile.functions.size(); ++index) {
+    matches.push_back(names.found_in(brief_names[index]) ||
+                      names.found_in(module_name(profile, profile.functions[index].module)));
+  }
+  if (cpu.samples < kLeastSamples || std::ranges::count(matches, true) == 0) return {};
+
+  // By stack: the outermost match, as the callee of the own frame before it.
+  std::vector<OwnCall> entries;
+  entries.reserve(profile.run.stacks.size());
+  for (const StackNode& node : profile.run.stacks) {
+    OwnCall entry = node.parent == kNone ? OwnCall() : entries[node.parent];
+    const Location& location = profile.locations[node.location];
+    for (std::size_t frame = location.functions.size(); frame-- > 0 && entry.callee == kNone;) {
+      const Index index = location.functions[frame];
+      if (matches[index]) {
+        entry.callee = index;
+      } else if (profile.functions[index].own) {
+        entry = {index, line_of(location, frame), kNone, profile.functions[index].named ? index : entry.named_caller};
+      }
+    }
+    entries.push_back(entry);
+  }
+  Blame blame;
+  Weights<std::string_view> functions;
+  for (const Total& total : running) {
+    if (entries[total.stack].callee == kNone) continue;
+    blame.add(entries[total.stack], total.weight);
+    functions[brief_names[entries[total.stack].callee]] += total.weight;
+  }
+  const double part = share(blame.weight, cpu.weight);
+  return {part, short_name(printable(heaviest_or(functions, {})), kNameWidth), whole_percent(part) + " of the CPU time",
+          blame.describe(profile)};
+}
+
+}  // namespace stacktap::report

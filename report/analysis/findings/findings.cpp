@@ -1,0 +1,51 @@
+#include "report/analysis/findings/findings.h"
+
+#include <array>
+
+#include "report/analysis/findings/rules.h"
+#include "report/model/imported.h"
+
+namespace stacktap::report {
+namespace {
+
+constexpr std::size_t kMostFindings = 3;
+
+enum class Needs : std::uint8_t { samples, kernel_counts };
+
+struct Rule {
+  std::string_view kind;
+  Needs needs;
+  std::string (*check)(const Evidence&);
+};
+
+/// In order of rank. What neighbours on the machine may cause comes last.
+constexpr auto kRules = std::to_array<Rule>({
+    {kHardlyRan, Needs::kernel_counts, rules::hardly_ran},
+    {"throttled", Needs::kernel_counts, rules::throttled},
+    {"exceptions", Needs::samples, rules::exceptions},
+    {"spinning", Needs::samples, rules::spinning},
+    {"allocator", Needs::samples, rules::allocator},
+    {"copying", Needs::samples, rules::copying},
+    {"kernel", Needs::kernel_counts, rules::kernel},
+    {"one_thread", Needs::kernel_counts, rules::one_thread},
+    {"cpu_wait", Needs::kernel_counts, rules::cpu_wait},
+});
+
+}  // namespace
+
+std::vector<Finding> find_findings(const Profile& profile, Index event, bool is_whole) {
+  const Event& shown = profile.run.events[event];
+  if (shown.name != "cpu" && shown.name != "cpu-clock" && (shown.name != "wall" || is_imported(shown))) return {};
+  const Evidence evidence(profile, event);
+  const bool has_counts = is_whole && profile.run.activity.recorded() && profile.run.duration >= kLeastJudgedTime;
+  std::vector<Finding> findings;
+  for (const Rule& rule : kRules) {
+    if (findings.size() == kMostFindings || (rule.needs == Needs::kernel_counts && !has_counts)) continue;
+    if (std::string text = rule.check(evidence); !text.empty()) findings.push_back({std::string(rule.kind), text});
+    // How the little CPU time that there is divides is beside the point.
+    if (!findings.empty() && findings.back().kind == kHardlyRan) break;
+  }
+  return findings;
+}
+
+}  // namespace stacktap::report

@@ -1,0 +1,31 @@
+// The process hardly ran, so what matters is where it waits.
+#include <fmt/core.h>
+
+#include "report/analysis/findings/rules.h"
+#include "report/analysis/own/waits.h"
+#include "report/text/printable.h"
+#include "report/text/quantities.h"
+
+namespace stacktap::report::rules {
+
+std::string hardly_ran(const Evidence& evidence) {
+  constexpr double kMostCores = 0.2;
+  const Counts& counts = evidence.counts.program;
+  // Time on a run queue is no idling, but on a crowded machine every brief waking brings some.
+  if (evidence.cores(counts[Metric::cpu]) > kMostCores || evidence.cores(counts[Metric::queued]) > 2 * kMostCores ||
+      was_throttled(evidence))
+    return "";
+  const Profile& profile = evidence.profile;
+  const std::string ran = fmt::format("The process hardly ran ({} of CPU time)", format_duration(counts[Metric::cpu]));
+  const std::vector<WaitPlace> places = wait_places(profile, evidence.event);
+  if (places.empty()) return ran + ". -e wall shows where it waits.";
+
+  const WaitPlace& place = places.front();
+  Blame blame;
+  if (place.stack != kNone) blame.add(evidence.calls[place.stack], 1);
+  return fmt::format("{}: it is {}{}. {}", ran, printable(place.state), blame.describe(profile),
+                     profile.run.events[evidence.event].name == "wall" ? "-o breakdown lists every wait."
+                                                                       : "-e wall times every wait.");
+}
+
+}  // namespace stacktap::report::rules

@@ -1,0 +1,23 @@
+// The rules, each in the file of its name. A rule gives its evidence and the next step in printable text, or nothing.
+#pragma once
+
+#include <string>
+
+#include "report/analysis/findings/evidence.h"
+
+namespace stacktap::report::rules {
+
+std::string hardly_ran(const Evidence& evidence);
+std::string throttled(const Evidence& evidence);
+std::string exceptions(const Evidence& evidence);
+std::string spinning(const Evidence& evidence);
+std::string allocator(const Evidence& evidence);
+std::string copying(const Evidence& evidence);
+std::string kernel(const Evidence& evidence);
+std::string one_thread(const Evidence& evidence);
+std::string cpu_wait(const Evidence& evidence);
+
+/// It explains time off the CPU, so the rules about that stay silent.
+[[nodiscard]] bool was_throttled(const Evidence& evidence);
+
+}  // namespace stacktap::report::rules
