@@ -37,6 +37,7 @@ Index narrow_named(NamedProfile& named, const ReportOptions& options) {
 
 Comparison compare(NamedProfile before, NamedProfile after, const ReportOptions& options, Scaling scaling) {
   ReportOptions narrowing = options;
+  narrowing.output = "summary";  // Unlike the page of one profile, that of a diff cannot apply --mine by itself.
   if (options.event.empty() && !options.live && !options.filter.hide_idle && options.filter.states.empty()) {
     narrowing.event = common_event(before.profile.run, after.profile.run);
   }

@@ -1,6 +1,7 @@
 #include "report/live_page.h"
 
 #include "report/analysis/filters/filters.h"
+#include "report/analysis/findings/findings.h"
 #include "report/page/flame_graphs.h"
 #include "report/report.h"
 #include "report/text/printable.h"
@@ -8,7 +9,7 @@
 namespace stacktap::report {
 namespace {
 
-page::Opening opening_for(const ReportOptions& options) { return {.tree = options.tree}; }
+page::Opening opening_for(const ReportOptions& options) { return {options.tree, options.filter.mine.has_value()}; }
 
 }  // namespace
 
@@ -20,8 +21,9 @@ void write_live_page(Profile profile, const ReportOptions& options, std::string_
   ReportOptions as_page = options;
   as_page.output = "html";
   const Index event = narrow(profile, as_page);
-  write_html({.profile = profile, .event = event, .filters = describe_filters(options.filter)}, opening_for(options),
-             options.sources, notice, out);
+  Request request{.profile = profile, .event = event, .filters = describe_filters(options.filter)};
+  request.findings = find_findings(profile, event, request.filters.empty() && options.filter.states.empty());
+  write_html(request, opening_for(options), options.sources, notice, out);
 }
 
 void write_waiting_page(std::string_view notice, std::ostream& out) {

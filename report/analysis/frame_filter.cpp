@@ -8,6 +8,7 @@
 #include "report/analysis/function_names.h"
 #include "report/text/function_name.h"
 #include "report/text/printable.h"
+#include "report/text/short_name.h"
 
 namespace stacktap::report {
 
@@ -21,6 +22,24 @@ Pattern::Pattern(const std::string& expression, std::string_view option)
 
 bool Pattern::found_in(std::string_view text) const {
   return RE2::PartialMatch({text.data(), text.size()}, *compiled_);  // Each version has its own type of view.
+}
+
+std::vector<std::string> terse_names(std::span<const std::string> shown) {
+  constexpr std::size_t kTerseWidth = 22;
+  static const RE2 cut_in_a_word(R"(\w\.\.\.)");
+  std::vector<std::string> terse = short_names(shown, kTerseWidth);
+  // A box knows better where to cut, since it knows its width.
+  for (std::size_t index = 0; index < terse.size(); ++index) {
+    if (RE2::PartialMatch(terse[index], cut_in_a_word)) terse[index] = shown[index];
+  }
+  return terse;
+}
+
+std::vector<std::string> terse_names(const Profile& profile) {
+  const FunctionNames names(profile, {});
+  std::vector<std::string> shown;
+  for (Index index = 0; index < profile.functions.size(); ++index) shown.push_back(names.shown(index));
+  return terse_names(shown);
 }
 
 // page/web/model/search.js has the same rules, and a test compares the two.
@@ -44,11 +63,12 @@ FrameFilter::FrameFilter(const Profile& profile, const std::string& expression, 
     const std::string_view module = module_name(profile, profile.functions[function].module);
     return has('`') ? fmt::format("{}`{}", module, names.shown(function)) : names.shown(function);
   };
+  const std::vector<std::string> terse = terse_names(profile);
   for (Index index = 0; index < profile.functions.size(); ++index) {
     const Function& function = profile.functions[index];
     functions_.push_back((function.module != kNone && modules[function.module]) || pattern.found_in(function.name) ||
                          pattern.found_in(names.shown(index)) || pattern.found_in(brief_name(function.name)) ||
-                         (has('`') && pattern.found_in(label_of(index))));
+                         terse[index] == expression || (has('`') && pattern.found_in(label_of(index))));
   }
 
   std::uint32_t number = 0;

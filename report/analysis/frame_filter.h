@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -28,6 +29,10 @@ class Pattern {
  private:
   std::shared_ptr<const re2::RE2> compiled_;
 };
+
+/// By function: what a narrow box of a flame graph calls it. Different functions read differently.
+[[nodiscard]] std::vector<std::string> terse_names(const Profile& profile);
+[[nodiscard]] std::vector<std::string> terse_names(std::span<const std::string> shown);
 
 class FrameFilter {
  public:

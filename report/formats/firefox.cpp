@@ -113,7 +113,7 @@ class ThreadTables {
     return once(frame_of_, {index, waiting}, [&] {
       const Frame& frame = tree_.frames[index];
       const bool is_code = frame.function != kNone && function_of(frame).marker == Marker::none;
-      const Category category = waiting ? kWaiting : is_code ? kLibrary : kOther;
+      const Category category = waiting ? kWaiting : function_of(frame).own ? kOwn : is_code ? kLibrary : kOther;
       // The format gives a function one file, so a line in another cannot be named.
       const Index file = file_of_.try_emplace(frame.function, frame.line.file).first->second;
       const bool lacks_line = frame.line.number == 0 || frame.line.file != file;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "report/analysis/frame_filter.h"
 #include "report/diff/diff_outputs.h"
 #include "report/model/string_table.h"
 #include "report/page/site_tree.h"
@@ -45,13 +46,16 @@ page::Event describe_event(const Comparison& comparison) {
 /// A function and a site for each frame that a stack has: those of the comparison's list in its order, and then threads
 /// and the like. Returns the site of each frame.
 std::vector<Index> add_sites(const Comparison& comparison, page::SiteTree& tree) {
+  std::vector<std::string> shown;
+  for (const Frame& frame : comparison.frames) shown.push_back(frame.shown_name);
+  const std::vector<std::string> terse = terse_names(shown);
   StringTable modules;
   std::vector<Index> site_of(comparison.frames.size(), kNone);
   const auto add = [&](Index index, const std::optional<FunctionChange>& change) {
     const Frame& frame = comparison.frames[index];
     site_of[index] = static_cast<Index>(tree.sites.size());
     tree.sites.push_back({.function = site_of[index]});
-    page::Function& function = tree.functions.emplace_back(page::describe_function(frame));
+    page::Function& function = tree.functions.emplace_back(page::describe_function(frame, terse[index]));
     function.module = modules.add(printable(frame.module));
     function.named = !frame.name.starts_with(frame.module + "+0x");
     function.change = change;

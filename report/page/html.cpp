@@ -7,13 +7,14 @@
 #include <sstream>
 
 #include "report/analysis/breakdown.h"
+#include "report/analysis/findings/findings.h"
 #include "report/analysis/time/time_range.h"
 #include "report/model/imported.h"
 #include "report/model/labels.h"
 #include "report/model/string_table.h"
 #include "report/page/flame_graphs.h"
 #include "report/page/hot_source.h"
-#include "report/page/phrases.h"
+#include "report/page/markup.h"
 #include "report/page/site_tree.h"
 #include "report/page/timeline.h"
 #include "report/text/printable.h"
@@ -29,12 +30,13 @@ page::Event describe_event(const Request& request) {
   const Health health = assess(request.profile, request.event);
   page::Event event{.name = printable(run.events[request.event].name),
                     .unit = printable(run.events[request.event].unit),
-                    .summary = page::summary_line(request, health),
-                    .health = page::health_line(request, health),
+                    .summary = measured_line(request, health),
+                    .health = health_line(request, health),
                     .remarks = hints(request.profile, request.event, health),
                     .label_subject = break_down(run, request.event).subject,
                     .exact = health.exact,
                     .counted = counts_samples(run.events[request.event])};
+  for (const Finding& finding : request.findings) event.findings.push_back(finding.text);
   for (const std::string& note : run.notes) event.remarks.push_back(printable(note));
   return event;
 }
@@ -127,7 +129,8 @@ void mark_timed_events(const Run& run, std::span<const Index> row_of_total, page
 
 std::string plain_overview(const Request& request, const TreeOptions& options) {
   std::ostringstream text;
-  write_overview({request.profile, request.event}, {.threads = options.threads, .modules = options.modules}, {}, text);
+  write_overview({.profile = request.profile, .event = request.event, .findings = request.findings},
+                 {.threads = options.threads, .modules = options.modules}, {}, text);
   return text.str();
 }
 
@@ -143,7 +146,9 @@ void write_html(const Request& request, const page::Opening& opening, const Sour
                       .tree = std::move(tree),
                       .event = request.event};
   for (Index event = 0; event < profile.run.events.size(); ++event) {
-    data.events.push_back(describe_event({.profile = profile, .event = event, .filters = request.filters}));
+    Request each{.profile = profile, .event = event, .filters = request.filters};
+    each.findings = event == request.event ? request.findings : find_findings(profile, event, request.filters.empty());
+    data.events.push_back(describe_event(each));
   }
   const auto row_of_total = merge_rows(rows_of_totals(profile.run, options.group, node_of_total, data), data.rows);
   if (notice) data.notice = printable(*notice);

@@ -4,7 +4,11 @@
 #include <array>
 #include <utility>
 
+#include "report/text/printable.h"
+
 namespace stacktap::report::page {
+
+std::string title_of(const Run& run) { return run.command.empty() ? "Profile" : printable(run.command); }
 
 std::string escape_markup(std::string_view text) {
   // The last two are U+FFFE and U+FFFF, which XML forbids.

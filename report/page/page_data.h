@@ -23,6 +23,7 @@ struct Function {
   Index module = 0;
   bool named = false;
   bool marker = false;
+  bool own = false;
   std::optional<FunctionChange> change;  ///< Only in a diff.
 };
 
@@ -32,7 +33,6 @@ struct Site {
   Index file = kNone;
   std::uint32_t line = 0;
   bool inlined = false;
-  bool own = false;  ///< It is in the user's own code.
 };
 
 /// The stacks as a tree of sites, in preorder. Node 0 is the root of all, and has no site.
@@ -124,7 +124,6 @@ struct PageData {
 struct Opening {
   TreeOptions tree;
   bool mine = false;
-  bool by_total = false;  ///< The order of the tables.
 };
 
 /// A page without events shows only its notice.

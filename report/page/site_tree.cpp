@@ -1,28 +1,31 @@
 #include "report/page/site_tree.h"
 
 #include "report/analysis/call_tree.h"
+#include "report/analysis/filters/reshape.h"
+#include "report/analysis/frame_filter.h"
 #include "report/model/interned.h"
 #include "report/model/string_table.h"
 #include "report/text/function_name.h"
 #include "report/text/printable.h"
-#include "report/text/short_name.h"
 
 namespace stacktap::report::page {
 
-Function describe_function(const Frame& frame) {
+Function describe_function(const Frame& frame, std::string_view terse) {
   return {.name = printable(frame.name),
           .shown = printable(frame.shown_name),
           .brief = printable(brief_name(frame.name)),
-          .terse = printable(short_name(frame.shown_name, 24))};
+          .terse = printable(terse)};
 }
 
 ProfileTree build_site_tree(const Profile& profile, const TreeOptions& options) {
   const CallTree calls = build_call_tree(profile, kEveryEvent, {.lines = true, .full_names = options.full_names});
+  const std::vector<std::string> terse = terse_names(profile);
   StringTable modules;
   modules.add("");
   const auto function_of = [&](const Frame& frame) {
-    Function described = describe_function(frame);
     const report::Function* function = frame.function == kNone ? nullptr : &profile.functions[frame.function];
+    Function described = describe_function(frame, function != nullptr ? terse[frame.function] : frame.name);
+    described.own = function != nullptr && function->own;
     if (function != nullptr && function->module != kNone) {
       described.module = modules.add(printable(profile.modules[function->module].path));
     }
@@ -51,6 +54,12 @@ ProfileTree build_site_tree(const Profile& profile, const TreeOptions& options) 
   result.tree.modules = modules.strings();
   result.tree.functions = std::move(functions).take();
   result.tree.sites = std::move(sites).take();
+
+  const std::string stand_in(kNoOwnCode);
+  result.tree.nodes.push_back({static_cast<Index>(result.tree.sites.size()), 0});
+  result.tree.sites.push_back({.function = static_cast<Index>(result.tree.functions.size())});
+  result.tree.functions.push_back(
+      {.name = stand_in, .shown = stand_in, .brief = stand_in, .terse = stand_in, .marker = true});
   return result;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "report/analysis/call_tree.h"
@@ -14,9 +15,10 @@ struct ProfileTree {
 };
 
 /// Fills in the names alone.
-[[nodiscard]] Function describe_function(const Frame& frame);
+[[nodiscard]] Function describe_function(const Frame& frame, std::string_view terse);
 
-/// The stacks that have totals, with inlined calls spelled out.
+/// The stacks that have totals, with inlined calls spelled out. The last node has no total: the Mine switch moves
+/// stacks without own code there.
 [[nodiscard]] ProfileTree build_site_tree(const Profile& profile, const TreeOptions& options);
 
 }  // namespace stacktap::report::page

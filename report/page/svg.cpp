@@ -6,14 +6,12 @@
 #include <ostream>
 
 #include "report/analysis/call_tree.h"
+#include "report/analysis/frame_filter.h"
 #include "report/page/flame_graphs.h"
 #include "report/page/markup.h"
-#include "report/page/phrases.h"
-#include "report/page/site_tree.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
-#include "report/text/short_name.h"
 #include "report/views/phrases.h"
 
 namespace stacktap::report {
@@ -62,22 +60,26 @@ std::string_view without_closing_brackets(std::string_view name) {
   return name;
 }
 
-/// What a box with room for so many characters says; nothing, if too little of the name would be left.
-std::string fit(const Frame& frame, const std::string& terse_name, std::size_t room) {
+/// `name` in so many characters; nothing, if too little of it would be left.
+std::string clip_name(std::string_view name, std::size_t room) {
   constexpr std::size_t kLeastKept = 2;
-  constexpr std::size_t kLeastShortName = 24;  // In less, the name's telling part says more than both its ends.
-  if (frame.label.size() <= room) return frame.label;
-  if (room >= kLeastShortName) return short_name(frame.label, room);
-  std::string_view terse = terse_name;
-  if (terse.size() <= room) return std::string(terse);
-  terse = without_closing_brackets(terse.substr(terse.starts_with(kEllipsis) ? kEllipsis.size() : 0));
-  if (terse.size() <= room) return std::string(terse);
+  if (name.size() <= room) return std::string(name);
+  name = without_closing_brackets(name.substr(name.starts_with(kEllipsis) ? kEllipsis.size() : 0));
+  if (name.size() <= room) return std::string(name);
   if (room <= kLeastKept) return "";
   // Scopes come first, and say least. One character stands for the rest, where the text views take three.
-  const bool end_tells = terse.find_first_of(":./") != std::string::npos;
-  std::size_t cut = end_tells ? terse.size() - (room - 1) : room - 1;
-  while (cut < terse.size() && (static_cast<unsigned char>(terse[cut]) & 0xc0U) == 0x80) ++cut;
-  return end_tells ? fmt::format("…{}", terse.substr(cut)) : fmt::format("{}…", terse.substr(0, cut));
+  const bool end_tells = name.find_first_of(":./") != std::string::npos;
+  std::size_t cut = end_tells ? name.size() - (room - 1) : room - 1;
+  while (cut < name.size() && (static_cast<unsigned char>(name[cut]) & 0xc0U) == 0x80) ++cut;
+  return end_tells ? fmt::format("…{}", name.substr(cut)) : fmt::format("{}…", name.substr(0, cut));
+}
+
+/// What a box with room for so many characters says. The line's number stays while any of the name does.
+std::string fit(const Frame& frame, std::string_view terse, std::size_t room) {
+  if (frame.label.size() <= room) return frame.label;
+  const std::string line = frame.line.number == 0 ? "" : fmt::format(":{}", frame.line.number);
+  const std::string name = clip_name(terse, room - std::min(room, line.size()));
+  return name.empty() ? name : name + line;
 }
 
 class FlameGraph {
@@ -85,7 +87,8 @@ class FlameGraph {
   FlameGraph(const Request& request, const TreeOptions& options)
       : request_(request),
         health_(assess(request.profile, request.event)),
-        tree_(build_call_tree(request.profile, request.event, options)) {
+        tree_(build_call_tree(request.profile, request.event, options)),
+        terse_(terse_names(request.profile)) {
     lay_out();
     rank_modules();
   }
@@ -102,7 +105,7 @@ class FlameGraph {
                        kWidth, height);
     out << fmt::format("<text x=\"{}\" y=\"24\" font-size=\"15\" font-weight=\"bold\">{}</text>\n", kMargin,
                        escape_markup(clip_end(page::title_of(request_.profile.run), 125)));
-    write_line(page::summary_line(request_, health_) + (tree_.reversed ? "; callers are below" : ""), 43, out);
+    write_line(measured_line(request_, health_) + (tree_.reversed ? "; callers are below" : ""), 43, out);
     if (tree_.total.weight > 0) write_box({kNone, kMargin, kGraphWidth}, out);
     for (const Box& box : boxes_) write_box(box, out);
     for (std::size_t line = 0; line < footer.size(); ++line) {
@@ -133,28 +136,36 @@ class FlameGraph {
     }
   }
 
+  [[nodiscard]] bool is_own(const Frame& frame) const {
+    return frame.function != kNone && request_.profile.functions[frame.function].own;
+  }
+
   void rank_modules() {
     std::map<std::string_view, double> areas;
-    for (const Box& box : boxes_) areas[tree_.frames[tree_.nodes[box.node].frame].module] += box.width;
+    for (const Box& box : boxes_) {
+      const Frame& frame = tree_.frames[tree_.nodes[box.node].frame];
+      has_own_ = has_own_ || is_own(frame);
+      if (!is_own(frame)) areas[frame.module] += box.width;
+    }
     for (const auto& [module, area] : areas) modules_.push_back(module);
     std::ranges::stable_sort(modules_, std::greater(), [&](std::string_view module) { return areas[module]; });
   }
 
-  /// A hue for each module, warm for the largest, and one of three shades for each function. Markers are grey.
+  /// Warm for own code, or else for the largest module, and a hue for each library. A function has one of three shades.
   [[nodiscard]] std::string_view color(Index frame_index) const {
-    static constexpr std::array<std::array<std::string_view, 3>, 6> kPalette{{
+    static constexpr std::array<std::array<std::string_view, 3>, 5> kPalette{{
         {"#f9b572", "#f8a668", "#fac57f"},
         {"#9cc7ef", "#8dbbec", "#abd3f1"},
         {"#a5d6a0", "#96ce98", "#b5dda9"},
         {"#cdb4ec", "#c1a8e8", "#d9c0ef"},
-        {"#f2a9bb", "#ef9db8", "#f5b6c0"},
         {"#8fd6d0", "#80cecd", "#9fddd2"},
     }};
     if (frame_index >= tree_.first_group_frame) return kGrey;
     const Frame& frame = tree_.frames[frame_index];
     if (frame.module.empty() && frame.name.starts_with('[')) return kGrey;
     const auto rank = static_cast<std::size_t>(std::ranges::find(modules_, frame.module) - modules_.begin());
-    return kPalette[rank == 0 ? 0 : 1 + (rank - 1) % (kPalette.size() - 1)][hash_of(frame.name) % 3];
+    const bool is_warm = is_own(frame) || (!has_own_ && rank == 0);
+    return kPalette[is_warm ? 0 : 1 + rank % (kPalette.size() - 1)][hash_of(frame.name) % 3];
   }
 
   void write_box(const Box& box, std::ostream& out) const {
@@ -167,8 +178,8 @@ class FlameGraph {
                        escape_markup(whole_label(frame)), format_weight(request_, weight),
                        escape_markup(format_share(share(weight, tree_.total.weight))), box.left, top,
                        box.width > 2 ? box.width - 0.7 : box.width, kRowHeight - 1, node ? color(node->frame) : kGrey);
-    if (const std::string text =
-            fit(frame, page::describe_function(frame).terse, characters_in(box.width - 2 * kTextPadding));
+    if (const std::string text = fit(frame, printable(frame.function == kNone ? frame.name : terse_[frame.function]),
+                                     characters_in(box.width - 2 * kTextPadding));
         !text.empty()) {
       out << fmt::format(R"(<text x="{:.1f}" y="{}">{}</text>)", box.left + kTextPadding, top + 12,
                          escape_markup(text));
@@ -182,7 +193,8 @@ class FlameGraph {
 
   [[nodiscard]] std::vector<std::string> footer_lines() const {
     std::vector<std::string> sentences = hints(request_.profile, request_.event, health_);
-    sentences.insert(sentences.begin(), page::health_line(request_, health_));
+    sentences.insert(sentences.begin(), health_line(request_, health_));
+    if (std::string lock = only_lock_note(request_); !lock.empty()) sentences.push_back(std::move(lock));
     for (const std::string& note : request_.profile.run.notes) sentences.push_back(printable(note));
     if (has_narrow_)
       sentences.push_back(fmt::format("Frames under {:.2f}% are not drawn.", 100 * kLeastWidth / kGraphWidth));
@@ -199,9 +211,11 @@ class FlameGraph {
   const Request& request_;
   Health health_;
   CallTree tree_;
+  std::vector<std::string> terse_;  ///< By function.
   std::vector<Box> boxes_;
   std::vector<std::string_view> modules_;  ///< By the area of their frames.
   Index levels_ = 0;
+  bool has_own_ = false;
   bool has_narrow_ = false;
   bool has_deep_ = false;
 };

@@ -53,6 +53,7 @@ json describe_change(const Change& change) {
 json function_entry(const Function& function) {
   json entry = {{"name", function.name}, {"moduleIndex", function.module}, {"named", function.named}};
   if (function.marker) entry["marker"] = true;
+  if (function.own) entry["own"] = true;
   if (function.shown != function.name) entry["shown"] = function.shown;
   if (function.brief != function.shown) entry["brief"] = function.brief;
   if (function.terse != function.shown) entry["terse"] = function.terse;
@@ -89,7 +90,7 @@ json describe(const PageData& data, const Opening& opening) {
         {"lines", options.lines},
         {"inverted", options.reverse},
         {"mine", opening.mine},
-        {"sort", opening.by_total ? "Total" : ""}}},
+        {"sort", options.by_total ? "Total" : ""}}},
       {"modules", data.tree.modules},
       {"functions", list(data.tree.functions, function_entry)},
       {"events", list(data.events, event_entry)},
@@ -128,7 +129,6 @@ std::string encode_columns(const PageData& data) {
   column(data.tree.sites, [](const Site& site) { return site.file + 1; });
   column(data.tree.sites, [](const Site& site) { return site.line; });
   column(data.tree.sites, [](const Site& site) { return site.inlined; });
-  column(data.tree.sites, [](const Site& site) { return site.own; });
   column(data.tree.nodes, [](const SiteTree::Node& node) { return node.site + 1; });
   column(data.tree.nodes, [index = Index{0}](const SiteTree::Node& node) mutable { return index++ - node.parent; });
   column(data.rows, increase_of(&Row::node));

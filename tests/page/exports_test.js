@@ -79,7 +79,7 @@ test("the Firefox Profiler reads each thread's costs, lines and categories", nee
       byLine.find(({ name, line }) => name === 'parse' && line === 12).self,
     );
     const categories = JSON.stringify(ask('thread', 'samples').categoryBreakdown);
-    for (const name of ['Library', 'Other']) assert.ok(categories.includes(`"${name}"`), categories);
+    for (const name of ['Own code', 'Library', 'Other']) assert.ok(categories.includes(`"${name}"`), categories);
   }));
 
 test('in the Firefox Profiler, a range holds its part of a long wait', needsReader, () =>
@@ -104,7 +104,7 @@ test('the Firefox export has what Perfetto looks for, and counts bytes as bytes'
     assert.equal(samples.weightType, 'bytes');
     assert.deepEqual(samples.time, samples.time.slice().sort((a, b) => a - b));
     assert.ok(stackTable.prefix.every((prefix, index) => prefix === null || prefix < index));
-    assert.equal(stringArray[funcTable.name[frameTable.func[stackTable.frame[0]]]], 'main');
+    assert.ok(stackTable.frame.some((frame) => stringArray[funcTable.name[frameTable.func[frame]]] === 'main'));
     bytes += samples.weight.reduce((sum, weight) => sum + weight);
   }
   assert.equal(bytes, JSON.parse(stacktap('report', '-o', 'json', '-e', 'alloc', mixed)).total);

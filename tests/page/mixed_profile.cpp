@@ -95,7 +95,8 @@ class MixedBuilder {
 
   Total place() {
     Total total{.thread = static_cast<Index>(below(run_.threads.size())), .labels = below(3) == 0 ? kRoute : kNone};
-    for (Index function = 0;;) {
+    // A few stacks have no own code.
+    for (Index function = below(20) == 0 ? kInflate : 0;;) {
       total.stack = nodes_.intern(total.stack, static_cast<Index>(function * kAddresses + below(kAddresses)));
       const std::vector<Index>& callees = program()[function].callees;
       if (callees.empty() || below(5) == 0) return total;
@@ -138,6 +139,7 @@ class MixedBuilder {
   }
 
   static constexpr Index kRoute = 7;
+  static constexpr Index kInflate = 13;
 
   Profile profile_{.run = {.command = "app --serve",
                            .start_time = 1'700'000'000'000'000'000,

@@ -11,7 +11,7 @@ const PATTERNS = [
   ...['app`main main.c:2', 'hash:52', 'helper (util.c:1) util.c:2', 'void std::sort<int*>(int*, int*)'],
   ...['worker', 'tid=', '{lambda', '[[:upper:]]\\w+::', '\\Qso+0x\\E', '\\Amain\\z', '^\\pL+$', '[]<]', '(?P<n>un)\\_?'],
 ];
-const SWITCHES = { threads: '-t', processes: '--processes', lines: '--lines', modules: '--modules', inverted: '--reverse' };
+const SWITCHES = { threads: '-t', processes: '--processes', lines: '--lines', modules: '--modules', inverted: '--reverse', mine: '--mine' };
 const UNITS = { ns: 1, us: 1e3, ms: 1e6, s: 1e9, B: 1, KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30 };
 
 const file = recording('mixed');

@@ -95,6 +95,38 @@ scenario('a lone lock is named', async (tab) => {
   assert.equal(await tab.page.textContent('#menu-label'), 'queue_lock (mutex)');
 });
 
+scenario("the page opens with the overview's findings, and own code is warm where libraries are cool", async (tab) => {
+  await tab.open(html);
+  const { findings } = JSON.parse(stacktap('report', '-o', 'json', typical));
+  assert.ok(findings.length > 0);
+  assert.equal(await tab.text('#findings'), findings.map(({ text }) => text).join(' '));
+  const isWarm = async (level, across) => tab.colorAt(level, across).then(([red, , blue]) => red > blue);
+  assert.deepEqual([await isWarm(2, 0.3), await isWarm(3, 0.3)], [true, false]);
+});
+
+scenario('--mine is a switch, which can be turned off again', async (tab) => {
+  await tab.open(written('.html', 'report', '--mine', typical), '#search=malloc');
+  assert.match(await tab.frameAt(2, 0.3), /^walk .* Self 40.0%/);
+  assert.equal(await tab.text('#matched'), 'Matched 40.0% · 400 ms · 40.0% in frames that Mine hides');
+  await tab.page.click('#switch-mine');
+  assert.match(await tab.frameAt(3, 0.3), /^malloc/);
+});
+
+scenario('narrow frames keep the part of a name that tells them apart', async (tab) => {
+  const names = [
+    ...['storage::engine::Reader::fill()', 'storage::engine::Writer::fill()'],
+    ...['void storage::engine::pack<int>(int)', 'void storage::engine::pack<char>(char)'],
+    ...['com.example.shop.cart.Cart.total', 'github.com/example/shop/cart.(*Cart).Add', 'shop::cart::pricing::discount'],
+  ];
+  const lines = [...names.map((name) => `${name} 10\n`), 'other 20\n'];
+  await tab.open(written('.html', 'report', scratchFile('.folded', lines.join(''))));
+  const labels = await tab.labelsAt(1);
+  assert.equal(new Set(labels.filter((label) => label.includes('pack'))).size, 2, labels.join());
+  for (const part of ['Reader::fill', 'Writer::fill', 'total', 'Add', 'discount']) {
+    assert.equal(labels.filter((label) => label.includes(part)).length, 1, `${part} in ${labels}`);
+  }
+});
+
 scenario('--group puts stacks below the values of a label', async (tab) => {
   await tab.open(written('.html', 'report', '-e', 'wall', '--group', 'route', typical));
   assert.match(await tab.frameAt(1, 0.5), /^\[no route\] Total 75.0%/);

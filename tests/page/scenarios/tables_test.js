@@ -56,6 +56,17 @@ scenario('two static functions of one name each have their own details', async (
   assert.notEqual(callers['util.c:1'], callers['parse.c:40']);
 });
 
+scenario("a template's line is one row, with the figures of -o source", async (tab) => {
+  await tab.open(mixed, '#tab=lines&search=sort.h:11');
+  const [row, ...others] = await tab.rows('#lines tbody tr');
+  assert.deepEqual(others, []);
+  assert.match(row[4], /^std::sort<.* and 1 more$/);
+  const hottest = [...stacktap('report', '-o', 'source', '--focus', 'std::sort', recording('mixed')).matchAll(/^ *\S+% +\S+% +sort.h:11 /gm)];
+  assert.equal(hottest.length, 1);
+  const [, self, total] = stacktap('report', '-o', 'source=99', recording('mixed')).match(/^ *(\S+%) +(\S+%) +sort.h:11 /m);
+  assert.deepEqual([row[0].split(' ')[0], row[1].split(' ')[0]], [self, total]);
+});
+
 scenario('no table cuts off a name or a line number, even in a narrow window', async (tab) => {
   await tab.page.setViewportSize({ width: 400, height: 700 });
   await tab.open(mixed);

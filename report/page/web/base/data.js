@@ -15,6 +15,7 @@ import { baseName, hashOf } from './format.js';
  * @property {string} key How the URL names the function.
  * @property {boolean} named
  * @property {boolean} [marker]
+ * @property {boolean} [own]
  * @property {FunctionChange} [change]
  * @typedef {{name: string, unit: string, summary: string, health: string, findings: string[], remarks: string[],
  *            labelSubject: string, exact: boolean, counted: boolean, timed: boolean}} ProfileEvent
@@ -104,7 +105,7 @@ function runningSums(column) {
 
 /** @param {ColumnReader} read */
 function readTables(read) {
-  const sites = { fn: read.indexes(), file: read.indexes(-1), line: read.indexes(), inlined: read.indexes(), own: read.indexes() };
+  const sites = { fn: read.indexes(), file: read.indexes(-1), line: read.indexes(), inlined: read.indexes() };
   const nodes = readNodes(read);
   const rows = {
     node: runningSums(read.indexes()),

@@ -9,20 +9,20 @@ const OWN_HUE = 32;
 const LIBRARY_HUES = [205, 150, 180, 228, 115];
 
 /**
- * By function, whatever the view.
+ * By function, whatever the view. If no code is known to be own, the largest module is warm.
  * @param {import('../base/data.js').Profile} profile
  */
 function huesOfFunctions({ functions, sites, nodes }) {
   const nodeCounts = new Int32Array(functions.length);
   for (let node = 1; node < nodes.site.length; node++) nodeCounts[sites.fn[nodes.site[node]]]++;
-  const own = new Set(sites.fn.filter((_, site) => sites.own[site]));
   /** @type {Map<string, number>} */
   const counts = new Map();
-  functions.forEach(({ module, marker }, fn) => {
-    if (!marker && !own.has(fn)) counts.set(module, (counts.get(module) ?? 0) + nodeCounts[fn]);
+  functions.forEach(({ module, marker, own }, fn) => {
+    if (!marker && !own) counts.set(module, (counts.get(module) ?? 0) + nodeCounts[fn]);
   });
   const ranks = new Map([...counts].sort((a, b) => b[1] - a[1]).map(([module], rank) => [module, rank]));
-  return functions.map(({ module }, fn) => (own.has(fn) ? OWN_HUE : LIBRARY_HUES[(ranks.get(module) ?? 0) % LIBRARY_HUES.length]));
+  const hues = functions.some(({ own }) => own) ? LIBRARY_HUES : [OWN_HUE, ...LIBRARY_HUES];
+  return functions.map(({ module, own }) => (own ? OWN_HUE : hues[(ranks.get(module) ?? 0) % hues.length]));
 }
 
 export class Colors {

@@ -49,6 +49,9 @@ export class Search {
     /** By site: 1 if it matches. */
     this.sites = matchingSites(profile, query, typeof compiled === 'string' ? new RegExp(escapePattern(query)) : compiled);
 
+    // `--focus` comes before `--mine`, and so never sees the last site, `[no own code]`.
+    if (!profile.comparison) this.sites[this.sites.length - 1] = 0;
+
     const ofNode = new Uint8Array(nodes.site.length);
     for (let node = 1; node < ofNode.length; node++) ofNode[node] = this.sites[nodes.site[node]] || ofNode[nodes.parent[node]];
     /** By row: 1 if its stack has a match, even one that `mine` cuts off. */

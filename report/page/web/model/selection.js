@@ -15,13 +15,16 @@ export function sumOf(values) {
 }
 
 /**
- * By row: the node at which its stack ends under `--mine`. That is its innermost own frame, if it has one.
+ * By row: the node at which its stack ends under `--mine`. The rules are those of reshape.cpp: that is its innermost own
+ * frame, or else the last node, `[no own code]`. A stack of markers alone stays.
  * @param {Profile} profile
  */
-export function ownLeaves({ nodes, sites, rows }) {
-  const innermost = new Int32Array(nodes.site.length);
-  for (let node = 1; node < innermost.length; node++) {
-    innermost[node] = sites.own[nodes.site[node]] ? node : innermost[nodes.parent[node]];
+export function ownLeaves({ nodes, sites, rows, functions }) {
+  const last = nodes.site.length - 1;
+  const innermost = new Int32Array(last + 1);
+  for (let node = 1; node < last; node++) {
+    const { own, marker } = functions[sites.fn[nodes.site[node]]];
+    innermost[node] = own ? node : innermost[nodes.parent[node]] || (marker ? 0 : last);
   }
   return rows.node.map((node) => innermost[node] || node);
 }

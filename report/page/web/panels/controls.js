@@ -15,9 +15,10 @@ const TABS = ['flame', 'functions', 'lines'];
  * @param {import('../model/model.js').Model} model
  */
 function offeredSwitches({ profile, hasLines }) {
+  const code = profile.functions.filter(({ marker }) => !marker);
   return {
     inverted: !profile.comparison,
-    mine: !profile.comparison && (profile.opening.mine || (profile.sites.own.includes(1) && profile.sites.own.includes(0))),
+    mine: !profile.comparison && (profile.opening.mine || (code.some(({ own }) => own) && code.some(({ own }) => !own))),
     threads: profile.threads.length > 1 || profile.opening.threads,
     processes: profile.processes.filter((name) => name.includes('pid=')).length > 1 || profile.opening.processes,
     grouped: profile.groups.length > 0,
