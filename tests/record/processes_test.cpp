@@ -67,7 +67,7 @@ TEST_CASE("the targets have ended once the last child that was expected has join
   CHECK(targets.processes.have_ended());
 }
 
-TEST_CASE("a module and a perf map are opened with the target's rights") {
+TEST_CASE("a module and a perf map are opened with the target's rights, and a third user's map is not") {
   SKIP_UNLESS(geteuid() == 0, "only root has more rights than its target");
   const Stranger target;
   Targets targets(store_for({Event::cpu}));
@@ -79,11 +79,13 @@ TEST_CASE("a module and a perf map are opened with the target's rights") {
   const Scratch scratch;
   const bool is_public = GENERATE(true, false);
   const bool is_map = GENERATE(true, false);
+  const bool is_planted = GENERATE(true, false);
   const std::string file = scratch / "file";
   std::ofstream(file) << "1000 10 secret\n";
   fs::permissions(file, is_public ? fs::perms::all : fs::perms::owner_all);
   const std::string map = "/tmp/perf-" + target.id() + ".map";
   fs::copy_file(file, map, fs::copy_options::overwrite_existing);
+  REQUIRE(chown(map.c_str(), is_planted ? 61002 : 0, 0) == 0);
   const store::Id module = targets.store.modules().intern(1, [&](store::ModuleRecord& record) {
     record.process = process;
     record.kind = is_map ? store::ModuleKind::generated : store::ModuleKind::elf;
@@ -91,7 +93,7 @@ TEST_CASE("a module and a perf map are opened with the target's rights") {
     record.whole = 1;
   });
   OpenFiles files;
-  CHECK((targets.modules.describe(module, files).fd >= 0) == is_public);
+  CHECK((targets.modules.describe(module, files).fd >= 0) == (is_public && !(is_map && is_planted)));
   fs::remove(map);
 }
 

@@ -97,6 +97,22 @@ TEST_CASE("a look leaves the period open, and a dropped period goes nowhere") {
   CHECK(sink.runs.empty());
 }
 
+TEST_CASE("only a caller who knows the secret is given the store") {
+  Recorder recorder(store_for({Event::cpu}));
+  const protocol::Ticket ticket = recorder.targets.ticket();
+  const bool knows = GENERATE(true, false);
+  const Fd caller(protocol::connect_to(ticket.address(), 10));
+  const protocol::Request request{.command = protocol::Command::join,
+                                  .secret = {ticket.secret[0], ticket.secret[1] + (knows ? 0 : 1)}};
+  REQUIRE(protocol::send(caller.get(), request));
+  for (int round = 0; round < 2; ++round) recorder.work(-1, 0);
+  protocol::Reply reply;
+  int store = -1;
+  REQUIRE(protocol::receive(caller.get(), reply, store));
+  CHECK(static_cast<bool>(Fd(store)) == knows);
+  CHECK(reply.result == (knows ? protocol::Result::ok : protocol::Result::refused));
+}
+
 TEST_CASE("a recorder gives its store back") {
   const auto stores = [] {
     return std::ranges::count(proc::mappings_of(getpid()), "/memfd:stacktap-store", &proc::Mapping::path);

@@ -98,6 +98,17 @@ TEST_CASE("a trigger fires once for a spike, and again for the next") {
   CHECK(firings(90, 20) == 1);
 }
 
+TEST_CASE("a trigger on memory measures what is resident") {
+  Targets targets(store_for({Event::cpu}));
+  const Sleeper child;
+  announce(targets.store, child.pid());
+  targets.processes.update();
+  REQUIRE(eventually([&] { return proc::Status(child.pid()).state() == 'S'; }));
+  const std::string half = std::to_string(proc::Status(child.pid()).number("VmRSS") / 2) + "k";
+  CHECK(Trigger(TriggerCondition::parse("rss>" + half)).fires(targets.processes));
+  CHECK_FALSE(Trigger(TriggerCondition::parse("rss>4G")).fires(targets.processes));
+}
+
 TEST_CASE("after a restart, serve shows the new process alone, and its sums go on") {
   ServedProfiles served;
   served.take(period_at(0, 10, 50));
