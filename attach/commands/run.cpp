@@ -13,6 +13,7 @@
 #include "record/system/errors.h"
 #include "record/system/log.h"
 #include "record/system/own_process.h"
+#include "report/text/shell_words.h"
 
 namespace stacktap {
 namespace {
@@ -151,7 +152,7 @@ int run_command(const Invocation& invocation) {
   Recorder recorder(make_store(plan));
   TrackedProcesses& processes = recorder.targets.processes;
   processes.add_root(getpid());
-  recorder.targets.command = fmt::to_string(fmt::join(command, " "));
+  recorder.targets.command = report::join_as_typed(command);
   const auto ticket = recorder.targets.ticket().to_variable();
   const PreloadEnvironment preload(environ, library, ticket.c_str());
   std::vector<char*> memory(preload.size() / sizeof(char*) + 1);

@@ -52,7 +52,7 @@ class Top final : public Sink {
     periods_.push_back(report::encode_recording(period));
     if (periods_.size() > kSecondsKept) periods_.pop_front();
     if (paused_) return;
-    TopView::Content content(last(kSecondsShown), options_);
+    TopView::Content content(last(kSecondsShown), options_, width_);
     const std::lock_guard held(lock_);
     view_.set_content(std::move(content));
     changed_ = true;
@@ -91,6 +91,7 @@ class Top final : public Sink {
 
   void draw() {
     const std::lock_guard held(lock_);
+    width_ = Screen::width();
     std::vector<ScreenLine> lines = view_.lines(Screen::width(), std::max<std::size_t>(Screen::height(), 2) - 2);
     lines.insert(lines.begin(),
                  {report::printable(fmt::format("stacktap top{}: {}", paused_ ? " (paused)" : "", follower_.state())),
@@ -104,8 +105,9 @@ class Top final : public Sink {
   std::vector<std::string>& saved_;
   std::deque<std::string> periods_;  ///< As recordings.
   std::mutex lock_;                  ///< For the next two.
-  TopView view_;
+  TopView view_{options_.tree.by_total};
   std::string message_;
+  std::atomic<std::size_t> width_ = 0;
   std::atomic<bool> paused_ = false;
   std::atomic<bool> changed_ = true;
   Follower follower_;  ///< Last, since its jobs use the rest.

@@ -10,14 +10,31 @@
 #include "report/text/layout.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
+#include "report/text/short_name.h"
+#include "report/views/overview/tables.h"
+#include "report/views/phrases.h"
 
 namespace stacktap {
 
 using namespace report;
 using Style = ScreenLine::Style;
 
-TopView::Content::Content(Profile whole, const ReportOptions& options)
-    : profile(std::move(whole)), event(narrow(profile, options)), tree(build_call_tree(profile, event, options.tree)) {}
+TopView::Content::Content(Profile whole, const ReportOptions& options, std::size_t width)
+    : profile(std::move(whole)), event(narrow(profile, options)) {
+  constexpr std::size_t kOwnRows = 5;
+  constexpr std::size_t kLeastWidth = 40;
+  const Request request{profile, event};
+  TreeOptions upright = options.tree;
+  upright.reverse = false;
+  overview::Material material{request, upright, assess(profile, event), build_call_tree(profile, event, upright),
+                              std::max(width, kLeastWidth)};
+  heading = measured_line(request, material.health);
+  if (material.health.total.samples != 0) {
+    health = health_line(request, material.health);
+    own_table = overview::own_table(material, kOwnRows);
+  }
+  tree = std::move(material.tree);
+}
 
 void TopView::set_content(Content content) {
   shown_ = std::move(content);
@@ -80,19 +97,6 @@ void TopView::press(int key) {
   fill_rows();
 }
 
-std::string TopView::heading() const {
-  const Run& run = shown_.profile.run;
-  const report::Event& event = run.events[shown_.event];
-  const Health health = assess(shown_.profile, shown_.event);
-  std::string text = fmt::format("{} over {}: {}", printable(event.name), format_duration(run.duration),
-                                 format_amount(health.total.weight, event.unit));
-  if (event.name == "cpu") text += fmt::format(" ({:.2f} cores)", share(health.total.weight, run.duration));
-  text += ", " + format_count(health.total.samples, "sample");
-  if (health.total.samples == 0) return text;
-  return text + fmt::format(", {} rooted, {} named, {} lost", format_share(health.rooted_share),
-                            format_share(health.named_share), health.lost);
-}
-
 void TopView::add_threads(std::vector<ScreenLine>& lines, std::size_t most) const {
   const Run& run = shown_.profile.run;
   std::vector<std::pair<std::uint64_t, Index>> threads(run.threads.size());
@@ -121,25 +125,37 @@ void TopView::add_functions(std::vector<ScreenLine>& lines, std::size_t width, s
                        clip_end(module, module_width));
   };
   const auto marked = [this](Order order, const std::string& title) { return order_ == order ? "*" + title : title; };
-  const std::string subject = opened_.empty() ? "Function" : "Callers of " + opened_.back().first;
+  const std::string subject =
+      opened_.empty()
+          ? "Function"
+          : "Callers of " + short_name(opened_.back().first, name_width - std::min<std::size_t>(name_width - 1, 12));
   lines.push_back(
       {line(marked(Order::self, "Self"), marked(Order::total, "Total"), marked(Order::name, subject), "Module"),
        Style::heading});
   const std::size_t first = row_ - std::min(row_, most - 1);
-  for (std::size_t row = first; row < std::min(rows_.size(), first + most); ++row) {
-    const Frame& frame = shown_.tree.frames[rows_[row].frame];
-    lines.push_back({line(format_share(share(rows_[row].self.weight, shown_.tree.total.weight)),
-                          format_share(share(rows_[row].total.weight, shown_.tree.total.weight)), frame.label,
-                          printable(frame.module)),
-                     row == row_ ? Style::selected : Style::plain});
+  const auto rows = std::span(rows_).subspan(first, std::min(rows_.size() - first, most));
+  std::vector<std::string> labels;
+  for (const FunctionCost& row : rows) labels.push_back(shown_.tree.frames[row.frame].label);
+  labels = short_names(labels, name_width);
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    const auto [frame, self, total] = rows[index];
+    lines.push_back({line(format_share(share(self.weight, shown_.tree.total.weight)),
+                          format_share(share(total.weight, shown_.tree.total.weight)), labels[index],
+                          printable(shown_.tree.frames[frame].module)),
+                     first + index == row_ ? Style::selected : Style::plain});
   }
 }
 
 std::vector<ScreenLine> TopView::lines(std::size_t width, std::size_t height) const {
   std::vector<ScreenLine> lines;
   if (shown_.event != kNone) {
-    lines = {{heading()}, {}};
-    add_threads(lines, height / 5);
+    lines = {{shown_.heading}, {shown_.health}, {}};
+    // The title and the columns' names are two of its lines.
+    const std::size_t own_lines = std::min(shown_.own_table.size(), height / 4);
+    for (std::size_t index = 0; own_lines > 2 && index < own_lines; ++index)
+      lines.push_back({shown_.own_table[index], index < 2 ? Style::heading : Style::plain});
+    if (own_lines > 2) lines.emplace_back();
+    add_threads(lines, height / 6);
     lines.emplace_back();
     add_functions(lines, width, std::max(height, lines.size() + 2) - lines.size() - 1);
   }

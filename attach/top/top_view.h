@@ -12,12 +12,17 @@ class TopView {
   /// All that takes long to work out.
   struct Content {
     Content() = default;
-    Content(report::Profile whole, const report::ReportOptions& options);
+    Content(report::Profile whole, const report::ReportOptions& options, std::size_t width);
 
     report::Profile profile;
     report::Index event = report::kNone;
     report::CallTree tree;
+    std::string heading;
+    std::string health;
+    std::vector<std::string> own_table;  ///< As in the overview.
   };
+
+  explicit TopView(bool by_total) : order_(by_total ? Order::total : Order::self) {}
 
   /// The selection stays on its function.
   void set_content(Content content);
@@ -36,11 +41,10 @@ class TopView {
   void fill_rows();
   void add_threads(std::vector<ScreenLine>& lines, std::size_t most) const;
   void add_functions(std::vector<ScreenLine>& lines, std::size_t width, std::size_t most) const;
-  [[nodiscard]] std::string heading() const;
 
   Content shown_;
   std::vector<report::FunctionCost> rows_;
-  Order order_ = Order::self;
+  Order order_;
   std::vector<Name> opened_;  ///< The rows are the callers of the last.
   Name selected_;             ///< Empty for the first row, whichever that is.
   std::size_t row_ = 0;

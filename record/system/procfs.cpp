@@ -10,6 +10,7 @@
 #include "core/options/plan.h"
 #include "record/system/clock.h"
 #include "record/system/fd.h"
+#include "report/text/shell_words.h"
 
 namespace stacktap::proc {
 namespace {
@@ -126,7 +127,10 @@ std::vector<std::string> arguments_of(pid_t pid) {
 }
 
 std::string command_line_of(pid_t pid) {
-  std::string line = fmt::to_string(fmt::join(arguments_of(pid), " "));
+  // A server that has written a title over its arguments leaves one, and then padding.
+  std::vector<std::string> words = arguments_of(pid);
+  while (!words.empty() && words.back().find_first_not_of(' ') == std::string::npos) words.pop_back();
+  std::string line = words.size() == 1 ? words.front() : report::join_as_typed(words);
   line.erase(line.find_last_not_of(' ') + 1);
   return line.empty() ? name_of(pid) : line;
 }

@@ -36,6 +36,7 @@ TEST_CASE("run passes on the command's streams, arguments and exit status") {
   CHECK(outcome.status == 7);
   CHECK(outcome.out == "SOME INPUT\n<-o><><[a,b]><-->");
   CHECK_THAT(outcome.err, Catch::StartsWith("complaint\n") && Contains("saved sh-"));
+  CHECK_THAT(outcome.err, Contains("Profile of sh -c 'tr a-z A-Z; printf"));
 }
 
 TEST_CASE("run leaves the command's environment, descriptors and signal state as they were") {

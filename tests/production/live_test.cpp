@@ -127,7 +127,7 @@ TEST_CASE("top shows, sorts, pauses and saves, and restores the terminal however
   tmux.type("stty -g >before; sh -c 'echo $$ >pid; exec " + helper() + " top " + service.name + "'");
   tmux.wait_for("serving");
   if (ending == "q") {
-    CHECK_THAT(tmux.screen(), Contains("*Self") && Contains("cores") && Contains("Thread"));
+    CHECK_THAT(tmux.screen(), Contains("*Self") && Contains("cores") && Contains("Thread") && Contains("Your code"));
     tmux.press("p");
     tmux.wait_for("(paused)");
     tmux.press("Enter");
