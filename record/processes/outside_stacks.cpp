@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/syscall.h>
 
+#include "core/arch/x86_64/system_call_site.h"
 #include "core/unwind/frame_buffer.h"
 
 namespace stacktap {
@@ -70,7 +71,16 @@ std::optional<Sleep> OutsideStacks::find_sleep(store::Id process, pid_t tid, std
   sleep.tag.call = static_cast<std::int16_t>(call->number);
   sleep.tag.waits_for_lock = call->number == SYS_futex && (call->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT &&
                              static_cast<int>(call->arguments[2]) == kContended;
-  sleep.stack = intern(process, [&](RemoteWalker& walker) { return walker.walk_sleeper(call->pc, call->sp); });
+  sleep.stack = intern(process, [&](RemoteWalker& walker) {
+    RemoteStack stack = walker.walk_sleeper(call->pc, call->sp);
+    // A timed sleep that was stopped, as by an attach, goes on under this name. The code still shows the first.
+    RemoteModule* module = stack.frames.empty() ? nullptr : stack.frames.front().module;
+    if (call->number == SYS_restart_syscall && module != nullptr) {
+      const auto code = module->memory().value_at<SystemCallSite>(call->pc - sizeof(SystemCallSite));
+      sleep.tag.call = static_cast<std::int16_t>(system_call_number(code).value_or(SYS_restart_syscall));
+    }
+    return stack;
+  });
   // The stack is sound only if the thread has not run meanwhile.
   const auto after = proc::schedule_of(tid);
   return after && after->turns == turns ? std::optional(sleep) : std::nullopt;

@@ -45,6 +45,14 @@ TEST_CASE("a program that only sleeps is recorded with where it waits") {
   CHECK(run.target_user.has_value());
 }
 
+TEST_CASE("a sleep that an attach has interrupted keeps its name") {
+  const Desk desk;
+  const Process sleeper({target("recorded"), "naps", "600"}, desk.launch());
+  sleeper.wait_for_output("ready");
+  REQUIRE(eventually([&] { return read_file("/proc/" + sleeper.id() + "/stat").find(") S ") != std::string::npos; }));
+  CHECK_THAT(desk.output_of({helper(), "-d", "0.5", sleeper.id()}), Contains("naps") && !Contains("restart_syscall"));
+}
+
 TEST_CASE("user and system time are the kernel's") {
   const Recorded reader({}, {target("recorded"), "reads_zeroes", "0.45"});
   CHECK(reader.seconds(Metric::system_time) == Approx(told(reader.output, "system")).margin(0.04));
