@@ -76,6 +76,9 @@ if(NOT STACKTAP_SYSROOT)
   require(PKG_CONFIG_FOUND pkgconf)
   pkg_check_modules(HTTPLIB QUIET IMPORTED_TARGET cpp-httplib)
   target_link_libraries(library::httplib INTERFACE $<TARGET_NAME_IF_EXISTS:PkgConfig::HTTPLIB>)
+  if(HTTPLIB_CFLAGS MATCHES OPENSSL_SUPPORT)  # The header of 0.18 then calls OpenSSL itself, which pkg-config does not say.
+    target_link_libraries(library::httplib INTERFACE crypto)
+  endif()
 endif()
 
 if(STACKTAP_BUILD_TESTS)
