@@ -89,8 +89,6 @@ constexpr std::array kOptions = {
     Option{"processes", 0, "", "Keep processes apart", set<&TreeOptions::processes>},
     Option{"total", 0, "", "Give collapsed values in the event's unit, not in samples", set<&ReportOptions::total>},
     Option{"modules", 0, "", "Show frames as module`function", set<&TreeOptions::modules>},
-    Option{"live", 0, "", "With -e alloc: only what was not freed. Give it when recording, too",
-           set<&ReportOptions::live>},
     Option{"state", 0, "STATES", "With -e wall: only running, runnable, sleeping, disk or sleeping:SYSCALL",
            set_states},
     Option{"hide-idle", 0, "", "With -e wall: drop threads that only wait for work", set<&FilterOptions::hide_idle>},

@@ -34,7 +34,7 @@ struct Option {
   void (*apply)(ReportOptions&, std::string_view value);  ///< Throws std::invalid_argument on a wrong value.
 };
 
-/// Every report option but `event`, which the sampling options share.
+/// Every report option but `event` and `live`, which the sampling options share.
 [[nodiscard]] std::span<const Option> option_table();
 
 /// What `-o` takes.

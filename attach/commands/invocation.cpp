@@ -92,6 +92,9 @@ Plan Invocation::plan() const {
   for (const auto& [name, value] : given) add_to_plan({name, value}, text);
   Plan parsed;
   explain(parse_plan(text, parsed), text);
+  std::vector<std::string> events;
+  for (const Event event : parsed.events()) events.emplace_back(info_of(event).name);
+  report::validate_for_recording(report, events);
   check_counters(parsed);
   return parsed;
 }

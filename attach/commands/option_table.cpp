@@ -84,7 +84,6 @@ std::vector<OptionInfo> make_option_table() {
        [](Invocation& to, std::string_view value) { to.diff.fail_above = report::parse_percent(value); }},
   };
   for (const report::Option& option : report::option_table()) {
-    if (option.name == options::kLive.name) continue;
     table.push_back({{option.name, option.letter, option.value_name, option.help},
                      kReporting,
                      [&option](Invocation& to, std::string_view value) { option.apply(to.report, value); }});

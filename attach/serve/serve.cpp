@@ -39,7 +39,6 @@ int serve_command(const Invocation& invocation) {
   if (asked.report.event.empty()) asked.given.emplace_back("event", "cpu,alloc,lock");
   if (asked.plan().records(Event::alloc)) asked.given.emplace_back("live", "");
   const Plan plan = asked.plan();
-  report::validate(invocation.report);
   const SignalQueue signals = SignalQueue::of_endings();
   BoundedServer server;
   const std::string address = bind_to(server, invocation.listen);

@@ -86,6 +86,14 @@ TEST_CASE("a typo is answered with the nearest word") {
   CHECK_THROWS_WITH(parsed("1 -d"), Contains("-d needs a value"));
 }
 
+TEST_CASE("a report that the recording could not give is refused before recording") {
+  CHECK_THROWS_WITH(parsed("--hide-idle 1").invocation.plan(), Contains("-e wall"));
+  CHECK_THROWS_WITH(parse_settings("event=alloc,state=sleeping").plan(), Contains("-e wall"));
+  CHECK_THROWS_WITH(parsed("run -o flatt -- true").invocation.plan(), Contains("Did you mean 'flat'?"));
+  CHECK_NOTHROW(parsed("-e cpu,wall --hide-idle 1").invocation.plan());
+  CHECK_NOTHROW(parsed("--live 1").invocation.plan());
+}
+
 TEST_CASE("a mistyped process name is answered with the nearest") {
   prctl(PR_SET_NAME, "ledger-daemon");
   const pid_t child = fork();
