@@ -76,7 +76,9 @@ int record_preloaded(std::string_view settings) {
     samples_written = store.samples();
     recorder.look(write);
   });
-  if (!samples_written || (outlived && store.samples() > *samples_written)) write(recorder.finish());
+  // The count of samples starts again with each period.
+  if (!samples_written || (outlived && (schedule->is_continuous() || store.samples() > *samples_written)))
+    write(recorder.finish());
   return 0;
 }
 

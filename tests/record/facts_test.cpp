@@ -96,12 +96,13 @@ TEST_CASE("several pids make one profile, which goes on until the last has ended
   CHECK(desk.report({"out.stacktap"}).share("spin_heavy") > 0.1);
 }
 
-TEST_CASE("a child that joins after its parent's end is waited for") {
+TEST_CASE("a child that outlives the first process is in the file, or in the last period") {
   const Desk desk;
-  Process parent({"sh", "-c", "$0 0.2 >/dev/null &", target("spin")},
-                 {.environment = {"LD_PRELOAD=" + agent(), "STACKTAP=file=out.json"}, .directory = desk.path()});
+  const std::string settings = GENERATE("file=out.stacktap", "file=%n.stacktap,loop=1s");
+  Process parent({"sh", "-c", "$0 0.3; (sleep 1.1; exec $1 computes 0.1) &", target("spin"), target("recorded")},
+                 {.environment = {"LD_PRELOAD=" + agent(), "STACKTAP=" + settings}, .directory = desk.path()});
   REQUIRE(parent.wait().status == 0);
-  CHECK(eventually([&] { return JsonReport(read_file(desk / "out.json")).share("spin_heavy") > 0.4; }));
+  CHECK(eventually([&] { return JsonReport(stacktap({"report", "-o", "json", desk.path()}).out).total > 0.39e9; }));
 }
 
 }  // namespace
