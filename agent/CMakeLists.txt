@@ -8,5 +8,6 @@ set_target_properties(stacktap_agent PROPERTIES LINKER_LANGUAGE CXX OUTPUT_NAME 
                                                 LIBRARY_OUTPUT_DIRECTORY ${STACKTAP_LIB_DIR})
 target_link_options(stacktap_agent PRIVATE
   -static-libgcc LINKER:--as-needed,--no-undefined,--exclude-libs=ALL,--gc-sections
-  LINKER:-z,now,-z,relro,-z,nodelete,-z,noexecstack,-z,start-stop-visibility=hidden)
+  LINKER:-z,now,-z,relro,-z,nodelete,-z,noexecstack,-z,start-stop-visibility=hidden
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/versions.map)
 install(TARGETS stacktap_agent LIBRARY DESTINATION lib)

@@ -19,7 +19,7 @@ int fail_with(stacktap_error* error, std::string_view message) noexcept {
   return -1;
 }
 
-int move_in() noexcept {
+int activate_agent() noexcept {
   start_once();  // Another library's constructor may come before the agent's.
   if (host.filtered) return EPERM;
   if (is_active()) return 0;

@@ -11,6 +11,6 @@ namespace stacktap::agent {
 int fail_with(stacktap_error* error, std::string_view message) noexcept;
 
 /// A program that has opened the library with `dlopen` gets what an attach would give it. Returns an errno.
-int move_in() noexcept;
+int activate_agent() noexcept;
 
 }  // namespace stacktap::agent

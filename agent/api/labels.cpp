@@ -73,7 +73,7 @@ LabelMemory* map_label_memory_once() noexcept {
 
 [[gnu::noinline]] stacktap_labels set_first_labels(stacktap_labels labels) noexcept {
   const ErrnoKept errno_kept;
-  if (labels == STACKTAP_NO_LABELS || move_in() != 0) return STACKTAP_NO_LABELS;
+  if (labels == STACKTAP_NO_LABELS || activate_agent() != 0) return STACKTAP_NO_LABELS;
   if (!host.interposed) {
     SignalsBlocked blocked;
     if (ThreadState* thread = register_own_thread(blocked.mask)) watch_own_exit(*thread);

@@ -24,7 +24,7 @@ int set_paused(bool paused, stacktap_error* error) noexcept {
 extern "C" [[gnu::visibility("default")]] int stacktap_start(const char* options, stacktap_error* error) {
   const ErrnoKept errno_kept;
   if (is_profiled()) return fail_with(error, "a profile is already running. Call stacktap_stop first");
-  const int cause = move_in();
+  const int cause = activate_agent();
   if (cause == ENOSYS) return fail_with(error, "this glibc lacks what the agent needs. It takes 2.28 or later");
   if (cause != 0 || !start_service_and_wait()) {
     return fail_with(error,

@@ -66,12 +66,6 @@ std::optional<store::Store> find_store(const protocol::Ticket& ticket) noexcept 
   return map_and_close(ask_recorder(ticket), ticket.secret);
 }
 
-std::string_view own_file_name() noexcept {
-  std::string_view name = library_path();
-  name.remove_prefix(name.rfind('/') + 1);
-  return name.empty() ? "libstacktap.so" : name;
-}
-
 void start() noexcept {
   host.pid_namespace = protocol::inode_of("/proc/self/ns/pid");
   std::optional<store::Store> store;
@@ -87,12 +81,12 @@ void start() noexcept {
     is_expected = cpu_at_start == 0;
     remove_variable(protocol::kJoinVariable);
     remove_list_item(kAsanVariable, kAsanOption);
-    remove_list_item(kPreloadVariable, own_file_name());
+    remove_list_item(kPreloadVariable, library_name());
     const char* preload = value_in(environ, kPreloadVariable);
-    listens = preload != nullptr && std::string_view(preload).find(own_file_name()) != std::string_view::npos;
+    listens = preload != nullptr && std::string_view(preload).find(library_name()) != std::string_view::npos;
   } else if (const char* settings = value_in(environ, kSettingsVariable); settings != nullptr && trusted) {
     remove_variable(kSettingsVariable);
-    remove_list_item(kPreloadVariable, own_file_name());
+    remove_list_item(kPreloadVariable, library_name());
     store = launch_recorder(settings);
     listens = false;
   }

@@ -5,7 +5,9 @@
 #include "agent/events/call_site.h"
 #include "agent/events/live_blocks.h"
 #include "agent/patch/hook.h"
+#include "agent/patch/misses.h"
 #include "agent/process/session_use.h"
+#include "core/arch/x86_64/float_state.h"
 #include "core/store/tags.h"
 
 namespace stacktap::agent {
@@ -42,7 +44,7 @@ void keep_live(const void* address, const LiveBlock& block, const Session& sessi
   charge_as_freed(block, session, 1);
 }
 
-void sample_block(const void* address, Size size, const unwind::Frame& caller) noexcept {
+[[gnu::noipa]] void record_block(const void* address, Size size, const unwind::Frame& caller) noexcept {
   const bool sampling = sample_in_hook([&](ThreadState& thread, const Session& session) {
     const std::uint64_t mean = session.plan().interval(Event::alloc);
     // A thread's first allocation comes here only because no distance had been drawn.
@@ -67,6 +69,11 @@ void sample_block(const void* address, Size size, const unwind::Frame& caller) n
   if (!sampling && this_thread != nullptr) this_thread->events = {.bytes_until_sample = kIdleDistance};
 }
 
+void sample_block(const void* address, Size size, const unwind::Frame& caller) noexcept {
+  const DefaultFloatState float_state;
+  record_block(address, size, caller);
+}
+
 /// Before the block goes back, since another thread may get the address at once. `unmapped` is for a part of a mapping.
 [[gnu::noinline]] void note_freed(const void* address, Size unmapped = ~Size{0}) noexcept {
   if (!is_likely_live(address) || !is_active()) return;
@@ -74,11 +81,11 @@ void sample_block(const void* address, Size size, const unwind::Frame& caller) n
   const SessionUse use;
   auto block = take_live_block(address);
   if (!block || !use) return;
+  const store::WriteSection section(this_thread != nullptr ? this_thread->slot : nullptr);
   const Session session = use->in_current_period();
   LiveBlock rest = *block;
   if (unmapped < block->size) {
-    block->weight = static_cast<std::uint64_t>(static_cast<double>(block->weight) * static_cast<double>(unmapped) /
-                                               static_cast<double>(block->size));
+    block->weight = static_cast<std::uint64_t>(__uint128_t{block->weight} * unmapped / block->size);
     rest.size -= unmapped;
     rest.weight -= block->weight;
     keep_live(static_cast<const char*>(address) + unmapped, rest, session);
@@ -93,9 +100,19 @@ template <class... Arguments>
   return block;
 }
 
+/// A block that is handed out again was freed, even if no hook saw that.
+template <class... Arguments>
+[[gnu::noipa]] void* allocate_checked(void* (*next)(Arguments...), Arguments... arguments) {
+  void* const block = next(arguments...);
+  if (may_be_live(block)) note_freed(block);
+  return block;
+}
+
 template <class... Arguments>
 [[gnu::always_inline]] inline void* allocate(Size size, void* (*next)(Arguments...), Arguments... arguments) {
   if (is_due(size)) return allocate_sampled<Arguments...>(size, next, arguments...);
+  if (frees_are_missed.load(std::memory_order_relaxed)) [[unlikely]]
+    return allocate_checked<Arguments...>(next, arguments...);
   return next(arguments...);
 }
 

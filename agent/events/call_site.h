@@ -6,6 +6,7 @@
 #include "agent/process/process.h"
 #include "agent/process/threads.h"
 #include "agent/sample/capture.h"
+#include "core/store/write_section.h"
 #include "core/unwind/rule.h"
 
 namespace stacktap::agent {
@@ -34,6 +35,7 @@ bool sample_in_hook(Sample sample) noexcept {
   const ThreadHeld held(*thread);
   const Session* session = current_session;
   if (session == nullptr || thread->session_tag != session->tag || !session->store.sampling()) return false;
+  const store::WriteSection section(thread->slot);
   auto call = [&] { sample(*thread, session->in_current_period()); };
   run_on_agent_stack(*thread, call);
   return true;

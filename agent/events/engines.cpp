@@ -29,26 +29,16 @@ void wait_for_counters(const Session& session) noexcept {
   wait_until([&] { return slot->seen_owner == slot->owner || !session.store.sampling(); }, kMostMilliseconds);
 }
 
-/// The caller is about to take the loader's lock anyway, so this is a safe moment to take it.
-[[gnu::noinline]] void patch_new_libraries() noexcept {
-  if (!is_active()) return;
-  const SignalsBlocked blocked;
-  if (!lifecycle_lock.try_lock()) return;
-  patch_modules();
-  lifecycle_lock.unlock();
-}
-
 }  // namespace
 
 void start_engines(const Session& session) noexcept {
   const Plan& plan = session.plan();
   unsigned groups = 0;
   if (plan.records(Event::alloc)) groups |= kAllocationHooks | kLoaderHooks;
-  if (plan.records(Event::lock)) groups |= kLockHooks | kLoaderHooks;
+  if (plan.records(Event::lock)) groups |= kLockHooks | kJumpHooks | kLoaderHooks;
   if (plan.tracks_live) groups |= kFreeHooks;
   forget_live_blocks();
   choose_event_hooks(groups);
-  if (plan.records(Event::alloc) && has_built_in_allocator()) session.note(store::Notice::built_in_allocator, 0);
   let_recorder_read(session);
   wait_for_counters(session);
 }
@@ -58,13 +48,6 @@ void stop_engines() noexcept { choose_event_hooks(0); }
 void continue_engines_in_child(const Session& session) noexcept {
   reset_live_blocks_after_fork();
   let_recorder_read(session);
-}
-
-// `dlopen` cannot be wrapped, since it looks at who called it; but a `dlsym` nearly always follows. That looks too, so
-// this must end in a tail call.
-STACKTAP_EVENT_HOOK(kLoaderHooks, void*, dlsym, (void* library, const char* name)) {
-  patch_new_libraries();
-  return STACKTAP_BOUND(dlsym)(library, name);
 }
 
 }  // namespace stacktap::agent

@@ -1,9 +1,9 @@
 // The `lock` event: every wait for a contended lock. The stack is taken before the thread blocks, so all that is left
 // to do while it holds the lock is to read the clock and add to a total.
-#include <pthread.h>
-#include <semaphore.h>
+#include <unwind.h>
 
 #include "agent/events/call_site.h"
+#include "agent/glibc/lock_state.h"
 #include "agent/patch/hook.h"
 #include "agent/process/session_use.h"
 #include "agent/sample/loaded_module.h"
@@ -11,19 +11,13 @@
 
 namespace stacktap::agent {
 
-STACKTAP_LIST(pthread_mutex_trylock, kLockHooks, nullptr);
-STACKTAP_LIST(pthread_rwlock_tryrdlock, kLockHooks, nullptr);
-STACKTAP_LIST(pthread_rwlock_trywrlock, kLockHooks, nullptr);
+STACKTAP_LIST(pthread_mutex_trylock, kLockHooks);
+STACKTAP_LIST(pthread_rwlock_tryrdlock, kLockHooks);
+STACKTAP_LIST(pthread_rwlock_trywrlock, kLockHooks);
 
 namespace {
 
 using Kind = store::LockTag::Kind;
-
-struct Wait {
-  std::uint64_t since = 0;
-  std::uint64_t total = 0;        ///< As in ThreadSlot.
-  std::uint32_t session_tag = 0;  ///< 0 if the wait is not recorded.
-};
 
 store::LockTag tag_of(const void* lock, Kind kind, const Session& session) noexcept {
   const auto address = reinterpret_cast<Address>(lock);
@@ -31,56 +25,70 @@ store::LockTag tag_of(const void* lock, Kind kind, const Session& session) noexc
   return {kind, module.has_value(), module ? module->location_of(address, session) : address};
 }
 
-Wait begin_wait(const void* lock, Kind kind, const unwind::Frame& caller) noexcept {
-  Wait wait;
-  if (current_session.load(std::memory_order_relaxed) == nullptr) return wait;
-  wait.since = monotonic_now();
-  sample_in_hook([&](ThreadState& thread, const Session& session) {
-    if (!session.plan().records(Event::lock)) return;
-    store::Account account = account_at(caller, thread, session, Event::lock);
-    account.tag = tag_of(lock, kind, session).pack();
-    wait.total = std::uint64_t{session.store.period()} << 32U | session.store.find_total(account, 1);
-    wait.session_tag = session.tag;
-    if (thread.slot == nullptr) return;
-    // So that a wait that outlasts the profile, as in a deadlock, is in it.
-    thread.slot->waiting_total.store(wait.total, std::memory_order_relaxed);
-    thread.slot->waiting_since.store(wait.since, std::memory_order_release);
-  });
-  return wait;
-}
-
-void end_wait(Wait wait) noexcept {
+/// Charges the calling thread's open wait, if it has one.
+[[gnu::noinline]] void end_wait() noexcept {
   ThreadState* thread = this_thread;
-  if (wait.session_tag == 0 || thread == nullptr) return;
-  const std::uint64_t time = monotonic_now();
+  if (thread == nullptr || std::exchange(thread->events.wait_began, 0) == 0) return;
+  const std::uint64_t time = thread->events.wait_ended = monotonic_now();
   const SessionUse use;
-  if (!use || use->tag != wait.session_tag) return;
-  if (store::ThreadSlot* slot = thread->slot) {
-    // The recorder moves both on when a period ends during the wait.
-    wait.since = slot->waiting_since.exchange(0);
-    wait.total = slot->waiting_total;
-  }
-  if (wait.since == 0 || wait.since > time) return;
-  const Session session = use->in_period(static_cast<std::uint32_t>(wait.total >> 32U));
-  const auto total = static_cast<store::Id>(wait.total);
-  session.store.add_to(total, Event::lock, 1, time - wait.since);
+  store::ThreadSlot* slot = thread->slot;
+  if (!use || slot == nullptr) return;
+  const store::WriteSection section(slot);
+  // The recorder moves both on when a period ends during the wait.
+  const std::uint64_t since = slot->waiting_since.exchange(0);
+  const std::uint64_t period_and_total = slot->waiting_total;
+  if (since == 0 || since > time) return;
+  const Session session = use->in_period(static_cast<std::uint32_t>(period_and_total >> 32U));
+  const auto total = static_cast<store::Id>(period_and_total);
+  session.store.add_to(total, Event::lock, 1, time - since);
 
   // Brief waits share an entry on the timeline, which is what the interval is for.
   std::uint64_t& unlisted = thread->events.wait_off_timeline;
-  unlisted += time - wait.since;
+  unlisted += time - since;
   if (unlisted < session.plan().interval(Event::lock) || total == store::kNoId) return;
   session.store.add_to_timeline(total, std::exchange(unlisted, 0), time, current_cpu());
 }
 
+/// The wait is kept in the thread's slot, so that one that outlasts the profile, as in a deadlock, is in it.
+bool begin_wait(const void* lock, Kind kind, const unwind::Frame& caller, std::uint64_t since) noexcept {
+  bool begun = false;
+  sample_in_hook([&](ThreadState& thread, const Session& session) {
+    if (!session.plan().records(Event::lock) || thread.slot == nullptr) return;
+    store::Account account = account_at(caller, thread, session, Event::lock);
+    account.tag = tag_of(lock, kind, session).pack();
+    const store::Id total = session.store.find_total(account, 1);
+    thread.slot->waiting_total.store(std::uint64_t{session.store.period()} << 32U | total, std::memory_order_relaxed);
+    thread.slot->waiting_since.store(since, std::memory_order_release);
+    thread.events.wait_began = since;
+    begun = true;
+  });
+  return begun;
+}
+
+/// A signal handler ends the wait that it interrupts if it waits itself, or jumps. If it returns after all, the rest of
+/// the call is a wait of its own.
+[[gnu::noinline]] void finish_wait(const void* lock, Kind kind, const unwind::Frame& caller) noexcept {
+  const ThreadState* thread = this_thread;
+  if (thread != nullptr && thread->events.wait_began == 0 && thread->events.wait_ended != 0) {
+    begin_wait(lock, kind, caller, thread->events.wait_ended);
+  }
+  end_wait();
+}
+
 template <class... Rest>
 [[gnu::noinline]] int wait_for(unwind::Frame caller, Kind kind, int (*next)(void*, Rest...), void* lock, Rest... rest) {
-  const Wait wait = begin_wait(lock, kind, caller);
+  if (current_session.load(std::memory_order_relaxed) == nullptr) return next(lock, rest...);
+  end_wait();
+  if (!begin_wait(lock, kind, caller, monotonic_now())) return next(lock, rest...);
+  // The unwinder calls this when a cancellation or an exception passes the frame. Unlike a cleanup handler, it leaves
+  // nothing behind if the frame is left in another way. 0x1b: a 32-bit distance.
+  asm volatile(".cfi_personality 0x1b, stacktap_unwind_wait");
   const int result = next(lock, rest...);
-  end_wait(wait);
+  finish_wait(lock, kind, caller);
   return result;
 }
 
-/// A call with a wrong deadline fails even if the lock is free, so it is passed on as it is.
+/// A call with a wrong deadline may fail even if the lock is free, so it is passed on as it is.
 constexpr bool is_valid() noexcept { return true; }
 bool is_valid(const timespec* deadline) noexcept {
   return deadline != nullptr && deadline->tv_nsec >= 0 && deadline->tv_nsec < 1'000'000'000;
@@ -89,43 +97,76 @@ bool is_valid(clockid_t clock, const timespec* deadline) noexcept {
   return (clock == CLOCK_MONOTONIC || clock == CLOCK_REALTIME) && is_valid(deadline);
 }
 
-template <class... Rest>
-[[gnu::always_inline]] inline int acquire(Kind kind, const Hook& attempt, int (*next)(void*, Rest...), void* lock,
-                                          Rest... rest) {
-  if (!is_valid(rest...)) return next(lock, rest...);
-  const int result = reinterpret_cast<int (*)(void*)>(attempt.next.load(std::memory_order_relaxed))(lock);
-  if (result != EBUSY) [[likely]]
-    return result;
-  return wait_for<Rest...>(caller_frame(), kind, next, lock, rest...);
+// A look at a lock misses the thread that takes it an instant later. So a lock is tried first, but only where that is
+// what the call itself does first: in glibc's own function, and for an ordinary lock.
+
+[[gnu::always_inline]] inline int try_lock(const Hook& attempt, void* lock) noexcept {
+  return reinterpret_cast<int (*)(void*)>(attempt.copies[kGlibcCopy].next.load(std::memory_order_relaxed))(lock);
 }
 
-/// `sem_trywait` is no cancellation point and sets errno, so the value is looked at instead.
-template <class... Rest>
+template <std::size_t Copy, class... Rest>
+[[gnu::always_inline]] inline int lock_mutex(int (*next)(void*, Rest...), void* lock, Rest... rest) {
+  auto& mutex = *static_cast<pthread_mutex_t*>(lock);
+  if (Copy == kGlibcCopy && is_plain(mutex) && is_valid(rest...)) [[likely]] {
+    if (const int result = try_lock(entry_of_pthread_mutex_trylock, lock); result != EBUSY) [[likely]]
+      return result;
+  } else if (this_thread == nullptr || !is_held_by_another(mutex, this_thread->tid)) {
+    return next(lock, rest...);
+  }
+  return wait_for<Rest...>(caller_frame(), Kind::mutex, next, lock, rest...);
+}
+
+template <std::size_t Copy, bool Writes, class... Rest>
+[[gnu::always_inline]] inline int lock_rwlock(int (*next)(void*, Rest...), void* lock, Rest... rest) {
+  const Hook& attempt = Writes ? entry_of_pthread_rwlock_trywrlock : entry_of_pthread_rwlock_tryrdlock;
+  if (Copy == kGlibcCopy && is_valid(rest...)) [[likely]] {
+    if (const int result = try_lock(attempt, lock); result != EBUSY) [[likely]]
+      return result;
+  } else if (!would_block(*static_cast<pthread_rwlock_t*>(lock), Writes)) {
+    return next(lock, rest...);
+  }
+  return wait_for<Rest...>(caller_frame(), Kind::rwlock, next, lock, rest...);
+}
+
+/// `sem_trywait` is no cancellation point and sets errno, so it is never tried.
+template <std::size_t Copy, class... Rest>
 [[gnu::always_inline]] inline int take_token(int (*next)(void*, Rest...), void* semaphore, Rest... rest) {
-  // glibc keeps the value in the low half of the first word.
-  const bool available = std::atomic_ref(*static_cast<std::uint32_t*>(semaphore)).load(std::memory_order_relaxed) != 0;
-  return available ? next(semaphore, rest...)
-                   : wait_for<Rest...>(caller_frame(), Kind::semaphore, next, semaphore, rest...);
+  if (has_token(*static_cast<sem_t*>(semaphore))) return next(semaphore, rest...);
+  return wait_for<Rest...>(caller_frame(), Kind::semaphore, next, semaphore, rest...);
 }
 
 }  // namespace
 
-#define STACKTAP_WAITS(plain, timed, clocked, wait, ...)                                                   \
-  STACKTAP_EVENT_HOOK(kLockHooks, int, plain, (void* lock)) {                                              \
-    return wait(__VA_ARGS__ __VA_OPT__(, ) STACKTAP_BOUND(plain), lock);                                   \
-  }                                                                                                        \
-  STACKTAP_EVENT_HOOK(kLockHooks, int, timed, (void* lock, const timespec* deadline)) {                    \
-    return wait(__VA_ARGS__ __VA_OPT__(, ) STACKTAP_BOUND(timed), lock, deadline);                         \
-  }                                                                                                        \
-  STACKTAP_EVENT_HOOK(kLockHooks, int, clocked, (void* lock, clockid_t clock, const timespec* deadline)) { \
-    return wait(__VA_ARGS__ __VA_OPT__(, ) STACKTAP_BOUND(clocked), lock, clock, deadline);                \
+extern "C" [[gnu::used, gnu::retain]] _Unwind_Reason_Code stacktap_unwind_wait(int /*version*/,
+                                                                               _Unwind_Action actions) {
+  if ((actions & _UA_CLEANUP_PHASE) != 0) end_wait();
+  return _URC_CONTINUE_UNWIND;
+}
+
+#define STACKTAP_WAITS(plain, timed, clocked, ...)                                                               \
+  STACKTAP_EVENT_HOOK(kLockHooks, int, plain, (void* lock)) { return __VA_ARGS__(STACKTAP_BOUND(plain), lock); } \
+  STACKTAP_EVENT_HOOK(kLockHooks, int, timed, (void* lock, const timespec* deadline)) {                          \
+    return __VA_ARGS__(STACKTAP_BOUND(timed), lock, deadline);                                                   \
+  }                                                                                                              \
+  STACKTAP_EVENT_HOOK(kLockHooks, int, clocked, (void* lock, clockid_t clock, const timespec* deadline)) {       \
+    return __VA_ARGS__(STACKTAP_BOUND(clocked), lock, clock, deadline);                                          \
   }
-STACKTAP_WAITS(pthread_mutex_lock, pthread_mutex_timedlock, pthread_mutex_clocklock, acquire, Kind::mutex,
-               entry_of_pthread_mutex_trylock)
-STACKTAP_WAITS(pthread_rwlock_rdlock, pthread_rwlock_timedrdlock, pthread_rwlock_clockrdlock, acquire, Kind::rwlock,
-               entry_of_pthread_rwlock_tryrdlock)
-STACKTAP_WAITS(pthread_rwlock_wrlock, pthread_rwlock_timedwrlock, pthread_rwlock_clockwrlock, acquire, Kind::rwlock,
-               entry_of_pthread_rwlock_trywrlock)
-STACKTAP_WAITS(sem_wait, sem_timedwait, sem_clockwait, take_token)
+STACKTAP_WAITS(pthread_mutex_lock, pthread_mutex_timedlock, pthread_mutex_clocklock, lock_mutex<Copy>)
+STACKTAP_WAITS(pthread_rwlock_rdlock, pthread_rwlock_timedrdlock, pthread_rwlock_clockrdlock, lock_rwlock<Copy, false>)
+STACKTAP_WAITS(pthread_rwlock_wrlock, pthread_rwlock_timedwrlock, pthread_rwlock_clockwrlock, lock_rwlock<Copy, true>)
+STACKTAP_WAITS(sem_wait, sem_timedwait, sem_clockwait, take_token<Copy>)
+
+// The ways for a signal handler to leave a wait without unwinding. Each has at most two arguments, in registers.
+#define STACKTAP_JUMP(name)                                                 \
+  STACKTAP_EVENT_HOOK(kJumpHooks, int, name, (void* first, void* second)) { \
+    end_wait();                                                             \
+    return STACKTAP_BOUND(name)(first, second);                             \
+  }
+STACKTAP_JUMP(longjmp)
+STACKTAP_JUMP(_longjmp)
+STACKTAP_JUMP(siglongjmp)
+STACKTAP_JUMP(__longjmp_chk)
+STACKTAP_JUMP(setcontext)
+STACKTAP_JUMP(swapcontext)
 
 }  // namespace stacktap::agent

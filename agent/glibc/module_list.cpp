@@ -7,6 +7,7 @@
 #include <atomic>
 
 #include "agent/glibc/dynamic_section.h"
+#include "agent/glibc/namespaces.h"
 #include "agent/glibc/symbols.h"
 
 namespace stacktap::agent {
@@ -17,7 +18,6 @@ struct Namespace {
   std::atomic<const link_map*> first;
   std::atomic<unsigned> count;
 };
-constexpr std::size_t kNamespaces = 16;  // DL_NNS
 
 /// Where the loader's private data is. Distributions have added fields, so the places are searched for.
 struct LoaderLayout {
@@ -173,9 +173,15 @@ FoundModule find_in_module_list(Address address) noexcept {
   return {};
 }
 
+const link_map* first_listed_module(std::size_t index) noexcept { return layout.namespace_at(index).first; }
+
 bool is_marked_relocated(const link_map& module) noexcept {
+  constexpr unsigned kFromDlopen = 1U << 1U;
   constexpr unsigned kRelocated = 1U << 2U;
-  return (reinterpret_cast<const std::uint8_t*>(&module)[layout.flags_offset] & kRelocated) != 0;
+  constexpr unsigned kInitialised = 1U << 3U;
+  // The loader sets `l_relocated` a moment before it makes the GOT read-only.
+  const unsigned flags = reinterpret_cast<const std::uint8_t*>(&module)[layout.flags_offset];
+  return (flags & ((flags & kFromDlopen) != 0 ? kInitialised : kRelocated)) != 0;
 }
 
 void reset_module_list_after_fork() noexcept {

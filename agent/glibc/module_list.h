@@ -19,6 +19,9 @@ struct FoundModule {
 /// Async-signal-safe, while other threads load and unload modules too. It makes system calls only after they have.
 [[nodiscard]] FoundModule find_in_module_list(Address address) noexcept;
 
+/// Of the namespace `index`.
+[[nodiscard]] const link_map* first_listed_module(std::size_t index) noexcept;
+
 [[nodiscard]] bool is_marked_relocated(const link_map& module) noexcept;
 
 /// In the child of a `fork`: another thread of the parent may have been copying the list.

@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "agent/glibc/dynamic_section.h"
+#include "agent/glibc/namespaces.h"
 
 namespace stacktap::agent {
 namespace {
@@ -50,10 +51,7 @@ void* search_from(const link_map* module, const char* name) noexcept {
 const link_map& libc_module() noexcept {
   if (const link_map* known = known_libc) return *known;
   const link_map* module = _r_debug.r_map;
-  while (DynamicSection(*module).find("_IO_list_all") == nullptr ||
-         DynamicSection(*module).find("gnu_get_libc_version") == nullptr) {
-    module = module->l_next;
-  }
+  while (!is_libc(*module)) module = module->l_next;
   return *(known_libc = module);
 }
 

@@ -2,15 +2,16 @@
 
 #include <alloca.h>
 #include <spawn.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 
 #include <cstdarg>
 #include <cstdio>
 
 #include "agent/hooks/limit_hooks.h"
+#include "agent/hooks/new_program.h"
+#include "agent/hooks/scratch_memory.h"
 #include "agent/hooks/signal_hooks.h"
 #include "agent/patch/hook.h"
+#include "agent/process/environment.h"
 #include "agent/process/process.h"
 #include "agent/process/threads.h"
 #include "agent/profile/profile.h"
@@ -26,88 +27,7 @@ namespace {
 
 using Strings = char* const*;
 
-struct Program {
-  const char* name;
-  bool search_path = false;
-  int directory = AT_FDCWD;
-};
-
-[[gnu::noinline]] ProgramKind kind_of(const Program& program) noexcept {
-  PathText path;
-  const std::string_view name = program.name != nullptr ? program.name : "";
-  if (program.search_path) {
-    if (!find_program(name, value_in(environ, "PATH"), path)) return ProgramKind::missing;
-  } else if (program.directory != AT_FDCWD && !name.starts_with('/')) {
-    path << "/proc/self/fd/" << static_cast<std::uint64_t>(program.directory) << (name.empty() ? "" : "/") << name;
-  } else {
-    path << name;
-  }
-  return kind_of_program(path.c_str(), [](auto... arguments) { return raw_syscall(arguments...); });
-}
-
-/// Whether a new program will find the store, in one of the two ways that it has.
-bool reaches_recorder(const protocol::Ticket& ticket) noexcept {
-  FixedText<64> path;
-  path << "/proc/" << static_cast<std::uint64_t>(ticket.recorder_pid) << "/fd/"
-       << static_cast<std::uint64_t>(ticket.recorder_fd);
-  if (host.pid_namespace == ticket.root.pid_namespace && raw_syscall(SYS_access, path.c_str(), W_OK) == 0) return true;
-  const protocol::Address address = ticket.address();
-  const long probe = raw_syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  if (probe < 0) return true;
-  const long error = raw_syscall(SYS_connect, probe, address.get(), address.size);
-  raw_syscall(SYS_close, probe);
-  return error != -ECONNREFUSED;
-}
-
-/// Fills in the ticket for `program`, or tells the recorder why it gets none.
-[[gnu::noinline]] bool make_ticket(const Program& program, Strings environment, bool replaces_process,
-                                   protocol::Ticket::Text& text) noexcept {
-  const ErrnoKept errno_kept;
-  const SessionUse session;
-  // A program that is started under a profile of its own keeps that one.
-  if (!session || value_in(environment, protocol::kJoinVariable) != nullptr ||
-      value_in(environment, "STACKTAP") != nullptr) {
-    return false;
-  }
-  const bool same_process = replaces_process && own_pid() == host.pid;
-  if (!same_process && !session->plan().follows_children) return false;
-  const auto refuse = [&](store::Notice why) {
-    session->note(why, 0, program.name);
-    return false;
-  };
-  if (host.unfollowed_child == own_pid() || host.unfollowed_child == host.pid)
-    return refuse(store::Notice::child_seccomp);
-  if (host.traced_child == own_pid()) return refuse(store::Notice::child_traced);
-  switch (kind_of(program)) {
-    case ProgramKind::missing:
-      return false;
-    case ProgramKind::is_static:
-      return refuse(store::Notice::child_static);
-    case ProgramKind::privileged:
-      return refuse(store::Notice::child_privileged);
-    case ProgramKind::foreign:
-      return refuse(store::Notice::child_foreign);
-    case ProgramKind::preloadable:
-      break;
-  }
-  // The loader would complain on the program's stderr.
-  const bool fits_variable = std::string_view(library_path()).find_first_of(": ") == std::string_view::npos;
-  if (!fits_variable || raw_syscall(SYS_access, library_path(), R_OK) != 0)
-    return refuse(store::Notice::child_no_library);
-  // The store must not be what pushes the program over its limit.
-  rlimit address_space{RLIM_INFINITY, RLIM_INFINITY};
-  raw_syscall(SYS_prlimit64, 0, RLIMIT_AS, nullptr, &address_space);
-  if (address_space.rlim_cur < 4 * session->store.memory().size()) return refuse(store::Notice::child_no_store);
-
-  const store::Settings& settings = session->store.settings();
-  const store::Header& header = session->store.header();
-  const std::uint64_t cpu = same_process ? read_cpu_clock(CLOCK_PROCESS_CPUTIME_ID) : 0;
-  const protocol::Ticket ticket{
-      {settings.root_pid_namespace, settings.root_pid}, header.recorder_pid, header.recorder_fd, settings.secret, cpu};
-  if (!reaches_recorder(ticket)) return refuse(store::Notice::child_cut_off);
-  text = ticket.to_variable();
-  return true;
-}
+using Treatment = NewProgram::Treatment;
 
 /// For its lifetime, the calling thread has the signal state that a new program should inherit.
 class ProgramSignalState {
@@ -164,31 +84,45 @@ class ProgramSignalState {
   Mask hidden_ = 0;
 };
 
-/// Calls `use(memory)` with `size` bytes, or with null. The heap is out of bounds, and the stack may be small.
-template <class Use>
-auto with_memory(std::size_t size, Use use) {
-  constexpr std::size_t kMostOnStack = 8192;
-  if (size <= kMostOnStack) return use(alloca(size));
-  const long memory = raw_syscall(SYS_mmap, nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  const auto result = use(memory < 0 ? nullptr : reinterpret_cast<void*>(memory));
-  if (memory >= 0) raw_syscall(SYS_munmap, memory, size);
-  return result;
+/// Calls `start(environment)` with a copy whose LD_PRELOAD lacks the agent.
+template <class Start>
+int start_without_agent(Strings environment, Start start) {
+  std::size_t count = 1;
+  while (environment[count - 1] != nullptr) ++count;
+  const std::string_view preload = value_in(environment, kPreloadVariable) - kPreloadVariable.size() - 1;
+  const ScratchMemory memory(count * sizeof(char*) + preload.size() + 1);
+  if (memory.data() == nullptr) return start(environment);
+  char** const copy = reinterpret_cast<char**>(memory.data());
+  char* const text = reinterpret_cast<char*>(copy + count);
+  std::ranges::copy(preload, text);
+  std::replace_copy(environment, environment + count, copy, const_cast<char*>(preload.data()), text);
+  remove_list_item(kPreloadVariable, library_name(), copy);
+  return start(copy);
 }
 
-/// `start(environment)` is the real call. It fails as `exec` does if `replaces_process`, else as `posix_spawn` does.
-template <class Start>
-int start_program(const Program& program, Strings environment, bool replaces_process, Start start) {
-  const ProgramAddressLimit limit(replaces_process);
-  protocol::Ticket::Text ticket;
-  const bool follows = !host.dormant && make_ticket(program, environment, replaces_process, ticket);
-  const ProgramSignalState signals(replaces_process);
-  if (!follows) return start(environment);
-  const PreloadEnvironment preload(environment, library_path(), ticket.c_str());
-  return with_memory(preload.size(), [&](void* memory) {
-    if (memory == nullptr) return start(environment);
-    const int result = start(preload.build(memory));
-    return (replaces_process ? errno : result) == E2BIG ? start(environment) : result;
-  });
+/// `call(environment)` is the real call. It fails as `exec` does if `replaces_process`, else as `posix_spawn` does.
+template <class Call>
+int start_program(const Program& program, Strings environment, bool replaces_process, Call call) {
+  NewProgram child(program, environment, replaces_process);
+  const auto start = [&](Strings with) {
+    // A hard limit that was lowered cannot be raised again, so it is left alone for a call that is bound to fail.
+    const ProgramAddressLimit limit(replaces_process && child.treatment != Treatment::missing);
+    const ProgramSignalState signals(replaces_process);
+    return call(with);
+  };
+  if (child.treatment == Treatment::drops_preload) return start_without_agent(environment, start);
+  if (child.treatment != Treatment::joins) return start(environment);
+
+  const PreloadEnvironment preload(environment, library_path(), child.ticket.c_str());
+  if (const ScratchMemory memory(preload.size()); memory.data() == nullptr) {
+    child.cancel(store::Notice::child_no_store);
+  } else if (const int result = start(preload.build(memory.data())); (replaces_process ? errno : result) == E2BIG) {
+    child.cancel(store::Notice::child_too_long);
+  } else {
+    if (result != 0) child.cancel();
+    return result;
+  }
+  return start(environment);
 }
 
 /// Calls `start(arguments, rest)` with the arguments of an `execl` as an array.
@@ -207,13 +141,14 @@ int with_arguments(const char* first, va_list& list, Start start) {
 
 /// `system` and `popen` pass `environ` on from inside glibc, where no hook sees it. So the shell that they start is
 /// told to replace itself with one that has the agent.
-template <class Run>
-auto run_in_shell(const char* command, Run run) {
+template <class Result, class Run>
+Result run_in_shell(const char* command, Result failure, Run run) {
   constexpr std::size_t kLongestArgument = 128 * 1024;
-  protocol::Ticket::Text ticket;
-  const bool follows = command != nullptr && !host.dormant && make_ticket({"/bin/sh"}, environ, false, ticket);
+  if (command == nullptr) return run(command);
+  const Program shell{"/bin/sh"};
+  NewProgram child(shell, environ, false);
   const ProgramSignalState signals(false);
-  if (!follows) return run(command);
+  if (child.treatment != Treatment::joins) return run(command);
 
   const auto compose = [&](auto put) {
     const auto quoted = [&](std::string_view text) {
@@ -225,18 +160,18 @@ auto run_in_shell(const char* command, Run run) {
          {std::pair{kPreloadVariable, std::string_view(library_path())}, std::pair{kAsanVariable, kAsanOption}}) {
       put(name), put("="), quoted(item), put("\"${"), put(name), put("+:$"), put(name), put("}\" ");
     }
-    put(ticket.view()), put(" exec /bin/sh -c "), quoted(command), put(" sh");
+    put(child.ticket.view()), put(" exec /bin/sh -c "), quoted(command), put(" sh");
   };
   std::size_t size = 1;
   compose([&](std::string_view text) { size += text.size(); });
-  if (size > kLongestArgument) return run(command);
-  return with_memory(size, [&](void* memory) {
-    if (memory == nullptr) return run(command);
-    char* end = static_cast<char*>(memory);
-    compose([&](std::string_view text) { end = std::copy(text.begin(), text.end(), end); });
-    *end = '\0';
-    return run(static_cast<char*>(memory));
-  });
+  if (size > kLongestArgument) return child.cancel(store::Notice::child_too_long), run(command);
+  const ScratchMemory memory(size);
+  if (memory.data() == nullptr) return child.cancel(store::Notice::child_no_store), run(command);
+  char* end = memory.data();
+  compose([&](std::string_view text) { end = std::copy(text.begin(), text.end(), end); });
+  const auto result = run(memory.data());
+  if (result == failure) child.cancel();
+  return result;
 }
 
 }  // namespace
@@ -246,8 +181,12 @@ STACKTAP_HOOK(int, execve, (const char* path, Strings arguments, Strings environ
                        [&](Strings with) { return STACKTAP_NEXT(execve)(path, arguments, with); });
 }
 
-int exec_directly(const char* path, Strings arguments, Strings environment) {
-  return hook_execve(path, arguments, environment);
+long exec_directly(int directory, const char* path, Strings arguments, Strings environment, std::optional<int> flags) {
+  return start_program({path, false, directory}, environment, true, [&](Strings with) {
+    errno = static_cast<int>(flags ? -raw_syscall(SYS_execveat, directory, path, arguments, with, *flags)
+                                   : -raw_syscall(SYS_execve, path, arguments, with));
+    return -1;
+  });
 }
 
 STACKTAP_HOOK(int, execvpe, (const char* name, Strings arguments, Strings environment)) {
@@ -260,7 +199,8 @@ STACKTAP_HOOK(int, fexecve, (int fd, Strings arguments, Strings environment)) {
                        [&](Strings with) { return STACKTAP_NEXT(fexecve)(fd, arguments, with); });
 }
 
-STACKTAP_HOOK(int, execveat, (int directory, const char* path, Strings arguments, Strings environment, int flags)) {
+STACKTAP_NEWER_HOOK("GLIBC_2.34", int, execveat,
+                    (int directory, const char* path, Strings arguments, Strings environment, int flags)) {
   return start_program({path, false, directory}, environment, true,
                        [&](Strings with) { return STACKTAP_NEXT(execveat)(directory, path, arguments, with, flags); });
 }
@@ -280,21 +220,26 @@ STACKTAP_LIST_HOOK(execl, hook_execve(path, arguments, environ))
 STACKTAP_LIST_HOOK(execlp, hook_execvpe(path, arguments, environ))
 STACKTAP_LIST_HOOK(execle, hook_execve(path, arguments, va_arg(list, Strings)))
 
-#define STACKTAP_SPAWN_HOOK(name, search_path)                                                   \
-  STACKTAP_HOOK(int, name,                                                                       \
-                (pid_t * pid, const char* path, const posix_spawn_file_actions_t* actions,       \
-                 const posix_spawnattr_t* attributes, Strings arguments, Strings environment)) { \
-    return start_program({path, search_path}, environment, false, [&](Strings with) {            \
-      return STACKTAP_NEXT(name)(pid, path, actions, attributes, arguments, with);               \
-    });                                                                                          \
-  }
-STACKTAP_SPAWN_HOOK(posix_spawn, false)
-STACKTAP_SPAWN_HOOK(posix_spawnp, true)
+// `result` gets the child's pid, or a pidfd.
+#define STACKTAP_SPAWN_PARAMETERS                                                                                 \
+  (int* result, const char* path, const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* attributes, \
+   Strings arguments, Strings environment)
+#define STACKTAP_SPAWN(name, search_path)                                   \
+  start_program({path, search_path, AT_FDCWD, actions}, environment, false, \
+                [&](Strings with) { return STACKTAP_NEXT(name)(result, path, actions, attributes, arguments, with); })
+STACKTAP_HOOK(int, posix_spawn, STACKTAP_SPAWN_PARAMETERS) { return STACKTAP_SPAWN(posix_spawn, false); }
+STACKTAP_HOOK(int, posix_spawnp, STACKTAP_SPAWN_PARAMETERS) { return STACKTAP_SPAWN(posix_spawnp, true); }
+STACKTAP_NEWER_HOOK("GLIBC_2.39", int, pidfd_spawn, STACKTAP_SPAWN_PARAMETERS) {
+  return STACKTAP_SPAWN(pidfd_spawn, false);
+}
+STACKTAP_NEWER_HOOK("GLIBC_2.39", int, pidfd_spawnp, STACKTAP_SPAWN_PARAMETERS) {
+  return STACKTAP_SPAWN(pidfd_spawnp, true);
+}
 
-STACKTAP_HOOK(int, system, (const char* command)) { return run_in_shell(command, STACKTAP_NEXT(system)); }
+STACKTAP_HOOK(int, system, (const char* command)) { return run_in_shell(command, -1, STACKTAP_NEXT(system)); }
 
 STACKTAP_HOOK(FILE*, popen, (const char* command, const char* mode)) {
-  return run_in_shell(command, [mode](const char* text) { return STACKTAP_NEXT(popen)(text, mode); });
+  return run_in_shell<FILE*>(command, nullptr, [mode](const char* text) { return STACKTAP_NEXT(popen)(text, mode); });
 }
 
 }  // namespace stacktap::agent

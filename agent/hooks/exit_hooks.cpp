@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "agent/patch/got_patch.h"
 #include "agent/patch/hook.h"
 #include "agent/process/process.h"
 #include "agent/profile/profile.h"
@@ -43,6 +44,7 @@ STACKTAP_HOOK(int, dlclose, (void* library)) {
   ++closing_libraries;
   if (!host.dormant) wait_until([] { return guessing_walks == 0; }, 1000);
   const int result = STACKTAP_NEXT(dlclose)(library);
+  note_closed_library();
   --closing_libraries;
   return result;
 }

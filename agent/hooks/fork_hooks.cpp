@@ -39,7 +39,7 @@ STACKTAP_HOOK(int, daemon, (int keep_directory, int keep_streams)) {
   return serve_in_child(STACKTAP_NEXT(daemon)(keep_directory, keep_streams));
 }
 
-STACKTAP_HOOK(pid_t, _Fork, ()) { return fork_without_handlers(STACKTAP_NEXT(_Fork)); }
+STACKTAP_NEWER_HOOK("GLIBC_2.34", pid_t, _Fork, ()) { return fork_without_handlers(STACKTAP_NEXT(_Fork)); }
 
 STACKTAP_HOOK(int, clone,
               (int (*function)(void*), void* stack, int flags, void* argument, void* parent_tid, void* tls,

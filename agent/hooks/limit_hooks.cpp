@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "agent/patch/got_patch.h"
 #include "agent/patch/hook.h"
 #include "agent/process/process.h"
 #include "agent/profile/profile.h"
@@ -44,7 +45,9 @@ rlimit widen(const rlimit& asked) noexcept {
 /// `next(wanted, previous)` is the real call.
 template <class Next>
 int exchange_limit(pid_t pid, int resource, const rlimit* wanted, rlimit* previous, Next next) {
-  if (resource != RLIMIT_AS || !is_active() || (pid != 0 && pid != host.pid)) return next(wanted, previous);
+  if (resource != RLIMIT_AS || !is_active() || (pid != 0 && pid != host.pid) ||
+      (wanted != nullptr && !is_readable(reinterpret_cast<Address>(wanted))))
+    return next(wanted, previous);
   const AddressLimit change = wanted != nullptr ? AddressLimit{*wanted, widen(*wanted)} : address_limit;
   if (next(wanted != nullptr ? &change.real : nullptr, previous) != 0) return -1;
   if (previous != nullptr) *previous = as_asked(*previous);
@@ -90,7 +93,9 @@ STACKTAP_HOOK(int, mlockall, (int flags)) {
   {
     const SignalsBlocked blocked;
     const std::lock_guard lock(lifecycle_lock);
+    const bool was_frozen = freeze_patches(true);
     end_profile();
+    freeze_patches(was_frozen);
   }
   return STACKTAP_NEXT(mlockall)(flags);
 }

@@ -1,6 +1,7 @@
 // The one list of hooks. A preloaded agent interposes them as symbols; an injected one patches them into each GOT.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <span>
@@ -18,13 +19,22 @@ enum HookGroup : std::uint8_t {
   kFreeHooks = 1U << 2U,
   kLockHooks = 1U << 3U,
   kLoaderHooks = 1U << 4U,
+  kJumpHooks = 1U << 5U,
 };
 
+/// A process can have several functions of one name, through RTLD_DEEPBIND or `dlmopen`. So an event's hook is compiled
+/// this many times, and each copy forwards to one of them. The first copy is for the program's own glibc.
+inline constexpr std::size_t kHookCopies = 5;
+inline constexpr std::size_t kGlibcCopy = 0;
+
 struct Hook {
+  struct Copy {
+    void* replacement;        ///< Null for a function that is only looked up, and for a copy that does not exist.
+    std::atomic<void*> next;  ///< What the program would have called.
+  };
   const char* name;
   HookGroup group;
-  void* replacement;        ///< Null for a function that is only looked up.
-  std::atomic<void*> next;  ///< What the program would have called.
+  std::array<Copy, kHookCopies> copies;
 };
 
 [[nodiscard]] std::span<Hook> all_hooks() noexcept;
@@ -32,37 +42,57 @@ struct Hook {
 /// `name` must be in the list.
 [[nodiscard]] Hook& hook_named(std::string_view name) noexcept;
 
-/// Sets and returns `hook.next`. Not async-signal-safe, so start-up does it for every hook.
+/// Sets and returns what one of the host's hooks forwards to. Not async-signal-safe, so start-up does it for each.
 void* resolve(Hook& hook) noexcept;
+
+/// The copy of `hook` that forwards to `function`; null if none is left. Hold `lifecycle_lock` and a loader's lock.
+[[nodiscard]] const Hook::Copy* copy_for(Hook& hook, void* function) noexcept;
 
 template <class Function>
 [[gnu::always_inline]] inline Function* next_of(Hook& hook) noexcept {
-  void* next = hook.next.load(std::memory_order_relaxed);
+  void* next = hook.copies.front().next.load(std::memory_order_relaxed);
   return reinterpret_cast<Function*>(next != nullptr ? next : resolve(hook));
 }
 
 }  // namespace stacktap::agent
 
 /// Adds a function to the list, which is a section of the library.
-#define STACKTAP_LIST(name, group, replacement)                                                      \
+#define STACKTAP_LIST(name, group, ...)                                                              \
   [[gnu::used, gnu::retain, gnu::section("stacktap_hooks"), gnu::aligned(8)]] Hook entry_of_##name { \
-#name, group, replacement, nullptr                                                               \
+#name, group, {                                                                                  \
+      { __VA_ARGS__ }                                                                                \
+    }                                                                                                \
   }
+#define STACKTAP_COPY(function) \
+  { reinterpret_cast<void*>(&function), nullptr }
 
-/// Begins the definition of a hook.
-#define STACKTAP_EVENT_HOOK(group, Result, name, parameters)         \
-  extern "C" Result hook_##name parameters;                          \
-  STACKTAP_LIST(name, group, reinterpret_cast<void*>(&hook_##name)); \
+/// Begins the definition of an event's hook, a template of `Copy`.
+#define STACKTAP_EVENT_HOOK(group, Result, name, parameters)                                                  \
+  template <std::size_t Copy>                                                                                 \
+  Result hook_##name parameters;                                                                              \
+  STACKTAP_LIST(name, group, STACKTAP_COPY(hook_##name<0>), STACKTAP_COPY(hook_##name<1>),                    \
+                STACKTAP_COPY(hook_##name<2>), STACKTAP_COPY(hook_##name<3>), STACKTAP_COPY(hook_##name<4>)); \
+  template <std::size_t Copy>                                                                                 \
+  Result hook_##name parameters
+
+/// The function that this copy of an event's hook stands in for.
+#define STACKTAP_BOUND(name) \
+  reinterpret_cast<decltype(&hook_##name<Copy>)>(entry_of_##name.copies[Copy].next.load(std::memory_order_relaxed))
+
+#define STACKTAP_HOST_HOOK(symbol, Result, name, parameters)                           \
+  asm(".globl " symbol "\n.type " symbol ", @function\n.set " symbol ", hook_" #name); \
+  extern "C" Result hook_##name parameters;                                            \
+  STACKTAP_LIST(name, kHostHooks, STACKTAP_COPY(hook_##name));                         \
   extern "C" [[gnu::used]] Result hook_##name parameters
 
 /// Begins the definition of one of the host's hooks, and exports it as `name`.
-#define STACKTAP_HOOK(Result, name, parameters)                                     \
-  asm(".globl " #name "\n.type " #name ", @function\n.set " #name ", hook_" #name); \
-  STACKTAP_EVENT_HOOK(kHostHooks, Result, name, parameters)
+#define STACKTAP_HOOK(Result, name, parameters) STACKTAP_HOST_HOOK(#name, Result, name, parameters)
+
+/// The same for a function that an older glibc lacks. Only a program that was linked against `version` gets it, so one
+/// that probes for the function learns the truth. agent/versions.map lists the versions.
+#define STACKTAP_NEWER_HOOK(version, Result, name, parameters) \
+  asm(".symver stacktap_newer_" #name ", " #name "@" version); \
+  STACKTAP_HOST_HOOK("stacktap_newer_" #name, Result, name, parameters)
 
 /// The function that the hook `name` stands in for. Use it after the hook's own definition has begun.
 #define STACKTAP_NEXT(name) next_of<decltype(hook_##name)>(entry_of_##name)
-
-/// The same for an event's hook, which is never called before that is known.
-#define STACKTAP_BOUND(name) \
-  reinterpret_cast<decltype(&hook_##name)>(entry_of_##name.next.load(std::memory_order_relaxed))

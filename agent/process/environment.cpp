@@ -8,17 +8,17 @@
 
 namespace stacktap::agent {
 
-void remove_variable(std::string_view name) noexcept {
-  char** kept = environ;
-  char** entry = environ;
+void remove_variable(std::string_view name, char** environment) noexcept {
+  char** kept = environment;
+  char** entry = environment;
   for (; *entry != nullptr; ++entry) {
     if (!is_variable(*entry, name)) *kept++ = *entry;
   }
   std::fill(kept, entry, nullptr);
 }
 
-bool remove_list_item(std::string_view name, std::string_view ending) noexcept {
-  char* const value = value_in(environ, name);
+bool remove_list_item(std::string_view name, std::string_view ending, char** environment) noexcept {
+  char* const value = value_in(environment, name);
   if (value == nullptr) return false;
   char* const end = value + std::string_view(value).size();
   const auto is_separator = [](char letter) { return letter == ':' || letter == ' '; };
@@ -26,7 +26,7 @@ bool remove_list_item(std::string_view name, std::string_view ending) noexcept {
     last = std::find_if(first, end, is_separator);
     if (!std::string_view(first, last).ends_with(ending)) continue;
     if (first == value && last == end) {
-      remove_variable(name);
+      remove_variable(name, environment);
     } else {
       std::fill(last == end ? first - 1 : std::copy(last + 1, end, first), end, '\0');
     }

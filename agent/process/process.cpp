@@ -39,6 +39,12 @@ void find_own_path() noexcept {
 
 const char* library_path() noexcept { return own_path.data(); }
 
+std::string_view library_name() noexcept {
+  std::string_view name = library_path();
+  name.remove_prefix(name.rfind('/') + 1);
+  return name.empty() ? "libstacktap.so" : name;
+}
+
 bool set_up_process() noexcept {
   if (!set_up_glibc()) return false;
   describe_program();

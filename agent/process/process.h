@@ -22,6 +22,8 @@ inline constinit HostProcess host;
 
 /// The agent's own file, or empty if it was loaded from memory.
 [[nodiscard]] const char* library_path() noexcept;
+/// What an item of LD_PRELOAD that names the agent ends with.
+[[nodiscard]] std::string_view library_name() noexcept;
 
 /// Looks up all that a handler or a hook may need later. False if this glibc lacks something.
 bool set_up_process() noexcept;

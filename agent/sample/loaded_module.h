@@ -38,6 +38,8 @@ class LoadedModule final : public unwind::Memory {
   /// The store's id for `address`, which adds this module to the store if it is new there.
   [[nodiscard]] store::Id location_of(unwind::Address address, const Session& session) const noexcept;
 
+  [[nodiscard]] const unwind::ElfModule& elf() const noexcept { return elf_; }
+
   [[nodiscard]] bool has_code_at(unwind::Address address, unwind::Address size = 1) const noexcept {
     return elf_.segment_at(address, size, PF_R | PF_X) != nullptr;
   }

@@ -40,6 +40,8 @@ struct CpuLedger {
 struct EventLedger {
   std::uint64_t bytes_until_sample = 0;
   bool distance_drawn = false;
+  std::uint64_t wait_began = 0;         ///< 0 unless it is waiting for a lock.
+  std::uint64_t wait_ended = 0;         ///< When its latest wait did.
   std::uint64_t wait_off_timeline = 0;  ///< Time blocked on locks since the latest entry on the timeline.
 };
 

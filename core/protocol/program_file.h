@@ -13,6 +13,7 @@
 
 #include "core/base/fixed_text.h"
 #include "core/options/plan.h"
+#include "core/protocol/program_elf.h"
 
 namespace stacktap {
 
@@ -22,21 +23,21 @@ enum class ProgramKind : std::uint8_t {
   is_static,
   privileged,  ///< Set-user-ID, set-group-ID or with capabilities: the loader ignores `LD_PRELOAD`.
   foreign,     ///< For another CPU or C library, or unreadable.
+  old_glibc,   ///< Before 2.28, or of a version that cannot be told.
 };
-
-inline constexpr std::string_view kGlibcLoader = "ld-linux-x86-64.so.2";
 
 using PathText = FixedText<1024>;
 
-/// Finds `name` as `execvp` does. `search_path` is the value of PATH, or null.
-[[nodiscard]] inline bool find_program(std::string_view name, const char* search_path, PathText& found) noexcept {
+/// Finds `name` as `execvp` does. `search_path` is the value of PATH, or null. A relative path gets `start` in front.
+[[nodiscard]] inline bool find_program(std::string_view name, const char* search_path, PathText& found,
+                                       std::string_view start = {}) noexcept {
   std::string_view directories = search_path != nullptr ? search_path : "/bin:/usr/bin";
-  if (name.find('/') != std::string_view::npos) return (found << name).whole();
+  if (name.find('/') != std::string_view::npos) return (found << (name.starts_with('/') ? "" : start) << name).whole();
   for (bool last = false; !last;) {
     last = directories.find(':') == std::string_view::npos;
     const std::string_view directory = take_item(directories, ':');
     found.clear();
-    found << directory << (directory.empty() ? "" : "/") << name;
+    found << (directory.starts_with('/') ? "" : start) << directory << (directory.empty() ? "" : "/") << name;
     struct stat file {};
     if (found.whole() && access(found.c_str(), X_OK) == 0 && stat(found.c_str(), &file) == 0 && S_ISREG(file.st_mode)) {
       return true;
@@ -45,20 +46,31 @@ using PathText = FixedText<1024>;
   return false;
 }
 
-/// `read_at(buffer, size, offset)` reads the file, and says whether it got that many bytes.
-template <class ReadAt>
-[[nodiscard]] ProgramKind kind_of_elf(const Elf64_Ehdr& header, ReadAt read_at) noexcept {
-  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64) return ProgramKind::foreign;
-  for (unsigned i = 0; i < header.e_phnum; ++i) {
-    Elf64_Phdr segment{};
-    if (!read_at(&segment, sizeof segment, header.e_phoff + i * sizeof segment)) return ProgramKind::foreign;
-    if (segment.p_type != PT_INTERP) continue;
-    std::array<char, kGlibcLoader.size()> end{};
-    const bool read = read_at(end.data(), end.size(), segment.p_offset + segment.p_filesz - 1 - end.size());
-    return read && std::string_view(end.data(), end.size()) == kGlibcLoader ? ProgramKind::preloadable
-                                                                            : ProgramKind::foreign;
+/// The loader names its version only since 2.35. Before that libc does, which lies beside the loader's real file.
+template <class Syscall>
+[[nodiscard]] ProgramKind kind_of_loader(std::string_view loader, Syscall syscall) noexcept {
+  constexpr int kMostLinks = 8;
+  PathText path;
+  path << loader;
+  if (syscall(SYS_access, path.c_str(), F_OK) != 0) return ProgramKind::missing;
+  if (ProgramElf(path.c_str(), syscall).defines_version("GLIBC_2.35")) return ProgramKind::preloadable;
+  const auto replace_name = [&path](std::string_view name) {
+    PathText beside;
+    path = beside << path.view().substr(0, name.starts_with('/') ? 0 : path.view().rfind('/') + 1) << name;
+  };
+  std::array<char, 512> link{};
+  for (int links = 0; links < kMostLinks; ++links) {
+    const long size = syscall(SYS_readlink, path.c_str(), link.data(), link.size());
+    if (size <= 0) break;
+    replace_name({link.data(), static_cast<std::size_t>(size)});
   }
-  return ProgramKind::is_static;
+  replace_name("libc.so.6");
+  for (const char* candidate : {path.c_str(), kUsualLibcs[0], kUsualLibcs[1]}) {
+    ProgramElf libc(candidate, syscall);
+    if (libc.is_open()) return libc.defines_version("GLIBC_2.28") ? ProgramKind::preloadable : ProgramKind::old_glibc;
+    if (!loader.starts_with("/lib")) break;  // A private loader does not use the system's libc.
+  }
+  return ProgramKind::old_glibc;
 }
 
 [[nodiscard]] inline bool gains_privileges(const char* path, const struct stat& file) noexcept {
@@ -70,31 +82,37 @@ template <class ReadAt>
 /// Follows a script to its interpreter. `syscall(number, arguments...)` must be no cancellation point.
 template <class Syscall>
 [[nodiscard]] ProgramKind kind_of_program(const char* path, Syscall syscall) noexcept {
-  constexpr int kMostInterpreters = 5;
-  union {
-    std::array<char, 256> text;
-    Elf64_Ehdr header;
-  } start{};
-  for (int depth = 0; depth < kMostInterpreters; ++depth) {
-    struct stat file {};
-    if (stat(path, &file) != 0 || !S_ISREG(file.st_mode) || (file.st_mode & 0111U) == 0) return ProgramKind::missing;
-    if (std::string_view(path).ends_with(kGlibcLoader)) return ProgramKind::preloadable;
-    const bool privileged = gains_privileges(path, file);
-    const long fd = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0) return privileged ? ProgramKind::privileged : ProgramKind::foreign;
-    const long size = std::max(syscall(SYS_pread64, fd, start.text.data(), start.text.size() - 1, 0), 0L);
-    const std::string_view text(start.text.data(), static_cast<std::size_t>(size));
-    ProgramKind kind = ProgramKind::preloadable;  // `execvp` and shells give a file without a header to /bin/sh.
-    if (text.starts_with(ELFMAG)) {
-      kind = privileged ? ProgramKind::privileged : kind_of_elf(start.header, [&](void* into, long count, long at) {
-        return syscall(SYS_pread64, fd, into, count, at) == count;
-      });
+  constexpr int kMostInterpreters = 6;
+  constexpr std::size_t kLongestFirstLine = 256;
+  PathText next;
+  for (int depth = 0; depth < kMostInterpreters; ++depth, path = next.c_str()) {
+    struct stat status {};
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || (status.st_mode & 0111U) == 0)
+      return ProgramKind::missing;
+    if (std::string_view(path).ends_with(kGlibcLoader)) return kind_of_loader(path, syscall);
+    const bool privileged = gains_privileges(path, status);
+    {
+      ProgramElf file(path, syscall);
+      if (!file.is_open()) return privileged ? ProgramKind::privileged : ProgramKind::foreign;
+      next.clear();
+      std::string_view start = file.bytes_at(0, kLongestFirstLine).substr(0, kLongestFirstLine);
+      if (start.starts_with("#!")) {
+        start.remove_prefix(std::min(start.find_first_not_of(" \t", 2), start.size()));
+        next << start.substr(0, start.find_first_of(" \t\n"));
+        continue;
+      }
+      if (!start.starts_with(ELFMAG)) {
+        // `execvp` and shells give text to /bin/sh. Anything else is for an interpreter that only the kernel knows.
+        if (start.substr(0, start.find('\n')).find('\0') != std::string_view::npos) return ProgramKind::foreign;
+        next << "/bin/sh";
+        continue;
+      }
+      if (privileged) return ProgramKind::privileged;
+      if (!file.is_for_this_machine()) return ProgramKind::foreign;
+      next << file.interpreter();
     }
-    syscall(SYS_close, fd);
-    if (!text.starts_with("#!")) return kind;
-    const std::size_t first = std::min(text.find_first_not_of(" \t", 2), text.size());
-    start.text[std::min(text.find_first_of(" \t\n", first), text.size())] = '\0';
-    path = &start.text[first];
+    if (next.view().empty()) return ProgramKind::is_static;
+    return next.view().ends_with(kGlibcLoader) ? kind_of_loader(next.view(), syscall) : ProgramKind::foreign;
   }
   return ProgramKind::missing;
 }

@@ -179,9 +179,13 @@ enum class Notice : std::uint32_t {
   child_no_store,
   child_cut_off,
   child_traced,
-  traced,         ///< The process asked its parent to trace it.
-  locked_memory,  ///< Its `mlockall` had no room for the store.
-  built_in_allocator,
+  traced,              ///< The process asked its parent to trace it.
+  locked_memory,       ///< Its `mlockall` had no room for the store.
+  built_in_allocator,  ///< For these three, `text` is `function/module`, and `value` is 1 if the function frees.
+  address_taken,
+  calls_not_hooked,
+  child_old_glibc,
+  child_too_long,
   io_uring,  ///< A thread waits in `io_uring_enter`, so its time in the kernel is not sampled.
 };
 

@@ -10,6 +10,20 @@
 namespace stacktap {
 namespace {
 
+std::string missed_calls(store::Notice notice, std::string_view module, bool frees) {
+  const std::string_view function = take_item(module, '/');
+  if (notice == store::Notice::built_in_allocator) {
+    return fmt::format(
+        "{} has an allocator linked in, so its own allocations are not seen. Link the allocator as a shared library.",
+        module);
+  }
+  const char* effect = frees ? ", so blocks that they free can count as live" : "";
+  if (notice == store::Notice::address_taken) {
+    return fmt::format("{} keeps a pointer to {}. Calls through it are not seen{}.", module, function, effect);
+  }
+  return fmt::format("The calls from {} to {} cannot be hooked safely. They are not seen{}.", module, function, effect);
+}
+
 std::string sentence_for(const store::LogRecord& record, const std::string& process) {
   using store::Notice;
   const std::string_view program(record.text.data(), strnlen(record.text.data(), record.text.size()));
@@ -50,10 +64,13 @@ std::string sentence_for(const store::LogRecord& record, const std::string& proc
           "-l`.",
           process);
     case Notice::built_in_allocator:
-      return fmt::format(
-          "{} has its allocator linked in, so only its libraries' allocations are seen. Link the allocator as a shared "
-          "library.",
-          process);
+    case Notice::address_taken:
+    case Notice::calls_not_hooked:
+      return missed_calls(record.notice, program, record.value != 0);
+    case Notice::child_too_long:
+      return fmt::format("{} ran unprofiled: its arguments and environment leave no room for stacktap's.", program);
+    case Notice::child_old_glibc:
+      return unprofiled_program(program, ProgramKind::old_glibc);
     case Notice::io_uring:
       return fmt::format(
           "Threads of {} wait in io_uring_enter, which a sample in the kernel would cut short. So only their user time "
@@ -71,6 +88,7 @@ std::string sentence_for(const store::LogRecord& record, const std::string& proc
 std::string unprofiled_program(std::string_view program, ProgramKind kind) {
   const char* why = "it is not a readable x86-64 glibc program";
   if (kind == ProgramKind::is_static) why = "it is statically linked";
+  if (kind == ProgramKind::old_glibc) why = "its glibc is older than 2.28, or its version cannot be read";
   if (kind == ProgramKind::privileged)
     why = "it is setuid, setgid or has capabilities, so the loader ignores LD_PRELOAD";
   return fmt::format("{} ran unprofiled: {}.", program, why);

@@ -187,7 +187,7 @@ TEST_CASE("the agent exports the listed names, and no others") {
   Names exports;
   for (const auto& words : words_by_line(run({"readelf", "--wide", "--dyn-syms", agent()}).out)) {
     const bool visible = words.size() == 8 && (words[5] == "DEFAULT" || words[5] == "PROTECTED");
-    if (visible && words[6] != "UND") exports.insert(words[7]);
+    if (visible && words[6] != "UND" && words[6] != "ABS") exports.insert(words[7]);
   }
   CHECK(without(exports, names_in("exports.txt")) == Names{});
   CHECK(without(names_in("exports.txt"), exports) == Names{});

@@ -1,0 +1,20 @@
+// Changes slots whatever the protection of their pages is now, and leaves that as it was. Hold `lifecycle_lock`, and
+// one of the loader's locks from the first call until the flush.
+#pragma once
+
+#include "agent/patch/hook.h"
+#include "core/arch/x86_64/machine.h"
+
+namespace stacktap::agent {
+
+struct SlotWrite {
+  Address slot;
+  void* expected;  ///< A slot that holds something else by then is left alone.
+  void* value;
+  const Hook* installs;  ///< For the note if it fails; null when a hook is taken out.
+};
+
+void queue_slot_write(const SlotWrite& write) noexcept;
+void flush_slot_writes() noexcept;
+
+}  // namespace stacktap::agent
