@@ -1,22 +1,39 @@
 set(targets_dir ${PROJECT_BINARY_DIR}/targets)
 
-add_library(corpus_cases OBJECT cases/harness.cpp cases/limits.cpp cases/processes.cpp cases/runtime.cpp
-                                cases/signals.cpp cases/threads.cpp)
-target_link_libraries(corpus_cases PRIVATE stacktap_shared)
-target_compile_options(corpus_cases PRIVATE -O2 -fomit-frame-pointer -U_FORTIFY_SOURCE)
-stacktap_target(corpus $<TARGET_OBJECTS:corpus_cases>)
+function(corpus_objects name)
+  add_library(${name} OBJECT ${ARGN})
+  target_link_libraries(${name} PRIVATE stacktap_shared)
+  target_compile_options(${name} PRIVATE -O2 -fomit-frame-pointer -U_FORTIFY_SOURCE)
+endfunction()
+corpus_objects(corpus_harness cases/harness.cpp)
+set(harness $<TARGET_OBJECTS:corpus_harness>)
 
-stacktap_target(corpus_fibers $<TARGET_OBJECTS:corpus_cases> cases/fibers.cpp)
+# What the fibers and the pointers import would change every other case, so they have programs of their own.
+file(GLOB topics CONFIGURE_DEPENDS cases/*.cpp)
+list(FILTER topics EXCLUDE REGEX "/(harness|fibers|pointers).cpp$")
+corpus_objects(corpus_cases ${topics})
+set(cases ${harness} $<TARGET_OBJECTS:corpus_cases>)
+stacktap_target(corpus ${cases})
+stacktap_target(corpus_fibers ${harness} cases/fibers.cpp)
+
+foreach(variant pointers pointers_no_plt pointers_no_pie pointers_large)
+  stacktap_target(corpus_${variant} ${harness} cases/pointers.cpp)
+endforeach()
+target_link_options(corpus_pointers PRIVATE LINKER:-z,now)
+target_compile_options(corpus_pointers_no_plt PRIVATE -fno-plt)
+target_compile_options(corpus_pointers_no_pie PRIVATE -fno-pie)
+target_link_options(corpus_pointers_no_pie PRIVATE -no-pie)
+target_compile_options(corpus_pointers_large PRIVATE -mcmodel=large)
 
 # The same cases, linked with what replaces part of the runtime.
 foreach(library jemalloc tcmalloc mimalloc unwind)
   find_library(CORPUS_${library} ${library})
   if(CORPUS_${library})
-    stacktap_target(corpus_${library} $<TARGET_OBJECTS:corpus_cases>)
+    stacktap_target(corpus_${library} ${cases})
     target_link_libraries(corpus_${library} PRIVATE -Wl,--no-as-needed ${CORPUS_${library}})
   endif()
 endforeach()
-stacktap_target(corpus_asan $<TARGET_OBJECTS:corpus_cases>)
+stacktap_target(corpus_asan ${cases})
 target_link_options(corpus_asan PRIVATE -fsanitize=address)
 
 stacktap_target(corpus_small_frame MODULE libraries/frame.c)
@@ -27,6 +44,30 @@ stacktap_target(corpus_opener MODULE libraries/opener.c)
 stacktap_target(corpus_plugin MODULE libraries/plugin.cpp)
 stacktap_target(corpus_plugin_host foreign/plugin_host.c)
 set_target_properties(corpus_opener corpus_plugin_host PROPERTIES BUILD_RPATH "$ORIGIN")
+
+stacktap_target(corpus_runtime SHARED libraries/own_runtime.c)
+stacktap_target(corpus_runtime_user MODULE libraries/runtime_user.c)
+stacktap_target(corpus_own_runtime MODULE libraries/runtime_user.c libraries/own_runtime.c)
+stacktap_target(corpus_linked_runtime MODULE libraries/runtime_user.c)
+target_link_libraries(corpus_linked_runtime PRIVATE corpus_runtime)
+set_target_properties(corpus_linked_runtime PROPERTIES BUILD_RPATH "$ORIGIN")
+foreach(library runtime runtime_user own_runtime linked_runtime)
+  target_compile_options(corpus_${library} PRIVATE -fno-builtin)
+endforeach()
+
+# Programs whose loader and libc a test puts under their working directory.
+foreach(version 2.27 2.28)
+  file(GENERATE OUTPUT ${version}.map CONTENT "GLIBC_${version} {};")
+  stacktap_target(corpus_glibc_${version} MODULE foreign/other_loader.c)
+  target_compile_options(corpus_glibc_${version} PRIVATE -fno-stack-protector)
+  target_link_options(corpus_glibc_${version} PRIVATE
+                      -nostdlib LINKER:-e,start,--version-script=${CMAKE_CURRENT_BINARY_DIR}/${version}.map)
+endforeach()
+stacktap_target(corpus_for_glibc foreign/static.c)
+target_link_options(corpus_for_glibc PRIVATE LINKER:--dynamic-linker=ld-linux-x86-64.so.2)
+stacktap_target(corpus_for_musl foreign/static.c)
+target_link_options(corpus_for_musl PRIVATE LINKER:--dynamic-linker=ld-musl-x86_64.so.1)
+stacktap_target(corpus_spawner foreign/spawner.c)
 
 stacktap_target(corpus_locker foreign/locker.c)
 stacktap_target(corpus_spinners foreign/spinners.c)
@@ -50,4 +91,5 @@ corpus_foreign(rustc panics.rs corpus_rust rustc -O -C strip=debuginfo -o ${targ
 corpus_foreign(javac Faults.java Faults.class javac -d ${targets_dir})
 corpus_foreign(node event_loop.js event_loop.js cp -t ${targets_dir})
 
-stacktap_test(corpus_test LABEL e2e SOURCES corpus_test.cpp process_tree_test.cpp trial.cpp LIBRARIES test_support)
+stacktap_test(corpus_test LABEL e2e SOURCES children_test.cpp corpus_test.cpp process_tree_test.cpp trial.cpp
+              LIBRARIES test_support)

@@ -1,99 +1,140 @@
-// Runs the corpus in every way in. Three variables change that:
-//   STACKTAP_CORPUS_ROUNDS    how many times; 1 by default
-//   STACKTAP_CORPUS_OPTIONS   more options for the profiler, such as `-e alloc`
-//   STACKTAP_CORPUS_CASES     a regular expression that picks from lines such as `corpus forks, attached at 10 kHz`
+// Runs the corpus under every event, and in every way of starting a profile. Two variables change that:
+//   STACKTAP_CORPUS_ROUNDS    how many rounds; without it, the quick form
+//   STACKTAP_CORPUS_CASES     a regular expression that picks from lines such as `corpus forks, cpu, attached, fast`
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <catch2/catch.hpp>
-#include <iterator>
 #include <regex>
-#include <sstream>
+#include <set>
 
 #include "tests/corpus/trial.h"
 #include "tests/support/product.h"
+#include "tests/support/skip.h"
 
 namespace stacktap::test {
 namespace {
 
-std::string setting(const char* name, const char* otherwise) {
-  const char* value = getenv(name);
-  return value != nullptr ? value : otherwise;
+/// 0 for the quick form.
+int full_rounds() {
+  const char* value = getenv("STACKTAP_CORPUS_ROUNDS");
+  return value != nullptr ? std::stoi(value) : 0;
 }
 
-void check_trial(const Subject& subject, Way way, bool fast) {
-  const std::string trial = std::filesystem::path(subject.command.front()).filename().string() + " " +
-                            subject.command.back() + ", " + name_of(way) + (fast ? " at 10 kHz" : "");
-  if (!std::regex_search(trial, std::regex(setting("STACKTAP_CORPUS_CASES", "")))) return;
-  std::istringstream words(setting("STACKTAP_CORPUS_OPTIONS", ""));
-  const Arguments options(std::istream_iterator<std::string>{words}, {});
-  const Verdict verdict = try_subject(subject, way, fast ? options + Arguments{"-i", "100us"} : options);
-  INFO(trial);
+void check_trial(const Subject& subject, const Trial& trial) {
+  static const char* const pattern = getenv("STACKTAP_CORPUS_CASES");
+  static const std::regex chosen(pattern != nullptr ? pattern : "");
+  const std::string name = std::filesystem::path(subject.command.front()).filename().string() + " " +
+                           subject.command.back() + ", " + trial.event + ", " + name_of(trial.way) +
+                           (trial.fast ? ", fast" : "");
+  if (!std::regex_search(name, chosen)) return;
+  const Verdict verdict = try_subject(subject, trial);
+  INFO(name);
   CHECK_THAT(verdict.harm, Catch::Equals(""));
   CHECK_THAT(verdict.missing_from_profile, Catch::Equals(""));
 }
 
-void check_every_way(const std::vector<Subject>& subjects) {
-  REQUIRE(!subjects.empty());
-  for (int round = std::stoi(setting("STACKTAP_CORPUS_ROUNDS", "1")); round > 0; --round) {
-    for (const Subject& subject : subjects) {
-      if (subject.needs_root && geteuid() != 0) {
-        WARN(subject.command.back() << " needs root");
-        continue;
-      }
-      check_trial(subject, Way::unprofiled, false);
-      for (const bool fast : {false, true}) {
-        check_trial(subject, Way::launched, fast);
-        check_trial(subject, Way::preloaded, fast);
-        if (!subject.needs_one_thread) check_trial(subject, Way::attached, fast);
-      }
-      if (subject.needs_one_thread) continue;
-      check_trial(subject, Way::attached_before_it_begins, true);
-      check_trial(subject, Way::idle_then_started, false);
+/// A round tries three ways under each event, and the next round the next three. The quick form tries every way under
+/// `cpu`, and one under each other event.
+void check_round(const Subject& subject, std::size_t turn) {
+  std::vector<Trial> trials{{"cpu", Way::launched, false},  {"cpu", Way::attached, true},
+                            {"cpu", Way::preloaded, false}, {"cpu", Way::attached_before_it_begins, true},
+                            {"cpu", Way::launched, true},   {"cpu", Way::attached, false},
+                            {"cpu", Way::preloaded, true},  {"cpu", Way::idle_then_started, false}};
+  std::erase_if(trials, [&](const Trial& trial) { return subject.needs_one_thread && trial.way >= Way::attached; });
+  for (const std::string event : {"cpu", "wall", "alloc", "lock"}) {
+    const std::size_t count = full_rounds() > 0 ? 3 : event == "cpu" ? trials.size() : 1;
+    for (std::size_t i = 0; i < count; ++i) {
+      const Trial& trial = trials[(turn * count + i) % trials.size()];
+      check_trial(subject, {event, trial.way, trial.fast});
     }
   }
 }
 
-/// For a program that is built only where its language's tools are installed.
-void check_if_built(const std::string& file, const Subject& subject) {
-  if (std::filesystem::exists(target(file))) return check_every_way({subject});
-  WARN(file << " was not built: install what scripts/packages/corpus.txt lists");
+void check_every_way(const std::vector<Subject>& subjects) {
+  REQUIRE(!subjects.empty());
+  for (const Subject& subject : subjects) {
+    check_trial(subject, {"cpu", Way::unprofiled, false});
+    const std::size_t first_turn = std::hash<std::string>()(subject.command.back()) % 8;
+    for (int round = 0; round < std::max(full_rounds(), 1); ++round) check_round(subject, first_turn + round);
+  }
 }
 
-TEST_CASE("corpus: the loader, the unwinder and the allocator") { check_every_way(cases_of("runtime")); }
-TEST_CASE("corpus: threads and stacks") {
-  check_every_way(cases_of("threads"));
-  check_every_way({{.command = {target("corpus_fibers"), "small_fibers"}}});
+const std::set<std::string> kNamedTopics{"runtime", "bindings", "locks", "threads", "signals", "processes", "limits"};
+
+/// Without those that need root.
+std::vector<Subject> topic(const std::string& name) {
+  std::vector<Subject> subjects = cases_of("corpus").at(name);
+  std::erase_if(subjects, [](const Subject& subject) { return subject.needs_root; });
+  return subjects;
 }
-TEST_CASE("corpus: signals") { check_every_way(cases_of("signals")); }
-TEST_CASE("corpus: children, exec and endings") { check_every_way(cases_of("processes")); }
-TEST_CASE("corpus: limits and sandboxes") {
-  check_every_way(cases_of("limits"));
+
+TEST_CASE("corpus: the loader, the unwinder and the allocator") { check_every_way(topic("runtime")); }
+TEST_CASE("corpus: libraries with functions of their own") { check_every_way(topic("bindings")); }
+TEST_CASE("corpus: locks and waits") { check_every_way(topic("locks")); }
+TEST_CASE("corpus: threads and stacks") { check_every_way(topic("threads")); }
+TEST_CASE("corpus: signals") { check_every_way(topic("signals")); }
+TEST_CASE("corpus: children, exec and endings") { check_every_way(topic("processes")); }
+TEST_CASE("corpus: limits and sandboxes") { check_every_way(topic("limits")); }
+
+TEST_CASE("corpus: fibers, plugins and the remaining topics") {
+  check_every_way(
+      {{.command = {target("corpus_fibers"), "small_fibers"}}, {.command = {target("corpus_plugin_host"), "c"}}});
+  for (const auto& [name, subjects] : cases_of("corpus")) {
+    if (!kNamedTopics.contains(name)) check_every_way(topic(name));
+  }
+}
+
+TEST_CASE("corpus: pointers to functions") {
+  check_every_way(cases_of("corpus_pointers").at("pointers"));
+  for (const std::string variant : {"no_plt", "no_pie", "large"}) {
+    check_every_way(
+        {{.command = {target("corpus_pointers_" + variant), "compares_stored_pointers"}, .allocates = true}});
+  }
+}
+
+TEST_CASE("corpus: what only root can do") {
+  SKIP_UNLESS(geteuid() == 0, "needs root");
+  std::vector<Subject> chosen;
+  for (const auto& [name, subjects] : cases_of("corpus")) {
+    std::ranges::copy_if(subjects, std::back_inserter(chosen), &Subject::needs_root);
+  }
+  check_every_way(chosen);
+}
+
+TEST_CASE("corpus: a program that locks its memory") {
   rlimit lockable{};
   REQUIRE(getrlimit(RLIMIT_MEMLOCK, &lockable) == 0);
-  if (lockable.rlim_cur == 8U << 20U) {
-    check_every_way({{.command = {target("corpus_locker"), "mlockall"}, .loss = "locked its memory"}});
-  } else {
-    WARN("the limit on locked memory is not the usual 8 MB");
-  }
+  SKIP_UNLESS(lockable.rlim_cur == 8U << 20U, "the limit on locked memory is not the usual 8 MB");
+  check_every_way({{.command = {target("corpus_locker"), "mlockall"}, .loss = "locked its memory"}});
+}
+
+/// For a program that is built only where its language's tools, or its library, are installed.
+void check_if_built(const std::string& file, const std::vector<Subject>& subjects) {
+  SKIP_UNLESS(std::filesystem::exists(target(file)), file << " was not built: install scripts/packages/test.txt");
+  check_every_way(subjects);
 }
 
 TEST_CASE("corpus: other allocators, sanitizers and unwinders") {
   for (const std::string program : {"corpus_jemalloc", "corpus_tcmalloc", "corpus_mimalloc", "corpus_asan"}) {
-    for (const char* name : {"allocations", "forks"}) check_if_built(program, {.command = {target(program), name}});
+    check_if_built(program, {{.command = {target(program), "allocations"}, .allocates = true},
+                             {.command = {target(program), "forks"}}});
   }
-  for (const char* name : {"exceptions", "own_backtraces"}) {
-    check_if_built("corpus_unwind", {.command = {target("corpus_unwind"), name}});
-  }
+  // A lazy slot could get the program's allocator, glibc's or the plugin's.
+  check_if_built("corpus_jemalloc",
+                 {{.command = {target("corpus_jemalloc"), "deep_plugin_links_an_allocator"}, .allocates = true}});
+  const std::string unwinder = target("corpus_unwind");
+  check_if_built("corpus_unwind", {{.command = {unwinder, "exceptions"}}, {.command = {unwinder, "own_backtraces"}}});
 }
 
-TEST_CASE("corpus: other languages") {
-  check_every_way({{.command = {target("corpus_plugin_host"), "c"}}});
-  check_if_built("corpus_go", {.command = {target("corpus_go"), "go"}});
-  check_if_built("corpus_rust", {.command = {target("corpus_rust"), "rust"}});
+TEST_CASE("corpus: Go") { check_if_built("corpus_go", {{.command = {target("corpus_go"), "go"}}}); }
+TEST_CASE("corpus: Rust") { check_if_built("corpus_rust", {{.command = {target("corpus_rust"), "rust"}}}); }
+TEST_CASE("corpus: Java") {
   check_if_built("Faults.class",
-                 {.command = {"java", "-XX:-UsePerfData", "-cp", target(""), "Faults", "java"}, .work = "deflate"});
-  check_if_built("event_loop.js", {.command = {"node", target("event_loop.js"), "node"}, .work = "deflate"});
+                 {{.command = {"java", "-XX:-UsePerfData", "-cp", target(""), "Faults", "java"}, .work = "deflate"}});
+}
+TEST_CASE("corpus: JavaScript") {
+  check_if_built("event_loop.js", {{.command = {"node", target("event_loop.js"), "node"}, .work = "deflate"}});
 }
 
 }  // namespace

@@ -17,6 +17,9 @@ enum class Stage : char {
   done = 'd',
 };
 
+/// A case ends when `Gate::bursts` gets here. The driver shortens one by starting the count higher.
+inline constexpr std::uint32_t kBurstsPerCase = 600;
+
 struct Gate {
   std::atomic<Stage> stage;
   std::atomic<std::uint32_t> bursts;  ///< Of work since `go`, by all threads and processes.

@@ -1,7 +1,4 @@
 // What a report says of a tree of processes, and what many profiles in a row do to one process.
-#include <sys/statvfs.h>
-#include <unistd.h>
-
 #include <catch2/catch.hpp>
 #include <csignal>
 #include <regex>
@@ -12,7 +9,6 @@ namespace stacktap::test {
 namespace {
 
 namespace fs = std::filesystem;
-using Catch::Contains;
 
 std::size_t lines_matching(const std::string& text, const std::string& pattern) {
   const std::regex line(pattern);
@@ -27,35 +23,6 @@ TEST_CASE("a report merges processes, unless --processes keeps them apart") {
   const std::string work = "no_signal_stack[^\n]*corpus_work \\d+\n";
   CHECK(lines_matching(stacktap({"report", "-o", "collapsed", recording}).out, work) == 1);
   CHECK(lines_matching(stacktap({"report", "-o", "collapsed", "--processes", recording}).out, work) == 2);
-}
-
-void check_unprofiled_child(const std::string& command, const std::string& note) {
-  const Scratch scratch;
-  const Arguments shell{"sh", "-c", command + "; exit $?"};
-  const Launch launch{.directory = scratch.path(), .user = User::unprivileged};
-  const Outcome plain = run(shell, launch);
-  const Outcome profiled = stacktap(Arguments{"run", "-f", "tree.json", "--"} + shell, launch);
-  REQUIRE(!plain.out.empty());
-  CHECK(profiled.out == plain.out);
-  CHECK(profiled.status == plain.status);
-  CHECK_THAT(profiled.err, !Contains("ld.so"));
-  CHECK_THAT(JsonReport(read_file(scratch / "tree.json")).notes, Contains(note));
-}
-
-TEST_CASE("a static child runs as it would, and the report names it") {
-  check_unprofiled_child(target("corpus_static"), "corpus_static ran unprofiled: it is statically linked");
-}
-
-TEST_CASE("a setuid child runs as it would, and the report names it") {
-  const Scratch scratch;
-  struct statvfs mount {};
-  if (geteuid() != 0 || statvfs(scratch.path().c_str(), &mount) != 0 || (mount.f_flag & ST_NOSUID) != 0) {
-    WARN("needs root, and a /tmp that allows setuid programs");
-    return;
-  }
-  fs::copy("/usr/bin/id", scratch / "id");
-  fs::permissions(scratch / "id", fs::perms::set_uid, fs::perm_options::add);
-  check_unprofiled_child(scratch / "id" + " -u", "id ran unprofiled: it is setuid");
 }
 
 TEST_CASE("starts and stops in a row do not harm eight spinning threads") {

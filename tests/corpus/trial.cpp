@@ -3,7 +3,6 @@
 #include <array>
 #include <fstream>
 #include <iomanip>
-#include <map>
 #include <sstream>
 
 #include "tests/corpus/gate.h"
@@ -17,8 +16,9 @@ using corpus::Stage;
 
 class GateFile {
  public:
-  GateFile(std::string path, Stage first) : path_(std::move(path)) {
-    std::ofstream(path_) << static_cast<char>(first) << std::string(sizeof(Gate) - 1, '\0');
+  GateFile(std::string path, Stage first, std::uint32_t bursts) : path_(std::move(path)) {
+    const Gate gate{first, corpus::kBurstsPerCase - bursts, {}};
+    std::ofstream(path_).write(reinterpret_cast<const char*>(&gate), sizeof gate);
     std::filesystem::permissions(path_, std::filesystem::perms::all);
   }
 
@@ -36,14 +36,21 @@ class GateFile {
   std::string path_;
 };
 
-std::string as_variable(const Arguments& options) {
-  const std::map<std::string, std::string> long_names{{"-e", "event"}, {"-i", "interval"}, {"-f", "file"}};
-  std::string variable = "STACKTAP=";
-  for (std::size_t i = 0; i + 1 < options.size(); i += 2) {
-    const std::string name = options[i].starts_with("--") ? options[i].substr(2) : long_names.at(options[i]);
-    variable += (i == 0 ? "" : ",") + name + "=" + options[i + 1];
-  }
-  return variable;
+/// As in STACKTAP.
+Arguments options_for(const Trial& trial) {
+  const std::map<std::string, std::string> short_intervals{
+      {"cpu", "100us"}, {"wall", "1ms"}, {"alloc", "1"}, {"lock", "1us"}};
+  Arguments options{"event=" + trial.event};
+  if (trial.event == "alloc") options.emplace_back("live");
+  if (trial.fast) options.push_back("interval=" + short_intervals.at(trial.event));
+  return options;
+}
+
+/// What the profile must name; empty if the subject does nothing that the event is certain to sample.
+std::string work_under(const std::string& event, const Subject& subject) {
+  if (event == "alloc") return subject.allocates ? "corpus_allocate" : "";
+  if (event == "lock") return subject.waits ? "corpus_wait" : "";
+  return subject.work;
 }
 
 std::string harm_in(const Outcome& outcome, const Subject& subject, const GateFile& gate) {
@@ -56,16 +63,18 @@ std::string harm_in(const Outcome& outcome, const Subject& subject, const GateFi
 }
 
 /// The file may be written after the program has ended, and again for its children.
-std::string missing_from(const std::string& file, const Subject& subject) {
+std::string missing_from(const std::string& file, const Subject& subject, const std::string& event) {
+  const std::string work = work_under(event, subject);
   std::string missing = "no report";
   const auto is_complete = [&] {
     const std::string text = read_file(file);
     if (!text.ends_with("}\n")) return false;
     const JsonReport report(text);
-    missing =
-        "no " + subject.work + " in " + std::to_string(static_cast<long>(report.samples)) + " samples. " + report.notes;
+    if (report.event != event) return missing = "a report of " + report.event, false;
+    if (work.empty()) return true;
+    missing = "no " + work + " in " + std::to_string(static_cast<long>(report.samples)) + " samples. " + report.notes;
     for (const auto& [name, function] : report.functions) {
-      if (name.find(subject.work) != std::string::npos) return true;
+      if (name.find(work) != std::string::npos) return true;
     }
     return !subject.loss.empty() && report.notes.find(subject.loss) != std::string::npos;
   };
@@ -74,15 +83,15 @@ std::string missing_from(const std::string& file, const Subject& subject) {
 
 }  // namespace
 
-std::vector<Subject> cases_of(const std::string& topic) {
-  std::istringstream lines(run({target("corpus"), "list"}).out);
-  std::vector<Subject> subjects;
-  Subject subject{.command = {target("corpus"), ""}};
+std::map<std::string, std::vector<Subject>> cases_of(const std::string& program) {
+  std::istringstream lines(run({target(program), "list"}).out);
+  std::map<std::string, std::vector<Subject>> topics;
+  Subject subject{.command = {target(program), ""}};
   for (std::string file; lines >> file >> subject.command[1] >> subject.status >> subject.needs_root >>
-                         subject.needs_one_thread >> std::quoted(subject.loss);) {
-    if (file == topic + ".cpp") subjects.push_back(subject);
+                         subject.needs_one_thread >> subject.allocates >> subject.waits >> std::quoted(subject.loss);) {
+    topics[file.substr(0, file.find('.'))].push_back(subject);
   }
-  return subjects;
+  return topics;
 }
 
 const char* name_of(Way way) {
@@ -90,19 +99,25 @@ const char* name_of(Way way) {
   return kNames.at(static_cast<std::size_t>(way));
 }
 
-Verdict try_subject(const Subject& subject, Way way, const Arguments& options) try {
+Verdict try_subject(const Subject& subject, const Trial& trial) try {
+  const Way way = trial.way;
   const Scratch scratch;
   const std::string file = scratch / "profile.json";
-  const Arguments all_options = options + Arguments{"-f", file};
+  Arguments all_options{"--file=" + file};
+  std::string variable = "STACKTAP=file=" + file;
+  for (const std::string& option : options_for(trial)) all_options.push_back("--" + option), variable += "," + option;
   const bool starts_later = way >= Way::attached;
   const Stage waiting = way == Way::attached_before_it_begins ? Stage::hold : Stage::wait;
-  const GateFile gate(scratch / "gate", starts_later ? waiting : Stage::go);
+  // Only timers need CPU time to be certain of a sample.
+  const bool is_timed = way != Way::unprofiled && (trial.event == "cpu" || trial.event == "wall");
+  const GateFile gate(scratch / "gate", starts_later ? waiting : Stage::go,
+                      corpus::kBurstsPerCase / (is_timed ? 1 : 6));
 
   Arguments command = subject.command + Arguments{gate.path()};
   Launch launch;
   if (way == Way::launched) command = Arguments{helper(), "run"} + all_options + Arguments{"--"} + command;
   if (way == Way::preloaded || way == Way::idle_then_started) launch.environment.push_back("LD_PRELOAD=" + agent());
-  if (way == Way::preloaded) launch.environment.push_back(as_variable(all_options));
+  if (way == Way::preloaded) launch.environment.push_back(variable);
   Process program(command, launch);
 
   Outcome start;
@@ -112,7 +127,7 @@ Verdict try_subject(const Subject& subject, Way way, const Arguments& options) t
   }
   const std::string harm = harm_in(program.wait(), subject, gate);
   if (way == Way::unprofiled || !harm.empty()) return {harm, {}};
-  return {{}, start.status != 0 ? start.err : missing_from(file, subject)};
+  return {{}, start.status != 0 ? start.err : missing_from(file, subject, trial.event)};
 } catch (const std::runtime_error& error) {
   return {error.what(), {}};
 }

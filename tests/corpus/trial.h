@@ -1,6 +1,7 @@
 // Runs one program of the corpus in one way, and says what went wrong.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -13,12 +14,14 @@ struct Subject {
   int status = 0;
   bool needs_root = false;
   bool needs_one_thread = false;
+  bool allocates = false;
+  bool waits = false;
   std::string loss;  ///< A note that the report must have if it does not name the work.
   std::string work = "corpus_work";
 };
 
-/// The cases that the file `cases/TOPIC.cpp` defines.
-[[nodiscard]] std::vector<Subject> cases_of(const std::string& topic);
+/// The cases of a program that is built with the harness, by the file that defines them, without its `.cpp`.
+[[nodiscard]] std::map<std::string, std::vector<Subject>> cases_of(const std::string& program);
 
 enum class Way : std::uint8_t {
   unprofiled,
@@ -37,7 +40,12 @@ struct Verdict {
   std::string missing_from_profile;
 };
 
-/// `options` are pairs such as `-i 100us` or `--event alloc`.
-[[nodiscard]] Verdict try_subject(const Subject& subject, Way way, const Arguments& options);
+struct Trial {
+  std::string event;  ///< cpu, wall, alloc or lock.
+  Way way;
+  bool fast;  ///< With a short interval.
+};
+
+[[nodiscard]] Verdict try_subject(const Subject& subject, const Trial& trial);
 
 }  // namespace stacktap::test

@@ -5,5 +5,9 @@ target_compile_options(waiting_with_frame_pointers PRIVATE -O1 -fno-omit-frame-p
 stacktap_target(allocating allocating.cpp)
 set_target_properties(allocating PROPERTIES BUILD_RPATH "$ORIGIN")
 stacktap_target(allocating_plugin MODULE allocating_plugin.cpp)
+stacktap_target(allocating_pointers allocating_pointers.cpp)
+target_compile_options(allocating_pointers PRIVATE -fno-plt)
+target_link_options(allocating_pointers PRIVATE LINKER:-z,now)
+stacktap_target(may_count may_count.cpp)
 
-stacktap_test(events_test LABEL e2e SOURCES events_test.cpp LIBRARIES test_support)
+stacktap_test(events_test LABEL e2e SOURCES alloc_test.cpp events_test.cpp lock_test.cpp LIBRARIES test_support)

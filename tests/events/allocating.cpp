@@ -72,6 +72,7 @@ void every_form(double rounds) {
     for (int i = 0; i < rounds; ++i) form();
     tell(name, rounds * 4 * kSmall);
   }
+  for (int i = 0; i < rounds; ++i) leaks();
 }
 
 /// One byte in five hundred is never freed. A good part of the rest is freed by another thread.
@@ -107,11 +108,21 @@ void inside_libc(double rounds) {
   tell("wrong", wrong);
 }
 
-void in_plugin(double rounds) {
-  void* plugin = dlopen("liballocating_plugin.so", RTLD_LAZY);
+void use_plugin(void* plugin, double rounds) {
   auto* allocate = reinterpret_cast<void (*)(std::size_t)>(dlsym(plugin, "plugin_allocates"));
   for (int i = 0; i < rounds; ++i) allocate(kLarge);
   tell("plugin_allocates", rounds * kLarge);
+}
+
+void in_plugin(double rounds) { use_plugin(dlopen("liballocating_plugin.so", RTLD_LAZY), rounds); }
+void in_namespace(double rounds) { use_plugin(dlmopen(LM_ID_NEWLM, "liballocating_plugin.so", RTLD_LAZY), rounds); }
+
+/// The second one is where the first was.
+void in_reloaded_plugin(double rounds) {
+  void* first = dlopen("liballocating_plugin.so", RTLD_LAZY);
+  keep(dlsym(first, "plugin_allocates"));
+  dlclose(first);
+  in_plugin(rounds);
 }
 
 void faults(double rounds) {
@@ -135,5 +146,7 @@ int main(int argc, char** argv) {
                    {"slow_leak", slow_leak},
                    {"inside_libc", inside_libc},
                    {"in_plugin", in_plugin},
+                   {"in_namespace", in_namespace},
+                   {"in_reloaded_plugin", in_reloaded_plugin},
                    {"faults", faults}});
 }

@@ -1,4 +1,4 @@
-// Profiles one of the programs of known split, in each way in, as an unprivileged user.
+// Profiles one of the programs of known split, in each way of starting a profile, as an unprivileged user.
 #pragma once
 
 #include <catch2/catch.hpp>
@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "tests/support/product.h"
+#include "tests/support/skip.h"
 
 namespace stacktap::test {
 
@@ -18,6 +19,7 @@ struct Settings {
   WayIn way = WayIn::launched;
   std::string preload;
   User user = User::unprivileged;
+  int status = 0;
 };
 
 class Measured {
@@ -47,9 +49,11 @@ class Measured {
       REQUIRE(eventually([&] { return std::filesystem::exists(recording()); }));
     }
     INFO(outcome.out << outcome.err);
-    REQUIRE(outcome.status == 0);
+    REQUIRE(outcome.status == settings.status);
+    REQUIRE_THAT(outcome.err, !Catch::Contains("ld.so"));
     std::istringstream lines(outcome.out.substr(outcome.out.find('\n')));
     for (std::string name; lines >> name;) lines >> truth[name];
+    REQUIRE(!truth.empty());
   }
 
   [[nodiscard]] Outcome report(const Arguments& options) const {
@@ -78,11 +82,15 @@ class Measured {
   Scratch scratch_;
 };
 
-/// False, with a warning, where this user may not sample `event`.
-inline bool can_sample(const std::string& event, User user = User::unprivileged) {
-  const bool works = stacktap({"list"}, {.user = user}).out.find("ok    " + event + " ") != std::string::npos;
-  if (!works) WARN(event << " does not work here");
-  return works;
+/// Asks the kernel, not the product. `where` is "user" or "kernel".
+inline bool may_count(const std::string& where, User user = User::unprivileged) {
+  return run({target("may_count"), where}, {.user = user}).status == 0;
+}
+
+inline Approx within(double share, double value) { return Approx(value).epsilon(share); }
+
+inline double total_of(const JsonReport& report, const std::string& function) {
+  return report.share(function) * report.total;
 }
 
 }  // namespace stacktap::test

@@ -8,6 +8,8 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <csetjmp>
+#include <csignal>
 #include <latch>
 #include <mutex>
 #include <shared_mutex>
@@ -38,6 +40,9 @@ NAMED void waits_for_work(std::latch& work_came) { work_came.wait(), keep(); }
 NAMED void waits_for_mutex() { busy_mutex.lock(), keep(); }
 NAMED void waits_to_read() { table_lock.lock_shared(), keep(); }
 NAMED void waits_for_token() { keep(sem_wait(&tokens)); }
+NAMED void is_cancelled() { keep(sem_wait(&tokens)); }
+NAMED void jumps_out() { keep(sem_wait(&tokens)); }
+NAMED void jumps_within_handler() { keep(sem_wait(&tokens)); }
 NAMED void switches() { keep(usleep(100)); }
 
 namespace {
@@ -72,7 +77,7 @@ void phases(double seconds) {
 void naps(double count) {
   constexpr double kNap = 50e-6;
   const int epoll = epoll_create1(0);
-  int spoilt = 0;
+  int interrupted = 0;
   for (int i = 0; i < count; ++i) {
     work(20'000);
     const timespec span{0, static_cast<long>(kNap * 1e9)};
@@ -80,9 +85,9 @@ void naps(double count) {
     double slept = 0;
     const int result =
         (Timed(slept), i % 2 == 0 ? nanosleep(&span, nullptr) : epoll_pwait2(epoll, &event, 1, &span, nullptr));
-    spoilt += result != 0 || slept < kNap * 0.99 ? 1 : 0;
+    interrupted += result != 0 || slept < kNap * 0.99 ? 1 : 0;
   }
-  tell("spoilt", spoilt);
+  tell("interrupted", interrupted);
 }
 
 /// Another thread holds each lock in turn for a known time, and this one times its own waits.
@@ -115,6 +120,49 @@ void stuck(double seconds) {
   busy_mutex.lock();
   std::thread(waits_for_mutex).detach();
   usleep(static_cast<useconds_t>(seconds * 1e6));
+  tell("waits_for_mutex", seconds);
+}
+
+/// Leaves waits of `seconds` each in three ways, and then lives on for twice as long.
+void left_waits(double seconds) {
+  static std::array<double, 3> waited{};
+  static sigjmp_buf landing;
+  static useconds_t span;
+  span = static_cast<useconds_t>(seconds * 1e6);
+  sem_init(&tokens, 0, 0);
+
+  std::thread victim([] {
+    const struct Lingers {
+      ~Lingers() { usleep(span); }
+    } lingers;
+    (Timed(waited[0]), is_cancelled());
+  });
+  usleep(span);
+  pthread_cancel(victim.native_handle());
+  victim.join();
+
+  signal(SIGALRM, [](int) {
+    if (sigsetjmp(landing, 0) == 0) siglongjmp(landing, 1);
+    signal(SIGALRM, [](int) { sem_post(&tokens); });
+    ualarm(span / 2, 0);
+  });
+  ualarm(span / 2, 0);
+  (Timed(waited[1]), jumps_within_handler());
+
+  signal(SIGALRM, [](int) { siglongjmp(landing, 1); });
+  waited[2] = -seconds_on(CLOCK_MONOTONIC);
+  if (sigsetjmp(landing, 1) == 0) ualarm(span, 0), jumps_out();
+  waited[2] += seconds_on(CLOCK_MONOTONIC);
+  usleep(2 * span);
+  tell("is_cancelled", waited[0]);
+  tell("jumps_within_handler", waited[1]);
+  tell("jumps_out", waited[2]);
+}
+
+void killed(double seconds) {
+  stuck(seconds);
+  std::fflush(stdout);
+  raise(SIGKILL);
 }
 
 void context_switches(double count) {
@@ -127,7 +175,12 @@ void context_switches(double count) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return run_case(
-      argc, argv,
-      {{"phases", phases}, {"naps", naps}, {"locks", locks}, {"stuck", stuck}, {"switches", context_switches}});
+  return run_case(argc, argv,
+                  {{"phases", phases},
+                   {"naps", naps},
+                   {"locks", locks},
+                   {"stuck", stuck},
+                   {"left_waits", left_waits},
+                   {"killed", killed},
+                   {"switches", context_switches}});
 }

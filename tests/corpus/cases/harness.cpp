@@ -26,10 +26,18 @@ extern "C" [[gnu::noipa]] std::uint64_t corpus_work(std::uint64_t count) {
   return sum;
 }
 
+extern "C" [[gnu::noipa]] void corpus_allocate() {
+  static void* kept = nullptr;
+  free(std::exchange(kept, malloc(16U << 20U)));
+}
+
+extern "C" [[gnu::noipa]] void corpus_wait(const std::function<void()>& wait) {
+  wait();
+  asm volatile("");  // No tail call.
+}
+
 namespace corpus {
 namespace {
-
-constexpr std::uint32_t kBurstsPerCase = 600;
 
 const Case* all_cases = nullptr;
 Gate* gate = nullptr;
@@ -61,8 +69,8 @@ bool profiler_has_started() {
 void list_cases() {
   for (const Case* known = all_cases; known != nullptr; known = known->next) {
     const Traits& traits = known->traits;
-    printf("%s %s %d %d %d \"%s\"\n", known->file, known->name, traits.status, traits.needs_root ? 1 : 0,
-           traits.needs_one_thread ? 1 : 0, traits.loss);
+    printf("%s %s %d %d %d %d %d \"%s\"\n", known->file, known->name, traits.status, traits.needs_root ? 1 : 0,
+           traits.needs_one_thread ? 1 : 0, traits.allocates ? 1 : 0, traits.waits ? 1 : 0, traits.loss);
   }
 }
 

@@ -11,6 +11,11 @@
 #include <string_view>
 #include <vector>
 
+/// Allocates a block that is certain to be sampled, and frees the previous one.
+extern "C" void corpus_allocate();
+/// Calls `wait`.
+extern "C" void corpus_wait(const std::function<void()>& wait);
+
 namespace corpus {
 
 /// What the driver must know of a case.
@@ -18,6 +23,8 @@ struct Traits {
   int status = 0;  ///< As a shell reports it.
   bool needs_root = false;
   bool needs_one_thread = false;  ///< So it cannot have the agent's service thread.
+  bool allocates = false;         ///< In a function named like `corpus_allocate`, which an `alloc` profile must show.
+  bool waits = false;             ///< In `corpus_wait`, which a `lock` profile must show.
   const char* loss = "";          ///< If its work cannot be sampled: what the report must say instead.
 };
 

@@ -10,6 +10,7 @@
 
 #include <array>
 #include <filesystem>
+#include <fstream>
 #include <thread>
 
 #include "tests/corpus/cases/harness.h"
@@ -143,6 +144,64 @@ CORPUS_CASE(children_get_exactly_their_environment) {
   for (std::size_t i = 0; i < wanted.size(); ++i) expect(environ[i] != nullptr && wanted[i] == environ[i]);
   expect(environ[wanted.size()] == nullptr);
   work_as_child();
+}
+
+std::size_t pages_mapped() {
+  std::size_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  return pages;
+}
+
+CORPUS_CASE(vforks_with_a_large_environment) {
+  constexpr std::size_t kVariables = 8192;
+  constexpr std::size_t kPagesPerCopy = kVariables * sizeof(char*) / 4096;
+  std::vector<const char*> environment(kVariables, "V=1");
+  environment.push_back(nullptr);
+  await_profiler();
+  const auto run_child = [&] {
+    const char* const* variables = environment.data();
+    const pid_t child = vfork();  // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+    if (child == 0) execle("/bin/true", "true", nullptr, variables), _exit(127);
+    expect(status_of(child) == 0);
+  };
+  run_child();
+  pages_mapped();
+  const std::size_t before = pages_mapped();
+  for (int i = 0; i < 4; ++i) run_child();
+  expect(pages_mapped() < before + 2 * kPagesPerCopy);
+  burn_to_the_end();
+}
+
+CORPUS_CASE(execs_on_a_small_stack) {
+  constexpr std::size_t kSize = 2048;
+  if (stage() != 0) return work_as_child();
+  static const Again again(1);
+  static std::vector<const char*> environment(900, "V=1");
+  environment.push_back(nullptr);
+  const auto replace = [](void*) {
+    return execve(again.path(), again.arguments(), const_cast<char**>(environment.data()));
+  };
+  expect(execve("", again.arguments(), environ) == -1);  // Binding it would take more stack.
+  char* stack = guarded_memory(kSize);
+  while (keep_going()) expect(status_of(clone(replace, stack + kSize, CLONE_VM | CLONE_VFORK | SIGCHLD, nullptr)) == 0);
+}
+
+CORPUS_CASE(execs_with_bad_pointers) {
+  const Again again(1);
+  char* const unreadable = guarded_memory(8) - 8;
+  while (keep_going()) {
+    expect(execve(unreadable, again.arguments(), environ) == -1 && errno == EFAULT);
+    expect(execve(again.path(), again.arguments(), reinterpret_cast<char**>(unreadable)) == -1 && errno == EFAULT);
+    burn(10);
+  }
+}
+
+CORPUS_CASE(execs_at_a_descriptor_through_a_raw_call) {
+  if (stage() != 0) return burn_to_the_end(), declare_done();
+  await_profiler();
+  const Again again(1);
+  expect(syscall(SYS_execveat, open(again.path(), O_PATH | O_CLOEXEC), "", again.arguments(), environ, AT_EMPTY_PATH) ==
+         0);
 }
 
 CORPUS_CASE(children_inherit_masks_and_ignored_signals) {

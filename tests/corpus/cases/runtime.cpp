@@ -111,7 +111,7 @@ CORPUS_CASE(long_jumps) {
   if (keep_going()) call_at_depth(100, [] { burn(), std::longjmp(landing, 1); });  // NOLINT(cert-err52-cpp)
 }
 
-CORPUS_CASE(allocations) {
+CORPUS_CASE(allocations, .allocates = true) {
   on_threads(3, [] {
     std::array<std::string, 61> blocks;
     for (std::size_t turn = 0; keep_going(); burn()) {
@@ -123,6 +123,7 @@ CORPUS_CASE(allocations) {
       }
     }
   });
+  corpus_allocate();
 }
 
 CORPUS_CASE(generated_code_with_a_wild_frame_pointer) {

@@ -219,6 +219,37 @@ CORPUS_CASE(masked_waits_run_the_handler) {
   });
 }
 
+CORPUS_CASE(masked_waits_through_raw_calls) {
+  handle(SIGUSR1, count);
+  set_mask(set_of({SIGUSR1}));
+  const std::uint64_t none = 0;
+  const std::array<std::uintptr_t, 2> mask_and_size{reinterpret_cast<std::uintptr_t>(&none), sizeof none};
+  const int poller = epoll_create1(0);
+  epoll_event event{};
+  const auto send = [] { return kill(getpid(), SIGUSR1) == 0; };
+  const auto was_handled = [](long result) { return result == -1 && errno == EINTR && received.exchange(0) == 1; };
+  wait_thousands_of_times([&] {
+    expect(send() && was_handled(syscall(SYS_rt_sigsuspend, &none, 8)));
+    expect(send() && was_handled(syscall(SYS_ppoll, nullptr, 0, nullptr, &none, 8)));
+    expect(send() && was_handled(syscall(SYS_pselect6, 0, nullptr, nullptr, nullptr, nullptr, mask_and_size.data())));
+    expect(send() && was_handled(syscall(SYS_epoll_pwait, poller, &event, 1, -1, &none, 8)));
+  });
+}
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+CORPUS_CASE(uses_the_bsd_and_system_v_calls) {
+  await_profiler();
+  expect(siginterrupt(SIGURG, 1) == 0 && sigignore(SIGURG) == 0 && signal(SIGURG, SIG_DFL) == SIG_IGN);
+  expect(sigblock(~0) == 0);
+  burn_to_the_end();
+  sigset_t pending;
+  expect(sigpending(&pending) == 0 && sigisemptyset(&pending) == 1 && is_blocked(SIGURG));
+  expect(sigrelse(SIGURG) == 0 && !is_blocked(SIGURG) && sighold(SIGURG) == 0 && is_blocked(SIGURG));
+  expect((sigsetmask(0) >> (SIGURG - 1) & 1) == 1);
+}
+#pragma GCC diagnostic pop
+
 CORPUS_CASE(alarm_ends_a_read) {
   static std::array<int, 2> ends{};
   expect(pipe(ends.data()) == 0);

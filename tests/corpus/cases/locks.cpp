@@ -1,0 +1,135 @@
+// Every kind of lock, and every way out of a wait.
+#include <pthread.h>
+#include <semaphore.h>
+#include <sys/time.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csetjmp>
+#include <thread>
+
+#include "tests/corpus/cases/harness.h"
+
+namespace corpus {
+namespace {
+
+void set_up(pthread_mutex_t& mutex, int type, int robustness, int protocol) {
+  pthread_mutexattr_t attributes;
+  pthread_mutexattr_init(&attributes);
+  pthread_mutexattr_settype(&attributes, type);
+  pthread_mutexattr_setrobust(&attributes, robustness);
+  pthread_mutexattr_setprotocol(&attributes, protocol);
+  expect(pthread_mutex_init(&mutex, &attributes) == 0);
+}
+
+void lock_after_owner_died(int protocol) {
+  const timespec long_ago{};
+  for (pthread_mutex_t mutex; keep_going(); burn(20)) {
+    set_up(mutex, PTHREAD_MUTEX_DEFAULT, PTHREAD_MUTEX_ROBUST, protocol);
+    on_threads(1, [&] { expect(pthread_mutex_lock(&mutex) == 0); });
+    expect(pthread_mutex_lock(&mutex) == EOWNERDEAD && pthread_mutex_unlock(&mutex) == 0);
+    for (int i = 0; i < 2; ++i) {
+      expect(pthread_mutex_lock(&mutex) == ENOTRECOVERABLE);
+      expect(pthread_mutex_timedlock(&mutex, &long_ago) == ENOTRECOVERABLE);
+    }
+  }
+}
+
+CORPUS_CASE(robust_mutex_is_dead) { lock_after_owner_died(PTHREAD_PRIO_NONE); }
+CORPUS_CASE(robust_priority_mutex_is_dead) { lock_after_owner_died(PTHREAD_PRIO_INHERIT); }
+
+void contend(int robustness, int protocol) {
+  static pthread_mutex_t mutex;
+  static int holders;
+  set_up(mutex, PTHREAD_MUTEX_DEFAULT, robustness, protocol);
+  on_threads(3, [] {
+    while (keep_going()) {
+      corpus_wait([] { expect(pthread_mutex_lock(&mutex) == 0 && ++holders == 1); });
+      usleep(100);
+      expect(--holders == 0 && pthread_mutex_unlock(&mutex) == 0);
+      burn(2);
+    }
+  });
+}
+
+CORPUS_CASE(contends_for_a_mutex, .waits = true) { contend(PTHREAD_MUTEX_STALLED, PTHREAD_PRIO_NONE); }
+CORPUS_CASE(contends_for_a_robust_mutex, .waits = true) { contend(PTHREAD_MUTEX_ROBUST, PTHREAD_PRIO_NONE); }
+CORPUS_CASE(contends_for_a_priority_mutex, .waits = true) { contend(PTHREAD_MUTEX_STALLED, PTHREAD_PRIO_INHERIT); }
+
+CORPUS_CASE(locks_give_their_errors) {
+  pthread_mutex_t checked;
+  pthread_mutex_t recursive;
+  pthread_rwlock_t table = PTHREAD_RWLOCK_INITIALIZER;
+  set_up(checked, PTHREAD_MUTEX_ERRORCHECK, PTHREAD_MUTEX_STALLED, PTHREAD_PRIO_NONE);
+  set_up(recursive, PTHREAD_MUTEX_RECURSIVE, PTHREAD_MUTEX_STALLED, PTHREAD_PRIO_NONE);
+  const timespec long_ago{};
+  const timespec wrong{.tv_sec = 0, .tv_nsec = -1};
+  while (keep_going()) {
+    errno = EDOM;
+    expect(pthread_mutex_lock(&checked) == 0 && pthread_mutex_lock(&checked) == EDEADLK);
+    expect(pthread_mutex_lock(&recursive) == 0 && pthread_mutex_timedlock(&recursive, &long_ago) == 0);
+    expect(pthread_rwlock_timedwrlock(&table, &wrong) == EINVAL);
+    expect(pthread_rwlock_wrlock(&table) == 0 && pthread_rwlock_rdlock(&table) == EDEADLK && errno == EDOM);
+    on_threads(1, [&] { expect(pthread_mutex_timedlock(&checked, &long_ago) == ETIMEDOUT); });
+    for (pthread_mutex_t* held : {&checked, &recursive, &recursive}) expect(pthread_mutex_unlock(held) == 0);
+    expect(pthread_mutex_unlock(&recursive) == EPERM && pthread_rwlock_unlock(&table) == 0);
+    expect(pthread_mutex_clocklock(&checked, CLOCK_THREAD_CPUTIME_ID, &long_ago) == EINVAL);
+    burn(20);
+  }
+}
+
+void wait_for_ever() {
+  sem_t never;
+  sem_init(&never, 0, 0);
+  corpus_wait([&] { sem_wait(&never); });
+  expect(false);
+}
+
+CORPUS_CASE(jumps_out_of_a_wait, .waits = true) {
+  static sigjmp_buf landing;
+  handle(SIGALRM, [](int) { siglongjmp(landing, 1); });
+  await_profiler();
+  sigsetjmp(landing, 1);
+  burn(20);
+  if (keep_going()) ualarm(1000, 0), wait_for_ever();
+}
+
+// Whatever the wait left on its stack is overwritten before the thread unwinds.
+CORPUS_CASE(switches_out_of_a_wait, .waits = true) {
+  static ucontext_t landing;
+  static pthread_mutex_t held = PTHREAD_MUTEX_INITIALIZER;
+  pthread_mutex_lock(&held);
+  handle(SIGALRM, [](int) { setcontext(&landing); });
+  await_profiler();
+  set_mask(set_of({SIGALRM}));
+  on_threads(1, [] {
+    set_mask(set_of({}));
+    getcontext(&landing);
+    burn(20);
+    if (keep_going()) ualarm(1000, 0), corpus_wait([] { pthread_mutex_lock(&held); });
+    pthread_exit(nullptr);
+  });
+}
+
+CORPUS_CASE(cancels_a_wait, .waits = true) {
+  static std::atomic<int> destroyed;
+  struct Counted {
+    ~Counted() { ++destroyed; }
+  };
+  const auto victim = [](void*) -> void* {
+    const Counted counted;
+    return wait_for_ever(), nullptr;
+  };
+  for (int turn = 1; keep_going(); ++turn) {
+    pthread_t thread{};
+    void* result = nullptr;
+    expect(pthread_create(&thread, nullptr, victim, nullptr) == 0);
+    burn(20), usleep(200);
+    expect(pthread_cancel(thread) == 0 && pthread_join(thread, &result) == 0);
+    expect(result == PTHREAD_CANCELED && destroyed == turn);
+  }
+}
+
+}  // namespace
+}  // namespace corpus
