@@ -68,7 +68,8 @@ FrameFilter::FrameFilter(const Profile& profile, const std::string& expression, 
     const Function& function = profile.functions[index];
     functions_.push_back((function.module != kNone && modules[function.module]) || pattern.found_in(function.name) ||
                          pattern.found_in(names.shown(index)) || pattern.found_in(brief_name(function.name)) ||
-                         terse[index] == expression || (has('`') && pattern.found_in(label_of(index))));
+                         terse[index].find(expression) != std::string::npos ||
+                         (has('`') && pattern.found_in(label_of(index))));
   }
 
   std::uint32_t number = 0;

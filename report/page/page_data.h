@@ -17,9 +17,9 @@ namespace stacktap::report::page {
 
 struct Function {
   std::string name;
-  std::string shown;  ///< As the text views show it.
-  std::string brief;  ///< Without parameters and template arguments, which a search matches too.
-  std::string terse;  ///< For a narrow frame.
+  std::string shown;                ///< As the text views show it.
+  std::string brief;                ///< Without parameters and template arguments, which a search matches too.
+  std::vector<std::string> narrow;  ///< Its `narrow_labels`.
   Index module = 0;
   bool named = false;
   bool marker = false;

@@ -5,6 +5,7 @@
 #include "report/analysis/frame_filter.h"
 #include "report/model/interned.h"
 #include "report/model/string_table.h"
+#include "report/page/narrow_labels.h"
 #include "report/text/function_name.h"
 #include "report/text/printable.h"
 
@@ -14,7 +15,7 @@ Function describe_function(const Frame& frame, std::string_view terse) {
   return {.name = printable(frame.name),
           .shown = printable(frame.shown_name),
           .brief = printable(brief_name(frame.name)),
-          .terse = printable(terse)};
+          .narrow = narrow_labels(printable(terse))};
 }
 
 ProfileTree build_site_tree(const Profile& profile, const TreeOptions& options) {
@@ -59,7 +60,7 @@ ProfileTree build_site_tree(const Profile& profile, const TreeOptions& options) 
   result.tree.nodes.push_back({static_cast<Index>(result.tree.sites.size()), 0});
   result.tree.sites.push_back({.function = static_cast<Index>(result.tree.functions.size())});
   result.tree.functions.push_back(
-      {.name = stand_in, .shown = stand_in, .brief = stand_in, .terse = stand_in, .marker = true});
+      {.name = stand_in, .shown = stand_in, .brief = stand_in, .narrow = {stand_in}, .marker = true});
   return result;
 }
 

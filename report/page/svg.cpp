@@ -9,6 +9,7 @@
 #include "report/analysis/frame_filter.h"
 #include "report/page/flame_graphs.h"
 #include "report/page/markup.h"
+#include "report/page/narrow_labels.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
@@ -50,36 +51,18 @@ std::string whole_label(const Frame& frame) {
   return label.replace(start, shown.size(), printable(frame.name));
 }
 
-/// Less the `<...>`, `(int)` or ` (util.c:1)` with which `name` ends.
-std::string_view without_closing_brackets(std::string_view name) {
-  while (name.ends_with(')') || name.ends_with('>')) {
-    const std::size_t open = name.rfind(name.back() == ')' ? '(' : '<');
-    if (open == 0 || open == std::string_view::npos) break;
-    name = name.substr(0, name[open - 1] == ' ' ? open - 1 : open);
-  }
-  return name;
-}
-
-/// `name` in so many characters; nothing, if too little of it would be left.
-std::string clip_name(std::string_view name, std::size_t room) {
-  constexpr std::size_t kLeastKept = 2;
-  if (name.size() <= room) return std::string(name);
-  name = without_closing_brackets(name.substr(name.starts_with(kEllipsis) ? kEllipsis.size() : 0));
-  if (name.size() <= room) return std::string(name);
-  if (room <= kLeastKept) return "";
-  // Scopes come first, and say least. One character stands for the rest, where the text views take three.
-  const bool end_tells = name.find_first_of(":./") != std::string::npos;
-  std::size_t cut = end_tells ? name.size() - (room - 1) : room - 1;
-  while (cut < name.size() && (static_cast<unsigned char>(name[cut]) & 0xc0U) == 0x80) ++cut;
-  return end_tells ? fmt::format("…{}", name.substr(cut)) : fmt::format("{}…", name.substr(0, cut));
-}
-
 /// What a box with room for so many characters says. The line's number stays while any of the name does.
 std::string fit(const Frame& frame, std::string_view terse, std::size_t room) {
+  constexpr std::size_t kLeastKept = 2;
   if (frame.label.size() <= room) return frame.label;
   const std::string line = frame.line.number == 0 ? "" : fmt::format(":{}", frame.line.number);
-  const std::string name = clip_name(terse, room - std::min(room, line.size()));
-  return name.empty() ? name : name + line;
+  if (room <= kLeastKept + line.size()) return "";
+  room -= line.size();
+  const std::vector<std::string> labels = page::narrow_labels(terse);
+  const auto fitting = std::ranges::find_if(labels, [&](const std::string& label) { return label.size() <= room; });
+  if (fitting != labels.end()) return *fitting + line;
+  // One character stands for the rest, where the text views take three.
+  return fmt::format("{}…{}", page::first_characters(labels.back(), room - 1), line);
 }
 
 class FlameGraph {

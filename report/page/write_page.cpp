@@ -56,7 +56,7 @@ json function_entry(const Function& function) {
   if (function.own) entry["own"] = true;
   if (function.shown != function.name) entry["shown"] = function.shown;
   if (function.brief != function.shown) entry["brief"] = function.brief;
-  if (function.terse != function.shown) entry["terse"] = function.terse;
+  if (function.narrow != std::vector{function.shown}) entry["narrow"] = function.narrow;
   if (const auto& change = function.change) {
     entry["change"] = {{"self", describe_change(change->self)},
                        {"total", describe_change(change->total)},

@@ -40,20 +40,6 @@ bool needs_its_scope(std::string_view part) {
          is_numbered("") || is_numbered("func") || is_numbered("$_");
 }
 
-/// Where each scope, package or class after the first starts.
-std::vector<std::size_t> scope_starts(std::string_view name) {
-  std::vector<std::size_t> starts;
-  int depth = 0;
-  for (std::size_t position = 0; position < name.size() && !name.substr(position).starts_with("operator"); ++position) {
-    const char byte = name[position];
-    if (contains("<({[", name.substr(position, 1))) ++depth;
-    if (contains(">)}]", name.substr(position, 1))) --depth;
-    const bool ends_scope = byte == '.' || byte == '/' || (byte == ':' && position > 0 && name[position - 1] == ':');
-    if (depth == 0 && ends_scope && !needs_its_scope(name.substr(position + 1))) starts.push_back(position + 1);
-  }
-  return starts;
-}
-
 std::string_view last_scope(std::string_view path) {
   const auto starts = scope_starts(path);
   return starts.empty() ? path : path.substr(starts.back());
@@ -134,6 +120,19 @@ std::string with_remark(std::string_view label, std::string_view remark, std::si
 }
 
 }  // namespace
+
+std::vector<std::size_t> scope_starts(std::string_view name) {
+  std::vector<std::size_t> starts;
+  int depth = 0;
+  for (std::size_t position = 0; position < name.size() && !name.substr(position).starts_with("operator"); ++position) {
+    const char byte = name[position];
+    if (contains("<({[", name.substr(position, 1))) ++depth;
+    if (contains(">)}]", name.substr(position, 1))) --depth;
+    const bool ends_scope = byte == '.' || byte == '/' || (byte == ':' && position > 0 && name[position - 1] == ':');
+    if (depth == 0 && ends_scope && !needs_its_scope(name.substr(position + 1))) starts.push_back(position + 1);
+  }
+  return starts;
+}
 
 std::string short_name(std::string_view name, std::size_t width) {
   constexpr std::size_t kLeastName = 12;

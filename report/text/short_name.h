@@ -12,6 +12,9 @@ namespace stacktap::report {
 /// Ends the label of a frame that is inlined into its caller.
 inline constexpr std::string_view kInlinedMark = " [inlined]";
 
+/// Where each scope, package or class after the first starts.
+[[nodiscard]] std::vector<std::size_t> scope_starts(std::string_view name);
+
 /// A C++, Rust, Go or Java name in at most `width` bytes. It gives up, until it fits: its parameters, its template
 /// arguments, its return type, its outer scopes or packages, and last its middle. A label's `file:line` and marks
 /// stay, if they leave room for a name.

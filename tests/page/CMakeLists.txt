@@ -2,7 +2,7 @@ add_library(page_profiles OBJECT mixed_profile.cpp profiles.cpp)
 target_link_libraries(page_profiles PUBLIC profile_builder)
 target_compile_options(page_profiles PRIVATE -O0)
 
-stacktap_test(page_tests LABEL unit SOURCES timeline_test.cpp LIBRARIES page_profiles stacktap_report)
+stacktap_test(page_tests LABEL unit SOURCES narrow_labels_test.cpp timeline_test.cpp LIBRARIES page_profiles stacktap_report)
 
 add_executable(write_profile write_profile.cpp)
 target_link_libraries(write_profile PRIVATE page_profiles stacktap_report)

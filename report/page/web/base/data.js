@@ -8,7 +8,7 @@ import { baseName, hashOf } from './format.js';
  * @property {string} name
  * @property {string} shown
  * @property {string} brief
- * @property {string} terse
+ * @property {string[]} narrow
  * @property {number} moduleIndex
  * @property {string} module The file's base name.
  * @property {string} identity No other function of the profile has it, and a later profile of the program has it too.
@@ -136,7 +136,7 @@ function completeFunctions({ functions, modules }) {
   for (const fn of functions) {
     fn.shown ??= fn.name;
     fn.brief ??= fn.shown;
-    fn.terse ??= fn.shown;
+    fn.narrow ??= [fn.shown];
     fn.module = baseName(modules[fn.moduleIndex]);
     fn.identity = `${fn.module}\`${fn.name}`;
     counts.set(fn.identity, (counts.get(fn.identity) ?? 0) + 1);

@@ -95,18 +95,15 @@ export class FlamePainter {
    * @param {import('../model/frames.js').Frame} frame
    * @param {number} room
    */
-  labelOf(context, { label, terse, place }, room) {
+  labelOf(context, { label, narrow, place }, room) {
     const line = place.slice(place.lastIndexOf(':'));
-    const bare = terse.replace(/^\.\.\./, '').replace(/(?<=.)( ?\([^(]*\)|<[^<]*>)+$/, '');
-    const fitting = this.firstFitting(context, [label, place ? `${terse} ${place}` : terse, terse + line, bare + line], room);
+    const fitting = this.firstFitting(context, [label, `${narrow[0]} ${place}`.trim(), ...narrow.map((name) => name + line)], room);
     if (fitting) return fitting;
     // This goes by the average character; fillText squeezes what is left over.
-    const characters = [...bare];
-    const count = Math.floor((characters.length * (room - this.widthOf(context, `…${line}`))) / this.widthOf(context, bare));
-    if (count < 2) return '';
-    // Scopes, packages and a module's name come first, and say least.
-    const endTells = /\w(::|[./])[\w(<{]|\+0x/.test(bare);
-    return (endTells ? `…${characters.slice(-count).join('')}` : `${characters.slice(0, count).join('')}…`) + line;
+    const shortest = narrow[narrow.length - 1];
+    const characters = [...shortest];
+    const count = Math.floor((characters.length * (room - this.widthOf(context, `…${line}`))) / this.widthOf(context, shortest));
+    return count < 2 ? '' : `${characters.slice(0, count).join('')}…${line}`;
   }
 
   /**

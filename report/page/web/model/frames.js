@@ -6,7 +6,7 @@ import { baseName, hashOf } from '../base/format.js';
  * @typedef {object} Frame
  * @property {string} name Whole.
  * @property {string} label The name as the text views show it, with the module and the line if the view asks for them.
- * @property {string} terse The name for a narrow box.
+ * @property {string[]} narrow Ever shorter names, for a narrow box.
  * @property {string} place `file:line`, or empty.
  * @property {number} fn -1 for a thread or another group, and for the root.
  */
@@ -105,10 +105,10 @@ export class Frames {
    */
   describeCode(id) {
     const fn = this.bySite ? this.profile.sites.fn[id] : id;
-    const { name, shown, terse, module, named } = this.profile.functions[fn];
+    const { name, shown, narrow, module, named } = this.profile.functions[fn];
     const place = this.bySite ? placeOf(this.profile, id) : '';
     const before = this.modules && named && module ? `${module}\`` : '';
-    return { name, label: before + shown + (place && ` ${place}`), terse, place, fn };
+    return { name, label: before + shown + (place && ` ${place}`), narrow, place, fn };
   }
 
   /**
@@ -117,6 +117,6 @@ export class Frames {
    */
   describeGroup(id) {
     const name = this.groupNames[id - this.firstGroup];
-    return { name, label: name, terse: name, place: '', fn: -1 };
+    return { name, label: name, narrow: [name], place: '', fn: -1 };
   }
 }

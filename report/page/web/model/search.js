@@ -20,8 +20,8 @@ function matchingSites({ functions, modules, files, sites }, query, pattern) {
   const ofFile = files.map(({ path }) => pattern.test(pathOf(path)));
   const labelOf = (/** @type {number} */ fn) => (query.includes('`') ? `${functions[fn].module}\`` : '') + functions[fn].shown;
   const ofFunction = functions.map(
-    ({ name, shown, brief, terse, moduleIndex }, fn) =>
-      ofModule[moduleIndex] || terse === query || [name, shown, brief, labelOf(fn)].some((each) => pattern.test(each)),
+    ({ name, shown, brief, narrow, moduleIndex }, fn) =>
+      ofModule[moduleIndex] || narrow[0].includes(query) || [name, shown, brief, labelOf(fn)].some((each) => pattern.test(each)),
   );
   const line = Number(query.match(/:(\d+)\$?$/)?.[1]);
   return sites.fn.map((fn, site) => {
@@ -45,7 +45,7 @@ export class Search {
     const isName = functions.some(({ name, shown }) => query === name || query === shown || bare === shown);
     const compiled = compilePattern(isName ? escapePattern(query) : query);
     /** Why the query is no regular expression, and so was taken as plain text; or empty. */
-    this.fault = typeof compiled === 'string' && !functions.some(({ terse }) => terse === query) ? compiled : '';
+    this.fault = typeof compiled === 'string' && !functions.some(({ narrow }) => narrow.includes(query)) ? compiled : '';
     /** By site: 1 if it matches. */
     this.sites = matchingSites(profile, query, typeof compiled === 'string' ? new RegExp(escapePattern(query)) : compiled);
 
