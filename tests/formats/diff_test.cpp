@@ -49,6 +49,16 @@ TEST_CASE("diff names the one function of five that got 30% slower") {
   CHECK(regressions(comparison, 0.5).empty());
 }
 
+TEST_CASE("a function that doubles is no regression while it is trifling beside the total") {
+  const auto run = [](std::uint64_t small) {
+    return make_profile({{"large", 100'000, 100'000}, {"small", small, small}});
+  };
+  const Comparison trifling = diff(run(500), run(1000));
+  CHECK(changed_in(trifling) == Names{"small"});
+  CHECK(regressions(trifling, 0.05).empty());
+  CHECK(regressions(diff(run(500), run(2000)), 0.05) == Names{"small (+300.0%)"});
+}
+
 TEST_CASE("sampling noise seldom raises an alarm") {
   std::mt19937 random(1);
   int alarms = 0;

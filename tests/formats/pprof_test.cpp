@@ -35,5 +35,14 @@ TEST_CASE("pprof's ids run 1, 2, 3 as Parca demands, with the program's mapping 
     CHECK(location.module == read.functions[location.functions[0]].module);
 }
 
+TEST_CASE("pprof's inuse_objects takes the live blocks to be of the stack's mean size") {
+  Profile profile = make_profile({{"main", 1, 1}});
+  profile.run.timeline.clear();
+  profile.run.events = {{"alloc", "bytes"}, {"alloc:objects", "count"}, {"alloc:live", "bytes"}};
+  profile.run.totals = {{0, 0, 0, kNone, 8, 8000}, {1, 0, 0, kNone, 8, 80}, {2, 0, 0, kNone, 2, 2000}};
+  const Profile read = decode_recording(report(profile, {.output = "pprof"}));
+  CHECK(report(read, {.output = "collapsed", .event = "inuse_objects", .total = true}) == "main 20\n");
+}
+
 }  // namespace
 }  // namespace stacktap::report::testing

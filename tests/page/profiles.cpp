@@ -22,6 +22,7 @@ Profile two_events_profile() {
 Profile lines_profile(const std::string& path) {
   Profile profile = make_profile({{"hash", 150, 750}, {"main", 50, 250}});
   profile.files = {path};
+  profile.modules[0].modified = 1;
   profile.locations[0].functions = {0, 1};
   profile.locations[0].lines = {{0, 8}, {0, 3}};
   profile.locations[1].lines = {{0, 4}};

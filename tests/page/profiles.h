@@ -13,7 +13,8 @@ namespace stacktap::report::testing {
 /// with the label `route=/login`.
 [[nodiscard]] Profile two_events_profile();
 
-/// `main` calls `hash` at line 3 of `path` (750 ms, at line 8, inlined), and runs line 4 itself (250 ms).
+/// `main` calls `hash` at line 3 of `path` (750 ms, at line 8, inlined), and runs line 4 itself (250 ms). The program
+/// is older than any file.
 [[nodiscard]] Profile lines_profile(const std::string& path);
 
 /// Has markup, a control byte and invalid UTF-8 in each kind of name.

@@ -42,6 +42,7 @@ scenario('hot lines come with their source, and inlined frames are marked', asyn
     ['–', '75.0% 750 ms', `${name}:3`, 'hash();', 'main'],
   ]);
   assert.match(await tab.text('.listing'), /^6 7void hash\(\) \{ 75.0%8 h \^= x; 9\} 10$/);
+  assert.match(await tab.text('.source'), /This file is newer than the program/);
 });
 
 scenario('two static functions of one name each have their own details', async (tab) => {
