@@ -43,7 +43,7 @@ Json own(const Request& request, const TreeOptions& options) {
   const Profile& profile = request.profile;
   const FunctionNames names(profile, options);
   Json list = Json::array();
-  for (const OwnCost& cost : own_costs(profile, request.event, names)) {
+  for (const OwnCost& cost : own_costs(profile, request.event, names, Unnamed::apart)) {
     if (cost.function == kNone) continue;
     Json row = {{"name", names.shown(cost.function)},
                 {"total", amount(profile.run.events[request.event], cost.cost.weight)},

@@ -45,6 +45,7 @@ struct Location {
   std::vector<Index> functions;   ///< Never empty. Innermost first: each is inlined into the next.
   std::vector<SourceLine> lines;  ///< Empty, or one for each function: where in it this location is.
   std::string instruction;        ///< Its bytes; empty if unknown.
+  bool spins = false;             ///< Whether a sample here was taken in an instruction that waits for a lock.
 };
 
 /// Every Index in a Profile is in range, or kNone where its field allows that.

@@ -111,7 +111,8 @@ void PprofReader::read_location(Message<schema::Location> message) {
   location_ids_.add(message.number(schema::Location::id));
   Location location{.module = mapping_ids_.optional(message.number(schema::Location::mapping_id)),
                     .address = message.number(schema::Location::address),
-                    .instruction = copy(message.bytes(schema::Location::instruction))};
+                    .instruction = copy(message.bytes(schema::Location::instruction)),
+                    .spins = message.number(schema::Location::spins) != 0};
   if (location.module != kNone && location.address != 0) location.address -= load_biases_[location.module];
   message.each(schema::Location::line, [&](std::string_view bytes) {
     const Message<schema::Line> line(bytes);

@@ -113,6 +113,7 @@ void PprofWriter::write_locations() {
     add_unless_zero(message, schema::Location::mapping_id, mapping_id(location.module));
     add_unless_zero(message, schema::Location::address, location.address);
     if (!location.instruction.empty()) message.add_bytes(schema::Location::instruction, location.instruction);
+    if (location.spins) message.add_bool(schema::Location::spins, true);
     for (std::size_t depth = 0; depth < location.functions.size(); ++depth) {
       Message<schema::Line> line(message, schema::Location::line);
       line.add_uint64(schema::Line::function_id, id_of(location.functions[depth]));

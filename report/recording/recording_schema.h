@@ -62,7 +62,7 @@ enum class Mapping : std::uint32_t {
   generated = 1000,
   modified = 1001,
 };
-enum class Location : std::uint32_t { id = 1, mapping_id = 2, address = 3, line = 4, instruction = 1000 };
+enum class Location : std::uint32_t { id = 1, mapping_id = 2, address = 3, line = 4, instruction = 1000, spins = 1001 };
 enum class Line : std::uint32_t { function_id = 1, line = 2, filename = 1000 };
 enum class Function : std::uint32_t {
   id = 1,

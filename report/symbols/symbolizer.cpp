@@ -9,6 +9,7 @@
 #include "report/model/labels.h"
 #include "report/symbols/code_tables.h"
 #include "report/symbols/elf/disassembler.h"
+#include "report/symbols/elf/spin_wait.h"
 #include "report/symbols/jit_map.h"
 #include "report/symbols/module_notes.h"
 #include "report/text/demangle.h"
@@ -157,6 +158,7 @@ Profile Symbolizer::symbolize(Snapshot snapshot) {
       Location& location = profile.locations[index];
       const std::string code = symbols.read_code(location.address, kMostInstructionBytes);
       location.instruction = disassembler.decode(code, location.address).bytes;
+      location.spins = follows_spin_wait(symbols.read_code(location.address - kSpinWaitBytes, kSpinWaitBytes), code);
     }
     std::ranges::copy(symbols.notes(), std::back_inserter(profile.run.notes));
   }

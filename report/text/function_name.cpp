@@ -133,7 +133,8 @@ std::string plain_name(std::string_view name) {
   for (const std::string_view variant : {"_sse", "_ssse", "_avx", "_evex", "_erms", "_fma"}) {
     if (name.starts_with("__") && name.find(variant, 2) != kNowhere) name = name.substr(2, name.find(variant, 2) - 2);
   }
-  return without_all(without_all(template_name(name), "__cxx11::"), "__1::");
+  const std::string plain = without_all(without_all(template_name(name), "__cxx11::"), "__1::");
+  return contains(name, "basic_string<char,") ? without_all(plain, "basic_") : plain;
 }
 
 std::string elide_brackets(std::string_view name, char open, char close, std::size_t most) {

@@ -88,6 +88,8 @@ std::string shorten(std::string_view name, std::size_t width) {
   if (shorter.size() > width) shorter = std::string(without_parameters(without_return_type(shorter)));
   if (shorter.size() > width) shorter = without_subject_paths(shorter, width);
   if (shorter.size() > width && contains(shorter, "{unnamed type")) shorter = elide_brackets(shorter, '{', '}', 0);
+  if (constexpr std::string_view kLambda = "{...}::operator()"; shorter.ends_with(kLambda))
+    shorter.replace(shorter.size() - kLambda.size(), kNowhere, "{lambda}");
   return inner_scopes(shorter, width);
 }
 

@@ -22,7 +22,7 @@ using Cells = std::vector<std::string>;
 using From = ActivityColumn::From;
 
 constexpr std::size_t kUsualWidth = 100;
-constexpr std::size_t kLeastNameWidth = 16;
+constexpr std::size_t kLeastNameWidth = 14;
 
 /// `12.3M`, in powers of a thousand.
 std::string abbreviate(double value) {

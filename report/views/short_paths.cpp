@@ -30,6 +30,7 @@ ShortPaths::ShortPaths(const Profile& profile, const CallTree& tree, std::size_t
     std::string_view label = tree.frames[frame].label;
     if (label.ends_with(kInlinedMark)) label.remove_suffix(kInlinedMark.size());
     (function_of(frame).own ? own_labels : other_labels).emplace_back(label);
+    is_named_.push_back(function_of(frame).named);
     is_start_up_.push_back(!function_of(frame).own && is_start_up_name(tree.frames[frame].shown_name));
   }
   // With these widths the leaf and the library's entry always fit the first line, and an own frame the second.
@@ -45,9 +46,10 @@ ShortPaths::ShortPaths(const Profile& profile, const CallTree& tree, std::size_t
     const CallNode& node = tree.nodes[index];
     Outwards outwards = node.parent == kNone ? Outwards() : outwards_[node.parent];
     if (function_of(node.frame).marker == Marker::truncated) outwards.root = index;
-    if (function_of(node.frame).own) {
+    const bool has_named_caller = outwards.own != kNone && is_named_[tree.nodes[outwards.own].frame];
+    if (function_of(node.frame).own && (is_named_[node.frame] || !has_named_caller)) {
       outwards = {index, kNone, outwards.root};
-    } else if (outwards.entry == kNone) {
+    } else if (outwards.entry == kNone || function_of(tree.nodes[outwards.entry].frame).own) {
       outwards.entry = index;
     }
     outwards_.push_back(outwards);
@@ -55,12 +57,13 @@ ShortPaths::ShortPaths(const Profile& profile, const CallTree& tree, std::size_t
 }
 
 /// Of each run of library frames, only its outermost; and nothing of what leads to the outermost own frame.
-ShortPaths::Layout ShortPaths::frames_to_show(Index leaf) const {
+ShortPaths::Layout ShortPaths::frames_to_show(Index leaf, bool with_entries) const {
   const std::size_t most = kMaxPathLines * width_ / kCalledBy.size();
   Layout frames;
   const auto add = [&](Index node) {
     const Frame& frame = tree_.frames[tree_.nodes[node].frame];
-    frames.push_back(frame.called != kNone ? frame.called : tree_.nodes[node].frame);
+    const Index shown = frame.called != kNone ? frame.called : tree_.nodes[node].frame;
+    if (frames.empty() || name_of(frames.back()) != names_[shown]) frames.push_back(shown);
   };
   add(leaf);
   if (outwards_[leaf].own == kNone) {
@@ -74,7 +77,9 @@ ShortPaths::Layout ShortPaths::frames_to_show(Index leaf) const {
   for (Index node = leaf; frames.size() < most;) {
     const Index parent = tree_.nodes[node].parent;
     if (parent == kNone || outwards_[parent].own == kNone) break;
-    node = outwards_[parent].entry == kNone ? parent : outwards_[parent].entry;
+    const Index entry = outwards_[parent].entry;
+    const bool shows_entry = entry != kNone && is_named_[tree_.nodes[entry].frame] && (with_entries || node == leaf);
+    node = shows_entry ? entry : outwards_[parent].own;
     if (node != parent) frames.push_back(kLeftOut);
     add(node);
   }
@@ -84,8 +89,13 @@ ShortPaths::Layout ShortPaths::frames_to_show(Index leaf) const {
 
 std::string_view ShortPaths::name_of(Index entry) const { return entry == kLeftOut ? kEllipsis : names_[entry]; }
 
+/// The libraries between own frames give way to own frames.
 ShortPaths::Layout ShortPaths::lay_out(Index leaf) const {
-  const Layout frames = frames_to_show(leaf);
+  Layout layout = break_lines(frames_to_show(leaf, true));
+  return layout.back() == kLeftOut ? break_lines(frames_to_show(leaf, false)) : layout;
+}
+
+ShortPaths::Layout ShortPaths::break_lines(const Layout& frames) const {
   Layout layout{frames.front()};
   std::size_t line = 1;
   std::size_t column = name_of(frames.front()).size();

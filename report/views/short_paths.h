@@ -28,14 +28,15 @@ class ShortPaths {
  private:
   using Layout = std::vector<Index>;
 
-  [[nodiscard]] Layout frames_to_show(Index leaf) const;
+  [[nodiscard]] Layout frames_to_show(Index leaf, bool with_entries) const;
+  [[nodiscard]] Layout break_lines(const Layout& frames) const;
   [[nodiscard]] Layout lay_out(Index leaf) const;
   [[nodiscard]] std::string_view name_of(Index entry) const;
   [[nodiscard]] std::vector<std::string> spell(const Layout& layout) const;
 
   /// What a path passes on its way out from a node.
   struct Outwards {
-    Index own = kNone;    ///< The nearest own node, which may be this one.
+    Index own = kNone;    ///< The nearest own node, which may be this one. One with a name comes before any without.
     Index entry = kNone;  ///< The outermost of the library nodes that this one is among.
     Index root = kNone;   ///< The `[truncated]` above it.
   };
@@ -43,6 +44,7 @@ class ShortPaths {
   const CallTree& tree_;
   std::size_t width_;
   std::vector<std::string> names_;  ///< By frame.
+  std::vector<bool> is_named_;      ///< By frame.
   std::vector<bool> is_start_up_;   ///< By frame.
   std::vector<Outwards> outwards_;  ///< By node.
 };

@@ -1,6 +1,7 @@
 #include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
 
+#include "report/symbols/elf/spin_wait.h"
 #include "tests/report/profile_builder.h"
 
 namespace stacktap::report::testing {
@@ -46,6 +47,20 @@ TEST_CASE("much time in one kind of library function is a finding, and a little 
   CHECK(findings_of(with_library_time(library, 15)).empty());
 }
 
+TEST_CASE("a spin loop is known by its instructions") {
+  using namespace std::string_view_literals;
+  CHECK(follows_spin_wait("\x00\xf3\x90"sv, "\x89\xd0"));                                    // pause
+  CHECK(follows_spin_wait("\xd0\x86\x05\xbe\x3c\x00\x00"sv, "\x84\xc0\x75\xf2"));            // xchg, test, jne
+  CHECK(follows_spin_wait("\xf0\x0f\xb1\x17", "\x75\xf2"));                                  // lock cmpxchg, jne
+  CHECK_FALSE(follows_spin_wait("\x87\x07", "\xc3"));                                        // An atomic store.
+  CHECK_FALSE(follows_spin_wait("\x48\x8b\x87\x10\x01\x00\x00"sv, "\x48\x85\xc0\x74\x05"));  // mov, test, je
+
+  Profile profile = make_profile({{"main|add_total", 100, 400}});
+  profile.locations[1].spins = true;
+  CHECK_THAT(findings_of(decode_recording(encode_recording(profile))).at("spinning"),
+             Contains("mostly from add_total"));
+}
+
 TEST_CASE("a few samples, or an own function with a telling name, make no finding") {
   CHECK(findings_of(make_profile({{"main|libc.so.6`malloc", 10, 40}})).empty());
   CHECK(findings_of(with_library_time(GENERATE("free_list_walk", "memcpy_rows", "spin"), 90)).empty());
@@ -59,9 +74,9 @@ TEST_CASE("a process that hardly ran is told where it waits") {
 
   profile.run.labels = {{{"state", "sleeping"}, {"syscall", "futex"}}, {{"state", "sleeping"}, {"syscall", "read"}}};
   profile.run.waits = {{0, profile.run.totals[0].stack, 0, 0, 10}, {0, profile.run.totals[1].stack, 1, 1, 9}};
-  CHECK_THAT(findings_of(profile).at("hardly_ran"), Contains("sleeping in read, mostly from fetch (db.c:30)"));
-  CHECK_THAT(report(profile, {}),
-             Contains("read   read <- fetch (db.c:30)\n") && Contains("futex  pthread_join <- main\n"));
+  CHECK_THAT(findings_of(profile).at("hardly_ran"), Contains("sleeping in read, called from fetch (db.c:30)"));
+  CHECK_THAT(report(profile, {}), Contains("100.0%  worker     read   read <- fetch db.c:30\n"
+                                           "100.0%  main       futex  pthread_join <- main\n"));
 
   count(profile, Subject::thread, 0, {{Metric::queued, 1900}});
   CHECK_FALSE(findings_of(profile).contains("hardly_ran"));

@@ -94,9 +94,20 @@ TEST_CASE("--sort total puts callers first in the default report") {
   CHECK_THAT(text, Contains("mostly in\n  0.0%  100.0%  main") && !Contains("_start"));
 }
 
-TEST_CASE("an own function without a name is placed under its caller") {
-  CHECK_THAT(report(make_profile({{"main|serve|app+0x40|libc.so.6`write", 3, 12}}), {}),
-             Contains("app+0x40  under serve  write"));
+TEST_CASE("an own function without a name is charged to its caller") {
+  const auto text =
+      report(make_profile({{"main|serve|app+0x40|app+0x80|libc.so.6`write", 3, 12}, {"main|app+0x90", 1, 4}}), {});
+  CHECK_THAT(text, Contains(" 75.0%   75.0%  serve     app    write\n") && Contains("main      app    unnamed code\n"));
+  CHECK_THAT(text, Contains("  write <- ... <- serve <- main\n"));
+}
+
+TEST_CASE("a flat profile gets its heaviest calls in place of paths") {
+  std::vector<Stack> stacks;
+  stacks.reserve(50);
+  for (int pass = 0; pass < 50; ++pass)
+    stacks.push_back({(pass < 30 ? "main|build|parse|rule" : "main|build|emit|pass") + std::to_string(pass), 1, 4});
+  CHECK_THAT(report(make_profile(stacks), {}),
+             Contains(" 60.0%  parse <- build <- main\n 40.0%  emit <- build <- main\n\n"));
 }
 
 TEST_CASE("the chart of a blocked process counts waiting threads, not cores") {

@@ -26,12 +26,9 @@ std::string describe_function(const Profile& profile, Index function, SourceLine
                                                 : fmt::format("{} ({})", name, printable(brief_place(profile, line)));
 }
 
-// A function without a name would tell the reader less than its caller.
 void Blame::add(const OwnCall& call, std::uint64_t amount) {
   weight += amount;
-  if (call.function == kNone) return;
-  const bool by_caller = call.named_caller != kNone && call.named_caller != call.function;
-  lines_by_function_[by_caller ? call.named_caller : call.function][by_caller ? SourceLine() : call.line] += amount;
+  if (call.function != kNone) lines_by_function_[call.function][call.line] += amount;
 }
 
 std::string Blame::describe(const Profile& profile) const {
@@ -48,12 +45,14 @@ std::string LibraryTime::next_step() const {
   std::string_view word = function;
   word = word.substr(0, word.find_first_of("<["));
   while (!word.empty() && !std::ranges::all_of(word, is_word_byte)) word.remove_prefix(1);
-  return word.empty() ? "-o tree --reverse lists the callers."
-                      : fmt::format("--focus {} --mine lists the callers.", word);
+  return word.empty() ? "-o source --asm shows where." : fmt::format("--focus {} --mine lists the callers.", word);
 }
 
 Evidence::Evidence(const Profile& judged, Index shown)
-    : profile(judged), event(shown), counts(add_up(judged.run.activity)), calls(own_calls(judged)) {
+    : profile(judged),
+      event(shown),
+      counts(add_up(judged.run.activity)),
+      calls(own_calls(judged, Unnamed::with_caller)) {
   for (const Total& total : profile.run.totals) {
     const std::string_view state = label_of(profile.run, total.labels, kStateLabel);
     if (total.event != event || total.stack == kNone || (!state.empty() && state != kRunning)) continue;
@@ -63,36 +62,37 @@ Evidence::Evidence(const Profile& judged, Index shown)
   for (const Function& function : profile.functions) brief_names.push_back(brief_name(function.name));
 }
 
-LibraryTime Evidence::time_in(const Pattern& names) const {
+LibraryTime Evidence::time_in(const Pattern& names, bool with_spin_waits) const {
   std::vector<bool> matches;
   for (Index index = 0; index < profile.functions.size(); ++index) {
     matches.push_back(names.found_in(brief_names[index]) ||
                       names.found_in(module_name(profile, profile.functions[index].module)));
   }
-  if (cpu.samples < kLeastSamples || std::ranges::count(matches, true) == 0) return {};
+  if (cpu.samples < kLeastSamples || (!with_spin_waits && std::ranges::count(matches, true) == 0)) return {};
 
-  // By stack: the outermost match, as the callee of the own frame before it.
-  std::vector<OwnCall> entries;
+  // By stack: the outermost match, and the own frame before it.
+  std::vector<std::pair<Index, OwnCall>> entries;
   entries.reserve(profile.run.stacks.size());
   for (const StackNode& node : profile.run.stacks) {
-    OwnCall entry = node.parent == kNone ? OwnCall() : entries[node.parent];
+    auto [match, caller] = node.parent == kNone ? std::pair(kNone, OwnCall()) : entries[node.parent];
     const Location& location = profile.locations[node.location];
-    for (std::size_t frame = location.functions.size(); frame-- > 0 && entry.callee == kNone;) {
-      const Index index = location.functions[frame];
-      if (matches[index]) {
-        entry.callee = index;
-      } else if (profile.functions[index].own) {
-        entry = {index, line_of(location, frame), kNone, profile.functions[index].named ? index : entry.named_caller};
+    for (std::size_t frame = location.functions.size(); frame-- > 0 && match == kNone;) {
+      if (matches[location.functions[frame]]) {
+        match = location.functions[frame];
+      } else {
+        caller.enter(profile, location, frame, Unnamed::with_caller);
       }
     }
-    entries.push_back(entry);
+    entries.emplace_back(match, caller);
   }
   Blame blame;
   Weights<std::string_view> functions;
   for (const Total& total : running) {
-    if (entries[total.stack].callee == kNone) continue;
-    blame.add(entries[total.stack], total.weight);
-    functions[brief_names[entries[total.stack].callee]] += total.weight;
+    const auto& [match, caller] = entries[total.stack];
+    if (match == kNone && !(with_spin_waits && profile.locations[profile.run.stacks[total.stack].location].spins))
+      continue;
+    blame.add(caller, total.weight);
+    functions[match == kNone ? std::string_view() : brief_names[match]] += total.weight;
   }
   const double part = share(blame.weight, cpu.weight);
   return {part, short_name(printable(heaviest_or(functions, {})), kNameWidth), whole_percent(part) + " of the CPU time",

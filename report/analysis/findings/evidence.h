@@ -44,8 +44,9 @@ struct LibraryTime {
 struct Evidence {
   Evidence(const Profile& judged, Index shown);
 
-  /// In the functions whose brief name or module `names` matches, and all that they call.
-  [[nodiscard]] LibraryTime time_in(const Pattern& names) const;
+  /// In the functions whose brief name or module `names` matches, and all that they call; and if asked, in the
+  /// instructions of spin loops, whatever their function.
+  [[nodiscard]] LibraryTime time_in(const Pattern& names, bool with_spin_waits = false) const;
 
   /// `time` over the run's duration.
   [[nodiscard]] double cores(std::uint64_t time) const { return share(time, profile.run.duration); }

@@ -16,14 +16,16 @@ std::string hardly_ran(const Evidence& evidence) {
       was_throttled(evidence))
     return "";
   const Profile& profile = evidence.profile;
-  const std::string ran = fmt::format("The process hardly ran ({} of CPU time)", format_duration(counts[Metric::cpu]));
+  const std::string ran =
+      fmt::format("The process hardly ran ({} of a core)", format_share(evidence.cores(counts[Metric::cpu])));
   const std::vector<WaitPlace> places = wait_places(profile, evidence.event);
   if (places.empty()) return ran + ". -e wall shows where it waits.";
 
   const WaitPlace& place = places.front();
-  Blame blame;
-  if (place.stack != kNone) blame.add(evidence.calls[place.stack], 1);
-  return fmt::format("{}: it is {}{}. {}", ran, printable(place.state), blame.describe(profile),
+  const OwnCall call = place.stack == kNone ? OwnCall() : evidence.calls[place.stack];
+  const std::string caller =
+      call.function == kNone ? "" : ", called from " + describe_function(profile, call.function, call.line);
+  return fmt::format("{}: it is {}{}. {}", ran, printable(place.state), caller,
                      profile.run.events[evidence.event].name == "wall" ? "-o breakdown lists every wait."
                                                                        : "-e wall times every wait.");
 }

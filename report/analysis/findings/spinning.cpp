@@ -14,7 +14,7 @@ std::string spinning(const Evidence& evidence) {
       R"(^core::(hint::spin_loop|sync::atomic::atomic_(swap|compare_exchange))|::(lock|read|write)_contended$|)"
       R"(^parking_lot::.*lock_slow$|^(internal/)?sync\.\(\*(RW)?Mutex\)\.)",
       "");
-  const LibraryTime time = evidence.time_in(kNames);
+  const LibraryTime time = evidence.time_in(kNames, /*with_spin_waits=*/true);
   if (time.share < kLeastShare) return "";
   return fmt::format("{} is in spinning on locks or taking them{}. {}", time.amount, time.callers, time.next_step());
 }

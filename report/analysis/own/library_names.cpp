@@ -12,6 +12,7 @@ bool is_start_up_name(std::string_view name) {
   static const Pattern kName(
       R"(^(_start|__libc_start_\w+|_*(GI_+)?clone3?|start_thread|execute_native_thread_routine|threadentry|)"
       R"(runtime\.(goexit|main|mstart\d?|systemstack|mcall)(\.abi0)?|__rust_try)$|)"
+      R"(^runtime\.\w+\.(func|gowrap)\d+$|)"
       R"(^<?std::(rt::lang_start|sys\w*::.*thread_start|panicking::(try|catch_unwind)|panic::catch_unwind))",
       "");
   return kName.found_in(name);

@@ -14,12 +14,12 @@ struct OwnTally {
   Cost cost;
   Weights<SourceLine> lines;
   Weights<Index> callees;
-  Weights<Index> named_callers;
 };
 
 /// A stub and the function behind it are one, and so are a template's instances and a module's unnamed functions.
 std::string callee_name(const Profile& profile, Index index) {
   const Function& function = profile.functions[index];
+  if (function.own) return "unnamed code";
   if (!function.named && function.module != kNone) return std::string(module_name(profile, function.module));
   return plain_name(function.name);
 }
@@ -35,31 +35,36 @@ std::vector<std::string> mostly_in(const Profile& profile, const OwnTally& tally
 
 }  // namespace
 
-std::vector<OwnCall> own_calls(const Profile& profile) {
+void OwnCall::enter(const Profile& profile, const Location& location, std::size_t frame, Unnamed unnamed) {
+  const Index index = location.functions[frame];
+  const Function& entered = profile.functions[index];
+  if (entered.marker != Marker::none) return;
+  if (entered.own) {
+    const bool goes_to_caller =
+        unnamed == Unnamed::with_caller && !entered.named && function != kNone && profile.functions[function].named;
+    *this = goes_to_caller ? OwnCall{function, line, index} : OwnCall{index, line_of(location, frame)};
+    return;
+  }
+  const auto only_leads_on = [&](const Function& earlier) {
+    return earlier.own || (function == kNone && (!earlier.named || is_start_up_name(earlier.name)));
+  };
+  if (callee == kNone || only_leads_on(profile.functions[callee])) callee = index;
+}
+
+std::vector<OwnCall> own_calls(const Profile& profile, Unnamed unnamed) {
   std::vector<OwnCall> calls;
   calls.reserve(profile.run.stacks.size());
   for (const StackNode& node : profile.run.stacks) {
     OwnCall call = node.parent == kNone ? OwnCall() : calls[node.parent];
     const Location& location = profile.locations[node.location];
-    for (std::size_t frame = location.functions.size(); frame-- > 0;) {
-      const Index index = location.functions[frame];
-      const Function& function = profile.functions[index];
-      if (function.own) {
-        call = {index, line_of(location, frame), kNone, function.named ? index : call.named_caller};
-      } else if (function.marker == Marker::none) {
-        const auto only_leads_on = [&](const Function& callee) {
-          return call.function == kNone && (!callee.named || is_start_up_name(callee.name));
-        };
-        if (call.callee == kNone || only_leads_on(profile.functions[call.callee])) call.callee = index;
-      }
-    }
+    for (std::size_t frame = location.functions.size(); frame-- > 0;) call.enter(profile, location, frame, unnamed);
     calls.push_back(call);
   }
   return calls;
 }
 
-std::vector<OwnCost> own_costs(const Profile& profile, Index event, const FunctionNames& names) {
-  const std::vector<OwnCall> calls = own_calls(profile);
+std::vector<OwnCost> own_costs(const Profile& profile, Index event, const FunctionNames& names, Unnamed unnamed) {
+  const std::vector<OwnCall> calls = own_calls(profile, unnamed);
   std::map<Index, OwnTally> tallies;
   for (const Total& total : profile.run.totals) {
     if (total.event != event || total.stack == kNone || (total.samples == 0 && total.weight == 0)) continue;
@@ -69,12 +74,10 @@ std::vector<OwnCost> own_costs(const Profile& profile, Index event, const Functi
     tally.cost += {total.samples, total.weight};
     if (call.line.file != kNone && call.line.number != 0) tally.lines[call.line] += total.weight;
     if (call.callee != kNone) tally.callees[call.callee] += total.weight;
-    if (call.named_caller != call.function) tally.named_callers[call.named_caller] += total.weight;
   }
   std::vector<OwnCost> costs;
   for (const auto& [function, tally] : tallies) {
-    costs.push_back({function, tally.cost, heaviest_or(tally.lines, SourceLine()), mostly_in(profile, tally),
-                     heaviest_or(tally.named_callers, kNone)});
+    costs.push_back({function, tally.cost, heaviest_or(tally.lines, SourceLine()), mostly_in(profile, tally)});
   }
   std::ranges::stable_sort(costs, std::greater(), [](const OwnCost& own) { return own.cost.weight; });
   return costs;

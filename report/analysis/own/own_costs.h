@@ -10,16 +10,21 @@
 
 namespace stacktap::report {
 
+/// Whether an own function without a name, as in a stripped program, is charged to the nearest one above it with one.
+enum class Unnamed : std::uint8_t { apart, with_caller };
+
 /// A stack's innermost own frame.
 struct OwnCall {
   Index function = kNone;  ///< kNone if the stack has no own frame.
   SourceLine line;
   Index callee = kNone;  ///< The library function that it calls; without an own frame, the first that is not start-up.
-  Index named_caller = kNone;  ///< The innermost own function that has a name.
+
+  /// Takes in the next frame towards the leaf.
+  void enter(const Profile& profile, const Location& location, std::size_t frame, Unnamed unnamed);
 };
 
 /// By node of the profile's stacks. The profile's own code must be marked.
-[[nodiscard]] std::vector<OwnCall> own_calls(const Profile& profile);
+[[nodiscard]] std::vector<OwnCall> own_calls(const Profile& profile, Unnamed unnamed);
 
 struct OwnCost {
   Index function = kNone;  ///< As `FunctionNames::first_of` gives it; kNone stands for the stacks with no own frame.
@@ -27,10 +32,10 @@ struct OwnCost {
   SourceLine hottest_line;
   /// The one or two library functions that most of the cost is in, by brief name; none if most is in its own code.
   std::vector<std::string> mostly_in;
-  Index named_caller = kNone;  ///< Of a function without a name: the nearest above it with one, in most of its stacks.
 };
 
 /// Heaviest first. Stacks of markers alone are in no entry.
-[[nodiscard]] std::vector<OwnCost> own_costs(const Profile& profile, Index event, const FunctionNames& names);
+[[nodiscard]] std::vector<OwnCost> own_costs(const Profile& profile, Index event, const FunctionNames& names,
+                                             Unnamed unnamed);
 
 }  // namespace stacktap::report

@@ -31,7 +31,7 @@ bool only_follows(std::string_view call) {
 std::vector<WaitPlace> wait_places(const Profile& profile, Index event) {
   const Run& run = profile.run;
   const bool is_wall = run.events[event].name == "wall";
-  const std::vector<OwnCall> calls = own_calls(profile);
+  const std::vector<OwnCall> calls = own_calls(profile, Unnamed::with_caller);
   std::map<std::tuple<std::string, Index, SourceLine>, WaitTally> tallies;
   Weights<Index> by_thread;
   for (const Total& total : is_wall ? run.totals : run.waits) {
@@ -53,8 +53,11 @@ std::vector<WaitPlace> wait_places(const Profile& profile, Index event) {
   for (const auto& [key, tally] : tallies) {
     const std::uint64_t weight = sum_of(tally.stacks);
     const bool is_brief = 5 * weight < longest;
+    std::uint64_t whole = 0;
+    for (const auto& [thread, part] : tally.threads) whole += by_thread[thread];
     ranked.push_back({{!is_brief, !tally.only_follows, tally.has_own_code, weight},
-                      {std::get<std::string>(key), heaviest_or(tally.stacks, kNone), tally.threads.size(), weight}});
+                      {std::get<std::string>(key), heaviest_or(tally.stacks, kNone), heaviest_or(tally.threads, kNone),
+                       tally.threads.size(), share(weight, whole)}});
   }
   std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.first; });
   std::vector<WaitPlace> places;

@@ -11,10 +11,11 @@ namespace stacktap::report {
 
 /// One kind of wait under one line of own code.
 struct WaitPlace {
-  std::string state;    ///< `sleeping in read`. Any bytes.
-  Index stack = kNone;  ///< The one in which it was seen most.
+  std::string state;     ///< `sleeping in read`. Any bytes.
+  Index stack = kNone;   ///< The one in which it was seen most.
+  Index thread = kNone;  ///< Likewise.
   std::size_t threads = 0;
-  std::uint64_t weight = 0;  ///< Of `wall`, its time; else how often it was seen.
+  double share = 0;  ///< Of all the waiting of these threads.
 };
 
 /// From `event` if that is `wall`, and else from the run's waits. The longest come first, but waits for a thread, a

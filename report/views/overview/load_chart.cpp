@@ -27,12 +27,15 @@ std::string format_load(const Request& request, double rate) {
   return fmt::format("{:.2f} {}", rate, load_is_of_waits(request.profile.run, request.event) ? "waiting" : "cores");
 }
 
-/// The innermost, and as many own callers as fit, up to three in all.
+/// The innermost that has a name, and its own caller.
 std::string name_functions(const Profile& profile, const Spike& spike, std::size_t width) {
-  constexpr std::size_t kMostNames = 3;
+  constexpr std::size_t kMostNames = 2;
   const FunctionNames all_names(profile, {});
   std::vector<std::string> names;
+  const auto is_named = [&](Index function) { return profile.functions[function].named; };
+  const bool has_names = std::ranges::any_of(spike.functions, is_named);
   for (const Index function : spike.functions) {
+    if (has_names && !is_named(function)) continue;
     if (names.empty() || (names.size() < kMostNames && profile.functions[function].own))
       names.push_back(printable(all_names.shown(function)));
   }

@@ -15,7 +15,6 @@
 #include "report/views/overview/load_chart.h"
 #include "report/views/overview/tables.h"
 #include "report/views/phrases.h"
-#include "report/views/short_paths.h"
 #include "report/views/views.h"
 
 namespace stacktap::report {
@@ -62,14 +61,15 @@ Lines opening(const Material& material) {
 /// What to do about the hottest own function; empty if there is none.
 std::string next_step(const Material& material) {
   const Profile& profile = material.request.profile;
-  for (const OwnCost& own : own_costs(profile, material.request.event, FunctionNames(profile, {.full_names = true}))) {
+  const FunctionNames names(profile, {.full_names = true});
+  for (const OwnCost& own : own_costs(profile, material.request.event, names, Unnamed::with_caller)) {
     if (own.function == kNone) continue;
     if (own.hottest_line.file != kNone) return "-o source --mine shows your lines; -f out.html draws a flame graph.";
     const Index module = profile.functions[own.function].module;
     const bool can_rebuild = module != kNone && profile.modules[module].kind == ModuleKind::elf &&
                              !is_packaged(profile.modules[module].path) &&
                              !is_imported(profile.run.events[material.request.event]);
-    return can_rebuild ? "build with -g to see lines, and functions that were inlined."
+    return can_rebuild ? "build with debug data (-g) to see lines, and inlined functions."
                        : "-o tree --mine shows the callers; -f out.html draws a flame graph.";
   }
   return "";
@@ -120,25 +120,6 @@ Lines breakdown_table(const Material& material, std::size_t rows) {
   for (const auto& row : std::span(all).first(shown))
     lines.push_back(fmt::format("{:>6}  {}", material.percent(row.cost), printable(row.text)));
   return lines;
-}
-
-/// Here a row is a line, and a path may take two.
-Lines path_table(const Material& material, std::size_t rows) {
-  constexpr std::size_t kMaxPaths = 5;
-  constexpr std::size_t kIndent = std::string_view("100.0%  ").size();
-  std::vector<std::pair<Index, Cost>> leaves;
-  for (Index node = 0; node < material.tree.nodes.size(); ++node) {
-    const CallNode& leaf = material.tree.nodes[node];
-    if (!leaf.self.empty() && !material.is_slight_marker(leaf.frame, leaf.self)) leaves.emplace_back(node, leaf.self);
-  }
-  Lines lines{"Hottest paths (callee <- caller)"};
-  const ShortPaths paths(material.request.profile, material.tree, material.width - kIndent);
-  for (const auto& [cost, text] : paths.heaviest(leaves, kMaxPaths)) {
-    if (lines.size() - 1 + text.size() > rows) break;
-    std::string percent = material.percent(cost);
-    for (const std::string& line : text) lines.push_back(fmt::format("{:>6}  {}", std::exchange(percent, ""), line));
-  }
-  return lines.size() == 1 ? Lines() : lines;
 }
 
 /// The tables share the lines that the rest leaves.

@@ -8,6 +8,7 @@
 #include "report/analysis/own/own_costs.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
+#include "report/text/scanning.h"
 #include "report/text/short_name.h"
 #include "report/views/overview/tables.h"
 
@@ -32,12 +33,12 @@ std::vector<OwnRow> own_rows(const Material& material, const FunctionNames& name
     by_function.try_emplace(function, OwnRow{{function}}).first->second.total += tree.nodes[index].total;
   }
   if (by_function.empty()) return {};
-  for (const OwnCost& own : own_costs(profile, material.request.event, names))
+  for (const OwnCost& own : own_costs(profile, material.request.event, names, Unnamed::with_caller))
     by_function.try_emplace(own.function, OwnRow{own, own.cost}).first->second.own = own;
 
   std::vector<OwnRow> rows;
   for (const auto& [function, row] : by_function) {
-    if (tree.by_total || !row.own.cost.empty()) rows.push_back(row);
+    if (!row.own.cost.empty() || (tree.by_total && profile.functions[function].named)) rows.push_back(row);
   }
   std::ranges::stable_sort(rows, std::greater(), [&](const OwnRow& row) {
     return std::pair((tree.by_total ? row.total : row.own.cost).weight, row.own.cost.weight);
@@ -46,11 +47,10 @@ std::vector<OwnRow> own_rows(const Material& material, const FunctionNames& name
 }
 
 /// Its hottest line, or else the best clue to where it is.
-std::string place_of(const Profile& profile, const OwnCost& own, const FunctionNames& names) {
+std::string place_of(const Profile& profile, const OwnCost& own) {
   if (own.function == kNone) return "";
   const Function& function = profile.functions[own.function];
   if (own.hottest_line.file != kNone) return brief_place(profile, own.hottest_line);
-  if (own.named_caller != kNone) return "under " + names.shown(own.named_caller);
   return function.declared.number != 0 ? brief_place(profile, function.declared)
                                        : std::string(module_name(profile, function.module));
 }
@@ -89,19 +89,23 @@ Lines own_table(const Material& material, std::size_t rows) {
     selves.push_back(material.percent(own.cost));
     totals.push_back(material.percent(total));
     names.push_back(own.function == kNone ? kNoOwnCode : printable(all_names.shown(own.function)));
-    places.push_back(printable(place_of(profile, own, all_names)));
+    places.push_back(printable(place_of(profile, own)));
     callees.push_back(callees_of(own, material.width));
   }
+  const auto is_first_place = [&](const std::string& place) { return place.empty() || place == places[1]; };
+  const bool has_line = contains(places[1], ":");
+  if (!has_line && profile.run.processes.size() < 2 && std::all_of(places.begin() + 1, places.end(), is_first_place))
+    places.assign(places.size(), "");
   // A line's number is at the end of its place, and so survives a cut.
   const std::size_t room = material.width - kOtherColumns;
   const std::size_t place_width = std::min(widest(places), room * 2 / 5);
   const std::size_t rest = room - place_width;
-  const std::size_t name_width = std::min(widest(names), rest - std::min(widest(callees), rest * 2 / 5));
-  const std::size_t callee_width = std::max(rest - name_width, callees.front().size());
+  names = short_names(names, rest - std::min(widest(callees), rest * 2 / 5));
+  const std::size_t callee_width = std::max(rest - widest(names), callees.front().size());
   for (std::string& place : places) place = clip_middle(place, place_width);
   for (std::size_t row = 0; row < shown.size(); ++row) callees[row + 1] = callees_of(shown[row].own, callee_width);
 
-  Lines lines = align({selves, totals, short_names(names, name_width), places, callees}, 2);
+  Lines lines = align({selves, totals, names, places, callees}, 2);
   lines.insert(lines.begin(),
                fmt::format("Your code, with the library time that it causes{}",
                            count > shown.size() ? fmt::format(" ({} of {})", shown.size(), format_count(count)) : ""));

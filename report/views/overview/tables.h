@@ -37,6 +37,8 @@ struct Material {
 [[nodiscard]] Lines own_table(const Material& material, std::size_t rows);
 [[nodiscard]] Lines wait_table(const Material& material, std::size_t rows);
 [[nodiscard]] Lines function_table(const Material& material, std::size_t rows);
+/// Here a row is a line, and a path may take two.
+[[nodiscard]] Lines path_table(const Material& material, std::size_t rows);
 
 /// Columns of cells as aligned lines. The first `numbers` columns are set right.
 [[nodiscard]] Lines align(const std::vector<Lines>& columns, std::size_t numbers);
