@@ -90,6 +90,7 @@ void start() noexcept {
     store = launch_recorder(settings);
     listens = false;
   }
+  fill_gap_after_environment();
 
   {
     SignalsBlocked blocked;

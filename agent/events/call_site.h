@@ -6,6 +6,7 @@
 #include "agent/process/process.h"
 #include "agent/process/threads.h"
 #include "agent/sample/capture.h"
+#include "core/arch/x86_64/caller_registers.h"
 #include "core/store/write_section.h"
 #include "core/unwind/rule.h"
 
@@ -13,10 +14,7 @@ namespace stacktap::agent {
 
 /// The frame that called the function that this is inlined into. A hook reaches that function by a tail call, so the
 /// frame is the program's.
-[[gnu::always_inline]] inline unwind::Frame caller_frame() noexcept {
-  const auto* frame = static_cast<const Address*>(__builtin_frame_address(0));
-  return {.pc = frame[1], .sp = reinterpret_cast<Address>(frame + 2), .fp = frame[0]};
-}
+[[gnu::always_inline]] inline unwind::Frame caller_frame() noexcept { return registers_of_caller<unwind::Frame>(); }
 
 [[nodiscard]] inline store::Account account_at(const unwind::Frame& caller, ThreadState& thread, const Session& session,
                                                Event event) noexcept {

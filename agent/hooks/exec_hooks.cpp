@@ -227,8 +227,12 @@ STACKTAP_LIST_HOOK(execle, hook_execve(path, arguments, va_arg(list, Strings)))
 #define STACKTAP_SPAWN(name, search_path)                                   \
   start_program({path, search_path, AT_FDCWD, actions}, environment, false, \
                 [&](Strings with) { return STACKTAP_NEXT(name)(result, path, actions, attributes, arguments, with); })
-STACKTAP_HOOK(int, posix_spawn, STACKTAP_SPAWN_PARAMETERS) { return STACKTAP_SPAWN(posix_spawn, false); }
-STACKTAP_HOOK(int, posix_spawnp, STACKTAP_SPAWN_PARAMETERS) { return STACKTAP_SPAWN(posix_spawnp, true); }
+STACKTAP_CHANGED_HOOK("GLIBC_2.15", int, posix_spawn, STACKTAP_SPAWN_PARAMETERS) {
+  return STACKTAP_SPAWN(posix_spawn, false);
+}
+STACKTAP_CHANGED_HOOK("GLIBC_2.15", int, posix_spawnp, STACKTAP_SPAWN_PARAMETERS) {
+  return STACKTAP_SPAWN(posix_spawnp, true);
+}
 STACKTAP_NEWER_HOOK("GLIBC_2.39", int, pidfd_spawn, STACKTAP_SPAWN_PARAMETERS) {
   return STACKTAP_SPAWN(pidfd_spawn, false);
 }

@@ -35,7 +35,7 @@ STACKTAP_HOOK(void, _Exit, (int status)) {
   STACKTAP_NEXT(_Exit)(status);
 }
 
-STACKTAP_HOOK(void, quick_exit, (int status)) {
+STACKTAP_CHANGED_HOOK("GLIBC_2.24", void, quick_exit, (int status)) {
   finish_profile(status);
   STACKTAP_NEXT(quick_exit)(status);
 }

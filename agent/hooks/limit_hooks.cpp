@@ -85,19 +85,27 @@ ProgramAddressLimit::~ProgramAddressLimit() {
 STACKTAP_LIMIT_HOOKS(getrlimit, setrlimit, prlimit)
 STACKTAP_LIMIT_HOOKS(getrlimit64, setrlimit64, prlimit64)
 
-// The kernel holds all of the address space against the limit on locked memory.
-STACKTAP_HOOK(int, mlockall, (int flags)) {
-  const int result = STACKTAP_NEXT(mlockall)(flags);
-  if (result == 0 || errno != ENOMEM || !is_active() || !SessionUse()) return result;
+long exchange_limit_directly(pid_t pid, int resource, const rlimit* wanted, rlimit* previous) noexcept {
+  return exchange_limit(pid, resource, wanted, previous, [&](const rlimit* real, rlimit* into) {
+    const long error = raw_syscall(SYS_prlimit64, pid, resource, real, into);
+    if (error != 0) errno = static_cast<int>(-error);
+    return error != 0 ? -1 : 0;
+  });
+}
+
+bool make_room_to_lock() noexcept {
+  if (errno != ENOMEM || !is_active() || !SessionUse()) return false;
   if (const SessionUse session; session) session->note(store::Notice::locked_memory, 0);
-  {
-    const SignalsBlocked blocked;
-    const std::lock_guard lock(lifecycle_lock);
-    const bool was_frozen = freeze_patches(true);
-    end_profile();
-    freeze_patches(was_frozen);
-  }
-  return STACKTAP_NEXT(mlockall)(flags);
+  const SignalsBlocked blocked;
+  const std::lock_guard lock(lifecycle_lock);
+  const bool was_frozen = freeze_patches(true);
+  end_profile();
+  freeze_patches(was_frozen);
+  return true;
+}
+
+STACKTAP_HOOK(int, mlockall, (int flags)) {
+  return lock_memory([flags] { return STACKTAP_NEXT(mlockall)(flags); });
 }
 
 }  // namespace stacktap::agent

@@ -214,13 +214,16 @@ STACKTAP_HOOK(sighandler_t, sigset, (int signal, sighandler_t handler)) {
 }
 
 // A sample could be read from the descriptor, or swallow the program's own signal.
-STACKTAP_HOOK(int, signalfd, (int fd, const sigset_t* set, int flags)) {
-  const int result = STACKTAP_NEXT(signalfd)(fd, set, flags);
+long after_signalfd(const sigset_t* set, long result) noexcept {
   ThreadState* thread = result >= 0 && (mask_in(*set) & bit_of(wanted_signal())) != 0 ? own_thread() : nullptr;
   if (thread == nullptr) return result;
   claim_signal(wanted_signal());
   move_to_wanted_signal(*thread);
   return result;
+}
+
+STACKTAP_HOOK(int, signalfd, (int fd, const sigset_t* set, int flags)) {
+  return static_cast<int>(after_signalfd(set, STACKTAP_NEXT(signalfd)(fd, set, flags)));
 }
 
 STACKTAP_HOOK(int, sigtimedwait, (const sigset_t* set, siginfo_t* info, const timespec* timeout)) {

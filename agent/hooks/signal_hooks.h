@@ -12,6 +12,9 @@ long change_signal_stack(const stack_t* wanted, stack_t* previous) noexcept;
 /// `rt_sigaction` for a signal that the agent stands in front of. False if the call is left to the kernel.
 bool change_shared_action_directly(int signal, const void* action, void* previous) noexcept;
 
+/// Call it with the result of a `signalfd`, which it returns.
+long after_signalfd(const sigset_t* set, long result) noexcept;
+
 /// In a child of `vfork` or `clone`: sets the mask that the program believes it has, once.
 void reveal_mask_in_child() noexcept;
 

@@ -5,6 +5,7 @@
 
 #include "agent/control/fork.h"
 #include "agent/hooks/exec_hooks.h"
+#include "agent/hooks/limit_hooks.h"
 #include "agent/hooks/masked_wait_hooks.h"
 #include "agent/hooks/sandbox_hooks.h"
 #include "agent/hooks/signal_hooks.h"
@@ -13,10 +14,6 @@
 #include "agent/profile/profile.h"
 
 namespace stacktap::agent {
-
-extern "C" int hook_signalfd(int fd, const sigset_t* set, int flags);
-extern "C" int hook_prlimit(pid_t pid, int resource, const rlimit* wanted, rlimit* previous);
-extern "C" int hook_mlockall(int flags);
 
 namespace {
 
@@ -50,8 +47,7 @@ STACKTAP_HOOK(Word, syscall, (Word number, Word first, Word second, Word third, 
         break;
       return 0;
     case SYS_signalfd4:
-      if (third != sizeof(Mask)) break;
-      return hook_signalfd(static_cast<int>(first), as<sigset_t>(second), static_cast<int>(fourth));
+      return after_signalfd(as<sigset_t>(second), call());
     case SYS_rt_sigsuspend:
       return let_waking_signal_in(as<sigset_t>(first), call());
     case SYS_ppoll:
@@ -69,9 +65,10 @@ STACKTAP_HOOK(Word, syscall, (Word number, Word first, Word second, Word third, 
       return exec_directly(static_cast<int>(first), as<char>(second), as<char*>(third), as<char*>(fourth),
                            static_cast<int>(fifth));
     case SYS_prlimit64:
-      return hook_prlimit(static_cast<pid_t>(first), static_cast<int>(second), as<rlimit>(third), as<rlimit>(fourth));
+      return exchange_limit_directly(static_cast<pid_t>(first), static_cast<int>(second), as<rlimit>(third),
+                                     as<rlimit>(fourth));
     case SYS_mlockall:
-      return hook_mlockall(static_cast<int>(first));
+      return lock_memory(call);
     case SYS_ptrace:
       if (first == PTRACE_TRACEME) prepare_for_tracer();
       break;

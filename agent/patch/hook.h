@@ -94,5 +94,8 @@ template <class Function>
   asm(".symver stacktap_newer_" #name ", " #name "@" version); \
   STACKTAP_HOST_HOOK("stacktap_newer_" #name, Result, name, parameters)
 
+/// The same for a function whose behaviour changed in `version`. A program that was linked earlier keeps the old one.
+#define STACKTAP_CHANGED_HOOK(version, ...) STACKTAP_NEWER_HOOK("@" version, __VA_ARGS__)
+
 /// The function that the hook `name` stands in for. Use it after the hook's own definition has begun.
 #define STACKTAP_NEXT(name) next_of<decltype(hook_##name)>(entry_of_##name)

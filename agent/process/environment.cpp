@@ -1,9 +1,11 @@
 #include "agent/process/environment.h"
 
+#include <elf.h>
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "agent/glibc/glibc.h"
 #include "core/protocol/preload_environment.h"
 
 namespace stacktap::agent {
@@ -33,6 +35,14 @@ bool remove_list_item(std::string_view name, std::string_view ending, char** env
     return true;
   }
   return false;
+}
+
+void fill_gap_after_environment() noexcept {
+  const auto* first_frame = reinterpret_cast<const Address*>(glibc.first_frame);  // argc, then the arguments.
+  if (reinterpret_cast<const Address*>(environ) != first_frame + *first_frame + 2) return;
+  char** end = environ;
+  while (*end != nullptr) ++end;
+  for (auto* gap = reinterpret_cast<Address*>(end + 1); gap[0] == 0 && gap[1] == 0; gap += 2) gap[0] = AT_IGNORE;
 }
 
 }  // namespace stacktap::agent

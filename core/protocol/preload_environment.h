@@ -62,6 +62,8 @@ class PreloadEnvironment {
       *text++ = '\0';
     }
     *end++ = const_cast<char*>(ticket_);
+    // The agent can hide the removal of an even number of variables.
+    if ((end - entries - static_cast<std::ptrdiff_t>(count_)) % 2 != 0) *end++ = const_cast<char*>(ticket_);
     *end = nullptr;
     return entries;
   }
@@ -72,7 +74,7 @@ class PreloadEnvironment {
     std::string_view item;
   };
 
-  [[nodiscard]] std::size_t pointer_count() const noexcept { return count_ + lists_.size() + 2; }
+  [[nodiscard]] std::size_t pointer_count() const noexcept { return count_ + lists_.size() + 3; }
 
   char* const* original_;
   const char* ticket_;

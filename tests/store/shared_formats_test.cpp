@@ -127,7 +127,8 @@ TEST_CASE("the preload environment adds to the front of two lists, and stays wit
       const auto old = std::ranges::find_if(expected, [&](const auto& entry) { return entry.starts_with(name); });
       old == expected.end() ? expected.push_back(added) : void(old->replace(0, name.size(), added + ":"));
     }
-    expected.emplace_back("TICKET=1");
+    do expected.emplace_back("TICKET=1");
+    while ((expected.size() - original.size()) % 2 != 0);
 
     std::vector<char*> pointers(original.size() + 1);
     std::ranges::transform(original, pointers.begin(), [](std::string& entry) { return entry.data(); });

@@ -77,6 +77,15 @@ CORPUS_CASE(little_address_space) {
   burn_to_the_end();
 }
 
+CORPUS_CASE(little_address_space_through_a_raw_call) {
+  await_profiler();
+  rlimit both{64 * kMiB, 64 * kMiB};
+  expect(syscall(SYS_prlimit64, 0, RLIMIT_AS, &both, nullptr) == 0);
+  expect(syscall(SYS_prlimit64, 0, RLIMIT_AS, nullptr, &both) == 0 && both.rlim_cur == 64 * kMiB);
+  use_most_of(64 * kMiB);
+  burn_to_the_end();
+}
+
 CORPUS_CASE(execs_with_little_address_space, .loss = "address space") {
   if (stage() == 0) continue_through("prlimit --as=" + std::to_string(64 * kMiB));
   use_most_of(64 * kMiB);

@@ -2,6 +2,8 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <spawn.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -14,6 +16,10 @@
 #include <thread>
 
 #include "tests/corpus/cases/harness.h"
+
+// As a program gets it that was linked before glibc 2.15.
+extern "C" decltype(posix_spawn) old_posix_spawn;
+asm(".symver old_posix_spawn, posix_spawn@GLIBC_2.2.5");
 
 namespace corpus {
 namespace {
@@ -184,6 +190,31 @@ CORPUS_CASE(execs_on_a_small_stack) {
   expect(execve("", again.arguments(), environ) == -1);  // Binding it would take more stack.
   char* stack = guarded_memory(kSize);
   while (keep_going()) expect(status_of(clone(replace, stack + kSize, CLONE_VM | CLONE_VFORK | SIGCHLD, nullptr)) == 0);
+}
+
+CORPUS_CASE(old_posix_spawn_runs_a_bare_script) {
+  await_profiler();
+  const int script = memfd_create("script", 0);
+  expect(write(script, "exit 6\n", 7) == 7);
+  const std::string path =
+      "/proc/self/fd/" + std::to_string(open(("/proc/self/fd/" + std::to_string(script)).c_str(), O_RDONLY));
+  expect(close(script) == 0);
+  const Again again(1);
+  pid_t child = 0;
+  expect(posix_spawn(&child, path.c_str(), nullptr, nullptr, again.arguments(), environ) == ENOEXEC);
+  expect(old_posix_spawn(&child, path.c_str(), nullptr, nullptr, again.arguments(), environ) == 0 &&
+         status_of(child) == 6);
+  burn_to_the_end();
+}
+
+CORPUS_CASE(finds_the_auxiliary_vector_after_its_environment) {
+  char** end = environ;
+  while (*end != nullptr) ++end;
+  const auto* entry = reinterpret_cast<const Elf64_auxv_t*>(end + 1);
+  while (entry->a_type != AT_NULL && entry->a_type != AT_ENTRY) ++entry;
+  expect(entry->a_un.a_val == getauxval(AT_ENTRY));
+  if (stage() != 0) return work_as_child();
+  while (keep_going()) expect(status_of(spawn(Again(1))) == 0);
 }
 
 CORPUS_CASE(execs_with_bad_pointers) {
