@@ -29,6 +29,9 @@ Json functions(const Request& request, const CallTree& tree, Index group) {
                 {"self", amount(event, self.weight)}, {"total", amount(event, total.weight)},
                 {"self_samples", self.samples},       {"total_samples", total.samples}};
     if (frame.name != frame.shown_name) row["full_name"] = frame.name;
+    if (frame.function != kNone && !profile.functions[frame.function].language.empty()) {
+      row["language"] = profile.functions[frame.function].language;
+    }
     if (frame.inlined) row["inlined"] = true;
     if (frame.line.file != kNone) {
       row["file"] = profile.files[frame.line.file];

@@ -29,6 +29,10 @@ struct SourceLine {
   auto operator<=>(const SourceLine&) const = default;
 };
 
+/// Values of `Function::language`.
+inline constexpr std::string_view kGoLanguage = "go";
+inline constexpr std::string_view kKernelLanguage = "kernel";
+
 /// A name within a module. Markers are functions of no module.
 struct Function {
   std::string name;  ///< Demangled, and any bytes at all: escape it before showing it.
@@ -36,7 +40,8 @@ struct Function {
   bool named = false;  ///< Whether `name` is a symbol's, and not a stand-in such as `module+0x1f00`.
   Marker marker = Marker::none;
   SourceLine declared;
-  bool own = false;  ///< Whether it is the user's own code. Each report works that out anew, so it is not saved.
+  bool own = false;      ///< Whether it is the user's own code. Each report works that out anew, so it is not saved.
+  std::string language;  ///< Empty for native code.
 };
 
 struct Location {

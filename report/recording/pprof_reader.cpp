@@ -86,6 +86,7 @@ void PprofReader::read_function(Message<schema::Function> message) {
   if (is_recording_) {
     function.module = mapping_ids_.optional(message.number(schema::Function::mapping_id));
     function.named = message.number(schema::Function::named) != 0;
+    function.language = string_at(message.number(schema::Function::language));
     function.marker = static_cast<Marker>(checked_index(message.number(schema::Function::marker), 256, "marker"));
   }
   function.declared = {file_at(message.number(schema::Function::filename)),

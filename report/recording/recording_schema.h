@@ -72,7 +72,8 @@ enum class Function : std::uint32_t {
   start_line = 5,
   mapping_id = 1000,
   named = 1001,
-  marker = 1002
+  marker = 1002,
+  language = 1003,
 };
 
 enum class Event : std::uint32_t { name = 1, unit = 2, interval = 3, source = 4, loss = 5 };

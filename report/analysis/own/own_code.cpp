@@ -75,6 +75,7 @@ class Guess {
     const std::string_view name = names_[index];
     const std::string_view path = files_[index] == kNone ? std::string_view() : paths_[files_[index]];
     ModuleFacts& facts = facts_[function.module];
+    facts.is_go = facts.is_go || function.language == kGoLanguage;
     if (name == "runtime.goexit" || name.starts_with("runtime.goexit.") || name.starts_with("runtime.main")) {
       facts.is_go = true;
       if (const auto runtime = path.rfind("/runtime/"); runtime != kNowhere)
