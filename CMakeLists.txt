@@ -34,7 +34,8 @@ target_compile_options(stacktap_warnings INTERFACE -Wall -Wextra -Wshadow -Wno-m
 # Link into all that runs outside the target. The agent is never sanitized: it would bring the runtime along.
 add_library(stacktap_sanitized INTERFACE)
 if(STACKTAP_SANITIZER)
-  target_compile_options(stacktap_sanitized INTERFACE -fsanitize=${STACKTAP_SANITIZER} -fno-sanitize-recover=all)
+  # The check of `vptr` needs type information, which the classes of core/ do not have.
+  target_compile_options(stacktap_sanitized INTERFACE -fsanitize=${STACKTAP_SANITIZER} -fno-sanitize=vptr -fno-sanitize-recover=all)
   target_link_options(stacktap_sanitized INTERFACE -fsanitize=${STACKTAP_SANITIZER})
 endif()
 

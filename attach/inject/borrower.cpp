@@ -37,7 +37,7 @@ void await_sleep(pid_t tid) {
 }  // namespace
 
 Borrower::Borrower(RemoteProcess& process, Errand errand)
-    : process_(process), trampoline_(process), safe_points_(process, errand), walker_(process) {}
+    : process_(process), trampoline_(process), safe_points_(process, errand), walker_(process, RuleSources::cfi) {}
 
 pid_t Borrower::choose(const std::vector<pid_t>& threads, bool impatient) {
   // A thread that sleeps where a stop changes nothing costs the program nothing. A running one loses a moment.

@@ -18,6 +18,7 @@ enum class RuleKind : std::uint8_t {
   signal,     ///< The frame of a signal: the interrupted registers are on the stack.
   root,       ///< It has no caller.
   complex,    ///< Only libunwind can step it.
+  runtime,    ///< Only the runtime that the code belongs to can step it.
   no_cfi,     ///< Code in a module that the unwind table does not cover.
   generated,  ///< Outside every module.
   not_code,   ///< No program was ever at this address.
@@ -42,6 +43,9 @@ struct Frame {
   Address sp;
   Address fp;
 };
+
+/// Of a step that no plain rule takes.
+enum class Outcome : std::uint8_t { stepped, root, lost };
 
 /// In the epilogue of a realigned frame, GCC's CFI still says that the caller's frame pointer is where the frame
 /// pointer points, after it was restored. By then it points out of the frame.

@@ -61,7 +61,7 @@ class Walk {
       // Some coroutine libraries end a stack with a null return address.
       if (info.rule.kind == RuleKind::not_code) return frame.pc == 0 && depth > 0 && !guessed_;
       target_.add(info, address, frame.sp);
-      const Outcome outcome = step_rare(info.rule.kind, frame, interrupted, depth);
+      const Outcome outcome = step_rare(info.rule, frame, interrupted, depth);
       if (outcome != Outcome::stepped) return outcome == Outcome::root;
       interrupted = info.rule.kind == RuleKind::signal;
     }
@@ -69,7 +69,6 @@ class Walk {
   }
 
  private:
-  enum class Outcome : std::uint8_t { stepped, root, lost };
   static constexpr Address kLargestGuessedFrame = 1U << 20U;
   static constexpr Address kSmallestStack = 1024;
   static constexpr unsigned kMostStackSwitches = 256;
@@ -87,9 +86,11 @@ class Walk {
     return ++stack_switches_ <= kMostStackSwitches && step(rule, frame, reader());
   }
 
-  [[gnu::noinline]] Outcome step_rare(RuleKind kind, Frame& frame, bool interrupted, std::size_t depth) {
+  [[gnu::noinline]] Outcome step_rare(FrameRule rule, Frame& frame, bool interrupted, std::size_t depth) {
+    const RuleKind kind = rule.kind;
     if (kind == RuleKind::root) return Outcome::root;
     if (kind == RuleKind::no_cfi || kind == RuleKind::generated) return guess(kind, frame, interrupted, depth);
+    if (kind == RuleKind::runtime) return step_in_runtime(rule, frame, interrupted);
 
     const bool stepped = kind == RuleKind::signal ? read_signal_frame(frame.sp, full_, reader())
                                                   : step_complex(frame, interrupted, depth);
@@ -99,6 +100,16 @@ class Walk {
     full_interrupted_ = kind == RuleKind::signal;
     frame = {full_.pc(), full_.sp(), full_.fp()};
     return Outcome::stepped;
+  }
+
+  /// A target that gives such a rule has this step too, for the frame that it was last asked about.
+  Outcome step_in_runtime(FrameRule rule, Frame& frame, bool interrupted) {
+    if constexpr (requires { target_.step_in_runtime(rule, frame, interrupted); }) {
+      const Address own_sp = frame.sp;
+      const Outcome outcome = target_.step_in_runtime(rule, frame, interrupted);
+      if (frame.sp > own_sp || ++stack_switches_ <= kMostStackSwitches) return outcome;
+    }
+    return Outcome::lost;
   }
 
   /// Rules keep three registers only. A complex frame may need any, so libunwind catches up from where all were known.

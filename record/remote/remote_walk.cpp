@@ -2,6 +2,7 @@
 
 #include "core/arch/x86_64/code_patterns.h"
 #include "core/unwind/walk.h"
+#include "record/remote/call_chain.h"
 #include "record/remote/signal_return.h"
 
 namespace stacktap {
@@ -9,92 +10,132 @@ namespace stacktap {
 using unwind::FrameInfo;
 using unwind::RuleKind;
 
-namespace {
+/// A copy of a stack, and for all else the process as it is now.
+class CopyThenLive final : public unwind::Memory {
+ public:
+  CopyThenLive(unwind::Memory& copy, const Fd& memory) : copy_(copy), live_(memory) {}
+  virtual ~CopyThenLive() = default;
 
-bool follows_call(RemoteProcess& process, Address address) {
-  const proc::Mapping* mapping = proc::mapping_at(process.mappings(), address);
-  RemoteModule* module = mapping != nullptr && mapping->executable ? process.module_at(address) : nullptr;
-  return module != nullptr &&
-         unwind::ends_with_call(module->memory().value_at<std::uint64_t>(address - sizeof(std::uint64_t)));
-}
+  bool read(Address address, Address& value) override {
+    return copy_.read(address, value) || live_.read(address, value);
+  }
 
-/// Whether the call before `address` is known not to lead to `callee`, directly or by a jump from what it calls.
-bool calls_another(RemoteProcess& process, Address address, Address callee) {
-  constexpr std::size_t kMostBytes = 1U << 16U;
-  RemoteModule& module = *process.module_at(address);
-  const Address target =
-      unwind::direct_call_target(module.memory().value_at<std::uint64_t>(address - unwind::kWord), address);
-  if (target == 0 || target == callee) return false;
-  const unwind::CodeRange called = function_at(module.unwind_table(), target);
-  if (called.start != target) return false;  // A PLT stub.
-  std::vector<std::uint8_t> code(std::min<std::size_t>(called.end - called.start, kMostBytes));
-  module.memory().read_bytes(target, code.data(), code.size());
-  return !unwind::may_jump_out(code);
-}
-
-}  // namespace
+ private:
+  unwind::Memory& copy_;
+  RemoteMemory live_;
+};
 
 class RemoteWalker::Target {
  public:
-  Target(RemoteWalker& walker, RemoteStack& stack, unwind::Memory& memory)
-      : process_(walker.process_), rules_(walker.rules_), stack_(stack), memory_(memory) {}
+  /// `is_sample` says that the thread has run on since `memory` was copied.
+  Target(RemoteWalker& walker, const unwind::Registers& leaf, unwind::Memory& memory, bool is_sample)
+      : process_(walker.process_), code_(walker.code_), leaf_(leaf), memory_(&memory), is_sample_(is_sample) {}
 
-  FrameInfo frame_at(Address address, bool interrupted) {
-    if (!is_code(address) && !std::exchange(reloaded_, true)) process_.reload_mappings();
-    if (!is_code(address)) return {{.kind = RuleKind::not_code}};
-    module_ = process_.module_at(address);
-    RemoteMemory generated_code(process_.memory_file());
-    if (is_signal_return(module_ != nullptr ? module_->memory() : generated_code, address, interrupted)) {
-      return {{.kind = RuleKind::signal}};
-    }
-    if (module_ == nullptr) return {{.kind = RuleKind::generated}};
-    auto& [module, rule] = rules_[address];
-    if (module != module_) rule = derive_rule(module_->unwind_table(), address).value_or(unwind::FrameRule{});
-    module = module_;
-    return {rule};
+  RemoteStack walk(bool interrupted) && {
+    // A null return address, which marks a root, is just what a wrong rule would find.
+    stack_.rooted = unwind::Walk(*this, leaf_, interrupted).run() && !doubts_next_;
+    return std::move(stack_);
   }
 
-  bool read_stack(Address address, Address& value) { return memory_.read(address, value); }
+  FrameInfo frame_at(Address address, bool interrupted) {
+    if (!mapping_.contains(address) && !find_mapping(address)) return {{.kind = RuleKind::not_code}};
+    if (module_ == nullptr) {
+      RemoteMemory generated_code(process_.memory_file());
+      facts_ = {.rule = {.kind = is_signal_return(generated_code, address, interrupted) ? RuleKind::signal
+                                                                                        : RuleKind::generated}};
+    } else {
+      facts_ = code_.facts_at(*module_, address, interrupted);
+      if (doubts_next_ && !facts_.can_be_returned_to) return {{.kind = RuleKind::not_code}};
+    }
+    doubts_next_ = facts_.is_inferred && facts_.rule.kind != RuleKind::root;
+    return {facts_.rule};
+  }
+
+  bool read_stack(Address address, Address& value) { return memory_->read(address, value); }
 
   bool step_uncached(Address address, unwind::Registers& registers) {
     RemoteModule* module = process_.module_at(address);
-    return module != nullptr && unwind::step_uncached(module->unwind_table(), address, registers, memory_);
+    return module != nullptr && unwind::step_uncached(module->unwind_table(), address, registers, *memory_);
   }
 
-  bool is_return_address(Address address) { return follows_call(process_, address); }
+  unwind::Outcome step_in_runtime(unwind::FrameRule rule, unwind::Frame& frame, bool interrupted) {
+    const std::size_t depth = stack_.frames.size();
+    runtimes::Step step{rule, interrupted, depth > 1 ? stack_.frames[depth - 2].address : 0, leaf_, *memory_};
+    const unwind::Frame own = frame;
+    const unwind::Outcome outcome = facts_.runtime->step(step, frame);
+    return outcome == unwind::Outcome::lost && is_sample_ && !late_ ? step_late(step, frame = own) : outcome;
+  }
+
+  bool is_return_address(Address address) { return code_.follows_call(address); }
 
   [[nodiscard]] bool is_first_frame(Address sp) const { return unwind::is_near(sp, process_.first_frame()); }
   void begin_guessing() {}
   void add(FrameInfo info, Address address, Address sp) { stack_.frames.push_back({address, module_, info.rule, sp}); }
 
  private:
-  [[nodiscard]] bool is_code(Address address) const {
+  bool find_mapping(Address address) {
     const proc::Mapping* mapping = proc::mapping_at(process_.mappings(), address);
-    return mapping != nullptr && mapping->executable;
+    if ((mapping == nullptr || !mapping->executable) && !std::exchange(reloaded_, true)) {
+      process_.reload_mappings();
+      mapping = proc::mapping_at(process_.mappings(), address);
+    }
+    if (mapping == nullptr || !mapping->executable) return false;
+    mapping_ = {mapping->start, mapping->end};
+    module_ = process_.module_at(address);
+    return true;
+  }
+
+  /// Native code may break the chain of frame pointers, and then its caller's stack can only be read as it is now. That
+  /// is of use if it still shows a call of the same function.
+  unwind::Outcome step_late(const runtimes::Step& early, unwind::Frame& frame) {
+    memory_ = &late_.emplace(*memory_, process_.memory_file());
+    runtimes::Step step{early.rule, early.interrupted, early.callee, leaf_, *memory_};
+    const bool holds = facts_.runtime->step(step, frame) == unwind::Outcome::stepped && step.native_function != 0 &&
+                       code_.may_lead_to(step.native_function, step.callee);
+    doubts_next_ = true;
+    return holds ? unwind::Outcome::stepped : unwind::Outcome::lost;
   }
 
   RemoteProcess& process_;
-  decltype(RemoteWalker::rules_)& rules_;
-  RemoteStack& stack_;
-  unwind::Memory& memory_;
+  RemoteCode& code_;
+  const unwind::Registers& leaf_;
+  unwind::Memory* memory_;
+  bool is_sample_;
+  std::optional<CopyThenLive> late_;
+  RemoteStack stack_;
+  unwind::CodeRange mapping_;  ///< These three are of the latest frame.
   RemoteModule* module_ = nullptr;
+  CodeFacts facts_;
+  bool doubts_next_ = false;
   bool reloaded_ = false;
 };
-
-RemoteStack RemoteWalker::walk(const unwind::Registers& registers, unwind::Memory& stack, bool interrupted) {
-  RemoteStack walked;
-  Target target(*this, walked, stack);
-  walked.rooted = unwind::Walk(target, registers, interrupted).run();
-  return walked;
-}
-
-RemoteStack RemoteWalker::walk(const unwind::Registers& registers, unwind::Memory& stack) {
-  return walk(registers, stack, true);
-}
 
 RemoteStack RemoteWalker::walk(const unwind::Registers& registers) {
   RemoteMemory stack(process_.memory_file());
   return walk(registers, stack, true);
+}
+
+RemoteStack RemoteWalker::walk(const unwind::Registers& registers, unwind::Memory& stack, bool interrupted) {
+  return Target(*this, registers, stack, false).walk(interrupted);
+}
+
+std::optional<Address> RemoteWalker::find_frame_pointer(Address returns_to) {
+  const proc::Mapping* mapping = proc::mapping_at(process_.mappings(), returns_to);
+  RemoteModule* module = mapping != nullptr && mapping->executable ? process_.module_at(returns_to) : nullptr;
+  if (module == nullptr) return std::nullopt;
+  const CodeFacts& facts = code_.facts_at(*module, returns_to - 1, false);
+  if (facts.runtime != nullptr && facts.rule.fp_slot != unwind::FrameRule::kUnchanged) {
+    return facts.rule.offset + facts.rule.fp_slot;
+  }
+  const bool needs_only_fp = facts.runtime != nullptr || facts.rule == unwind::kFramePointerRule;
+  return needs_only_fp ? std::optional(CopyWithCallChain::kAnywhere) : std::nullopt;
+}
+
+RemoteStack RemoteWalker::walk_sample(const unwind::Registers& registers, unwind::Memory& copy,
+                                      std::span<const Address> chain) {
+  CopyWithCallChain stack(copy, registers.fp(), chain,
+                          [this](Address returns_to) { return find_frame_pointer(returns_to); });
+  return Target(*this, registers, stack, true).walk(true);
 }
 
 // A frame pointer points just below its frame's return address. The search skips the function's locals, where those of
@@ -109,7 +150,7 @@ std::optional<RemoteStack> RemoteWalker::walk_on_by_search(const RemoteFrame& fr
   int candidates = 0;
   for (Address fp = lowest; fp < lowest + kLargestDynamicPart && stack.read(fp + unwind::kWord, returns_to);
        fp += unwind::kWord) {
-    if (!follows_call(process_, returns_to) || calls_another(process_, returns_to, function)) continue;
+    if (!code_.follows_call(returns_to) || code_.calls_another(returns_to, function)) continue;
     RemoteStack rest =
         walk(unwind::Registers::of_frame(frame.address + (interrupted ? 0 : 1), frame.sp, fp), stack, interrupted);
     if (rest.rooted) return rest;

@@ -1,10 +1,12 @@
-// Walks the stack of a thread of another process, which must not run meanwhile.
+// Walks the stack of a thread of another process.
 #pragma once
 
-#include <unordered_map>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "core/unwind/rule.h"
+#include "record/remote/remote_code.h"
 #include "record/remote/remote_process.h"
 
 namespace stacktap {
@@ -23,12 +25,16 @@ struct RemoteStack {
 
 class RemoteWalker {
  public:
-  explicit RemoteWalker(RemoteProcess& process) : process_(process) {}
+  explicit RemoteWalker(RemoteProcess& process, RuleSources sources = RuleSources::all)
+      : process_(process), code_(process, sources) {}
 
+  /// Of a thread that is stopped.
   [[nodiscard]] RemoteStack walk(const unwind::Registers& registers);
 
-  /// Over a copy of the stack that was taken earlier.
-  [[nodiscard]] RemoteStack walk(const unwind::Registers& registers, unwind::Memory& stack);
+  /// Over a `copy` of the stack that was taken earlier, and that fails to read anything else. `chain` is the user part
+  /// of perf's call chain, from the pc on. Without it, a stack ends where the copy does or Go switches stacks.
+  [[nodiscard]] RemoteStack walk_sample(const unwind::Registers& registers, unwind::Memory& copy,
+                                        std::span<const Address> chain = {});
 
   /// From the two registers that the kernel shows of a sleeping thread. Where a frame needs the frame pointer and no
   /// callee has saved it, it is searched for on the stack.
@@ -40,9 +46,10 @@ class RemoteWalker {
   [[nodiscard]] RemoteStack walk(const unwind::Registers& registers, unwind::Memory& stack, bool interrupted);
   [[nodiscard]] std::optional<RemoteStack> walk_on_by_search(const RemoteFrame& frame, bool interrupted,
                                                              unwind::Memory& stack);
+  [[nodiscard]] std::optional<Address> find_frame_pointer(Address returns_to);
 
   RemoteProcess& process_;
-  std::unordered_map<Address, std::pair<RemoteModule*, unwind::FrameRule>> rules_;
+  RemoteCode code_;
 };
 
 }  // namespace stacktap

@@ -56,7 +56,7 @@ void KernelCounter::take_sample(std::span<const std::uint64_t> words) {
   const auto copied = words.subspan(kStack, words.size() - kStack - 1);
   StackCopy copy(words[kSp], copied.first(std::min(copied.size(), words.back() / unwind::kWord)));
   const store::InternedStack stack = stacks_.intern(process_, [&](RemoteWalker& walker) {
-    return walker.walk(unwind::Registers::of_frame(words[kPc], words[kSp], words[kFp]), copy);
+    return walker.walk_sample(unwind::Registers::of_frame(words[kPc], words[kSp], words[kFp]), copy);
   });
   const std::uint64_t weight = store_.settings().plan.interval(event_);
   charged_ += weight;

@@ -87,6 +87,7 @@ void CodeTables::name(Index module, std::span<const Index> locations, ModuleSymb
     if (!is_new) return entry->second;
     const CodeFunction& code = *own_code.of(given);
     Function function{.name = code.name, .module = module, .named = !code.name.empty(), .declared = add(code.declared)};
+    function.language = code.language;
     if (!function.named) {
       function.name = inlined ? "[unknown]" : fmt::format("{}+{:#x}", module_name(profile_, module), code.start);
     }

@@ -28,7 +28,9 @@ ModuleSymbols::ModuleSymbols(const WantedModule& module, std::optional<ElfFile> 
   if (image_) {
     stubs_ = find_plt_stubs(*image_, symbols_);
     starts_.emplace(*image_);
+    go_ = GoModule::open(*image_, pool_);
   }
+  if (go_ && go_->describes_all_code()) return;
   for (const ElfFile* file : files()) {
     if (debug_info_ || !file->has_dwarf()) continue;
     auto shared = debug_files.find_shared_dwarf(module, *file);
@@ -74,7 +76,11 @@ const CodeFunction* ModuleSymbols::outer_function(std::uint64_t address, const C
 }
 
 void ModuleSymbols::resolve(std::vector<std::uint64_t> addresses) {
-  std::erase_if(addresses, [&](std::uint64_t address) { return frames_.contains(address); });
+  std::erase_if(addresses, [&](std::uint64_t address) {
+    if (frames_.contains(address)) return true;
+    CodeFrames frames = go_ ? go_->frames_at(address) : CodeFrames();
+    return !frames.empty() && frames_.emplace(address, std::move(frames)).second;
+  });
   std::ranges::sort(addresses);
   addresses.erase(std::unique(addresses.begin(), addresses.end()), addresses.end());
   auto described = debug_info_ ? debug_info_->resolve(addresses) : std::vector<CodeFrames>(addresses.size());
@@ -91,6 +97,7 @@ void ModuleSymbols::resolve(std::vector<std::uint64_t> addresses) {
 std::optional<ModuleSymbols::Extent> ModuleSymbols::function_at(std::uint64_t address) const {
   if (const PltStub* stub = find_stub(stubs_, address)) return Extent{stub->start, stub->end};
   if (const auto* symbol = symbols_.find(address)) return Extent{symbol->start, symbol->end};
+  if (const auto code = go_ ? go_->function_at(address) : std::nullopt) return Extent{code->start, code->end};
   const auto start = starts_ ? starts_->find(address) : std::nullopt;
   if (!start) return std::nullopt;
   return Extent{*start, starts_->next(address).value_or(address + 1)};
@@ -108,7 +115,7 @@ const SymbolTable::Symbol* ModuleSymbols::variable_at(std::uint64_t address) {
 bool ModuleSymbols::changed() const { return std::ranges::any_of(files(), &ElfFile::changed); }
 
 std::vector<std::string> ModuleSymbols::notes() const {
-  std::vector<std::string> notes;
+  std::vector<std::string> notes = go_ ? go_->notes(path_) : std::vector<std::string>();
   if (lacks_shared_dwarf_) {
     notes.push_back(
         fmt::format("{} shares debug data with a dwz file that is missing, so some inlined functions have "

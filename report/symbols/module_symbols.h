@@ -14,6 +14,7 @@
 #include "report/symbols/elf/function_starts.h"
 #include "report/symbols/elf/plt.h"
 #include "report/symbols/elf/symbol_table.h"
+#include "report/symbols/go/go_module.h"
 
 namespace stacktap::report {
 
@@ -67,6 +68,7 @@ class ModuleSymbols {
   std::vector<PltStub> stubs_;
   std::optional<FunctionStarts> starts_;
   CodePool pool_;
+  std::unique_ptr<GoModule> go_;
   std::optional<DebugInfo> debug_info_;
   bool lacks_shared_dwarf_ = false;
   std::map<std::pair<const SymbolTable::Symbol*, const CodeFunction*>, const CodeFunction*> outer_functions_;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace stacktap::report {
@@ -19,8 +20,9 @@ struct CodeFunction {
   std::string name;        ///< Empty if nothing names it.
   std::string debug_name;  ///< As the debug data has it, which for a local function may say less than its symbol.
   CodeLine declared;
-  bool local = false;       ///< Other functions of the module may have its name.
-  std::uint64_t start = 0;  ///< Only of a function that has no name.
+  bool local = false;         ///< Other functions of the module may have its name.
+  std::uint64_t start = 0;    ///< Only of a function that has no name.
+  std::string_view language;  ///< As in `Function`.
 
   auto operator<=>(const CodeFunction&) const = default;
 };
