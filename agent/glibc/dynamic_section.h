@@ -3,7 +3,7 @@
 
 #include <link.h>
 
-#include "core/arch/x86_64/registers.h"
+#include "core/unwind/elf_module.h"
 
 namespace stacktap::agent {
 
@@ -20,11 +20,10 @@ class DynamicSection {
     return 0;
   }
 
-  /// The loader adds the bias to some of these in place, unless the section is read-only.
   template <class Entry>
   [[nodiscard]] const Entry* table(Elf64_Sxword tag) const noexcept {
-    const unwind::Address address = value(tag);
-    return reinterpret_cast<const Entry*>(address != 0 && address < bias_ ? address + bias_ : address);
+    return reinterpret_cast<const Entry*>(
+        unwind::loaded_address(value(tag), bias_, reinterpret_cast<unwind::Address>(entries_)));
   }
 
   /// A function or variable that the module defines, or null. `version` is from `version_of`; 0 is the default one.

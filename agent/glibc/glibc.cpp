@@ -64,6 +64,17 @@ bool find_thread_functions() noexcept {
          bind_to(glibc.set_stack_size, find_in_glibc("pthread_attr_setstacksize"));
 }
 
+/// The program's entry in the loader's list holds two values that the kernel has told it too.
+bool find_segments_field() noexcept {
+  constexpr std::size_t kMostWords = 144;
+  const auto* words = reinterpret_cast<const Address*>(_r_debug.r_map);
+  const std::array<Address, 2> known{getauxval(AT_PHDR), getauxval(AT_ENTRY)};
+  for (std::size_t i = 0; i < kMostWords && glibc.segments_offset == 0; ++i) {
+    if (words[i] == known[0] && words[i + 1] == known[1]) glibc.segments_offset = i * unwind::kWord;
+  }
+  return glibc.segments_offset != 0;
+}
+
 /// `makecontext` leaves it where the fiber's function will find its return address.
 Address find_fiber_root() noexcept {
   std::array<Address, 16> stack{};
@@ -82,7 +93,7 @@ bool set_up_glibc() noexcept {
   const bool has_all = (bind_to(glibc.sigaction, DynamicSection(libc_module()).find("__libc_sigaction")) ||
                         bind_to(glibc.sigaction, find_in_glibc("__sigaction"))) &&
                        bind_to(glibc.clock_gettime, find_in_glibc("clock_gettime")) && find_thread_functions() &&
-                       (glibc.has_find_object || set_up_module_list());
+                       find_segments_field() && (glibc.has_find_object || set_up_module_list());
   if (!has_all) return false;
   glibc.first_frame = reinterpret_cast<Address>(__libc_stack_end);
   glibc.first_tid = static_cast<pid_t>(raw_syscall(SYS_getpid));

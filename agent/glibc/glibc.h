@@ -36,6 +36,7 @@ struct Glibc {
   unsigned* thread_count = nullptr;       ///< The process ends when it falls to zero.
   const char* single_threaded = nullptr;  ///< Null before 2.32.
   std::uintptr_t tid_offset = 0;          ///< In a thread's control block.
+  std::size_t segments_offset = 0;        ///< Of `l_phdr` in a `link_map`. `l_entry` and `l_phnum` follow it.
   Address first_frame = 0;                ///< The stack pointer that the process began with.
   pid_t first_tid = 0;                    ///< The thread that presumably runs on that stack.
   Address fiber_root = 0;                 ///< The return address that `makecontext` gives a fiber.

@@ -3,6 +3,7 @@
 #include <sys/auxv.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "agent/glibc/modules.h"
 #include "agent/patch/hook.h"
@@ -22,7 +23,12 @@ void describe_program() noexcept {
   program_image.map = module_of(getauxval(AT_ENTRY));
   program_image.never_unloaded = {program_image.map, module_of(reinterpret_cast<Address>(glibc.sigaction)),
                                   module_of(getauxval(AT_BASE)), module_of(getauxval(AT_SYSINFO_EHDR))};
-  raw_syscall(SYS_readlink, "/proc/thread-self/exe", program_image.path.data(), program_image.path.size() - 1);
+  auto& path = program_image.path;
+  if (getauxval(AT_BASE) != 0) {
+    raw_syscall(SYS_readlink, "/proc/thread-self/exe", path.data(), path.size() - 1);
+  } else {  // The loader was run as a command, and is what /proc shows.
+    std::copy_n(program_invocation_name, strnlen(program_invocation_name, path.size() - 1), path.data());
+  }
 }
 
 void find_own_path() noexcept {

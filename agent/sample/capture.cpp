@@ -61,7 +61,9 @@ class OwnProcess {
 
   bool step_uncached(Address address, unwind::Registers& registers) noexcept {
     auto module = module_at(address);
-    return module && unwind::step_uncached(module->unwind_table(), address, registers, stack_);
+    if (!module || unwind::step_uncached(module->unwind_table(), address, registers, stack_)) return module.has_value();
+    auto copied = function_at(module->unwind_table(), address).end == 0 ? module->file_rules(session_) : std::nullopt;
+    return copied && unwind::step_uncached(copied->table(), address, registers, stack_);
   }
 
   [[nodiscard]] bool is_return_address(Address address) const noexcept {
@@ -85,6 +87,7 @@ class OwnProcess {
     frames_.add(info.location);
   }
 
+  [[nodiscard]] bool awaits_rules() const noexcept { return awaits_rules_; }
   unwind::FrameBuffer& frames() noexcept { return frames_; }
 
  private:
@@ -114,8 +117,14 @@ class OwnProcess {
     if (!module->has_code_at(address)) return kNotCode;
 
     const bool fiber_root = address + 1 == glibc.fiber_root;
-    const auto rule =
-        fiber_root ? unwind::FrameRule{.kind = RuleKind::root} : derive_rule(module->unwind_table(), address);
+    auto rule = fiber_root ? unwind::FrameRule{.kind = RuleKind::root} : derive_rule(module->unwind_table(), address);
+    bool is_final = true;
+    if (rule && rule->kind == RuleKind::no_cfi) {
+      auto copied = module->file_rules(session_);
+      if (copied) rule = derive_rule(copied->table(), address);
+      is_final = copied.has_value();
+      awaits_rules_ = awaits_rules_ || !is_final;
+    }
     if (!rule) {
       session_.store.count_loss(event_, store::Loss::unwinder_busy);
       return kNotCode;
@@ -123,7 +132,7 @@ class OwnProcess {
     // No call comes before these two return addresses, so each is named after the function that starts there.
     const bool starts_function = fiber_root || (rule->kind == RuleKind::signal && !interrupted);
     info = {*rule, module->location_of(address + (starts_function ? 1 : 0), session_), tag};
-    rule_cache.insert(address, info, interrupted);
+    if (is_final) rule_cache.insert(address, info, interrupted);
     return info;
   }
 
@@ -132,6 +141,7 @@ class OwnProcess {
   Event event_;
   bool guessing_ = false;
   bool modules_unsafe_ = false;
+  bool awaits_rules_ = false;
   std::array<std::uint32_t, 16> checked_tags_{1};  // Not 0 in the first, which an empty cache entry would match.
   StackReader stack_;
   unwind::FrameBuffer frames_;
@@ -153,7 +163,8 @@ CapturedStack capture_stack(ThreadState& thread, const Session& session, Event e
   if (session.store.paused()) return {session.store.intern_stack(std::array<store::Id, 1>{store::kPaused}), 0};
   OwnProcess process(thread, session, event, registers.sp());
   const bool rooted = unwind::Walk(process, registers, interrupted).run();
-  return {session.store.intern_stack(process.frames().finish(rooted)), process.frames().depth()};
+  return {session.store.intern_stack(process.frames().finish(rooted)), process.frames().depth(),
+          process.awaits_rules()};
 }
 
 store::Account account_for(ThreadState& thread, const Session& session, Event event,

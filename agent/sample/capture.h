@@ -10,7 +10,8 @@ namespace stacktap::agent {
 
 struct CapturedStack {
   store::InternedStack stack;
-  std::size_t depth;  ///< Frames walked, which may be more than were kept.
+  std::size_t depth;          ///< Frames walked, which may be more than were kept.
+  bool awaits_rules = false;  ///< It had to guess, where the recorder is still looking for rules.
 };
 
 /// Walks from `registers` and interns the result. `interrupted` is false if their pc is a return address.

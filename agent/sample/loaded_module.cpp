@@ -4,6 +4,7 @@
 
 #include "agent/glibc/modules.h"
 #include "agent/sample/kernel.h"
+#include "core/store/file_rules.h"
 
 namespace stacktap::agent {
 namespace {
@@ -29,16 +30,8 @@ void write_absolute_path(const char* name, std::span<char> path) noexcept {
 }  // namespace
 
 std::optional<LoadedModule> LoadedModule::at(Address address) noexcept {
-  const FoundModule found = find_module(address);
-  if (found.map == nullptr) return std::nullopt;
-  if (found.map == program_image.map) return LoadedModule(program_image.map, program_image.segments);
-
-  const auto* header = reinterpret_cast<const Elf64_Ehdr*>(found.start);
-  const bool has_header = header->e_ident[EI_MAG0] == ELFMAG0 && header->e_ident[EI_MAG1] == ELFMAG1 &&
-                          header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) <= kPage;
-  if (!has_header) return std::nullopt;
-  const auto* segments = reinterpret_cast<const Elf64_Phdr*>(reinterpret_cast<Address>(header) + header->e_phoff);
-  return LoadedModule(found.map, {segments, header->e_phnum});
+  const link_map* map = find_module(address).map;
+  return map != nullptr ? std::optional(LoadedModule(map, segments_of(*map))) : std::nullopt;
 }
 
 std::uint32_t LoadedModule::tag(const Session& session) const noexcept {
@@ -47,18 +40,27 @@ std::uint32_t LoadedModule::tag(const Session& session) const noexcept {
   return static_cast<std::uint32_t>(store::mix(store::mix(content_hash(), elf_.bias), session.tag)) | 1U << 31U;
 }
 
-store::Id LoadedModule::location_of(Address address, const Session& session) const noexcept {
-  const store::Id module = session.store.modules().intern(mix_text(content_hash(), path()), [&](auto& record) {
+store::Id LoadedModule::id_in(const Session& session) const noexcept {
+  return session.store.modules().intern(mix_text(content_hash(), path()), [&](auto& record) {
     const auto id = build_id();
     record.process = session.process;
-    record.start = address;
+    // Its data stays mapped from its file, where a server has moved its code to huge pages.
+    record.start = reinterpret_cast<Address>(map_->l_ld);
     record.kind = store::ModuleKind::elf;
     record.build_id_size = static_cast<std::uint8_t>(std::min(id.size(), record.build_id.size()));
     for (std::size_t i = 0; i < record.build_id_size; ++i) record.build_id[i] = id[i];
     write_absolute_path(path(), record.path);
     record.whole.store(1, std::memory_order_release);
   });
-  return session.store.intern_location(module, address - elf_.bias);
+}
+
+store::Id LoadedModule::location_of(Address address, const Session& session) const noexcept {
+  return session.store.intern_location(id_in(session), address - elf_.bias);
+}
+
+std::optional<unwind::CopiedTable> LoadedModule::file_rules(const Session& session) const noexcept {
+  const auto bytes = store::ask_for_file_rules(session.store, id_in(session));
+  return bytes ? std::optional(unwind::CopiedTable(*bytes, elf_.bias)) : std::nullopt;
 }
 
 bool LoadedModule::read(Address address, Address& value) {

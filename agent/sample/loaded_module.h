@@ -46,12 +46,16 @@ class LoadedModule final : public unwind::Memory {
 
   [[nodiscard]] unwind::UnwindTable unwind_table() noexcept { return {*this, elf_.address_of(PT_GNU_EH_FRAME)}; }
 
+  /// The rules that only its files hold. nullopt until the recorder has looked for them, which the first call asks for.
+  [[nodiscard]] std::optional<unwind::CopiedTable> file_rules(const Session& session) const noexcept;
+
   bool read(unwind::Address address, unwind::Address& value) override;
 
  private:
   LoadedModule(const link_map* map, std::span<const Elf64_Phdr> segments) noexcept
       : map_(map), elf_{map->l_addr, segments} {}
 
+  [[nodiscard]] store::Id id_in(const Session& session) const noexcept;
   [[nodiscard]] std::span<const std::uint8_t> build_id() const noexcept;
   [[nodiscard]] const char* path() const noexcept;
   [[nodiscard]] std::uint64_t content_hash() const noexcept;

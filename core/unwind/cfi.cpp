@@ -26,13 +26,10 @@ bool read_int32(Memory& memory, Address address, std::int32_t& value) {
 
 /// The last FDE that starts at or before `address`, from the sorted table that every linker writes; 0 if none.
 Address find_fde(const UnwindTable& table, Address address) {
-  // Version 1; the count is udata4, and the table datarel sdata4. The pointer to .eh_frame is of any 4-byte kind.
-  constexpr std::int32_t kFormat = 0x3b030301;
-  constexpr std::int32_t kFormatMask = ~0xf800;
   std::int32_t format = 0;
   std::int32_t count = 0;
   if (table.header == 0 || table.header % 4 != 0 || !read_int32(table.memory, table.header, format) ||
-      (format & kFormatMask) != kFormat || !read_int32(table.memory, table.header + 8, count) || count <= 0) {
+      !is_searchable(format) || !read_int32(table.memory, table.header + 8, count) || count <= 0) {
     return 0;
   }
   const auto field = [&](Address entry, Address column) -> Address {
@@ -57,7 +54,7 @@ class Step {
  public:
   Step(const UnwindTable& table, Address address, const Registers& registers, Memory& stack)
       : table_(table), registers_(registers), stack_(stack) {
-    registers_.values[Registers::kProgramCounter] = address;
+    registers_.values[Registers::kProgramCounter] = address + table.shift;
   }
 
   /// Positive if there is a caller, 0 at the root, or libunwind's negative error.
@@ -70,7 +67,7 @@ class Step {
   [[nodiscard]] CodeRange function() {
     unw_proc_info_t info{};
     const int error = find_procedure(reinterpret_cast<unw_addr_space_t>(&space), registers_.pc(), &info, 0, this);
-    return error == 0 ? CodeRange{info.start_ip, info.end_ip} : CodeRange{};
+    return error == 0 ? CodeRange{info.start_ip - table_.shift, info.end_ip - table_.shift} : CodeRange{};
   }
 
   /// The caller's value of a register.
@@ -97,8 +94,9 @@ class Step {
   }
 
   static int access_memory(unw_addr_space_t /*in*/, unw_word_t address, unw_word_t* value, int write, void* self) {
-    const Step& step = *static_cast<Step*>(self);
-    const bool read = write == 0 && (step.table_.memory.read(address, *value) || step.stack_.read(address, *value));
+    Step& step = *static_cast<Step*>(self);
+    const bool read = write == 0 && ++step.reads_ < kMostReads &&
+                      (step.table_.memory.read(address, *value) || step.stack_.read(address, *value));
     return read ? 0 : -UNW_EINVAL;
   }
 
@@ -110,11 +108,14 @@ class Step {
     return 0;
   }
 
+  /// An expression can loop. libunwind reads once for each byte, and a function's rules are seldom over 100 KB.
+  static constexpr unsigned kMostReads = 1U << 20U;
   static AddressSpace space;
 
   const UnwindTable& table_;
   Registers registers_;
   Memory& stack_;
+  unsigned reads_ = 0;
   unw_cursor_t cursor_;
 };
 
@@ -223,6 +224,20 @@ std::optional<FrameRule> step_symbolically(const UnwindTable& table, Address add
 }
 
 }  // namespace
+
+UnwindTable CopiedTable::table() noexcept {
+  const auto start = reinterpret_cast<Address>(bytes_.data());
+  Address in_file = 0;
+  if (!read(start, in_file)) return {*this, 0};
+  return {*this, start + kWord, start + kWord - in_file - bias_};
+}
+
+bool CopiedTable::read(Address address, Address& value) {
+  const Address offset = address - reinterpret_cast<Address>(bytes_.data());
+  if (offset >= bytes_.size() || bytes_.size() - offset < sizeof value) return false;
+  __builtin_memcpy(&value, &bytes_[offset], sizeof value);
+  return true;
+}
 
 std::optional<FrameRule> derive_rule(const UnwindTable& table, Address address) {
   // The sets differ in alignment, so an expression that masks a register gives two different answers.

@@ -1,7 +1,9 @@
 // Call frame information, interpreted by libunwind. Async-signal-safe, for any number of threads at once.
 #pragma once
 
+#include <cstddef>
 #include <optional>
+#include <span>
 
 #include "core/unwind/rule.h"
 
@@ -19,7 +21,30 @@ class Memory {
 /// A module's unwind table.
 struct UnwindTable {
   Memory& memory;
-  Address header;  ///< Of `.eh_frame_hdr`; 0 if there is none.
+  Address header;     ///< Of `.eh_frame_hdr`; 0 if there is none.
+  Address shift = 0;  ///< Added to an address of code, it gives the one that the table has for it.
+};
+
+/// The first four bytes of an `.eh_frame_hdr` that can be searched: version 1, a count in 4 bytes, and a table of
+/// 4-byte offsets. The pointer to `.eh_frame` may be of any 4-byte kind.
+inline constexpr std::int32_t kSearchableHeader = 0x3b030301;
+[[nodiscard]] constexpr bool is_searchable(std::int32_t format) noexcept {
+  return (format & ~0xf800) == kSearchableHeader;
+}
+
+/// A table that is not in its module's memory. Its first word is an address in the module's file. Then come an
+/// `.eh_frame_hdr` and an `.eh_frame`, written as if the header were at that address.
+class CopiedTable final : public Memory {
+ public:
+  /// `bytes` may hold anything.
+  CopiedTable(std::span<const std::byte> bytes, Address bias) noexcept : bytes_(bytes), bias_(bias) {}
+
+  [[nodiscard]] UnwindTable table() noexcept;
+  bool read(Address address, Address& value) override;
+
+ private:
+  std::span<const std::byte> bytes_;
+  Address bias_;
 };
 
 /// The rule for the instruction at `address`; `no_cfi` if the table does not cover it.

@@ -40,6 +40,13 @@ struct ElfModule {
   }
 };
 
+/// Where a pointer of the dynamic section at `section` points. The loader adds the bias to some in place, unless the
+/// section is read-only. A library that is loaded below its linked address has a negative bias.
+[[nodiscard]] constexpr Address loaded_address(Address pointer, Address bias, Address section) noexcept {
+  const auto distance = [section](Address address) { return std::min(address - section, section - address); };
+  return pointer != 0 && distance(pointer + bias) < distance(pointer) ? pointer + bias : pointer;
+}
+
 /// In a symbol's entry of DT_VERSYM: it is not the default version.
 inline constexpr std::uint16_t kHiddenVersion = 0x8000;
 

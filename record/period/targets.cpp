@@ -32,7 +32,10 @@ Fd make_store(const Plan& plan) {
 
 Targets::Targets(Fd file) : store_file(std::move(file)), store(map_or_fail(store_file)) {}
 
-Targets::~Targets() { store::unmap_store(store); }
+Targets::~Targets() {
+  file_rules.finish();
+  store::unmap_store(store);
+}
 
 protocol::Ticket Targets::ticket() const {
   const store::Settings& settings = store.settings();

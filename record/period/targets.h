@@ -31,7 +31,8 @@ struct Targets {
   std::string command;
   TrackedProcesses processes{store, store_file};
   ModuleFiles modules{store, processes};
-  OutsideStacks stacks{store, processes};
+  FileRuleReader file_rules{store, processes, modules};
+  OutsideStacks stacks{store, processes, file_rules};
   Notices notices;
 };
 

@@ -12,8 +12,7 @@ store::InternedStack OutsideStacks::no_access() const {
   return store_.intern_stack(std::array<store::Id, 1>{store::kNoAccess});
 }
 
-store::Id OutsideStacks::location_of(const RemoteFrame& frame, store::Id process, Reader& reader) const {
-  RemoteModule* module = frame.module;
+store::Id OutsideStacks::id_of(RemoteModule* module, Address address, store::Id process, Reader& reader) const {
   auto [entry, is_new] = reader.modules.try_emplace(module);
   if (is_new) {
     const auto id = module != nullptr ? module->build_id() : std::vector<std::uint8_t>();
@@ -24,7 +23,9 @@ store::Id OutsideStacks::location_of(const RemoteFrame& frame, store::Id process
         module == nullptr ? process : std::hash<std::string>()(path + std::string(id.begin(), id.end()));
     entry->second = store_.modules().intern(key, [&](store::ModuleRecord& record) {
       record.process = process;
-      record.start = frame.address;
+      // As the agent does: its data stays mapped from its file, where its code may not.
+      const Address data = module != nullptr ? module->elf().address_of(PT_DYNAMIC) : 0;
+      record.start = data != 0 ? data : address;
       record.kind = module != nullptr ? store::ModuleKind::elf : store::ModuleKind::generated;
       record.build_id_size = static_cast<std::uint8_t>(std::min(id.size(), record.build_id.size()));
       std::copy_n(id.begin(), record.build_id_size, record.build_id.begin());
@@ -32,8 +33,13 @@ store::Id OutsideStacks::location_of(const RemoteFrame& frame, store::Id process
       record.whole.store(1, std::memory_order_release);
     });
   }
+  return entry->second;
+}
+
+store::Id OutsideStacks::location_of(const RemoteFrame& frame, store::Id process, Reader& reader) const {
+  RemoteModule* module = frame.module;
   const Address after_signal = frame.rule.kind == unwind::RuleKind::signal ? 1 : 0;  // No call comes before it.
-  return store_.intern_location(entry->second,
+  return store_.intern_location(id_of(module, frame.address, process, reader),
                                 frame.address + after_signal - (module != nullptr ? module->elf().bias : 0));
 }
 
@@ -41,7 +47,12 @@ store::InternedStack OutsideStacks::intern(store::Id process, const std::functio
   auto [entry, is_new] = readers_.try_emplace(process);
   try {
     const pid_t pid = processes_.find(process)->pid;
-    if (is_new) entry->second = std::make_unique<Reader>(pid);
+    if (is_new) {
+      Reader& reader = *(entry->second = std::make_unique<Reader>(pid));
+      reader.process.file_rules_of = [this, process, &reader](RemoteModule& module, Address address) {
+        return file_rules_.rules_of(id_of(&module, address, process, reader));
+      };
+    }
     // Afterwards, since the reader stays with the program that it was opened on.
     if (is_new && !processes_.may_inspect(proc::living_thread(pid))) entry->second.reset();
   } catch (const std::system_error&) {

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "core/store/tags.h"
+#include "record/processes/file_rule_reader.h"
 #include "record/processes/tracked_processes.h"
 #include "record/remote/remote_walk.h"
 
@@ -18,7 +19,8 @@ struct Sleep {
 
 class OutsideStacks {
  public:
-  OutsideStacks(const store::Store& store, const TrackedProcesses& processes) : store_(store), processes_(processes) {}
+  OutsideStacks(const store::Store& store, const TrackedProcesses& processes, FileRuleReader& file_rules)
+      : store_(store), processes_(processes), file_rules_(file_rules) {}
 
   /// Interns what `walk` finds in a process. Without the right to read its memory, that is `[no access]`.
   [[nodiscard]] store::InternedStack intern(store::Id process, const std::function<RemoteStack(RemoteWalker&)>& walk);
@@ -39,10 +41,12 @@ class OutsideStacks {
     std::map<const RemoteModule*, store::Id> modules;
   };
   [[nodiscard]] store::InternedStack no_access() const;
+  [[nodiscard]] store::Id id_of(RemoteModule* module, Address address, store::Id process, Reader& reader) const;
   [[nodiscard]] store::Id location_of(const RemoteFrame& frame, store::Id process, Reader& reader) const;
 
   const store::Store& store_;
   const TrackedProcesses& processes_;
+  FileRuleReader& file_rules_;
   std::map<store::Id, std::unique_ptr<Reader>> readers_;  ///< Null for a process that may not be read.
 };
 

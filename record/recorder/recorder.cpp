@@ -83,6 +83,7 @@ void Recorder::update() {
   targets.processes.update();
   targets.modules.update();
   if (stopped()) return;
+  targets.file_rules.update();
   for (const auto& source : sources_) source->update();
   targets.stacks.forget_ended_processes();
   sockets_.follow(targets.processes);

@@ -47,7 +47,7 @@ const CodeFacts& RemoteCode::facts_at(RemoteModule& module, Address address, boo
     facts.runtime = runtime;
     return facts;
   }
-  facts.rule = derive_rule(module.unwind_table(), address).value_or(unwind::FrameRule{});
+  facts.rule = derive_rule(module.unwind_table(address), address).value_or(unwind::FrameRule{});
   if (facts.rule.kind == unwind::RuleKind::no_cfi && sources_ == RuleSources::all) {
     facts.rule = unwind::infer_rule(module.memory(), address + (interrupted ? 0 : 1), interrupted, entry_of(module));
     facts.is_inferred = facts.rule.kind != unwind::RuleKind::no_cfi;
@@ -67,7 +67,7 @@ bool RemoteCode::calls_another(Address address, Address callee) {
   const Address target =
       unwind::direct_call_target(module.memory().value_at<std::uint64_t>(address - unwind::kWord), address);
   if (target == 0 || target == callee) return false;
-  const unwind::CodeRange called = function_at(module.unwind_table(), target);
+  const unwind::CodeRange called = function_at(module.unwind_table(target), target);
   if (called.start != target) return false;  // A PLT stub.
   std::vector<std::uint8_t> code(std::min(called.end - called.start, kMostFunctionBytes));
   module.memory().read_bytes(target, code.data(), code.size());
@@ -78,7 +78,7 @@ bool RemoteCode::may_jump_to(Address function, Address address, int jumps) {
   using Kind = unwind::Instruction::Kind;
   RemoteModule* module = process_.module_at(function);
   if (module == nullptr) return false;
-  const unwind::CodeRange code = function_at(module->unwind_table(), function);
+  const unwind::CodeRange code = function_at(module->unwind_table(function), function);
   if (code.start != function || code.contains(address) || jumps == 0 || code.end - code.start > kMostFunctionBytes) {
     return true;
   }

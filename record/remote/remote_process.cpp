@@ -1,5 +1,7 @@
 #include "record/remote/remote_process.h"
 
+#include <link.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -37,14 +39,28 @@ bool RemoteMemory::read_bytes(Address address, void* into, std::size_t size) {
   return true;
 }
 
-RemoteModule::RemoteModule(const Fd& memory, const proc::Mapping& first) : memory_(memory), path_(first.path) {
+RemoteModule::RemoteModule(RemoteProcess& process, const proc::Mapping& first)
+    : process_(process), memory_(process.memory_file()), path_(first.path) {
   const auto header = memory_.value_at<Elf64_Ehdr>(first.start);
   if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64) return;
   segments_.resize(header.e_phnum);
-  if (!memory_.read_bytes(first.start + header.e_phoff, segments_.data(), segments_.size() * sizeof(Elf64_Phdr))) {
+  // Tools such as patchelf move the program headers to a segment of their own.
+  const auto holder = std::ranges::find_if(process.mappings(), [&](const proc::Mapping& mapping) {
+    return mapping.start >= first.start && mapping.path == path_ && mapping.readable &&
+           header.e_phoff - mapping.offset < mapping.end - mapping.start;
+  });
+  const bool is_moved = header.e_phoff >= kPageSize && holder != process.mappings().end();
+  const Address file_start = is_moved ? holder->start - holder->offset : first.start;
+  if (!memory_.read_bytes(file_start + header.e_phoff, segments_.data(), segments_.size() * sizeof(Elf64_Phdr))) {
     segments_.clear();
   }
   if (const Elf64_Phdr* load = elf().segment_of_type(PT_LOAD)) bias_ = first.start - (load->p_vaddr - load->p_offset);
+}
+
+unwind::UnwindTable RemoteModule::unwind_table(Address address) {
+  if (!process_.file_rules_of || function_at(unwind_table(), address).end != 0) return unwind_table();
+  if (!file_rules_) file_rules_.emplace(process_.file_rules_of(*this, address), bias_);
+  return file_rules_->table();
 }
 
 std::vector<std::uint8_t> RemoteModule::build_id() {
@@ -67,8 +83,7 @@ Address RemoteModule::dynamic_value(Elf64_Sxword tag) {
 }
 
 Address RemoteModule::dynamic_address(Elf64_Sxword tag) {
-  const Address value = dynamic_value(tag);  // The loader adds the bias in place, where it can write.
-  return value != 0 && value < bias_ ? value + bias_ : value;
+  return unwind::loaded_address(dynamic_value(tag), bias_, elf().address_of(PT_DYNAMIC));
 }
 
 std::vector<unwind::CodeRange> RemoteModule::exports(std::string_view name) {
@@ -123,12 +138,18 @@ RemoteProcess::RemoteProcess(pid_t pid)
 }
 
 void RemoteProcess::reload_mappings() {
+  loaded_modules_.reset();
   mappings_ = proc::mappings_of(living_thread_);
   if (mappings_.empty()) mappings_ = proc::mappings_of(living_thread_ = proc::living_thread(pid_));
 }
 
-RemoteModule* RemoteProcess::module_at(Address address) {
-  const proc::Mapping* mapping = proc::mapping_at(mappings_, address);
+RemoteModule* RemoteProcess::module_starting_at(const proc::Mapping& first) {
+  auto& module = modules_[{first.start, first.path}];
+  if (!module) module = std::make_unique<RemoteModule>(*this, first);
+  return module->elf().segments.empty() ? nullptr : module.get();
+}
+
+RemoteModule* RemoteProcess::module_of_file(const proc::Mapping* mapping) {
   if (mapping == nullptr || (!mapping->path.starts_with('/') && mapping->path != "[vdso]")) return nullptr;
   // Several mappings may start at the file's first page, as lld lays a small file out. One of them is the module's
   // start.
@@ -139,11 +160,40 @@ RemoteModule* RemoteProcess::module_at(Address address) {
         first[-1].end == first->start) {
       continue;
     }
-    auto& module = modules_[{first->start, first->path}];
-    if (!module) module = std::make_unique<RemoteModule>(memory_, *first);
-    return module->elf().segments.empty() ? nullptr : module.get();
+    return module_starting_at(*first);
   }
   return nullptr;
+}
+
+std::vector<RemoteModule*> RemoteProcess::list_loaded_modules() {
+  constexpr int kMostModules = 4096;
+  std::vector<RemoteModule*> found;
+  const auto add = [&](Address start, const std::string& path) {
+    if (RemoteModule* module = module_starting_at({.start = start, .path = path})) found.push_back(module);
+  };
+  add(auxiliary_value(AT_PHDR) / kPageSize * kPageSize, proc::read_link(proc::path(living_thread_, "exe")));
+  if (found.empty()) return found;
+  RemoteMemory memory(memory_);
+  const link_map* program = memory.value_at<r_debug>(found.front()->dynamic_value(DT_DEBUG)).r_map;
+  auto entry = memory.value_at<link_map>(reinterpret_cast<Address>(program));
+  for (int count = 0; entry.l_next != nullptr && count < kMostModules; ++count) {
+    entry = memory.value_at<link_map>(reinterpret_cast<Address>(entry.l_next));
+    if (const auto* data = proc::mapping_at(mappings_, reinterpret_cast<Address>(entry.l_ld)))
+      add(entry.l_addr, data->path);
+  }
+  return found;
+}
+
+RemoteModule* RemoteProcess::module_at(Address address) {
+  const proc::Mapping* mapping = proc::mapping_at(mappings_, address);
+  RemoteModule* module = module_of_file(mapping);
+  if (module != nullptr || mapping == nullptr || !mapping->executable || mapping->path == "[vsyscall]") return module;
+  // A server may have copied its code to huge pages. Only the loader's list tells whose code that is.
+  if (!loaded_modules_) loaded_modules_ = list_loaded_modules();
+  const auto found = std::ranges::find_if(*loaded_modules_, [address](const RemoteModule* loaded) {
+    return loaded->elf().segment_at(address, 1, PF_X) != nullptr;
+  });
+  return found != loaded_modules_->end() ? *found : nullptr;
 }
 
 std::vector<RemoteModule*> RemoteProcess::modules() {

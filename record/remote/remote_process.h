@@ -1,6 +1,7 @@
 // The memory and the modules of another process. All is read from its memory, since its files may be gone or replaced.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -41,15 +42,19 @@ class RemoteMemory final : public unwind::Memory {
   std::unordered_map<Address, std::vector<char>> pages_;
 };
 
+class RemoteProcess;
+
 class RemoteModule {
  public:
   /// `first` maps the file's start.
-  RemoteModule(const Fd& memory, const proc::Mapping& first);
+  RemoteModule(RemoteProcess& process, const proc::Mapping& first);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] std::string_view file_name() const { return std::string_view(path_).substr(path_.rfind('/') + 1); }
   [[nodiscard]] unwind::ElfModule elf() const { return {bias_, segments_}; }
   [[nodiscard]] unwind::UnwindTable unwind_table() { return {memory_, elf().address_of(PT_GNU_EH_FRAME)}; }
+  /// The same if it covers `address`, and else the rules that the process's `file_rules_of` gives.
+  [[nodiscard]] unwind::UnwindTable unwind_table(Address address);
   [[nodiscard]] std::vector<std::uint8_t> build_id();
   [[nodiscard]] RemoteMemory& memory() { return memory_; }
 
@@ -59,12 +64,15 @@ class RemoteModule {
   [[nodiscard]] Address address_of(std::string_view name);
   /// Whether `name` is among the names that it imports or exports.
   [[nodiscard]] bool mentions(std::string_view name);
+  /// Of an entry of its dynamic section; 0 if there is none.
+  [[nodiscard]] Address dynamic_value(Elf64_Sxword tag);
 
  private:
-  [[nodiscard]] Address dynamic_value(Elf64_Sxword tag);
   [[nodiscard]] Address dynamic_address(Elf64_Sxword tag);
 
+  RemoteProcess& process_;
   RemoteMemory memory_;
+  std::optional<unwind::CopiedTable> file_rules_;
   std::string path_;
   Address bias_ = 0;
   std::vector<Elf64_Phdr> segments_;
@@ -99,7 +107,13 @@ class RemoteProcess {
   [[nodiscard]] bool read(Address address, std::span<std::byte> bytes) const;
   [[nodiscard]] bool write(Address address, std::span<const std::byte> bytes) const;
 
+  /// If set, gives the bytes of an `unwind::CopiedTable` for the module that holds an address. They must outlive this.
+  std::function<std::span<const std::byte>(RemoteModule&, Address)> file_rules_of;
+
  private:
+  [[nodiscard]] RemoteModule* module_starting_at(const proc::Mapping& first);
+  [[nodiscard]] RemoteModule* module_of_file(const proc::Mapping* mapping);
+  [[nodiscard]] std::vector<RemoteModule*> list_loaded_modules();
   [[nodiscard]] RemoteModule* first_module_exporting(std::string_view file_prefix, std::string_view symbol);
 
   pid_t pid_;
@@ -109,6 +123,7 @@ class RemoteProcess {
   Address first_frame_ = 0;
   std::vector<proc::Mapping> mappings_;
   std::map<std::pair<Address, std::string>, std::unique_ptr<RemoteModule>> modules_;
+  std::optional<std::vector<RemoteModule*>> loaded_modules_;
 };
 
 template <class T>

@@ -55,7 +55,7 @@ class RemoteWalker::Target {
 
   bool step_uncached(Address address, unwind::Registers& registers) {
     RemoteModule* module = process_.module_at(address);
-    return module != nullptr && unwind::step_uncached(module->unwind_table(), address, registers, *memory_);
+    return module != nullptr && unwind::step_uncached(module->unwind_table(address), address, registers, *memory_);
   }
 
   unwind::Outcome step_in_runtime(unwind::FrameRule rule, unwind::Frame& frame, bool interrupted) {

@@ -54,6 +54,11 @@ template <class Bytes>
   return false;
 }
 
+/// What a signal handler returns to: `mov $SYS_rt_sigreturn, %rax`, and then `syscall`.
+using SignalReturn = std::array<std::uint8_t, 9>;
+inline constexpr SignalReturn kSignalReturn{0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
+inline constexpr unsigned kSignalReturnCall = 7;
+
 using Prologue = std::array<std::uint8_t, 48>;
 
 /// What the first `sub` from the stack pointer in a function's first bytes takes; 0 if there is none.
