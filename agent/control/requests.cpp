@@ -55,7 +55,9 @@ void adopt(const protocol::ThreadList& threads) noexcept {
     if (tid > 0 && tid != own_tid()) adopt_thread(tid);
   }
   // Patching takes the loader's lock, which a program can keep for seconds. It waits for a request with no threads.
-  if (threads.count == 0) patch_modules();
+  if (threads.count != 0) return;
+  patch_modules();
+  adjust_unseen_handlers();
 }
 
 void detach(protocol::Reply& reply) noexcept {
@@ -66,7 +68,9 @@ void detach(protocol::Reply& reply) noexcept {
   reap_ended_threads();
   give_signals_back();
   for_each_thread([&](ThreadState& thread) {
-    if (thread.program_blocks_signal) reply.threads.add(thread.tid);
+    const bool has_agent_stack = thread.registered && needs_agent_stack(thread.program_signal_stack);
+    if (thread.program_blocks_signal || (has_agent_stack && !program_uses_agent_stacks()))
+      reply.threads.add(thread.tid);
     thread.registered = false;  // The program may change its mask and signal stack unseen now.
   });
 }

@@ -10,7 +10,7 @@ namespace stacktap::agent {
 namespace {
 
 bool runs_on(const stack_t& stack) noexcept {
-  return reinterpret_cast<Address>(__builtin_frame_address(0)) - reinterpret_cast<Address>(stack.ss_sp) < stack.ss_size;
+  return is_on_stack(stack, reinterpret_cast<Address>(__builtin_frame_address(0)));
 }
 
 Mask apply(int how, Mask mask, Mask change) noexcept {
@@ -61,6 +61,19 @@ int wait_for_program_signal(siginfo_t* info, Next next) {
   return signal;
 }
 
+struct sigaction from_kernel(const KernelAction& given) noexcept {
+  struct sigaction action {};
+  action.sa_handler = given.handler;
+  action.sa_flags = static_cast<int>(given.flags);
+  action.sa_restorer = given.restorer;
+  mask_in(action.sa_mask) = given.mask;
+  return action;
+}
+
+KernelAction to_kernel(const struct sigaction& action) noexcept {
+  return {action.sa_handler, static_cast<unsigned>(action.sa_flags), action.sa_restorer, mask_in(action.sa_mask)};
+}
+
 bool is_shared(int signal) noexcept { return is_in_front(signal) && is_active(); }
 
 void exchange_shared_action(int signal, const struct sigaction* action, struct sigaction* previous) noexcept {
@@ -72,10 +85,35 @@ void exchange_shared_action(int signal, const struct sigaction* action, struct s
   if (thread != nullptr) move_to_wanted_signal(*thread);
 }
 
+sighandler_t as_program_set(sighandler_t installed) noexcept {
+  struct sigaction action {};
+  action.sa_handler = installed;
+  remove_relay(action);
+  return action.sa_handler;
+}
+
+/// `sigaction` for a signal that is not shared. `next(action, previous)` is the real call, and returns 0 for success.
+template <class Next>
+int exchange_other_action(int signal, const struct sigaction* action, struct sigaction* previous, Next next) {
+  struct sigaction before {};
+  struct sigaction adjusted {};
+  if (previous != nullptr && next(nullptr, &before) != 0) return -1;
+  before = agent::as_program_set(signal, before);
+  if (action != nullptr) {
+    adjusted = *action;
+    adjust_action(signal, adjusted);
+  }
+  const int result = next(action != nullptr ? &adjusted : nullptr, previous);
+  if (result != 0 || previous == nullptr) return result;
+  remove_relay(*previous);
+  if (previous->sa_sigaction == before.sa_sigaction) mask_in(previous->sa_mask) = mask_in(before.sa_mask);
+  return 0;
+}
+
 /// The older ways to set a handler, which glibc does not route through `sigaction`.
 template <class Next>
 sighandler_t set_handler(int signal, sighandler_t handler, unsigned flags, Next next) {
-  if (!is_shared(signal) || handler == SIG_ERR) return next(signal, handler);
+  if (!is_shared(signal) || handler == SIG_ERR) return as_program_set(next(signal, handler));
   struct sigaction action {};
   struct sigaction previous {};
   action.sa_handler = handler;
@@ -108,33 +146,44 @@ long change_mask_directly(int how, const void* set, void* previous) noexcept {
                 : next(set, previous);
 }
 
-bool change_shared_action_directly(int signal, const void* action, void* previous) noexcept {
+bool change_action_directly(int signal, const void* action, void* previous) noexcept {
   const auto is_usable = [](const void* pointer) {
     return pointer == nullptr || is_readable(reinterpret_cast<Address>(pointer));
   };
-  if (!is_shared(signal) || !is_usable(action) || !is_usable(previous)) return false;
-  struct sigaction wanted {};
+  const bool is_programs = signal > 0 && signal < NSIG && (bit_of(signal) & kUnblockable) == 0 &&
+                           signal != kCancelSignal && signal != kCredentialsSignal;
+  if (!is_programs || !is_active() || !is_usable(action) || !is_usable(previous)) return false;
+  const auto* given = static_cast<const KernelAction*>(action);
+  const struct sigaction wanted = given != nullptr ? from_kernel(*given) : from_kernel({});
   struct sigaction before {};
-  if (const auto* given = static_cast<const KernelAction*>(action)) {
-    wanted.sa_handler = given->handler;
-    wanted.sa_flags = static_cast<int>(given->flags);
-    mask_in(wanted.sa_mask) = given->mask;
+  const auto next = [signal](const struct sigaction* real, struct sigaction* into) {
+    const KernelAction installed = real != nullptr ? to_kernel(*real) : KernelAction{};
+    KernelAction found{};
+    const long error =
+        raw_syscall(SYS_rt_sigaction, signal, real != nullptr ? &installed : nullptr, &found, sizeof(Mask));
+    *into = from_kernel(found);
+    return static_cast<int>(error);
+  };
+  if (is_in_front(signal)) {
+    exchange_shared_action(signal, given != nullptr ? &wanted : nullptr, &before);
+  } else if (exchange_other_action(signal, given != nullptr ? &wanted : nullptr, &before, next) != 0) {
+    return false;
   }
-  exchange_shared_action(signal, action != nullptr ? &wanted : nullptr, &before);
-  if (auto* seen = static_cast<KernelAction*>(previous)) {
-    *seen = {before.sa_handler, static_cast<unsigned>(before.sa_flags), nullptr, mask_in(before.sa_mask)};
-  }
+  if (previous != nullptr) *static_cast<KernelAction*>(previous) = to_kernel(before);
   return true;
 }
 
 long change_signal_stack(const stack_t* wanted, stack_t* previous) noexcept {
   ThreadState* thread = own_thread();
   if (thread == nullptr) return raw_syscall(SYS_sigaltstack, wanted, previous);
+  const bool on_small_stack =
+      is_too_small_for_samples(thread->program_signal_stack) && runs_on(thread->program_signal_stack);
+  if (on_small_stack && wanted != nullptr) return -EPERM;
   const SignalsBlocked blocked;
   stack_t before{};
   if (const long error = raw_syscall(SYS_sigaltstack, wanted, &before)) return error;
   if (before.ss_sp == thread->agent_stack().ss_sp) {
-    const bool on_stack = (before.ss_flags & SS_ONSTACK) != 0;
+    const bool on_stack = on_small_stack || (before.ss_flags & SS_ONSTACK) != 0;
     before = thread->program_signal_stack;
     if (on_stack && (before.ss_flags & SS_DISABLE) == 0) before.ss_flags |= SS_ONSTACK;
   }
@@ -174,22 +223,13 @@ STACKTAP_HOOK(int, sigaction, (int signal, const struct sigaction* action, struc
     if (result == 0 && previous != nullptr && previous->sa_sigaction == handle_signal) {
       exchange_program_action(signal, nullptr, previous);
     }
+    if (result == 0 && previous != nullptr) remove_relay(*previous);
     return result;
   }
-
-  struct sigaction before {};
-  struct sigaction adjusted {};
-  if (previous != nullptr && STACKTAP_NEXT(sigaction)(signal, nullptr, &before) != 0) return -1;
-  if (previous != nullptr) before = as_program_set(signal, before);
-  if (action != nullptr) {
-    adjusted = *action;
-    adjust_action(signal, adjusted);
-  }
-  const int result = STACKTAP_NEXT(sigaction)(signal, action != nullptr ? &adjusted : nullptr, previous);
-  if (result == 0 && previous != nullptr && previous->sa_sigaction == before.sa_sigaction) {
-    mask_in(previous->sa_mask) = mask_in(before.sa_mask);
-  }
-  return result;
+  return exchange_other_action(signal, action, previous,
+                               [signal](const struct sigaction* real, struct sigaction* before) {
+                                 return STACKTAP_NEXT(sigaction)(signal, real, before);
+                               });
 }
 
 #define STACKTAP_HANDLER_HOOK(name, flags)                                \
@@ -202,7 +242,7 @@ STACKTAP_HANDLER_HOOK(sysv_signal, SA_RESETHAND | SA_NODEFER)
 STACKTAP_HANDLER_HOOK(__sysv_signal, SA_RESETHAND | SA_NODEFER)  // What `signal` is under a strict C standard.
 
 STACKTAP_HOOK(sighandler_t, sigset, (int signal, sighandler_t handler)) {
-  if (!is_shared(signal)) return STACKTAP_NEXT(sigset)(signal, handler);
+  if (!is_shared(signal)) return as_program_set(STACKTAP_NEXT(sigset)(signal, handler));
   sigset_t only{};
   sigset_t before{};
   mask_in(only) = bit_of(signal);

@@ -9,8 +9,8 @@ namespace stacktap::agent {
 long change_mask_directly(int how, const void* set, void* previous) noexcept;
 long change_signal_stack(const stack_t* wanted, stack_t* previous) noexcept;
 
-/// `rt_sigaction` for a signal that the agent stands in front of. False if the call is left to the kernel.
-bool change_shared_action_directly(int signal, const void* action, void* previous) noexcept;
+/// `rt_sigaction`. False if the call is left to the kernel.
+bool change_action_directly(int signal, const void* action, void* previous) noexcept;
 
 /// Call it with the result of a `signalfd`, which it returns.
 long after_signalfd(const sigset_t* set, long result) noexcept;

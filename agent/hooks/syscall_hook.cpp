@@ -42,8 +42,7 @@ STACKTAP_HOOK(Word, syscall, (Word number, Word first, Word second, Word third, 
       if (fourth != sizeof(Mask) || !is_active()) break;
       return as_libc_result(change_mask_directly(static_cast<int>(first), as<void>(second), as<void>(third)));
     case SYS_rt_sigaction:
-      if (fourth != sizeof(Mask) ||
-          !change_shared_action_directly(static_cast<int>(first), as<void>(second), as<void>(third)))
+      if (fourth != sizeof(Mask) || !change_action_directly(static_cast<int>(first), as<void>(second), as<void>(third)))
         break;
       return 0;
     case SYS_signalfd4:

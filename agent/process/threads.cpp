@@ -165,7 +165,7 @@ void release_own_thread(Mask& mask) noexcept {
   if (thread == nullptr || !host.dormant) return;
   mask = program_mask(*thread, mask);
   thread->program_blocks_signal = false;
-  restore_program_signal_stack(*thread);
+  if (!program_uses_agent_stacks()) restore_program_signal_stack(*thread);
 }
 
 void watch_own_exit(ThreadState& thread) noexcept { glibc.set_specific(exit_key, &thread); }

@@ -4,8 +4,26 @@
 #include <limits>
 #include <utility>
 
+#include "core/arch/x86_64/signal_context.h"
+#include "core/store/tags.h"
+
 namespace stacktap::agent {
 namespace {
+
+/// A thread that ran for n ticks is missed by all of them only if it runs in step with them. Beyond this many, what is
+/// left at its end is no tail.
+constexpr std::uint64_t kMostTicksInTail = 8;
+
+/// The part of the backlog that a sample takes on is 1 in this. Less would leave a phase's time to the next phase, and
+/// more would give one sample the whole of a chance gap.
+constexpr std::uint64_t kSamplesToCatchUp = 16;
+/// The backlog that a thread's samples come to rest at, in ticks. With none, a sample that came early could not take
+/// its own tick, and would count for less than one that came late.
+constexpr std::uint64_t kUsualBacklog = 2;
+/// This bounds what is missing from a thread's total at any moment.
+constexpr std::uint64_t kLargestBacklog = 2 * kUsualBacklog;
+/// Until it has had this many, a thread may end before a steady share has caught up. So it is charged in full.
+constexpr std::uint64_t kYoungTicks = 2 * kSamplesToCatchUp;
 
 std::uint64_t own_clock(ThreadClock kind) noexcept { return read_cpu_clock(clock_of(0, kind)); }
 
@@ -13,9 +31,9 @@ constexpr std::uint64_t less_or_zero(std::uint64_t value, std::uint64_t part) no
   return value > part ? value - part : 0;
 }
 
-/// More than this is no tail, but time that the ticks missed. It is left as unsampled.
+/// More than this is left as unsampled.
 std::uint64_t longest_tail(const Session& session) noexcept {
-  return 8 * std::max(session.store.settings().tick, session.plan().interval(Event::cpu));
+  return kMostTicksInTail * std::max(session.store.settings().tick, session.plan().interval(Event::cpu));
 }
 
 /// Thins ticks out to the interval, at random distances so that no period of the program's can match them.
@@ -44,15 +62,20 @@ std::uint64_t take_tails(const ThreadState& thread, const Session& session) noex
 /// How much of `uncharged` a sample takes that stands for `ticks`. Taking all would favour code that follows a long
 /// stretch without a tick, so a sample takes about its own ticks, and the real clock only steers.
 constexpr std::uint64_t steady_share(std::uint64_t uncharged, std::uint64_t ticks) noexcept {
-  return std::clamp(ticks - ticks / 8 + uncharged / 16, uncharged > 4 * ticks ? uncharged - 4 * ticks : 0, uncharged);
+  const std::uint64_t steered = ticks + uncharged / kSamplesToCatchUp - kUsualBacklog * ticks / kSamplesToCatchUp;
+  return std::clamp(steered, less_or_zero(uncharged, kLargestBacklog * ticks), uncharged);
 }
 
-/// What the perf samples left uncharged is kernel time.
+std::uint64_t own_kernel_ticks() noexcept {
+  return less_or_zero(own_clock(ThreadClock::ticks), own_clock(ThreadClock::user_ticks));
+}
+
+/// What the perf samples left uncharged is kernel time, but for the half period that has passed, on average, since the
+/// latest of them.
 std::uint64_t weigh_kernel_tick(ThreadState& thread, const Session& session, std::uint64_t period) noexcept {
   CpuLedger& ledger = thread.cpu;
   const std::uint64_t now = ledger.clock;
-  const std::uint64_t kernel_ticks =
-      1 + less_or_zero(own_clock(ThreadClock::ticks), own_clock(ThreadClock::user_ticks));
+  const std::uint64_t kernel_ticks = 1 + own_kernel_ticks();
   const std::uint64_t before = std::exchange(ledger.kernel_ticks, kernel_ticks);
   const std::uint64_t elapsed = before == 0 ? 0 : less_or_zero(kernel_ticks, before);
   // A perf event's clock also runs while a hypervisor has taken the CPU away.
@@ -68,10 +91,22 @@ std::uint64_t weigh_kernel_tick(ThreadState& thread, const Session& session, std
   return weight;
 }
 
-/// Reading the exact clock costs as much as a walk. The timer's overruns tell how far it has moved, so it is read only
-/// now and then, to make up for signals that were passed over. Returns that distance.
+constexpr std::uint64_t time_of(int overruns) noexcept {
+  return (static_cast<std::uint64_t>(overruns) + 1) * kTimerPeriod;
+}
+
+/// For a timer that counts user time, which the kernel does in whole ticks. A perf event sees the same time better.
+std::uint64_t weigh_user_tick(ThreadState& thread, const Session& session, int overruns) noexcept {
+  CpuLedger& ledger = thread.cpu;
+  if (thread.slot != nullptr && thread.slot->perf_period != 0 && ledger.perf_seen) return 0;
+  ledger.unweighed_ticks += time_of(overruns);
+  return is_due(thread, session, time_of(overruns)) ? std::exchange(ledger.unweighed_ticks, 0) : 0;
+}
+
+/// The timer's overruns tell how far the exact clock has moved, so it is read only now and then, to make up for signals
+/// that were passed over. Returns that distance.
 std::uint64_t advance_clock(CpuLedger& ledger, int overruns) noexcept {
-  const std::uint64_t moved = (static_cast<std::uint64_t>(overruns) + 1) * kTimerPeriod;
+  const std::uint64_t moved = time_of(overruns);
   const bool reads = ledger.ticks_seen++ % kTicksPerClockReading == 0 || overruns == std::numeric_limits<int>::max();
   ledger.clock = reads ? own_clock(ThreadClock::exact) : ledger.clock + moved;
   return moved;
@@ -93,6 +128,7 @@ void count_ticks(CpuLedger& ledger, std::uint64_t moved, std::uint64_t tick) noe
 
 std::uint64_t weigh_tick(ThreadState& thread, const Session& session, int overruns) noexcept {
   CpuLedger& ledger = thread.cpu;
+  if (ledger.user_time_only) return weigh_user_tick(thread, session, overruns);
   const std::uint64_t moved = advance_clock(ledger, overruns);
   if (store::ThreadSlot* slot = thread.slot) {
     slot->ticks.store(slot->ticks.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
@@ -102,8 +138,6 @@ std::uint64_t weigh_tick(ThreadState& thread, const Session& session, int overru
   ledger.charged_until -= static_cast<std::uint64_t>(std::exchange(ledger.correction, 0));
   ledger.perf_seen = false;
   ledger.kernel_ticks = 0;
-  // A young thread is charged in full: it may end before a steady share would have caught up.
-  constexpr std::uint32_t kYoungTicks = 32;
   const bool is_young = ledger.ticks_seen <= kYoungTicks;
   if (!is_young) count_ticks(ledger, moved, session.store.settings().tick);
   if (!is_due(thread, session, session.store.settings().tick)) return 0;
@@ -118,6 +152,7 @@ std::uint64_t weigh_perf_sample(ThreadState& thread) noexcept {
   CpuLedger& ledger = thread.cpu;
   const std::uint64_t period = thread.slot->perf_period.load(std::memory_order_relaxed);
   if (period == 0) return 0;
+  if (ledger.user_time_only) return ledger.perf_seen = true, period;
   if (!ledger.perf_seen) {
     // What the ticks missed so far is spread over the next samples, not given to this one alone.
     const std::uint64_t now = own_clock(ThreadClock::exact);
@@ -125,6 +160,7 @@ std::uint64_t weigh_perf_sample(ThreadState& thread) noexcept {
     ledger.charged_until = now - period;
     ledger.perf_seen = ledger.sampled = true;
   }
+  // A sample keeps between half and twice its usual weight.
   const auto limit = static_cast<std::int64_t>(period);
   const std::int64_t adjustment = std::clamp(ledger.correction, -limit / 2, limit);
   ledger.correction -= adjustment;
@@ -132,9 +168,19 @@ std::uint64_t weigh_perf_sample(ThreadState& thread) noexcept {
   return static_cast<std::uint64_t>(limit + adjustment);
 }
 
+std::uint64_t tag_of_tick(ThreadState& thread, const ucontext_t& context) noexcept {
+  const bool in_call = returns_from_call(context) || call_to_restart(context);
+  if (thread.cpu.user_time_only) return 0;
+  if (thread.cpu.perf_seen) return in_call ? store::kSystemCallTag : store::kPageFaultTag;
+  if (!in_call && !may_return_from_fault(context)) return 0;
+  const std::uint64_t before = std::exchange(thread.cpu.kernel_time_seen, 1 + own_kernel_ticks());
+  if (in_call) return store::kSystemCallTag;
+  return before != 0 && thread.cpu.kernel_time_seen > before ? store::kPageFaultTag : 0;
+}
+
 void hand_on_tail(ThreadState& thread, const Session& session) noexcept {
-  if (thread.session_tag != session.tag || thread.cpu.perf_seen || !session.store.sampling() ||
-      !session.plan().records(Event::cpu))
+  if (thread.session_tag != session.tag || thread.cpu.perf_seen || thread.cpu.user_time_only ||
+      !session.store.sampling() || !session.plan().records(Event::cpu))
     return;
   const std::uint64_t tail = less_or_zero(own_clock(ThreadClock::exact), thread.cpu.charged_until);
   if (tail > longest_tail(session)) return;

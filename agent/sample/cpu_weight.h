@@ -13,6 +13,9 @@ namespace stacktap::agent {
 /// event, which sees user code only, it is a sample only if the tick came in the kernel.
 [[nodiscard]] std::uint64_t weigh_tick(ThreadState& thread, const Session& session, int overruns) noexcept;
 
+/// For a tick that `weigh_tick` has made a sample: what the kernel was doing, as a tag of `store/tags.h`.
+[[nodiscard]] std::uint64_t tag_of_tick(ThreadState& thread, const ucontext_t& context) noexcept;
+
 /// For the thread's perf event.
 [[nodiscard]] std::uint64_t weigh_perf_sample(ThreadState& thread) noexcept;
 

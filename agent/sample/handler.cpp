@@ -7,16 +7,34 @@
 #include "agent/sample/interrupted_call.h"
 #include "agent/sample/signal_sharing.h"
 #include "agent/sample/thread_setup.h"
+#include "core/arch/x86_64/signal_context.h"
 #include "core/store/write_section.h"
 
 namespace stacktap::agent {
 namespace {
 
+/// Where a thread stands when a signal of the agent's arrives. It goes from `unregistered` to `sampled`. When the
+/// program claims the sampling signal it is `displaced`, perhaps after being `pinned`, and then `sampled` again.
+enum class Phase : std::uint8_t {
+  withdrawn,     ///< It is in no profile, so the signal is a late one.
+  unregistered,  ///< It ran before the agent came, and has no signal stack yet.
+  sampled,
+  displaced,  ///< It must move to `wanted_signal`.
+  pinned,     ///< Not yet: the program blocks the old signal, and would find a perf event's samples pending.
+};
+
+/// A timer's signal waits for at most a tick or two, unless it is blocked.
+constexpr std::uint64_t kTicksOfBlockedSignal = 4;
+/// A frame takes a few nanoseconds to walk. Resting this many for each keeps deep walks to a few percent of the time.
+constexpr std::uint64_t kRestPerFrame = 100;
+/// The recorder answers a request for rules within 20 ms, unless it is starved or still starting.
+constexpr std::uint64_t kLongestWaitForRules = 100'000'000;
+
 struct Delivery {
   ThreadState& thread;
   siginfo_t& info;
   ucontext_t& context;
-  SignalHandler program_handler = nullptr;
+  ProgramHandler program_handler;
 };
 
 /// The calling thread's state, if it is registered. Thread-local storage is junk in a thread that glibc did not start,
@@ -60,7 +78,7 @@ void take_cpu_sample(const Delivery& delivery, const Session& session) noexcept 
   }
 
   const std::uint64_t usual = std::max(session.store.settings().tick, session.plan().interval(Event::cpu));
-  if (weight > 4 * usual && returns_from_mask_change(context)) {
+  if (weight > kTicksOfBlockedSignal * usual && returns_from_mask_change(context)) {
     // The signal waited behind a mask that no hook saw, so this stack did not use the time.
     const std::array<store::Id, 1> blocked{session.store.paused() ? store::kPaused : store::kSignalBlocked};
     session.store.charge(account_for(thread, session, Event::cpu, session.store.intern_stack(blocked)), 0, weight);
@@ -68,9 +86,14 @@ void take_cpu_sample(const Delivery& delivery, const Session& session) noexcept 
   }
 
   const CapturedStack captured = capture_stack(thread, session, Event::cpu, unwind::registers_of(context), true);
-  record_sample(thread, session, Event::cpu, captured.stack, weight + std::exchange(thread.cpu.owed, 0));
-  // Walking 20,000 frames 10,000 times a second would leave the program no time. This keeps walks to a few percent.
-  constexpr std::uint64_t kRestPerFrame = 100;
+  weight += std::exchange(thread.cpu.owed, 0);
+  if (captured.awaits_rules && weight < kLongestWaitForRules) {
+    thread.cpu.owed = weight;
+    return;
+  }
+  store::Account account = account_for(thread, session, Event::cpu, captured.stack);
+  if (info.si_code == SI_TIMER) account.tag = tag_of_tick(thread, context);
+  session.store.add_sample(account, weight, monotonic_now(), current_cpu());
   const bool deep = captured.depth > unwind::kMostFramesKept / 2;
   thread.rest_until = deep ? monotonic_now() + captured.depth * kRestPerFrame : 0;
 }
@@ -82,85 +105,106 @@ void take_sample(const Delivery& delivery, const Session& session) noexcept {
   if (plan.records(Event::cpu)) take_cpu_sample(delivery, session);
 }
 
-/// Whether the thread must keep its signal for now: the program has it blocked, and would find a perf event's samples
-/// pending. The recorder is asked to close the event, and a later tick moves the thread.
-bool must_put_off_move(ThreadState& thread, Mask real) noexcept {
-  const bool must =
+Phase phase_of(const ThreadState& thread, const Session* session, Mask real) noexcept {
+  if (session == nullptr || thread.session_tag != session->tag) return Phase::withdrawn;
+  if (!thread.registered) return Phase::unregistered;
+  if (thread.signal == wanted_signal()) return Phase::sampled;
+  const bool is_pinned =
       is_sent_by_perf(thread, thread.signal) && thread.timer != kNoTimer && program_mask(thread, real) != real;
-  if (must) thread.slot->signal = 0;
-  return must;
+  return is_pinned ? Phase::pinned : Phase::displaced;
 }
 
-void deliver(Delivery& delivery) noexcept {
-  auto& [thread, info, context, program_handler] = delivery;
-  const Session* session = current_session.load();
-  const bool ours = info.si_code == SI_TIMER ? timer_owner(info) == &thread : is_from_perf(thread, info);
-  Mask& mask = mask_in(context.uc_sigmask);
-  const int signal_before = thread.signal;
-  if (ours && info.si_code == SI_TIMER) repair_interrupted_call(thread, context);
-
-  const bool held_back = !ours && hold_back(thread, info.si_signo, mask);
-  if (!ours) {
-    if (!held_back) program_handler = pass_on(&thread, info, context);
-  } else if (session == nullptr || thread.session_tag != session->tag) {
-    return;
-  } else if (!thread.registered) {
-    register_thread(thread, mask, context.uc_stack);  // `sigreturn` installs both.
-  } else if (signal_before != wanted_signal() && !must_put_off_move(thread, mask)) {
-    mask = keep_deliverable(thread, program_mask(thread, mask));
-  }
-  const bool moved = session != nullptr && thread.signal != signal_before;
-  if (moved || (ours && info.si_signo == kSetupSignal)) retarget(thread, *session);
-  // A sample could be left pending on the old signal, if the program has blocked it or does so next.
-  if (moved && signal_before != 0 && ((mask & bit_of(signal_before)) != 0 || is_sent_by_perf(thread, signal_before))) {
-    thread.former_signal = signal_before;
+/// Has the timer and the perf events follow a thread that has left `old_signal`, and drops what they still send on
+/// that.
+void follow_move(ThreadState& thread, const Session* session, int old_signal, Mask real) noexcept {
+  if (session != nullptr && thread.signal != old_signal) {
+    retarget(thread, *session);
+    // A sample could be left pending on the old signal, if the program has blocked it or does so next.
+    if (old_signal != 0 && ((real & bit_of(old_signal)) != 0 || is_sent_by_perf(thread, old_signal))) {
+      thread.former_signal = old_signal;
+    }
   }
   if (thread.former_signal != 0 && !is_sent_by_perf(thread, thread.former_signal)) {
     drop_pending_sample(thread, std::exchange(thread.former_signal, 0));
   }
-  if (held_back) {
-    if (info.si_code == SI_TKILL && thread.former_signal != 0) thread.held_back = info;
-    send_again(info);
+}
+
+void deliver_programs_signal(Delivery& delivery, const Session* session) noexcept {
+  auto& [thread, info, context, program_handler] = delivery;
+  Mask& mask = mask_in(context.uc_sigmask);
+  const int old_signal = thread.signal;
+  const bool held_back = hold_back(thread, info.si_signo, mask);
+  if (!held_back) program_handler = pass_on(&thread, info, context);
+  follow_move(thread, session, old_signal, mask);
+  if (!held_back) return;
+  if (info.si_code == SI_TKILL && thread.former_signal != 0) thread.held_back = info;
+  send_again(info);
+}
+
+void deliver_own_signal(Delivery& delivery, const Session* session) noexcept {
+  auto& [thread, info, context, program_handler] = delivery;
+  Mask& mask = mask_in(context.uc_sigmask);  // `sigreturn` installs this, and `uc_stack`.
+  const int old_signal = thread.signal;
+  switch (phase_of(thread, session, mask)) {
+    case Phase::withdrawn:
+      return;
+    case Phase::unregistered:
+      register_thread(thread, mask, context.uc_stack);
+      break;
+    case Phase::pinned:
+      thread.slot->signal = 0;  // The recorder closes the event, and a later tick moves the thread.
+      break;
+    case Phase::displaced:
+      mask = keep_deliverable(thread, program_mask(thread, mask));
+      break;
+    case Phase::sampled:
+      break;
   }
-  if (!ours) return;
+  const bool came_in_ring = thread.waits_in_ring && !thread.cpu.user_time_only;
+  const bool needs_other_timer = came_in_ring || info.si_signo == kSetupSignal;
+  if (needs_other_timer && thread.signal == old_signal) retarget(thread, *session);
+  follow_move(thread, session, old_signal, mask);
 
   if (!session->store.sampling()) return disarm(thread);
-
-  if (info.si_code != SI_TIMER && thread.slot == nullptr) return;
+  if (came_in_ring || (info.si_code != SI_TIMER && thread.slot == nullptr)) return;
   if (!session->plan().has_periods) return take_sample(delivery, *session);
   const store::WriteSection writing(thread.slot);
   take_sample(delivery, session->in_current_period());
 }
 
+[[gnu::noinline]] void deliver(Delivery& delivery, bool has_lock) noexcept {
+  auto& [thread, info, context, program_handler] = delivery;
+  const bool is_tick = timer_owner(info) == &thread;
+  if (is_tick) repair_interrupted_call(thread, context);
+  // Another thread is starting or stopping the profile. The next sample is charged this one's time.
+  if (!has_lock) return;
+  (is_tick || is_from_perf(thread, info)) ? deliver_own_signal(delivery, current_session)
+                                          : deliver_programs_signal(delivery, current_session);
+}
+
 /// Returns the program's handler if the signal is for it.
-[[gnu::noinline]] SignalHandler dispatch(siginfo_t& info, ucontext_t& context) noexcept {
+[[gnu::noinline]] ProgramHandler dispatch(siginfo_t& info, ucontext_t& context) noexcept {
   ThreadState* timed = timer_owner(info);
   ThreadState* thread = timed != nullptr ? timed : own_state(info);
   if (thread == nullptr) return pass_on(nullptr, info, context);
 
   const ThreadLock lock(*thread);
-  if (!lock) {
-    // Another thread is starting or stopping the profile. The next sample is charged this one's time.
-    const bool ours = timed != nullptr || info.si_code == POLL_IN;
-    return ours ? nullptr : pass_on(thread, info, context);
-  }
+  if (!lock && timed == nullptr) return info.si_code == POLL_IN ? ProgramHandler{} : pass_on(thread, info, context);
+  if (!lock && thread->tid != own_tid()) return {};
   Delivery delivery{*thread, info, context};
-  const stack_t stack = thread->agent_stack();
-  if (reinterpret_cast<Address>(&delivery) - reinterpret_cast<Address>(stack.ss_sp) < stack.ss_size) {
-    deliver(delivery);
-  } else {
-    stacktap_call_on_stack(
-        &delivery, [](void* argument) { deliver(*static_cast<Delivery*>(argument)); }, thread);
-  }
+  auto on_agent_stack = [&] { deliver(delivery, static_cast<bool>(lock)); };
+  run_on_agent_stack(*thread, on_agent_stack);
   return delivery.program_handler;
 }
 
 }  // namespace
 
 void handle_signal(int signal, siginfo_t* info, void* context) {
-  if (const SignalHandler program_handler = dispatch(*info, *static_cast<ucontext_t*>(context))) {
-    program_handler(signal, info, context);
-  }
+  auto& interrupted = *static_cast<ucontext_t*>(context);
+  const ProgramHandler handler = dispatch(*info, interrupted);
+  if (handler.function == nullptr) return;
+  if (STACKTAP_IS_CALLED_BY_KERNEL(context)) enter_program_handler(signal, *info, interrupted, handler);
+  handler.function(signal, info, context);
 }
 
 void drop_pending_sample(ThreadState& thread, int signal) noexcept {

@@ -1,4 +1,5 @@
 // The agent's signal handler. Nothing that it can reach allocates, waits for a lock, throws or touches errno.
+// Where it cannot go on without waiting, it skips the sample or truncates the stack.
 #pragma once
 
 #include <csignal>

@@ -1,27 +1,55 @@
 #include "agent/sample/interrupted_call.h"
 
+#include <fcntl.h>
 #include <linux/futex.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
 
 #include "agent/sample/signal_sharing.h"
+#include "core/arch/x86_64/signal_context.h"
 #include "core/options/plan.h"
 
 namespace stacktap::agent {
 namespace {
 
 /// The calls that SA_RESTART decides about. Others, such as `fork` and a lock that inherits priority, always restart.
-bool is_interruptible(const PendingCall& call) noexcept {
+bool is_interruptible(long number, const ucontext_t& context) noexcept {
   static constexpr std::array<long, 30> kSleepers{
       SYS_read,     SYS_readv,    SYS_preadv2, SYS_write,        SYS_writev,          SYS_pwritev2,
       SYS_ioctl,    SYS_open,     SYS_openat,  SYS_openat2,      SYS_creat,           SYS_wait4,
       SYS_waitid,   SYS_accept,   SYS_accept4, SYS_connect,      SYS_recvfrom,        SYS_recvmsg,
       SYS_recvmmsg, SYS_sendto,   SYS_sendmsg, SYS_sendmmsg,     SYS_flock,           SYS_fcntl,
       SYS_splice,   SYS_vmsplice, SYS_tee,     SYS_mq_timedsend, SYS_mq_timedreceive, SYS_sendfile};
-  if (call.number != SYS_futex) return std::ranges::find(kSleepers, call.number) != kSleepers.end();
-  const long command = call.second_argument & FUTEX_CMD_MASK;
+  if (number != SYS_futex) return std::ranges::find(kSleepers, number) != kSleepers.end();
+  const long command = call_arguments(context)[1] & FUTEX_CMD_MASK;
   return command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET;
+}
+
+/// Whether `context` returns from an `io_uring_enter` that was to wait. Its number is gone, so every other trace of it
+/// must fit: the arguments, the result, the code, and the kind of descriptor.
+bool returns_from_ring_wait(const ucontext_t& context) noexcept {
+  constexpr unsigned kGetEvents = 1;
+  constexpr unsigned kWaitForRoom = 4;
+  constexpr unsigned kRegisteredRing = 16;
+  constexpr unsigned kMostFlags = 0xfff;
+  constexpr unsigned kMostEntries = 32768;
+  constexpr unsigned kMostRegisteredRings = 16;
+  const auto arguments = call_arguments(context);
+  const auto [ring, to_submit, to_complete, flags] =
+      std::array{static_cast<unsigned>(arguments[0]), static_cast<unsigned>(arguments[1]),
+                 static_cast<unsigned>(arguments[2]), static_cast<unsigned>(arguments[3])};
+  const long result = call_result(context);
+  const bool waits = ((flags & kGetEvents) != 0 && to_complete != 0) || (flags & kWaitForRoom) != 0;
+  const bool has_submitted = result == to_submit || (to_submit == 0 && (result == -EINTR || result == -ETIME));
+  if (!returns_from_call(context) || !waits || !has_submitted || flags > kMostFlags || to_submit > kMostEntries ||
+      call_number(context).value_or(SYS_io_uring_enter) != SYS_io_uring_enter) {
+    return false;
+  }
+  if ((flags & kRegisteredRing) != 0) return ring < kMostRegisteredRings;
+  struct stat file {};  // An anonymous inode has no type.
+  return raw_syscall(SYS_newfstatat, ring, "", &file, AT_EMPTY_PATH) == 0 && (file.st_mode & S_IFMT) == 0;
 }
 
 }  // namespace
@@ -47,10 +75,14 @@ bool would_be_interrupted(Mask blocked, bool obeys_restart_flag) noexcept {
 }
 
 void repair_interrupted_call(ThreadState& thread, ucontext_t& context) noexcept {
+  const Mask blocked = mask_in(context.uc_sigmask);
+  if (!thread.cpu.user_time_only && returns_from_ring_wait(context)) {
+    thread.waits_in_ring = true;
+    if (call_result(context) != -ETIME && !would_be_interrupted(blocked, false)) return wait_in_ring_again(context);
+  }
   if (returns_interrupted(context)) thread.sample_ended_call = true;
   const auto call = call_to_restart(context);
-  const Mask blocked = mask_in(context.uc_sigmask);
-  if (call && is_interruptible(*call) && would_be_interrupted(blocked, true)) fail_with_eintr(context);
+  if (call && is_interruptible(*call, context) && would_be_interrupted(blocked, true)) fail_with_eintr(context);
 }
 
 }  // namespace stacktap::agent

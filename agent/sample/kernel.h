@@ -44,6 +44,12 @@ constexpr Mask bit_of(int signal) noexcept { return signal > 0 ? Mask{1} << stat
 inline Mask& mask_in(sigset_t& set) noexcept { return set.__val[0]; }
 inline Mask mask_in(const sigset_t& set) noexcept { return set.__val[0]; }
 
+inline constexpr Mask kUnblockable = bit_of(SIGKILL) | bit_of(SIGSTOP);
+
+inline bool is_on_stack(const stack_t& stack, Address address) noexcept {
+  return address - reinterpret_cast<Address>(stack.ss_sp) < stack.ss_size;
+}
+
 /// Returns the previous mask.
 inline Mask change_mask(int how, Mask mask) noexcept {
   Mask previous = 0;

@@ -16,7 +16,7 @@ struct ProgramAction {
 
   void set(const struct sigaction& action) noexcept {
     flags = action.sa_flags;
-    mask = mask_in(action.sa_mask) & ~(bit_of(SIGKILL) | bit_of(SIGSTOP));
+    mask = mask_in(action.sa_mask) & ~kUnblockable;
     handler = action.sa_sigaction;
   }
 
@@ -35,9 +35,21 @@ constinit std::atomic<Mask> claimed = 0;
 constinit std::atomic<Mask> in_front = 0;
 constinit std::atomic<Mask> coming_in_front = 0;
 constinit std::atomic<bool> small_signal_stacks = false;
+constinit std::atomic<bool> has_go_runtime = false;
+constinit std::atomic<bool> has_seen_handlers = false;
 constinit std::atomic<bool> sends_setup_signal = false;
 
 bool runs_on_signal_stack(const struct sigaction& action) noexcept { return (action.sa_flags & SA_ONSTACK) != 0; }
+
+/// Go's runtime handles these two even as a library, and in a way that nobody else has a reason to.
+void remember_program_action(int signal, const struct sigaction& action) noexcept {
+  constexpr int kGoFlags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+  program_actions[signal].set(action);
+  if ((signal == SIGURG || signal == SIGPIPE) && is_handler(action) && (action.sa_flags & kGoFlags) == kGoFlags &&
+      !is_hand_picked(mask_in(action.sa_mask))) {
+    has_go_runtime = true;
+  }
+}
 
 void install_front(int signal) noexcept {
   const struct sigaction program = program_actions[signal].get();
@@ -61,19 +73,29 @@ void for_each_in_front(Visit visit) noexcept {
   }
 }
 
-/// Calls `change` on the program's own form of each handler that the agent does not stand in front of.
+/// Calls `change(signal, action)` on each installed handler that the agent does not stand in front of.
 template <class Change>
 void reinstall_handlers(Change change) noexcept {
+  const auto is_same = [](const struct sigaction& one, const struct sigaction& other) {
+    return one.sa_sigaction == other.sa_sigaction &&
+           ((mask_in(one.sa_mask) ^ mask_in(other.sa_mask)) & ~kUnblockable) == 0;
+  };
   for (int signal = 1; signal < NSIG; ++signal) {
     struct sigaction installed {};
     if (signal == kCancelSignal || signal == kCredentialsSignal || is_in_front(signal) ||
         glibc.sigaction(signal, nullptr, &installed) != 0 || !is_handler(installed)) {
       continue;
     }
-    struct sigaction action = as_program_set(signal, installed);
+    struct sigaction action = installed;
     change(signal, action);
-    if (mask_in(action.sa_mask) != mask_in(installed.sa_mask)) glibc.sigaction(signal, &action, nullptr);
+    if (is_same(action, installed) || glibc.sigaction(signal, &action, &action) != 0) continue;
+    if (!is_same(action, installed)) glibc.sigaction(signal, &action, nullptr);  // The program has just set this one.
   }
+}
+
+void adjust_again(int signal, struct sigaction& installed) noexcept {
+  installed = as_program_set(signal, installed);
+  adjust_action(signal, installed);
 }
 
 }  // namespace
@@ -102,7 +124,7 @@ bool claim_signal(int signal) noexcept {
   const int before = wanted_signal();
   claimed |= bit_of(signal);
   if (wanted_signal() == before) return false;
-  reinstall_handlers(adjust_action);
+  reinstall_handlers(adjust_again);
   return true;
 }
 
@@ -112,7 +134,7 @@ void stand_in_front(int signal) noexcept {
   struct sigaction installed {};
   glibc.sigaction(signal, nullptr, &installed);
   if ((coming_in_front.fetch_or(bit_of(signal)) & bit_of(signal)) == 0) {
-    program_actions[signal].set(as_program_set(signal, installed));
+    remember_program_action(signal, as_program_set(signal, installed));
   }
   install_front(signal);
   in_front |= bit_of(signal);
@@ -125,29 +147,40 @@ bool is_in_front(int signal) noexcept {
 void exchange_program_action(int signal, const struct sigaction* action, struct sigaction* previous) noexcept {
   const struct sigaction before = program_actions[signal].get();
   if (action != nullptr) {
-    program_actions[signal].set(*action);
+    struct sigaction own = *action;
+    remove_relay(own);
+    remember_program_action(signal, own);
     if (is_handler(*action)) claim_signal(signal);
     install_front(signal);
   }
   if (previous != nullptr) *previous = before;
 }
 
+Mask mask_for_handler(Mask asked, bool on_signal_stack) noexcept {
+  if (on_signal_stack && sends_setup_signal) asked |= bit_of(kSetupSignal);
+  return on_signal_stack && small_signal_stacks ? asked | bit_of(wanted_signal()) : asked & ~bit_of(wanted_signal());
+}
+
 void adjust_action(int signal, struct sigaction& action) noexcept {
-  program_actions[signal].set(action);
-  if (!is_handler(action)) return;
-  if (sends_setup_signal && runs_on_signal_stack(action)) mask_in(action.sa_mask) |= bit_of(kSetupSignal);
-  if (small_signal_stacks && runs_on_signal_stack(action)) {
-    mask_in(action.sa_mask) |= bit_of(wanted_signal());
-  } else {
-    mask_in(action.sa_mask) &= ~bit_of(wanted_signal());
-  }
+  remove_relay(action);
+  remember_program_action(signal, action);
+  if (!is_handler(action) || (runs_on_signal_stack(action) && put_relay_in(action))) return;
+  mask_in(action.sa_mask) = mask_for_handler(mask_in(action.sa_mask), runs_on_signal_stack(action));
+}
+
+void adjust_unseen_handlers() noexcept {
+  reinstall_handlers([](int signal, struct sigaction& action) {
+    if (runs_on_signal_stack(action) && !has_relay(action)) {
+      adjust_again(signal, action);
+    }
+  });
 }
 
 Mask keep_setup_signal_off_signal_stacks() noexcept {
   sends_setup_signal = true;
   Mask on_signal_stack = 0;
   reinstall_handlers([&](int signal, struct sigaction& action) {
-    adjust_action(signal, action);
+    adjust_again(signal, action);
     if (runs_on_signal_stack(action)) on_signal_stack |= bit_of(signal);
   });
   return on_signal_stack;
@@ -160,17 +193,21 @@ struct sigaction as_program_set(int signal, struct sigaction installed) noexcept
       ((mask_in(installed.sa_mask) ^ program.mask) & ~adjustable) == 0) {
     mask_in(installed.sa_mask) = program.mask;
   }
+  remove_relay(installed);
   return installed;
 }
 
 void give_signals_back() noexcept {
   sends_setup_signal = false;
-  reinstall_handlers([](int /*signal*/, struct sigaction& /*action*/) {});
+  has_seen_handlers = false;
+  reinstall_handlers([](int signal, struct sigaction& action) { action = as_program_set(signal, action); });
   for_each_in_front([](int signal) {
     const struct sigaction program = program_actions[signal].get();
     struct sigaction ignore {};
     ignore.sa_handler = SIG_IGN;
+    // Before Linux 6.13 a timer's signal outlives the timer. Ignoring it would drop the program's own too.
     if (!is_handler(program)) glibc.sigaction(signal, &ignore, nullptr);
+    if (is_handler(program) && this_thread != nullptr) drop_pending_sample(*this_thread, signal);
     glibc.sigaction(signal, &program, nullptr);
   });
   in_front = 0;
@@ -201,8 +238,7 @@ Mask remember_program_mask(ThreadState& thread, Mask program) noexcept {
   const bool lifts = real == program && (thread.mask_when_blocked & ~real) != 0;
   if (lifts && thread.program_blocks_signal && !is_hand_picked(thread.mask_when_blocked)) return real;
   thread.program_blocks_signal = real != program;
-  thread.mask_when_blocked =
-      real & ~(bit_of(SIGKILL) | bit_of(SIGSTOP) | bit_of(kCancelSignal) | bit_of(kCredentialsSignal));
+  thread.mask_when_blocked = real & ~(kUnblockable | bit_of(kCancelSignal) | bit_of(kCredentialsSignal));
   return real;
 }
 
@@ -214,15 +250,16 @@ Mask keep_deliverable(ThreadState& thread, Mask program) noexcept {
 }
 
 stack_t choose_signal_stack(ThreadState& thread, const stack_t& program) noexcept {
-  constexpr std::size_t kHandlerEntry = 1536;  // Used before the handler moves to the agent's stack.
+  if (!has_seen_handlers && !has_seen_handlers.exchange(true)) adjust_unseen_handlers();
   if (program.ss_sp == thread.agent_stack().ss_sp) return program;
-  thread.program_signal_stack = program;
-  if ((program.ss_flags & SS_DISABLE) != 0 || program.ss_size < glibc.signal_frame_size + kHandlerEntry) {
-    return thread.agent_stack();
-  }
-  if (program.ss_size < kRoomForTwoHandlers && !small_signal_stacks.exchange(true)) reinstall_handlers(adjust_action);
+  // The signal frame of a first thread that has never set one has no SS_DISABLE.
+  thread.program_signal_stack = program.ss_size != 0 ? program : stack_t{.ss_flags = SS_DISABLE};
+  if (needs_agent_stack(program)) return thread.agent_stack();
+  if (program.ss_size < kRoomForTwoHandlers && !small_signal_stacks.exchange(true)) reinstall_handlers(adjust_again);
   return program;
 }
+
+bool program_uses_agent_stacks() noexcept { return has_go_runtime; }
 
 void send_again(siginfo_t& info) noexcept {
   if (info.si_code == SI_TKILL) {
@@ -239,22 +276,21 @@ bool hold_back(ThreadState& thread, int signal, Mask& real) noexcept {
   return true;
 }
 
-SignalHandler pass_on(ThreadState* thread, siginfo_t& info, ucontext_t& context) noexcept {
+ProgramHandler pass_on(ThreadState* thread, siginfo_t& info, ucontext_t& context) noexcept {
   const int signal = info.si_signo;
   Mask& real = mask_in(context.uc_sigmask);
-  if (thread != nullptr && hold_back(*thread, signal, real)) return send_again(info), nullptr;
+  if (thread != nullptr && hold_back(*thread, signal, real)) return send_again(info), ProgramHandler{};
 
   const struct sigaction action = program_actions[signal].get();
   if (action.sa_handler == SIG_DFL && signal != SIGURG && signal != SIGWINCH) {
     glibc.sigaction(signal, &action, nullptr);
     raw_syscall(SYS_tgkill, own_pid(), own_tid(), signal);
   }
-  if (!is_handler(action)) return nullptr;
+  if (!is_handler(action)) return {};
   if ((static_cast<unsigned>(action.sa_flags) & SA_RESETHAND) != 0) program_actions[signal].handler = nullptr;
   Mask during = real | mask_in(action.sa_mask) | ((action.sa_flags & SA_NODEFER) != 0 ? 0 : bit_of(signal));
   if (signal != wanted_signal() && !small_signal_stacks) during &= ~bit_of(wanted_signal()) | real;
-  change_mask(SIG_SETMASK, during);
-  return action.sa_sigaction;
+  return {action.sa_sigaction, during, runs_on_signal_stack(action)};
 }
 
 }  // namespace stacktap::agent

@@ -5,12 +5,25 @@
 #include <csignal>
 
 #include "agent/sample/kernel.h"
+#include "agent/sample/program_handler.h"
 #include "agent/sample/thread_state.h"
 
 namespace stacktap::agent {
 
 /// On a smaller signal stack, the program's handlers are not interrupted.
 inline constexpr std::size_t kRoomForTwoHandlers = 32 * 1024;
+
+/// What the handler uses of the stack that it starts on, before it moves to the agent's.
+inline constexpr std::size_t kHandlerEntrySize = 1536;
+
+/// Whether the program has set a signal stack, but one that a sample could overflow.
+[[nodiscard]] inline bool is_too_small_for_samples(const stack_t& program) noexcept {
+  return (program.ss_flags & SS_DISABLE) == 0 && program.ss_size < glibc.signal_frame_size + kHandlerEntrySize;
+}
+
+[[nodiscard]] inline bool needs_agent_stack(const stack_t& program) noexcept {
+  return (program.ss_flags & SS_DISABLE) != 0 || is_too_small_for_samples(program);
+}
 
 /// Whether a set names the signals that the program has a use for, and is not just "all of them".
 [[nodiscard]] constexpr bool is_hand_picked(Mask set) noexcept {
@@ -39,10 +52,16 @@ void stand_in_front(int signal) noexcept;
 /// `sigaction` for a signal that the agent stands in front of. Either pointer may be null.
 void exchange_program_action(int signal, const struct sigaction* action, struct sigaction* previous) noexcept;
 
-/// For any other signal: changes what the program asks for to what is installed, and back. The sampling signal
-/// interrupts the program's handlers, so that they are sampled, unless they run on a stack too small for both.
+/// For any other signal: changes what the program asks for to what is installed, and back.
 void adjust_action(int signal, struct sigaction& action) noexcept;
 [[nodiscard]] struct sigaction as_program_set(int signal, struct sigaction installed) noexcept;
+
+/// What a handler blocks, given its `sa_mask`. The sampling signal interrupts the program's handlers, so that they are
+/// sampled, unless they run on a stack too small for both.
+[[nodiscard]] Mask mask_for_handler(Mask asked, bool on_signal_stack) noexcept;
+
+/// Adjusts the handlers with SA_ONSTACK that were installed by calls that no hook saw.
+void adjust_unseen_handlers() noexcept;
 
 /// A thread's signal stack is unknown until it is registered, and may have no room for a second frame. From now on, the
 /// handlers that run there block the setup signal. Returns their signals.
@@ -66,6 +85,10 @@ Mask remember_program_mask(ThreadState& thread, Mask program) noexcept;
 /// The signal stack to install for the calling thread, given the one that the program wants.
 [[nodiscard]] stack_t choose_signal_stack(ThreadState& thread, const stack_t& program) noexcept;
 
+/// Go's runtime asks the kernel itself whether a thread has a signal stack, and takes the agent's for its own. Handlers
+/// must then run there, and it must stay.
+[[nodiscard]] bool program_uses_agent_stacks() noexcept;
+
 /// Makes a signal pending again, for whichever thread the program means it for.
 void send_again(siginfo_t& info) noexcept;
 
@@ -73,10 +96,8 @@ void send_again(siginfo_t& info) noexcept;
 /// `real` is changed to block it. The caller must `send_again`.
 [[nodiscard]] bool hold_back(ThreadState& thread, int signal, Mask& real) noexcept;
 
-using SignalHandler = void (*)(int, siginfo_t*, void*);
-
 /// Does with a signal that is not the agent's what the kernel would have done, except for calling the program's
-/// handler: that is returned, with its mask already set, or null. `thread` may be null.
-[[nodiscard]] SignalHandler pass_on(ThreadState* thread, siginfo_t& info, ucontext_t& context) noexcept;
+/// handler: that is returned, if there is one. `thread` may be null.
+[[nodiscard]] ProgramHandler pass_on(ThreadState* thread, siginfo_t& info, ucontext_t& context) noexcept;
 
 }  // namespace stacktap::agent

@@ -1,5 +1,7 @@
 #include "agent/sample/thread_setup.h"
 
+#include <utility>
+
 #include "agent/sample/loaded_module.h"
 #include "agent/sample/signal_sharing.h"
 
@@ -18,15 +20,16 @@ void arm(ThreadState& thread, const Session& session) noexcept {
   event.sigev_notify = SIGEV_THREAD_ID;
   event._sigev_un._tid = thread.tid;
   stand_in_front(event.sigev_signo);
-  thread.cpu.ticks_seen -=
-      thread.cpu.ticks_seen % kTicksPerClockReading;  // A new timer knows nothing of the time before it.
+  // A new timer knows nothing of the time before it, so its first tick reads the clock.
+  thread.cpu.ticks_seen -= thread.cpu.ticks_seen % kTicksPerClockReading;
 
   const timespec soon{.tv_nsec = kTimerPeriod};
   const itimerspec schedule{.it_interval = thread.registered ? soon : timespec{}, .it_value = soon};
   const bool needs_timer = !thread.registered || session.plan().records(Event::cpu);
+  const ThreadClock clock = thread.waits_in_ring ? ThreadClock::user_ticks : ThreadClock::exact;
+  if (thread.waits_in_ring && !std::exchange(thread.cpu.user_time_only, true)) session.note(store::Notice::io_uring, 0);
   const long error =
-      needs_timer ? raw_syscall(SYS_timer_create, clock_of(thread.tid, ThreadClock::exact), &event, &thread.timer)
-                  : -EINVAL;
+      needs_timer ? raw_syscall(SYS_timer_create, clock_of(thread.tid, clock), &event, &thread.timer) : -EINVAL;
   if (error == 0) {
     raw_syscall(SYS_timer_settime, thread.timer, 0, &schedule, nullptr);
   } else if (error != -EINVAL) {  // EINVAL: it needs none, or has ended.

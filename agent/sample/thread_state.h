@@ -12,11 +12,13 @@
 
 namespace stacktap::agent {
 
-/// Address space only, for the most part. It is this large because the program's SA_ONSTACK handlers run here too.
+/// Address space only, for the most part. It has room for a handler of the program's that no hook saw installed.
 inline constexpr std::size_t kSignalStackSize = 256 * 1024;
 
 inline constexpr int kNoTimer = -1;
-inline constexpr long kTimerPeriod = 1000;  ///< Nanoseconds of CPU.
+/// Nanoseconds of CPU. It is far below a tick, so the timer is due at each one, and its overruns measure the time.
+inline constexpr long kTimerPeriod = 1000;
+/// Reading the exact clock costs about as much as a walk, so it is spread over this many.
 inline constexpr std::uint64_t kTicksPerClockReading = 16;
 
 /// How the thread's CPU time is being divided among its samples. All times are nanoseconds.
@@ -31,9 +33,11 @@ struct CpuLedger {
   std::int64_t correction = 0;        ///< To be spread over the next samples of the perf event.
   std::uint64_t clock = 0;            ///< The thread's CPU clock at the latest tick.
   std::uint64_t ticks_seen = 0;
+  std::uint64_t kernel_time_seen = 0;  ///< At the latest tick that may have come in the kernel.
   std::uint32_t tail_pool = 0;
   bool sampled = false;
   bool perf_seen = false;
+  bool user_time_only = false;  ///< The timer counts no time in the kernel.
 };
 
 /// For the events that hooks sample.
@@ -58,6 +62,7 @@ struct ThreadLife {
   bool program_blocks_signal = false;
   bool stack_low_is_final = false;
   bool sample_ended_call = false;  ///< A call returned EINTR through the agent's handler, not yet the program's.
+  bool waits_in_ring = false;      ///< It was seen to wait in `io_uring_enter`.
   int exit_rounds = 0;
   int former_signal = 0;            ///< One that it has given back to the program, and a perf event may still send.
   siginfo_t held_back{};            ///< The program's own of that signal, which was sent again meanwhile.
@@ -108,12 +113,11 @@ struct ThreadState : ThreadLife {
   return thread.slot != nullptr && thread.slot->perf_signal == signal;
 }
 
-/// Calls `call()` on the thread's signal stack: from its top, unless the thread is on it already. Hold the thread's
-/// lock, with every signal blocked.
+/// Calls `call()` on the thread's signal stack: from its top, unless the thread is on it already. Call it on that
+/// thread, with every signal blocked.
 template <class Call>
 void run_on_agent_stack(ThreadState& thread, Call& call) noexcept {
-  const stack_t stack = thread.agent_stack();
-  if (reinterpret_cast<Address>(&call) - reinterpret_cast<Address>(stack.ss_sp) < stack.ss_size) return call();
+  if (is_on_stack(thread.agent_stack(), reinterpret_cast<Address>(&call))) return call();
   stacktap_call_on_stack(
       &call, [](void* argument) { (*static_cast<Call*>(argument))(); }, &thread);
 }

@@ -44,7 +44,7 @@ bool has_hooks_but_no_thread(pid_t pid) {
   return agent != nullptr && agent->memory().value_at<bool>(agent->address_of(injection::kPatchedFlagName));
 }
 
-/// Gives threads that had the sampling signal blocked their own masks back, and waits for the service thread to end.
+/// Gives threads their own masks and signal stacks back, and waits for the service thread to end.
 void release_threads(pid_t pid, std::span<const pid_t> inner_tids, std::uint64_t harmless_filters) {
   constexpr int kRounds = 30;
   std::vector<pid_t> waiting = inner_tids.empty() ? std::vector<pid_t>() : proc::threads_of(pid);
@@ -56,7 +56,7 @@ void release_threads(pid_t pid, std::span<const pid_t> inner_tids, std::uint64_t
     std::erase_if(waiting, [](pid_t tid) { return proc::Status(tid).ended(); });
   }
   if (!waiting.empty()) {
-    say(fmt::format("{} thread(s) of process {} could not be stopped safely, and keep the sampling signal unblocked",
+    say(fmt::format("{} thread(s) of process {} could not be stopped safely, and keep the agent's signal stack or mask",
                     waiting.size(), describe_process(pid)));
   }
   for (const std::uint64_t start = now(); now() - start < kSecond && service_thread_of(pid) != 0;) {

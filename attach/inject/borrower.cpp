@@ -153,7 +153,7 @@ std::optional<Address> Borrower::borrow(Tracee& thread, const Compose& compose, 
   if (!run_to_work_area(thread, here ? std::optional(original) : std::nullopt)) return std::nullopt;
 
   const unwind::Registers at_area = unwind_registers(thread.registers());
-  const auto area = static_cast<long>(at_area.values[0]);
+  const auto area = result_of(thread.registers());
   if (area < 0) fail("it cannot map a megabyte of memory: {}", error_text(static_cast<int>(-area)));
   Script script(static_cast<Address>(area));
   injection::Call& call = script.header.call;

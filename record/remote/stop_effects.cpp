@@ -67,7 +67,8 @@ StopEffect effect_of_stop(pid_t tid, const proc::BlockedAt& call) {
     case SYS_io_getevents:
       return arguments[1] <= 1 ? StopEffect::restarts_timer : StopEffect::unknown;
     case SYS_io_uring_enter:
-      return arguments[1] == 0 && arguments[2] <= 1 ? StopEffect::restarts_timer : StopEffect::unknown;
+      if (static_cast<unsigned>(arguments[2]) > 1) return StopEffect::unknown;
+      return static_cast<unsigned>(arguments[1]) == 0 ? StopEffect::restarts_timer : StopEffect::short_count;
     case SYS_read:
       return effect_on_read(file_of(tid, arguments[0]));
     case SYS_readv:

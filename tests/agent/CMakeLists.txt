@@ -3,6 +3,10 @@ stacktap_test(unwind_tests LABEL unit SOURCES walk_test.cpp LIBRARIES Threads::T
 stacktap_test(built_agent_tests LABEL e2e SOURCES built_agent_test.cpp disassembly.cpp LIBRARIES test_support)
 target_compile_definitions(built_agent_tests PRIVATE LISTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 
+stacktap_test(sampling_tests LABEL e2e SOURCES kernel_time_test.cpp layouts_test.cpp LIBRARIES test_support)
+target_compile_definitions(sampling_tests PRIVATE C_COMPILER="${CMAKE_C_COMPILER}"
+                                                  LAYOUTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}/layouts")
+
 # The agent's own objects, in a program that walks its stack after every instruction.
 add_executable(single_step single_step.cpp stepped_workloads.cpp)
 target_link_libraries(single_step PRIVATE stacktap_agent_sample Threads::Threads)

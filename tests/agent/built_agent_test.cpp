@@ -135,13 +135,21 @@ TEST_CASE("the signal handler makes only system calls that seccomp filters are c
   }
 }
 
+TEST_CASE("a relay calls nothing outside the agent, and uses little of the program's signal stack") {
+  const Reach reach("stacktap_relay_entries");
+  INFO(reach.deepest.path);
+  CHECK(reach.functions.contains("stacktap_enter_handler"));
+  CHECK(reach.external_calls == Names{});
+  CHECK(reach.deepest.bytes <= 384);
+}
+
 TEST_CASE("the check of the signal handler finds what is unsafe elsewhere") {
   const Reach reach("stacktap::agent::launch_recorder(");
   CHECK_FALSE(without(reach.external_calls, names_in("handler_calls.txt")).empty());
 }
 
 TEST_CASE("the signal handler uses no more of the program's stack than it reserves") {
-  constexpr std::size_t kHandlerEntry = 1536;  // As in choose_signal_stack.
+  constexpr std::size_t kHandlerEntry = 1536;  // As in signal_sharing.h.
   const Reach reach(kHandler, {"::deliver(", "stacktap_call_on_stack"});
   INFO(reach.deepest.path);
   CHECK(reach.unbounded == Names{});

@@ -111,12 +111,12 @@ set_mask:
         ret
 
 // Finishes a transfer that the stop cut short. The registers hold the call for the rest; on the stack are the count
-// so far and the address to resume at, and then the red zone.
+// so far, the first call's second and third arguments, the address to resume at, and then the red zone.
         label   finish_transfer
         syscall
         pop     %rcx
-        sub     %rcx, %rsi
-        add     %rcx, %rdx
+        pop     %rsi
+        pop     %rdx
         test    %rax, %rax
         jns     1f
         xor     %eax, %eax

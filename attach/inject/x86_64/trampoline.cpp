@@ -29,8 +29,6 @@ std::span<const std::byte> code() { return {&stacktap_trampoline_start[0], &stac
 
 Address offset_of(const std::byte* label) { return static_cast<Address>(label - code().data()); }
 
-long result_of(const ThreadRegisters& registers) { return static_cast<long>(registers.rax); }
-
 bool will_restart(const ThreadRegisters& registers) {
   const long result = result_of(registers);
   return call_of(registers) && (result == kRestartUnlessHandlerObjects || result == kRestartAlways ||
@@ -69,6 +67,14 @@ void rewind_to_cancellation_check(const RemoteProcess& process, ThreadRegisters&
   registers.rip -= kFromTestToCall;
 }
 
+/// Whether `io_uring_enter` has submitted all, and went on to wait for one completion. Its result does not say how that
+/// wait ended. A wait for several may have ended for good with fewer, so it is not made again.
+bool has_waited_in_ring(const ThreadRegisters& registers) {
+  constexpr unsigned kGetEvents = 1;
+  return registers.orig_rax == SYS_io_uring_enter && (registers.r10 & kGetEvents) != 0 &&
+         static_cast<unsigned>(registers.rdx) == 1 && registers.rax == static_cast<unsigned>(registers.rsi);
+}
+
 bool is_zero(std::span<const std::byte> bytes) {
   return std::ranges::all_of(bytes, [](std::byte byte) { return byte == std::byte{0}; });
 }
@@ -105,6 +111,9 @@ Trampoline::Trampoline(RemoteProcess& process) : process_(process) {
             room <= most_room || !process.read(start, present)) {
           continue;
         }
+        // Code that was copied to huge pages may end sooner, or be shared.
+        const proc::Mapping* mapping = proc::mapping_at(process.mappings(), start);
+        if (mapping == nullptr || mapping->path != module->path()) continue;
         const bool marked = std::ranges::equal(std::span(present).first(kMarkSize), code().first(kMarkSize));
         if (marked ? !std::ranges::equal(present, code()) : needs_zeroes && !is_zero(present)) continue;
         start_ = start;
@@ -139,8 +148,8 @@ bool Trampoline::is_past_cancellation_check(const ThreadRegisters& registers) co
 unwind::Registers Trampoline::program_registers(const ThreadRegisters& registers) const {
   ThreadRegisters program = registers;
   while (program.rip == after_transfer() &&
-         process_.read(program.rsp + unwind::kWord, writable_bytes_of(program.rip))) {
-    program.rsp += 2 * unwind::kWord + unwind::kRedZone;
+         process_.read(program.rsp + 3 * unwind::kWord, writable_bytes_of(program.rip))) {
+    program.rsp += 4 * unwind::kWord + unwind::kRedZone;
   }
   return unwind_registers(program);
 }
@@ -161,19 +170,19 @@ void Trampoline::push(ThreadRegisters& registers, Address value) const {
 bool Trampoline::repair_call(pid_t tid, ThreadRegisters& registers) const {
   const auto call = call_of(registers);
   const long result = result_of(registers);
-  const bool partial = result > 0 && registers.rax < registers.rdx;
+  const bool in_ring = registers.orig_rax == SYS_io_uring_enter;
+  const bool partial = in_ring ? has_waited_in_ring(registers) : result > 0 && registers.rax < registers.rdx;
   if (!call || (result != -EINTR && !partial)) return false;
   const StopEffect effect = effect_of_stop(tid, *call);
   // A thread may have entered any call since it was chosen. EINTR means that nothing was done, except from `close`.
   if (effect == StopEffect::none || call->number == SYS_close) return false;
   if (partial) {
-    if (effect != StopEffect::short_count) return false;
+    if (effect != StopEffect::short_count && !in_ring) return false;
     install();
     registers.rsp -= unwind::kRedZone;
-    push(registers, registers.rip);
-    push(registers, registers.rax);
-    registers.rsi += registers.rax;
-    registers.rdx -= registers.rax;
+    for (const Address value : {registers.rip, registers.rdx, registers.rsi, registers.rax}) push(registers, value);
+    registers.rsi = in_ring ? 0 : registers.rsi + registers.rax;
+    if (!in_ring) registers.rdx -= registers.rax;
     registers.rip = after_transfer();
   }
   registers.rax = static_cast<Address>(kRestartUnlessHandled);  // The kernel then does the rest, signals included.

@@ -14,6 +14,9 @@ using ThreadRegisters = user_regs_struct;
 
 [[nodiscard]] unwind::Registers unwind_registers(const ThreadRegisters& registers);
 
+/// What the system call that a stopped thread is leaving returns.
+[[nodiscard]] inline long result_of(const ThreadRegisters& registers) { return static_cast<long>(registers.rax); }
+
 /// The system call that a stopped thread is returning from, if any.
 [[nodiscard]] std::optional<proc::BlockedAt> call_of(const ThreadRegisters& registers);
 

@@ -1,5 +1,3 @@
-#include <sys/syscall.h>
-
         .text
 
 // void stacktap_call_on_stack(void* argument, void (*function)(void*), void* top)
@@ -21,14 +19,6 @@ stacktap_call_on_stack:
         ret
         .cfi_endproc
         .size   stacktap_call_on_stack, . - stacktap_call_on_stack
-
-        .globl  stacktap_return_from_signal
-        .hidden stacktap_return_from_signal
-        .type   stacktap_return_from_signal, @function
-stacktap_return_from_signal:
-        mov     $SYS_rt_sigreturn, %rax
-        syscall
-        .size   stacktap_return_from_signal, . - stacktap_return_from_signal
 
 // The compiler calls these two of its own accord. The target's may be a sanitizer's, which is not safe in a handler.
         .globl  memcpy

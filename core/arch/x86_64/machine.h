@@ -3,13 +3,11 @@
 
 #include <cpuid.h>
 #include <sys/syscall.h>
-#include <sys/ucontext.h>
 
 #include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstdint>
-#include <optional>
 
 #include "core/arch/x86_64/registers.h"
 
@@ -81,38 +79,6 @@ inline std::int32_t thread_block_field(std::uintptr_t offset) noexcept {
   std::int32_t value = 0;
   asm volatile("movl %%fs:(%1), %0" : "=r"(value) : "r"(offset));
   return value;
-}
-
-/// Whether `context` looks like the return from `rt_sigprocmask`. The call's number is gone, but its arguments are not.
-inline bool returns_from_mask_change(const ucontext_t& context) noexcept {
-  const auto& registers = context.uc_mcontext.gregs;
-  return registers[REG_RCX] == registers[REG_RIP] && registers[REG_RAX] == 0 && registers[REG_R10] == 8 &&
-         (registers[REG_RDI] == SIG_UNBLOCK || registers[REG_RDI] == SIG_SETMASK);
-}
-
-inline bool returns_interrupted(const ucontext_t& context) noexcept {
-  const auto& registers = context.uc_mcontext.gregs;
-  return registers[REG_RCX] == registers[REG_RIP] && registers[REG_RAX] == -EINTR;
-}
-
-struct PendingCall {
-  long number;
-  long second_argument;
-};
-
-/// The call that the kernel has wound `context` back to: `syscall` left the address after it, and the flags, behind.
-inline std::optional<PendingCall> call_to_restart(const ucontext_t& context) noexcept {
-  constexpr greg_t kSyscallSize = 2;
-  const auto& registers = context.uc_mcontext.gregs;
-  if (registers[REG_RCX] != registers[REG_RIP] + kSyscallSize || registers[REG_R11] != registers[REG_EFL]) return {};
-  return PendingCall{registers[REG_RAX], registers[REG_RSI]};
-}
-
-/// For a context that has a `call_to_restart`.
-inline void fail_with_eintr(ucontext_t& context) noexcept {
-  auto& registers = context.uc_mcontext.gregs;
-  registers[REG_RIP] = registers[REG_RCX];
-  registers[REG_RAX] = -EINTR;
 }
 
 }  // namespace stacktap::agent
