@@ -30,7 +30,7 @@ report::Profile name_random_addresses(const std::string& binary) {
 
   const int fd = open(binary.c_str(), O_RDONLY | O_CLOEXEC);
   report::Snapshot snapshot{
-      .tree = {.modules = {{.path = binary, .build_id = report::ElfFile::borrow(fd).value().build_id(), .fd = fd}}}};
+      .modules = {{.path = binary, .build_id = report::ElfFile::borrow(fd).value().build_id(), .fd = fd}}};
   for (const std::uint64_t address : addresses) snapshot.locations.push_back({.module = 0, .address = address});
   report::Profile profile = report::symbolize(std::move(snapshot));
   close(fd);

@@ -3,6 +3,7 @@
 
 #include <catch2/catch.hpp>
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the reason may be a chain of `<<`.
 #define SKIP_UNLESS(condition, reason)  \
   do {                                  \
     if (!(condition)) {                 \
@@ -10,3 +11,4 @@
       return;                           \
     }                                   \
   } while (false)
+// NOLINTEND(bugprone-macro-parentheses)
