@@ -152,7 +152,7 @@ store::Id share_labels(const ThreadState& thread, const Session& session) noexce
   const store::LabelRecord* own = own_labels(thread.labels);
   if (own == nullptr) return store::kNoId;
   return session.store.labels().intern(own->key, [own](store::LabelRecord& record) {
-    for (std::size_t i = 0; i < record.text.size(); ++i) record.text[i] = own->text[i];
+    record.text = own->text;  // GCC 14 would turn a loop into a call of memmove.
   });
 }
 
