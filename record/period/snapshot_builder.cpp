@@ -290,7 +290,6 @@ void SnapshotBuilder::add_timeline(const std::deque<store::TimelineRecord>& time
     const std::uint64_t time = std::min(std::max(record.time, start_) - start_, snapshot_.run.duration);
     samples.push_back({time, record.weight, totals_[record.total], record.cpu});
   }
-  std::ranges::stable_sort(samples, {}, &report::TimedSample::time);
 }
 
 void SnapshotBuilder::add_uncovered_cpu(const Uncovered& uncovered) {

@@ -29,7 +29,7 @@ struct Accounted {
   std::unordered_map<store::Id, std::uint64_t> cpu_by_process;
 };
 
-/// A snapshot that stays good while the recorder goes on.
+/// A snapshot that stays good while the recorder goes on. Its timeline is not in order yet.
 struct OpenSnapshot {
   report::Snapshot snapshot;
   OpenFiles files;

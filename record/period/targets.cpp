@@ -52,18 +52,21 @@ store::Store Targets::turn_period() {
 }
 
 void Targets::wait_for_writers() const {
-  const std::uint64_t start = now();
+  // All are noted first, since a section that opens meanwhile needs no wait.
+  std::vector<std::pair<const store::ThreadSlot*, std::uint32_t>> open;
   store.header().used_slots.for_each([&](std::uint32_t index) {
-    const store::ThreadSlot& slot = store.slots()[index];
-    const std::uint32_t count = slot.write_sections;
-    if (!store::WriteSection::is_writing(count)) return;
-    // A process that has joined since the last update is not known yet.
-    const TrackedProcess* process = processes.find(static_cast<store::Id>(slot.owner >> 32U));
-    const bool is_known = process != nullptr && process->pid != 0;
-    if (process != nullptr && process->ended_at != 0) return;
-    while (slot.write_sections == count && now() - start < 2 * kSecond && (!is_known || can_run(process->pid)))
-      sleep_for(kMillisecond / 10 + (now() - start) / 8);
+    const std::uint32_t count = store.slots()[index].write_sections;
+    if (store::WriteSection::is_writing(count)) open.emplace_back(&store.slots()[index], count);
   });
+  const std::uint64_t start = now();
+  for (const auto& [slot, count] : open) {
+    // A process that has joined since the last update is not known yet.
+    const TrackedProcess* process = processes.find(static_cast<store::Id>(slot->owner >> 32U));
+    const bool is_known = process != nullptr && process->pid != 0;
+    if (process != nullptr && process->ended_at != 0) continue;
+    while (slot->write_sections == count && now() - start < 2 * kSecond && (!is_known || can_run(process->pid)))
+      sleep_for(kMillisecond / 10 + (now() - start) / 8);
+  }
 }
 
 }  // namespace stacktap

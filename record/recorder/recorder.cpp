@@ -130,6 +130,8 @@ std::uint64_t Recorder::elapsed() const {
 Recorder::Unnamed Recorder::take_snapshot(SnapshotBuilder& period) {
   for (const auto& source : sources_) source->fill(period);
   return [this, taken = std::make_shared<OpenSnapshot>(period.finish())] {
+    // Here, since millions of samples would hold up the thread that samples.
+    std::ranges::stable_sort(taken->snapshot.run.timeline, {}, &report::TimedSample::time);
     return symbolizer_.symbolize(std::move(taken->snapshot));
   };
 }

@@ -76,6 +76,14 @@ TEST_CASE("the wait of a program that is killed is in its profile") {
   CHECK(waited < 2.5);
 }
 
+TEST_CASE("the totals over all periods are exact") {
+  const Desk desk;
+  desk.output_of({helper(), "run", "-e", "alloc", "-i", "1", "--loop", "100ms", "-f", "%n.stacktap", "--",
+                  target("recorded"), "allocates_in_threads", "100000"});
+  CHECK(desk.files().size() > 1);
+  CHECK(desk.report(desk.files()).functions.at("allocates").total == 6 * 100'000 * 1000);
+}
+
 TEST_CASE("several pids make one profile, which goes on until the last has ended") {
   const Desk desk;
   Process first({target("spin"), "600"}, desk.launch());

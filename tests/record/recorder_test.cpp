@@ -42,6 +42,16 @@ TEST_CASE("periods reach a sink in order, with no gap, and on another thread") {
   }
 }
 
+TEST_CASE("the timeline is in order, whichever CPU took a sample") {
+  Recorder recorder(store_for({Event::cpu}));
+  const store::Store& store = recorder.targets.store;
+  for (const std::uint32_t time : {3, 2, 1})
+    store.add_sample(account_in(store, Event::cpu), time, store.settings().start_time + time, time);
+  const report::Run run = recorder.finish().run;
+  CHECK(run.timeline.size() == 3);
+  CHECK(std::ranges::is_sorted(run.timeline, {}, &report::TimedSample::weight));
+}
+
 TEST_CASE("a sink that hangs does not hold up the sources") {
   struct Counted final : Source {
     void update() override { ++updates; }
