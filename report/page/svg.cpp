@@ -62,7 +62,8 @@ std::string fit(const Frame& frame, std::string_view terse, std::size_t room) {
   const auto fitting = std::ranges::find_if(labels, [&](const std::string& label) { return label.size() <= room; });
   if (fitting != labels.end()) return *fitting + line;
   // One character stands for the rest, where the text views take three.
-  return fmt::format("{}…{}", page::first_characters(labels.back(), room - 1), line);
+  const std::string_view start = page::first_characters(labels.back(), room - 1);
+  return start.find_first_not_of("_+0x") == std::string_view::npos ? "" : fmt::format("{}…{}", start, line);
 }
 
 class FlameGraph {

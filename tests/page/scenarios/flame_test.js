@@ -145,7 +145,7 @@ scenario('a chosen theme is kept, and a narrow window does not overflow', async 
   assert.equal(await ground(), 'rgb(21, 24, 29)');
   for (const key of ['1', '2']) {
     await tab.press(key);
-    assert.equal(await tab.page.evaluate(() => document.documentElement.scrollWidth), 360);
+    assert.ok(await tab.page.evaluate(() => document.documentElement.scrollWidth <= document.documentElement.clientWidth));
   }
 });
 

@@ -103,7 +103,8 @@ export class FlamePainter {
     const shortest = narrow[narrow.length - 1];
     const characters = [...shortest];
     const count = Math.floor((characters.length * (room - this.widthOf(context, `…${line}`))) / this.widthOf(context, shortest));
-    return count < 2 ? '' : `${characters.slice(0, count).join('')}…${line}`;
+    const start = characters.slice(0, Math.max(count, 0)).join('');
+    return /[\p{L}\d].*[\p{L}\d]/u.test(start) ? `${start}…${line}` : '';
   }
 
   /**

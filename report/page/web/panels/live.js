@@ -4,9 +4,9 @@ import { byId } from '../base/dom.js';
 
 const UPDATE_INTERVAL = 5000;
 const INTERVAL_WHILE_DOWN = 1500;
-/** Each answer costs the server's machine CPU time, so a slow one is followed by a pause this many times as long. */
+/** Each answer costs the server's machine CPU time, so slow ones are followed by a pause this many times as long. */
 const REST_FACTOR = 10;
-const LONGEST_INTERVAL = 60_000;
+const LONGEST_INTERVAL = 30_000;
 
 /** @param {string} text */
 function showNotice(text) {
@@ -18,6 +18,7 @@ export class Live {
   paused = false;
   pointerIsDown = false;
   timer = 0;
+  lastAnswerTime = 0;
 
   /** @param {(profile: import('../base/data.js').Profile) => void} show */
   constructor(show) {
@@ -60,7 +61,10 @@ export class Live {
       document.title = title;
       this.show(profile);
     }
-    const rest = Math.min(REST_FACTOR * (performance.now() - start), LONGEST_INTERVAL);
+    // One slow answer says little: the first has to load the symbols.
+    const answerTime = performance.now() - start;
+    const rest = Math.min(REST_FACTOR * Math.min(answerTime, this.lastAnswerTime), LONGEST_INTERVAL);
+    this.lastAnswerTime = answerTime;
     this.updateIn(profile ? Math.max(UPDATE_INTERVAL, rest) : INTERVAL_WHILE_DOWN);
   }
 
