@@ -39,9 +39,10 @@ export class Tab {
 
   constructor(page) {
     this.page = page;
-    page.on('pageerror', (error) => this.faults.push(error.stack));
     // A browser logs an answer of 503, which a live page expects, and Firefox logs a stream that is cut short.
-    page.on('console', (message) => message.type() === 'error' && !/^Failed to (load|read data)/.test(message.text()) && this.faults.push(message.text()));
+    const note = (text) => /^Failed to (load|read data)/.test(text) || this.faults.push(text);
+    page.on('pageerror', (error) => note(error.stack));
+    page.on('console', (message) => message.type() === 'error' && note(message.text()));
     page.on('request', (request) => {
       const isOwn = request.isNavigationRequest() || request.url().startsWith('data:') || request.url() === page.url().split('#')[0];
       if (!isOwn) this.faults.push(request.url());
