@@ -1,5 +1,7 @@
 stacktap_test(unwind_tests LABEL unit SOURCES walk_test.cpp LIBRARIES Threads::Threads)
 
+stacktap_test(copied_rules_tests LABEL unit SOURCES copied_rules_test.cpp LIBRARIES stacktap_record_processes rapidcheck)
+
 stacktap_test(built_agent_tests LABEL e2e SOURCES built_agent_test.cpp disassembly.cpp LIBRARIES test_support)
 target_compile_definitions(built_agent_tests PRIVATE LISTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 

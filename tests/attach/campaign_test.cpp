@@ -6,13 +6,14 @@
 #include <thread>
 
 #include "tests/attach/subject.h"
+#include "tests/support/skip.h"
 
 namespace stacktap::test {
 namespace {
 
 Arguments kinds() {
-  return {"malloc", "dlopen",     "registers", "errors", "read",    "nanosleep",
-          "poll",   "epoll_wait", "condition", "write",  "handler", "in_handler"};
+  return {"malloc",     "dlopen",    "registers", "errors",   "read",    "nanosleep", "poll",
+          "epoll_wait", "condition", "write",     "io_uring", "handler", "in_handler"};
 }
 
 std::size_t attaches() {
@@ -67,10 +68,11 @@ TEST_CASE("a helper that is killed at any moment leaves the target running, and 
   }
 }
 
-// Not `epoll_wait` or `write`: a stop ends those calls, and it takes a living tracer to issue them again.
+// Not `epoll_wait`, `write` or `io_uring`: a stop ends those calls, and it takes a living tracer to issue them again.
 TEST_CASE("a tracer that is killed while it holds a thread leaves the target running") {
   Arguments needs_no_repair = kinds();
-  std::erase_if(needs_no_repair, [](const std::string& kind) { return kind == "epoll_wait" || kind == "write"; });
+  std::erase_if(needs_no_repair,
+                [](const std::string& kind) { return kind == "epoll_wait" || kind == "write" || kind == "io_uring"; });
   std::size_t caught = 0;
   for (std::size_t attach = 0; attach < attaches() / 2 || (caught == 0 && attach < 200); ++attach) {
     const std::string kind = needs_no_repair[attach % needs_no_repair.size()];
@@ -91,6 +93,29 @@ TEST_CASE("a short profile of a program that handles SIGURG leaves no signal beh
     subject.tell({"-d", std::to_string(0.02 + 0.005 * static_cast<double>(attach % 10)), "-f", "/dev/null"});
     CHECK(subject.verdict() == "ok");
   }
+}
+
+TEST_CASE("a thread that is cancelled while it is borrowed ends") {
+  for (std::size_t attach = 0; attach < attaches() / 6; ++attach) {
+    Subject subject(shaped("cancels"));
+    subject.tell({"-d", "0.01", "-f", "/dev/null"});
+    REQUIRE(eventually([&] { return contains(subject.process().out(), "cancelled"); }, 10s));
+    CHECK(subject.verdict() == "ok");
+  }
+}
+
+TEST_CASE("a thread just above a guard that is no mapping of its own is left alone") {
+  Subject subject(shaped("above_guard"));
+  SKIP_UNLESS(!contains(subject.process().out(), "no guards"), "madvise makes guards only since Linux 6.13");
+  subject.profile({"in_first_thread"});
+  CHECK(subject.verdict() == "ok");
+}
+
+TEST_CASE("the signal of a timer that was deleted does not reach the program") {
+  Subject subject(shaped("late_signal"));
+  subject.profile({"in_first_thread"});
+  CHECK(eventually([&] { return contains(subject.process().out(), "sent"); }, 10s));
+  CHECK(subject.verdict() == "ok");
 }
 
 TEST_CASE("a target that is starting, or that execs during the attach, is followed") {

@@ -78,6 +78,28 @@ TEST_CASE("detach leaves no hook, timer, thread, mask or handler, and attaching 
   CHECK(subject.verdict() == "ok");
 }
 
+TEST_CASE("detach takes the agent's signal stack away") {
+  Subject subject(shaped("signal_stack"));
+  subject.process().wait_for_output("none");
+  subject.profile({"in_first_thread"});
+  subject.tell({"detach"});
+  CHECK(eventually([&] { return subject.process().out() == "ready\nnone\nstack\nnone\n"; }, 10s));
+  CHECK(subject.verdict() == "ok");
+}
+
+TEST_CASE("signals to the program do not wake the agent's thread") {
+  Subject subject(shaped("signal_stack"));
+  subject.profile({"in_first_thread"});
+  const auto count = [](pid_t tid, const std::string& kind) { return std::stol(status_field(tid, kind)); };
+  const auto cpu_time = [&] { return std::stol(proc_file(subject.pid(), "schedstat")); };
+  const pid_t service = threads_of(subject.pid()).back();
+  REQUIRE(proc_file(service, "comm") == "stacktap-agent\n");
+  const long wakeups = count(service, "voluntary_ctxt_switches");
+  // The program signals itself a thousand times in this much CPU time. The idle thread wakes once a second.
+  REQUIRE(eventually([&, start = cpu_time()] { return cpu_time() - start > 300'000'000; }));
+  CHECK(count(service, "voluntary_ctxt_switches") - wakeups < 70);
+}
+
 TEST_CASE("only collect and start load the agent") {
   Subject subject(shaped("asleep"));
   CHECK_THAT(subject.tell({"status"}), Contains("not being profiled"));

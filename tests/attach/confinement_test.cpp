@@ -8,17 +8,13 @@
 #include <fstream>
 
 #include "tests/attach/subject.h"
+#include "tests/support/skip.h"
 
 namespace stacktap::test {
 namespace {
 
 using Catch::Contains;
 constexpr const char* kLibc = "/lib/x86_64-linux-gnu/libc.so.6";
-
-bool is_root_or_warn() {
-  if (geteuid() != 0) WARN("skipped: it needs root");
-  return geteuid() == 0;
-}
 
 bool may_read_filters(User user) {
   constexpr int kSysAdmin = 21;
@@ -42,10 +38,7 @@ TEST_CASE("a target in its own namespaces, with a read-only root that lacks our 
       {{User::unprivileged, User::unprivileged}, {User::unprivileged, User::own}, {User::own, User::own}}));
   Arguments unshare{"unshare", "--mount", "--pid", "--net", "--fork", "--mount-proc"};
   if (owner != User::own || geteuid() != 0) unshare.emplace_back("--map-root-user");
-  if (run(unshare + Arguments{"true"}, {.user = owner}).status != 0) {
-    WARN("skipped: this user may not make namespaces here");
-    return;
-  }
+  SKIP_UNLESS(run(unshare + Arguments{"true"}, {.user = owner}).status == 0, "this user may not make namespaces here");
   const Scratch root;
   const std::string build_root = R"sh(
     mount -t tmpfs none "$1" && cd "$1" && cp "$2" subject && mkdir proc && mount -t proc none proc &&
@@ -99,6 +92,21 @@ TEST_CASE("a seccomp filter that would kill for a call of the agent's is refused
   CHECK(subject.verdict() == "ok");
 }
 
+TEST_CASE("a trial that a seccomp filter kills leaves no core dump") {
+  const Scratch folder;
+  const std::string with_dumps = R"(cd "$0" && ulimit -c unlimited && exec "$@")";
+  const auto leaves_dump = [&](const Arguments& command) {
+    run(Arguments{"sh", "-c", with_dumps, folder.path()} + command, {.user = User::unprivileged});
+    return !std::filesystem::is_empty(folder.path());
+  };
+  SKIP_UNLESS(leaves_dump({"sh", "-c", "kill -SYS $$"}), "core dumps do not go to the working directory here");
+  std::filesystem::remove(*std::filesystem::directory_iterator(folder.path()));
+  const Arguments filtered{target("attach_filtered"), std::to_string(SYS_bind), "fork"};
+  Subject subject(Arguments{"sh", "-c", with_dumps, folder.path()} + filtered + shaped("alone"), User::unprivileged, 1);
+  CHECK_THAT(subject.ask({"start"}).err, Contains("does not allow the system call bind"));
+  CHECK(std::filesystem::is_empty(folder.path()));
+}
+
 TEST_CASE("a seccomp filter of which nothing is known takes root or --trust-seccomp") {
   const User user = GENERATE(from_range(all_users()));
   Subject subject(Arguments{target("attach_filtered"), std::to_string(SYS_reboot), "exec"} + shaped("alone"), user);
@@ -113,10 +121,7 @@ TEST_CASE("a program that cannot load the agent is refused") {
       {"attach_musl", "uses musl", "Build it against glibc"},
       {"attach_i386", "32-bit", "Build it for x86-64"},
   }));
-  if (!std::filesystem::exists(target(program))) {
-    WARN("skipped: " << program << " was not built");
-    return;
-  }
+  SKIP_UNLESS(std::filesystem::exists(target(program)), program << " was not built");
   check_refusal(Subject({target(program)}), cause, way_out);
 }
 
@@ -153,10 +158,12 @@ TEST_CASE("a thread is not borrowed in a signal handler that has interrupted the
   CHECK(subject.verdict() == "ok");
 }
 
-TEST_CASE("the reasons for a denied permission are told apart") {
+TEST_CASE("a non-dumpable target is refused") {
   check_refusal(Subject(shaped("undumpable")), "non-dumpable", "as root");
-  if (!is_root_or_warn()) return;
+}
 
+TEST_CASE("the reasons for a denied permission are told apart") {
+  SKIP_UNLESS(geteuid() == 0, "it takes root to be another user");
   Subject subject(shaped("alone"), User::another);
   subject.helper_user = User::unprivileged;
   check_refusal(subject, "another user", "LD_PRELOAD");

@@ -4,6 +4,7 @@
 #include <catch2/catch.hpp>
 
 #include "attach/inject/preflight.h"
+#include "attach/inject/seccomp_check.h"
 #include "core/protocol/seccomp.h"
 #include "record/remote/stop_effects.h"
 #include "record/system/fd.h"
@@ -25,6 +26,29 @@ TEST_CASE("a denial is explained by the first thing that stands in the way") {
   const Obstacle obstacle = explain_denial(standing);
   CHECK_THAT(obstacle.cause, Catch::Contains(cause));
   CHECK_THAT(obstacle.way_out, Catch::Contains("LD_PRELOAD"));
+}
+
+TEST_CASE("a seccomp trial is made only where it is harmless, and --trust-seccomp is advised only where it helps") {
+  const auto [facts, cause, is_waived] = GENERATE(table<TrialFacts, std::string, bool>({
+      {{.kernel_release = "5.16.0", .core_pattern = "|/usr/bin/reporter", .shown_to_clone = true}, "", true},
+      {{.kernel_release = "5.9.1", .shown_to_clone = true}, "Before Linux 5.16", false},
+      {{.kernel_release = "5.15.0-91-generic"}, "Before Linux 5.16", false},
+      {{.kernel_release = "10.1", .one_filter_set = false}, "different filters", false},
+      {{.kernel_release = "6.1"}, "only root can read", true},
+      {{.kernel_release = "6.1", .core_pattern = "|x", .may_limit_core = false, .shown_to_clone = true},
+       "crash reporter",
+       true},
+      {{.kernel_release = "6.16", .core_pattern = "@/run/dumps", .shown_to_clone = true}, "crash reporter", true},
+  }));
+  const auto obstacle = obstacle_to_trial(facts);
+  REQUIRE(obstacle.has_value() == !cause.empty());
+  if (obstacle) {
+    CHECK_THAT(obstacle->cause, Catch::Contains(cause));
+    CHECK((obstacle->way_out.find("--trust-seccomp") != std::string::npos) == is_waived);
+  }
+  TrialFacts trusted = facts;
+  trusted.trusted = true;
+  CHECK(obstacle_to_trial(trusted).has_value() == !is_waived);
 }
 
 TEST_CASE("what a stop does to a call depends on its descriptor and its size") {

@@ -1,9 +1,12 @@
 // `attach_hazards KIND`: one thread that does something in which it is dangerous to borrow it, and checks every result.
 // No call is tried again after EINTR. It prints "ready", and "ok" after SIGTERM.
 #include <dlfcn.h>
+#include <linux/io_uring.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
@@ -87,6 +90,24 @@ void wait_in_epoll() {
   wait_in_full([&] { return epoll_wait(events, &event, 1, kWaitMilliseconds) == 0; });
 }
 
+/// Submits and waits in one call, whose result does not show that a stop has ended the wait.
+void wait_in_ring() {
+  io_uring_params layout{};
+  const auto ring = static_cast<int>(syscall(SYS_io_uring_setup, 1, &layout));
+  if (ring < 0) return wait_in_epoll();
+  const auto map = [ring](off_t part) { return mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring, part); };
+  auto* words = static_cast<unsigned*>(map(IORING_OFF_SQ_RING));
+  auto& request = *static_cast<io_uring_sqe*>(map(IORING_OFF_SQES));
+  request.opcode = IORING_OP_TIMEOUT;
+  request.addr = reinterpret_cast<std::uintptr_t>(&kWait);
+  request.len = 1;
+  wait_in_full([&] {
+    ++words[layout.sq_off.tail / sizeof *words];
+    return syscall(SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, nullptr, 0) == 1 &&
+           ++words[layout.cq_off.head / sizeof *words] == words[layout.cq_off.tail / sizeof *words];
+  });
+}
+
 void wait_for_condition() {
   pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
   pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
@@ -164,7 +185,8 @@ int main(int argc, char** argv) {
       {"malloc", allocate},          {"dlopen", load_and_unload},   {"registers", check_registers},
       {"errors", keep_errors},       {"read", wait_in_read},        {"nanosleep", wait_in_nanosleep},
       {"poll", wait_in_poll},        {"epoll_wait", wait_in_epoll}, {"condition", wait_for_condition},
-      {"write", write_to_slow_pipe}, {"handler", handle_signals},   {"in_handler", stay_in_handler}};
+      {"write", write_to_slow_pipe}, {"handler", handle_signals},   {"in_handler", stay_in_handler},
+      {"io_uring", wait_in_ring}};
   MUST(argc == 2 && kinds.contains(argv[1]));
   hold_back_the_end();
   kinds.at(argv[1])();

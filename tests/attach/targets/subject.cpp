@@ -2,14 +2,18 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <array>
+#include <atomic>
+#include <fstream>
 #include <map>
 #include <string_view>
 #include <thread>
+#include <utility>
 
 #include "tests/attach/targets/checks.h"
 #include "tests/targets/work.h"
@@ -31,6 +35,13 @@ char** arguments = nullptr;
 
 void keep_calling(void (*function)()) {
   while (!is_asked_to_end()) function();
+}
+
+bool has_line(const std::string& path, std::string_view part) {
+  std::ifstream file(path);
+  std::string line;
+  while (std::getline(file, line) && line.find(part) == std::string::npos) continue;
+  return !file.fail();
 }
 
 void block_every_signal() {
@@ -69,7 +80,18 @@ void with_threads() {
   repeat(in_first_thread);
 }
 
-/// Prints which library its calls of `pthread_create` go to, whenever that changes.
+/// The word that this program's calls of a function jump through.
+void* volatile* call_slot_of(std::string_view name) {
+  std::map<Elf64_Sxword, Elf64_Addr> tables;
+  for (const Elf64_Dyn* entry = &_DYNAMIC[0]; entry->d_tag != DT_NULL; ++entry)
+    tables[entry->d_tag] = entry->d_un.d_ptr;
+  const auto* symbols = reinterpret_cast<const Elf64_Sym*>(tables[DT_SYMTAB]);
+  const auto* slot = reinterpret_cast<const Elf64_Rela*>(tables[DT_JMPREL]);
+  while (name != reinterpret_cast<const char*>(tables[DT_STRTAB] + symbols[ELF64_R_SYM(slot->r_info)].st_name)) ++slot;
+  return reinterpret_cast<void* volatile*>(_r_debug.r_map->l_addr + slot->r_offset);
+}
+
+/// Prints which library its calls of `sigprocmask` go to, whenever that changes.
 void watch_hooks() {
   MUST(signal(SIGURG, [](int /*signal*/) { MUST(!"a signal of the profiler's reached the program"); }) != SIG_ERR);
   const std::jthread deaf([] {
@@ -77,11 +99,11 @@ void watch_hooks() {
     say("deaf");
     keep_calling(in_deaf_thread);
   });
+  void* volatile* const slot = call_slot_of("sigprocmask");
   void* known = nullptr;
   repeat([&] {
     in_first_thread();
-    void* bound = nullptr;
-    asm volatile("mov pthread_create@GOTPCREL(%%rip), %0" : "=r"(bound));
+    void* const bound = *slot;
     Dl_info library{};
     if (bound != known && dladdr(known = bound, &library) != 0) say(library.dli_fname);
   });
@@ -145,6 +167,73 @@ void stay_above_libc() {
   MUST(std::strtol(arguments[2], nullptr, 10) != 0);  // There is no such argument.
 }
 
+/// A sleeping thread is borrowed before a running one. This cancels it while it loads the agent.
+void cancel_borrowed_thread() {
+  static std::atomic<pid_t> sleeper = 0;
+  pthread_t thread{};
+  const auto sleep_for_good = [](void* /*unused*/) -> void* {
+    sleeper = gettid();
+    for (;;) pause();
+  };
+  MUST(pthread_create(&thread, nullptr, sleep_for_good, nullptr) == 0);
+  while (sleeper == 0) sched_yield();
+  const std::string status = "/proc/self/task/" + std::to_string(sleeper) + "/status";
+  say("ready");
+  while (!has_line(status, "SigBlk:\tfff") && !has_line("/proc/self/maps", "libstacktap")) continue;
+  void* result = nullptr;
+  MUST(pthread_cancel(thread) == 0 && pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED);
+  say("cancelled");
+  keep_calling(in_first_thread);
+}
+
+/// One thread sleeps with no room below its stack pointer but a guard that is no mapping of its own.
+void sleep_above_guard() {
+  constexpr int kInstallGuard = 102;  // MADV_GUARD_INSTALL, since Linux 6.13.
+  constexpr std::size_t kPage = 4096;
+  auto* memory =
+      static_cast<char*>(mmap(nullptr, 64 * kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  if (madvise(memory, 63 * kPage, kInstallGuard) != 0) say("no guards");
+  std::thread([sp = memory + 63 * kPage + 200] {
+    asm volatile("mov %0, %%rsp; 1: mov %1, %%eax; syscall; jmp 1b" : : "r"(sp), "i"(SYS_pause));
+  }).detach();
+  usleep(20'000);
+  repeat(in_first_thread);
+}
+
+/// Sends itself what the agent's timer sent, after that is deleted, as Linux did before 6.13.
+void take_late_timer_signal() {
+  for (const int shared : {SIGURG, SIGSTKFLT}) {
+    MUST(signal(shared, [](int /*signal*/) { MUST(!"a signal of the profiler's reached the program"); }) != SIG_ERR);
+  }
+  siginfo_t info{};
+  info.si_code = SI_TIMER;
+  repeat([&] {
+    in_first_thread();
+    std::ifstream timers("/proc/self/timers");
+    std::string word;
+    char slash = 0;
+    if (timers >> word >> word >> word >> info.si_signo >> slash >> info.si_value.sival_ptr || info.si_signo == 0)
+      return;
+    MUST(syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), info.si_signo, &info) == 0);
+    info.si_signo = 0;
+    say("sent");
+  });
+}
+
+/// Signals itself all the time, and says whether the kernel has a signal stack for it whenever that changes.
+void watch_signal_stack() {
+  MUST(signal(SIGUSR1, [](int /*signal*/) {}) != SIG_ERR);
+  int known = -1;
+  repeat([&] {
+    in_first_thread();
+    MUST(raise(SIGUSR1) == 0);
+    stack_t stack{};
+    long call = SYS_sigaltstack;
+    asm volatile("syscall" : "+a"(call) : "D"(0L), "S"(&stack) : "rcx", "r11", "memory");
+    if (std::exchange(known, stack.ss_flags) != stack.ss_flags) say(stack.ss_flags == SS_DISABLE ? "none" : "stack");
+  });
+}
+
 void undumpable() {
   MUST(prctl(PR_SET_DUMPABLE, 0) == 0);
   asleep();
@@ -171,6 +260,10 @@ int main(int argc, char** argv) {
                                                       {"unseen_exec", exec_unseen_when_told},
                                                       {"loader_lock", hold_loader_lock},
                                                       {"above_libc", stay_above_libc},
+                                                      {"cancels", cancel_borrowed_thread},
+                                                      {"above_guard", sleep_above_guard},
+                                                      {"late_signal", take_late_timer_signal},
+                                                      {"signal_stack", watch_signal_stack},
                                                       {"undumpable", undumpable},
                                                       {"zombie", with_zombie}};
   MUST(argc >= 2 && shapes.contains(argv[1]));

@@ -59,6 +59,13 @@ CORPUS_CASE(handles_sigurg_through_a_raw_call) {
   expect(syscall(SYS_rt_sigaction, SIGURG, nullptr, &action, 8) == 0 && action.handler == count);
 }
 
+CORPUS_CASE(resets_glibcs_signals_and_sets_its_user) {
+  await_profiler();
+  const std::array<long, 4> default_action{};
+  for (const int signal : {32, 33}) expect(syscall(SYS_rt_sigaction, signal, &default_action, nullptr, 8) == 0);
+  for (; keep_going(); burn(100)) expect(setuid(getuid()) == 0);
+}
+
 CORPUS_CASE(handles_every_signal) {
   for_each_signal([](int signal) { handle(signal, count); });
   for (int sent = 0; keep_going();) {
