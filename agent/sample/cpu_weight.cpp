@@ -172,10 +172,12 @@ std::uint64_t tag_of_tick(ThreadState& thread, const ucontext_t& context) noexce
   const bool in_call = returns_from_call(context) || call_to_restart(context);
   if (thread.cpu.user_time_only) return 0;
   if (thread.cpu.perf_seen) return in_call ? store::kSystemCallTag : store::kPageFaultTag;
-  if (!in_call && !may_return_from_fault(context)) return 0;
+  if (in_call) return thread.cpu.kernel_time_seen = 0, store::kSystemCallTag;
+  if (!may_return_from_fault(context)) return 0;
+  // Only the kernel's clock tells a fault in `memcpy` from a tick there, and only if no system call has moved it.
   const std::uint64_t before = std::exchange(thread.cpu.kernel_time_seen, 1 + own_kernel_ticks());
-  if (in_call) return store::kSystemCallTag;
-  return before != 0 && thread.cpu.kernel_time_seen > before ? store::kPageFaultTag : 0;
+  const bool is_fault = before != 0 ? thread.cpu.kernel_time_seen > before : !may_be_in_string_instruction(context);
+  return is_fault ? store::kPageFaultTag : 0;
 }
 
 void hand_on_tail(ThreadState& thread, const Session& session) noexcept {

@@ -33,7 +33,7 @@ struct CpuLedger {
   std::int64_t correction = 0;        ///< To be spread over the next samples of the perf event.
   std::uint64_t clock = 0;            ///< The thread's CPU clock at the latest tick.
   std::uint64_t ticks_seen = 0;
-  std::uint64_t kernel_time_seen = 0;  ///< At the latest tick that may have come in the kernel.
+  std::uint64_t kernel_time_seen = 0;  ///< At the latest tick that may have come in a fault, or 0.
   std::uint32_t tail_pool = 0;
   bool sampled = false;
   bool perf_seen = false;

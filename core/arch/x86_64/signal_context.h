@@ -63,6 +63,12 @@ inline bool may_return_from_fault(const ucontext_t& context) noexcept {
   return (context.uc_mcontext.gregs[REG_EFL] & kResumeFlag) != 0;
 }
 
+inline bool may_be_in_string_instruction(const ucontext_t& context) noexcept {
+  constexpr std::uint8_t kRepeat = 0xf3;
+  const auto pc = static_cast<Address>(context.uc_mcontext.gregs[REG_RIP]);
+  return !is_readable(pc) || *reinterpret_cast<const std::uint8_t*>(pc) == kRepeat;
+}
+
 /// The number of the call that the kernel has wound `context` back to. `syscall` also leaves the flags in R11.
 inline std::optional<long> call_to_restart(const ucontext_t& context) noexcept {
   constexpr greg_t kSyscallSize = 2;
