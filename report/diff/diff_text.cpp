@@ -35,16 +35,12 @@ class DiffText {
       out_ << "\nNo function changed beyond sampling noise.\n";
     } else {
       table_heading("Changed functions", changed, kOverviewFunctions, "flat");
-      for (const FunctionChange& function : std::span(functions).first(std::min(changed, kOverviewFunctions))) {
-        const std::string_view remark = function.self.beyond_noise() ? "" : " (with callees)";
-        row(function.telling(),
-            short_name(label(function.frame), width_ - kFigureColumns - remark.size()).append(remark));
-      }
+      changed_functions(std::span(functions).first(std::min(changed, kOverviewFunctions)));
     }
     auto stacks = stacks_by_change(comparison_);
     std::erase_if(stacks, [&](Index node) { return !comparison_.nodes[node].self.beyond_noise(); });
     if (!stacks.empty()) table_heading("Changed stacks", stacks.size(), kOverviewStacks, "traces");
-    for (const Index node : std::span(stacks).first(std::min(stacks.size(), kOverviewStacks))) brief_stack(node);
+    changed_stacks(std::span(stacks).first(std::min(stacks.size(), kOverviewStacks)));
     if (changed < functions.size()) {
       out_ << fmt::format("\n{} within noise, or changed only through callees: see -o flat.\n",
                           format_count(functions.size() - changed, changed == 0 ? "function" : "other function"));
@@ -165,11 +161,31 @@ class DiffText {
           noise(change), name);
   }
 
+  void changed_functions(std::span<const FunctionChange> functions) const {
+    constexpr std::string_view kRemark = " (with callees)";
+    std::vector<std::string> labels;
+    for (const FunctionChange& function : functions) labels.push_back(label(function.frame));
+    const auto alone = short_names(labels, width_ - kFigureColumns);
+    const auto beside_remark = short_names(labels, width_ - kFigureColumns - kRemark.size());
+    for (std::size_t index = 0; index < functions.size(); ++index) {
+      const FunctionChange& function = functions[index];
+      row(function.telling(),
+          function.self.beyond_noise() ? alone[index] : beside_remark[index] + std::string(kRemark));
+    }
+  }
+
+  void changed_stacks(std::span<const Index> stacks) const {
+    std::vector<std::string> labels;
+    for (const Index node : stacks) labels.push_back(label(frames_from_leaf(comparison_, node).front()));
+    const auto names = short_names(labels, width_ - kFigureColumns);
+    for (std::size_t index = 0; index < stacks.size(); ++index) brief_stack(stacks[index], names[index]);
+  }
+
   /// The leaf, and below it one line of callers.
-  void brief_stack(Index leaf) const {
+  void brief_stack(Index leaf, std::string_view name) const {
     constexpr std::size_t kIndent = 9;
     const std::vector<Index> frames = frames_from_leaf(comparison_, leaf);
-    row(comparison_.nodes[leaf].self, short_name(label(frames.front()), width_ - kFigureColumns));
+    row(comparison_.nodes[leaf].self, name);
     std::string callers;
     for (const Index frame : std::span(frames).subspan(1)) {
       if (callers.size() < width_) callers += " <- " + short_name(label(frame), kLeastNameWidth);

@@ -126,6 +126,18 @@ TEST_CASE("a diff keeps two static functions of one name apart, though their lin
   CHECK(comparison.frames[comparison.functions[0].frame].label == "helper (b.c:12)");
 }
 
+TEST_CASE("a diff's overview tells the instances of a template apart") {
+  const auto run = [](std::uint64_t cost) {
+    return make_profile({{"void shop::storage::engine::pack<double>(int)", cost, cost},
+                         {"void shop::storage::engine::pack<unsigned>(int)", cost, cost}});
+  };
+  const std::string text = diff_text(run(1000), run(2000), {});
+  const std::size_t stacks = text.find("Changed stacks");
+  for (const std::string& table : {text.substr(0, stacks), text.substr(stacks)}) {
+    CHECK_THAT(table, Catch::Contains("double") && Catch::Contains("unsigned"));
+  }
+}
+
 TEST_CASE("different events are not compared") {
   Profile other = typical_profile();
   other.run.events[0] = {"alloc", "bytes"};
