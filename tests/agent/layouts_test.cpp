@@ -116,6 +116,13 @@ TEST_CASE("root reads the rules of files that were deleted") {
   check_stacks({}, {program.id()});
 }
 
+TEST_CASE("a library that is loaded where a closed one was is walked by its own rules") {
+  const Outcome outcome = stacktap({"run", "-i", "1ms", "-o", "json", "-f", "/dev/stdout", "--", target("corpus"),
+                                    "library_at_a_closed_ones_address"});
+  REQUIRE(outcome.status == 0);
+  CHECK(JsonReport(outcome.out).rooted_share > 0.9);
+}
+
 TEST_CASE("a program that is started through the loader is walked and named") {
   const Scratch folder;
   check_launched(Arguments{"/lib64/ld-linux-x86-64.so.2"} + build(folder, {kDebugFrame}));
