@@ -53,10 +53,15 @@ TEST_CASE("a sleep that an attach has interrupted keeps its name") {
   CHECK_THAT(desk.output_of({helper(), "-d", "0.5", sleeper.id()}), Contains("naps") && !Contains("restart_syscall"));
 }
 
-TEST_CASE("user and system time are the kernel's") {
+TEST_CASE("user and system time are the kernel's, and kernel time has its system call") {
   const Recorded reader({}, {target("recorded"), "reads_zeroes", "0.45"});
   CHECK(reader.seconds(Metric::system_time) == Approx(told(reader.output, "system")).margin(0.04));
   CHECK(reader.seconds(Metric::user_time) == Approx(told(reader.output, "user")).margin(0.04));
+  const report::Run& run = reader.profile.run;
+  double in_read = 0;
+  for (const report::Total& total : run.totals)
+    in_read += label_of(run, total.labels, report::kCallLabel) == "read" ? static_cast<double>(total.weight) / 1e9 : 0;
+  CHECK(in_read == Approx(0.45).margin(0.12));
 }
 
 TEST_CASE("a static program under run lasts at least as long as it ran") {
