@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <map>
 #include <ostream>
-#include <span>
+#include <utility>
 
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
@@ -30,18 +30,23 @@ void write_breakdown(const Request& request, const TreeOptions& options, std::os
       request.profile, request.event,
       {.modules = options.modules, .lines = options.lines, .full_names = options.full_names}, {.fold_recursion = true});
   tree.tell_modules_apart();
-  std::map<Index, std::vector<std::pair<Index, Cost>>> leaves;
+  const std::size_t shown = std::min(breakdown.rows.size(), request.limit);
+  std::map<Index, std::size_t> row_of_labels;
+  for (std::size_t row = 0; row < shown; ++row) row_of_labels[breakdown.rows[row].labels] = row;
+  std::vector<Leaves> leaves(shown);
   for (Index index = 0; index < run.totals.size(); ++index) {
     const Total& total = run.totals[index];
-    if (tree.node_of_total[index] != kNone)
-      leaves[total.labels].emplace_back(tree.node_of_total[index], Cost{total.samples, total.weight});
+    const auto row = row_of_labels.find(total.labels);
+    if (tree.node_of_total[index] != kNone && row != row_of_labels.end())
+      leaves[row->second].emplace_back(tree.node_of_total[index], Cost{total.samples, total.weight});
   }
-  const ShortPaths paths(request.profile, tree, std::max(page_width(request), kIndent + kLeastPathWidth) - kIndent);
-  const std::size_t shown = std::min(breakdown.rows.size(), request.limit);
-  for (const auto& [labels, text, cost] : std::span(breakdown.rows).first(shown)) {
+  const std::size_t width = std::max(page_width(request), kIndent + kLeastPathWidth) - kIndent;
+  const auto paths = ShortPaths(request.profile, tree, width).heaviest(leaves, kPathsPerRow);
+  for (std::size_t row = 0; row < shown; ++row) {
+    const auto& [labels, text, cost] = breakdown.rows[row];
     out << fmt::format("{:>6}  {:>9}  {}\n", format_share(share(cost.weight, tree.total.weight)),
                        format_weight(request, cost.weight), printable(text));
-    for (const ShortPath& path : paths.heaviest(leaves[labels], kPathsPerRow)) {
+    for (const ShortPath& path : paths[row]) {
       std::string weight = format_weight(request, path.cost.weight);
       for (const std::string& line : path.lines) out << fmt::format("{:>17}    {}\n", std::exchange(weight, ""), line);
     }

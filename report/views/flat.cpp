@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <ostream>
-
 #include <span>
+
 #include "report/analysis/call_tree.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 #include <ostream>
+#include <span>
 #include <tuple>
 
-#include <span>
 #include "report/analysis/call_tree.h"
 #include "report/text/quantities.h"
 #include "report/views/phrases.h"

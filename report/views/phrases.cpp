@@ -68,10 +68,12 @@ std::string measured_line(const Request& request, const Health& health) {
 }
 
 std::string health_line(const Request& request, const Health& health) {
+  constexpr std::uint64_t kFewestForARate = 10;
   if (health.total.samples == 0) return no_samples_message(request);
   const Event& event = request.profile.run.events[request.event];
   const std::string samples =
-      format_count(health.total.samples, "sample") + (health.rate ? " at " + format_rate(*health.rate) : "");
+      format_count(health.total.samples, "sample") +
+      (health.rate && health.total.samples >= kFewestForARate ? " at " + format_rate(*health.rate) : "");
   if (is_imported(event)) {
     return fmt::format("Health: {}{} named; {}", counts_samples(event) ? samples + ", " : "",
                        format_share(health.named_share), printable(event.source));

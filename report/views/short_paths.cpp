@@ -1,7 +1,7 @@
 #include "report/views/short_paths.h"
 
 #include <algorithm>
-#include <map>
+#include <unordered_map>
 
 #include "report/analysis/own/library_names.h"
 #include "report/text/layout.h"
@@ -24,22 +24,12 @@ ShortPaths::ShortPaths(const Profile& profile, const CallTree& tree, std::size_t
   const auto function_of = [&](Index frame) -> const Function& {
     return tree.frames[frame].function == kNone ? no_function : profile.functions[tree.frames[frame].function];
   };
-  std::vector<std::string> own_labels;
-  std::vector<std::string> other_labels;
   for (Index frame = 0; frame < tree.frames.size(); ++frame) {
-    std::string_view label = tree.frames[frame].label;
-    if (label.ends_with(kInlinedMark)) label.remove_suffix(kInlinedMark.size());
-    (function_of(frame).own ? own_labels : other_labels).emplace_back(label);
+    is_own_.push_back(function_of(frame).own);
     is_named_.push_back(function_of(frame).named);
     is_start_up_.push_back(!function_of(frame).own && is_start_up_name(tree.frames[frame].shown_name));
   }
-  // With these widths the leaf and the library's entry always fit the first line, and an own frame the second.
-  const auto own_names = short_names(own_labels, width * 2 / 3);
-  const auto other_names = short_names(other_labels, (width - 2 * kCalledBy.size() - kEllipsis.size()) / 2);
-  auto next_own = own_names.begin();
-  auto next_other = other_names.begin();
-  for (Index frame = 0; frame < tree.frames.size(); ++frame)
-    names_.push_back(function_of(frame).own ? *next_own++ : *next_other++);
+  names_ = name_frames(std::vector<bool>(tree.frames.size(), true));
 
   outwards_.reserve(tree.nodes.size());
   for (Index index = 0; index < tree.nodes.size(); ++index) {
@@ -54,6 +44,27 @@ ShortPaths::ShortPaths(const Profile& profile, const CallTree& tree, std::size_t
     }
     outwards_.push_back(outwards);
   }
+}
+
+/// By frame: names that tell the `chosen` frames apart.
+ShortPaths::Names ShortPaths::name_frames(const std::vector<bool>& chosen) const {
+  // With these widths the leaf and the library's entry always fit the first line, and an own frame the second.
+  const std::size_t own_width = width_ * 2 / 3;
+  const std::size_t other_width = (width_ - 2 * kCalledBy.size() - kEllipsis.size()) / 2;
+  Names names(chosen.size());
+  for (const bool own : {true, false}) {
+    std::vector<Index> frames;
+    Names labels;
+    for (Index frame = 0; frame < chosen.size(); ++frame) {
+      if (!chosen[frame] || is_own_[frame] != own) continue;
+      const std::string& label = tree_.frames[frame].label;
+      frames.push_back(frame);
+      labels.push_back(label.substr(0, label.size() - (label.ends_with(kInlinedMark) ? kInlinedMark.size() : 0)));
+    }
+    labels = short_names(labels, own ? own_width : other_width);
+    for (std::size_t index = 0; index < frames.size(); ++index) names[frames[index]] = std::move(labels[index]);
+  }
+  return names;
 }
 
 /// Of each run of library frames, only its outermost; and nothing of what leads to the outermost own frame.
@@ -116,20 +127,25 @@ ShortPaths::Layout ShortPaths::break_lines(const Layout& frames) const {
   return layout;
 }
 
-std::vector<std::string> ShortPaths::spell(const Layout& layout) const {
-  std::vector<std::string> lines{std::string(name_of(layout.front()))};
+ShortPaths::Names ShortPaths::spell(const Layout& layout, const Names& names) {
+  Names lines{names[layout.front()]};
   for (const Index entry : std::span(layout).subspan(1)) {
     if (entry == kLineBreak) {
       lines.emplace_back();
     } else {
-      lines.back().append(kCalledBy.substr(lines.back().empty() ? 1 : 0)).append(name_of(entry));
+      lines.back().append(kCalledBy.substr(lines.back().empty() ? 1 : 0));
+      lines.back().append(entry == kLeftOut ? kEllipsis : names[entry]);
     }
   }
   return lines;
 }
 
-std::vector<ShortPath> ShortPaths::heaviest(std::span<const std::pair<Index, Cost>> leaves, std::size_t count) const {
-  std::map<Layout, std::size_t> positions;
+std::vector<std::pair<ShortPaths::Layout, Cost>> ShortPaths::heaviest_layouts(const Leaves& leaves,
+                                                                              std::size_t count) const {
+  const auto hash = [](const Layout& layout) {
+    return std::hash<std::string_view>()({reinterpret_cast<const char*>(layout.data()), layout.size() * sizeof(Index)});
+  };
+  std::unordered_map<Layout, std::size_t, decltype(hash)> positions(leaves.size());
   std::vector<std::pair<const Layout*, Cost>> merged;
   for (const auto& [leaf, cost] : leaves) {
     const auto [entry, is_new] = positions.try_emplace(lay_out(leaf), merged.size());
@@ -137,10 +153,33 @@ std::vector<ShortPath> ShortPaths::heaviest(std::span<const std::pair<Index, Cos
     merged[entry->second].second += cost;
   }
   std::ranges::stable_sort(merged, std::greater(), [](const auto& path) { return path.second.weight; });
-  merged.resize(std::min(count, merged.size()));
-  std::vector<ShortPath> paths;
-  paths.reserve(merged.size());
-  for (const auto& [layout, cost] : merged) paths.push_back({cost, spell(*layout)});
+  std::vector<std::pair<Layout, Cost>> layouts;
+  for (const auto& [layout, cost] : std::span(merged).first(std::min(count, merged.size())))
+    layouts.emplace_back(*layout, cost);
+  return layouts;
+}
+
+std::vector<std::vector<ShortPath>> ShortPaths::heaviest(std::span<const Leaves> groups, std::size_t count) const {
+  std::vector<std::vector<std::pair<Layout, Cost>>> layouts;
+  std::vector<bool> is_shown(names_.size());
+  for (const Leaves& leaves : groups) {
+    for (const auto& [layout, cost] : layouts.emplace_back(heaviest_layouts(leaves, count))) {
+      for (const Index entry : layout) {
+        if (entry < is_shown.size()) is_shown[entry] = true;
+      }
+    }
+  }
+  // A name need not be told from one that is not shown. The plainer name may be the longer, and then not fit.
+  const Names plainer = name_frames(is_shown);
+  const auto fits = [&](const std::string& line) { return line.size() <= width_; };
+  std::vector<std::vector<ShortPath>> paths;
+  for (const auto& group : layouts) {
+    paths.emplace_back();
+    for (const auto& [layout, cost] : group) {
+      const Names lines = spell(layout, plainer);
+      paths.back().push_back({cost, std::ranges::all_of(lines, fits) ? lines : spell(layout, names_)});
+    }
+  }
   return paths;
 }
 

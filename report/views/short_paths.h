@@ -16,23 +16,29 @@ struct ShortPath {
   std::vector<std::string> lines;  ///< `leaf <- ... <- caller`
 };
 
+/// Nodes of a call tree, each with the cost of the path to it.
+using Leaves = std::vector<std::pair<Index, Cost>>;
+
 class ShortPaths {
  public:
   /// `tree` must not be reversed, and must outlive this. Lines have `width` bytes, which is 32 or more.
   ShortPaths(const Profile& profile, const CallTree& tree, std::size_t width);
 
-  /// The `count` heaviest paths to these nodes of the tree. Stacks that differ only in what is left out are one path.
-  [[nodiscard]] std::vector<ShortPath> heaviest(std::span<const std::pair<Index, Cost>> leaves,
-                                                std::size_t count) const;
+  /// For each of the groups that one view shows, its `count` heaviest paths. Stacks that differ only in what is left
+  /// out are one path.
+  [[nodiscard]] std::vector<std::vector<ShortPath>> heaviest(std::span<const Leaves> groups, std::size_t count) const;
 
  private:
   using Layout = std::vector<Index>;
+  using Names = std::vector<std::string>;
 
+  [[nodiscard]] Names name_frames(const std::vector<bool>& chosen) const;
   [[nodiscard]] Layout frames_to_show(Index leaf, bool with_entries) const;
   [[nodiscard]] Layout break_lines(const Layout& frames) const;
   [[nodiscard]] Layout lay_out(Index leaf) const;
   [[nodiscard]] std::string_view name_of(Index entry) const;
-  [[nodiscard]] std::vector<std::string> spell(const Layout& layout) const;
+  [[nodiscard]] std::vector<std::pair<Layout, Cost>> heaviest_layouts(const Leaves& leaves, std::size_t count) const;
+  [[nodiscard]] static Names spell(const Layout& layout, const Names& names);
 
   /// What a path passes on its way out from a node.
   struct Outwards {
@@ -43,9 +49,10 @@ class ShortPaths {
 
   const CallTree& tree_;
   std::size_t width_;
-  std::vector<std::string> names_;  ///< By frame.
-  std::vector<bool> is_named_;      ///< By frame.
-  std::vector<bool> is_start_up_;   ///< By frame.
+  Names names_;  ///< This and the next three are by frame.
+  std::vector<bool> is_own_;
+  std::vector<bool> is_named_;
+  std::vector<bool> is_start_up_;
   std::vector<Outwards> outwards_;  ///< By node.
 };
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <ostream>
 #include <set>
-
 #include <span>
+
 #include "report/analysis/frame_filter.h"
 #include "report/source/assembly.h"
 #include "report/source/line_costs.h"

@@ -115,9 +115,10 @@ TEST_CASE("kernel time is a finding, with its calls and their own callers") {
   profile.run.totals[0].labels = 0;
   profile.run.totals[1].labels = 1;
   count(profile, Subject::thread, 0, {{Metric::cpu, 2000}, {Metric::user_time, 800}, {Metric::system_time, 1200}});
+  profile.run.activity.usages[0].counts[Metric::minor_faults] = 5000;
   CHECK_THAT(findings_of(profile).at("kernel"), Contains("1.20 s system, 800 ms user") &&
                                                     Contains("40% in write, mostly from flush") &&
-                                                    Contains("20% in page faults, mostly from fill"));
+                                                    Contains("20% in 5,000 page faults, mostly from fill"));
   CHECK_FALSE(nlohmann::json::parse(report(profile, {.output = "json"})).contains("states"));
   count(profile, Subject::process, 0, {{Metric::user_time, 4000}});
   CHECK(findings_of(profile).empty());

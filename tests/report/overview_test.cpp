@@ -15,7 +15,7 @@ Profile of app --serve
 * 40% of the CPU time is in the allocator, mostly from walk. -e alloc shows who
   allocates what.
 
-Your code, with the library time that it causes
+Your code, with the library calls that it makes
   self  total  function       where  mostly in
  70.0%  70.0%  walk           app    malloc
  10.0%  10.0%  parse          app    itself

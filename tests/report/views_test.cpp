@@ -264,6 +264,28 @@ TEST_CASE("a hint gives only a cause that the profile shows, and only advice tha
   CHECK_THAT(summary(profile), Contains("Hint       No ") && !Contains("idle"));
 }
 
+TEST_CASE("a thread that waits for a lock or for the disk is not idle") {
+  Profile profile = make_profile({{"accepts", 100, 1000, 0}, {"locks", 100, 1000, 1}, {"reads_disk", 100, 1000, 2}});
+  profile.run.events[0].name = "wall";
+  profile.run.labels = {{{"state", "sleeping"}, {"syscall", "accept"}},
+                        {{"state", "sleeping"}, {"syscall", "futex (lock)"}},
+                        {{"state", "disk"}, {"syscall", "read"}}};
+  for (Index index = 0; index < 3; ++index) profile.run.totals[index].labels = index;
+  CHECK(report(profile, {.output = "collapsed", .filter = {.hide_idle = true}}) == "locks 100\nreads_disk 100\n");
+}
+
+TEST_CASE("the activity table never cuts the name of a thread") {
+  Profile profile = make_profile({{"main", 1, 4}});
+  profile.run.activity = {.machine = {.cpus = 2}, .processes = {{4000000, 0, "postgres"}}};
+  profile.run.activity.threads = {{0, 4000001, "autovacuum_work"}};
+  profile.run.activity.usages = {{0, profile.run.duration}};
+  profile.run.activity.usages[0].counts[Metric::cpu] = kMillisecond;
+  const int columns = GENERATE(80, 100);
+  const std::string text = report(profile, {.output = "activity", .columns = columns});
+  CHECK_THAT(text, Contains("pid 4000000 postgres ") && Contains("tid 4000001 autovacuum_work "));
+  for (const std::string& line : split(text, '\n')) CHECK(line.size() <= static_cast<std::size_t>(columns));
+}
+
 TEST_CASE("every process counts as at least one thread") {
   Profile profile = make_profile({{"main", 1, 4}});
   profile.run.activity.machine.cpus = 2;

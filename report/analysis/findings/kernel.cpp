@@ -10,7 +10,7 @@
 namespace stacktap::report::rules {
 
 std::string kernel(const Evidence& evidence) {
-  constexpr double kLeastShare = 0.3;
+  constexpr double kLeastShare = 0.25;
   constexpr std::uint64_t kLeastTime = 100'000'000;  // Ten of the ticks in which it is counted.
   constexpr double kLeastShareOfSecond = 0.1;
   const Counts& counts = evidence.counts.program;
@@ -29,9 +29,9 @@ std::string kernel(const Evidence& evidence) {
   for (const auto& [call, blame] : calls) {
     const double part = share(blame.weight, evidence.cpu.weight);
     if (causes.size() == 2 || (!causes.empty() && part < kLeastShareOfSecond)) break;
-    causes.push_back(fmt::format("{} in {}{}{}", whole_percent(part), printable(call),
-                                 call == kPageFaultCall || call == kUnknownCall ? "s" : "",
-                                 blame.describe(evidence.profile)));
+    std::string name = printable(call) + (call == kUnknownCall ? "s" : "");
+    if (call == kPageFaultCall) name = format_count(counts[Metric::minor_faults] + counts[Metric::major_faults], call);
+    causes.push_back(fmt::format("{} in {}{}", whole_percent(part), name, blame.describe(evidence.profile)));
   }
   return fmt::format("{} of the CPU time is in the kernel ({} system, {} user){}{}. {}",
                      whole_percent(share(system, system + user)), format_duration(system), format_duration(user),

@@ -107,7 +107,7 @@ Lines own_table(const Material& material, std::size_t rows) {
 
   Lines lines = align({selves, totals, names, places, callees}, 2);
   lines.insert(lines.begin(),
-               fmt::format("Your code, with the library time that it causes{}",
+               fmt::format("Your code, with the library calls that it makes{}",
                            count > shown.size() ? fmt::format(" ({} of {})", shown.size(), format_count(count)) : ""));
   return lines;
 }

@@ -1,6 +1,7 @@
 // How the program got to where it spent its time.
 #include <fmt/core.h>
 
+#include <array>
 #include <utility>
 
 #include "report/views/overview/tables.h"
@@ -8,8 +9,6 @@
 
 namespace stacktap::report::overview {
 namespace {
-
-using Leaves = std::vector<std::pair<Index, Cost>>;
 
 Leaves sampled_leaves(const Material& material) {
   Leaves leaves;
@@ -44,12 +43,12 @@ Lines path_table(const Material& material, std::size_t rows) {
   constexpr std::size_t kIndent = std::string_view("100.0%  ").size();
   const ShortPaths paths(material.request.profile, material.tree, material.width - kIndent);
   Lines lines{"Hottest paths (callee <- caller)"};
-  std::vector<ShortPath> shown = paths.heaviest(sampled_leaves(material), kMaxPaths);
+  std::vector<ShortPath> shown = paths.heaviest(std::array{sampled_leaves(material)}, kMaxPaths).front();
   // In a flat profile, such as a compiler's, no single path says anything.
   if (!shown.empty() && share(shown.front().cost.weight, material.tree.total.weight) < kLeastTellingShare) {
     if (const Leaves branches = heavy_branches(material); !branches.empty()) {
       lines = {"Heaviest calls, each with all below it (callee <- caller)"};
-      shown = paths.heaviest(branches, kMaxPaths);
+      shown = paths.heaviest(std::array{branches}, kMaxPaths).front();
     }
   }
   for (const auto& [cost, text] : shown) {

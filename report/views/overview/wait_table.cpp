@@ -17,13 +17,14 @@ namespace {
 /// `pthread_join <- main app.c:12`, or as much of that as is known and fits.
 std::string describe_wait(const Profile& profile, Index stack, const OwnCall& call, const FunctionNames& names,
                           std::size_t width) {
-  constexpr std::size_t kLeastCallee = 16;
+  constexpr std::size_t kLeastCallee = 20;
   const Index leaf = profile.locations[profile.run.stacks[stack].location].functions.front();
   const std::string callee = printable(plain_name(profile.functions[call.callee != kNone ? call.callee : leaf].name));
   if (call.function == kNone) return short_name(callee, width);
   std::string text = printable(names.shown(call.function));
   if (call.line.number != 0) text += ' ' + printable(brief_place(profile, call.line));
-  if (call.callee == kNone || text.size() + kLeastCallee > width) return short_name(text, width);
+  if (call.callee == kNone || text.size() + 4 + std::min(callee.size(), kLeastCallee) > width)
+    return short_name(text, width);
   return short_name(callee, width - text.size() - 4) + " <- " + text;
 }
 
