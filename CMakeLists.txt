@@ -56,6 +56,7 @@ add_subdirectory(attach)
 configure_file(scripts/profiler.sh ${STACKTAP_BIN_DIR}/profiler.sh COPYONLY)
 install(PROGRAMS scripts/profiler.sh DESTINATION bin)
 add_executable(demo EXCLUDE_FROM_ALL scripts/demo.cpp)
+target_compile_options(demo PRIVATE -g)
 
 if(STACKTAP_BUILD_TESTS)
   enable_testing()
