@@ -69,10 +69,33 @@ stacktap_trampoline_\name:
 1:      mov     $SYS_munmap, %eax
         syscall
 
-2:      mov     %rbp, %rsi
+        // Before glibc 2.41, a signal cancels a thread that sleeps in a call. If one is pending, it must not arrive here,
+        // where no unwind table leads to the program's destructors. So the program's own `syscall` instruction is made
+        // to restore the mask. The handler does not return.
+2:      lea     8(%rbp), %rdi
+        mov     $8, %esi
+        mov     $SYS_rt_sigpending, %eax
+        syscall
+        or      SAVED_MASK(%rbp), %eax
+        not     %eax
+        test    %eax, 8(%rbp)           // Signal 32 is the sign bit.
+        jns     3f
+        testb   $CANCELS_AT_ONCE, %fs:CANCEL_FLAGS
+        jz      3f
+        mov     SAVED_RESUME(%rbp), %rax
+        cmpw    $0x050f, (%rax)
+        jne     3f
+        movq    $SYS_rt_sigprocmask, SAVED_RAX(%rbp)
+        movq    $2, SAVED_RDI(%rbp)
+        mov     %rbp, SAVED_RSI(%rbp)
+        movq    $0, SAVED_RDX(%rbp)
+        movq    $8, SAVED_R10(%rbp)
+        jmp     4f
+
+3:      mov     %rbp, %rsi
         xor     %edx, %edx
         call    set_mask
-        add     $16, %rsp
+4:      add     $16, %rsp
         .irp    register, r12, r11, r10, r9, r8, rbp, rdi, rsi, rdx, rcx, rbx, rax
         pop     %\register
         .endr

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <tuple>
 
+#include "attach/inject/x86_64/trampoline_layout.h"
 #include "record/system/errors.h"
 
 // NOLINTBEGIN(modernize-avoid-c-arrays): labels in trampoline.S.
@@ -58,10 +59,9 @@ bool is_cancellable_call(const RemoteProcess& process, Address call) {
 void rewind_to_cancellation_check(const RemoteProcess& process, ThreadRegisters& registers) {
   const ThreadRegisters call = registers;
   if (!is_cancellable_call(process, call.rip)) return;
-  constexpr Address kFlagInThreadBlock = 0x308;  // `cancelhandling`
   // The slot of the fifth argument was overwritten, and is not read again.
   if (!process.write(call.rsp + unwind::kWord, bytes_of(call.r8))) fail_with_errno("cannot write to its stack");
-  registers.rdi = call.fs_base + kFlagInThreadBlock;
+  registers.rdi = call.fs_base + CANCEL_FLAGS;
   std::tie(registers.rsi, registers.rdx, registers.rcx, registers.r8, registers.r9) =
       std::tie(call.rax, call.rdi, call.rsi, call.rdx, call.r10);
   registers.rip -= kFromTestToCall;

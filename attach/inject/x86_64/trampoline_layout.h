@@ -21,5 +21,13 @@
 
 // The saved state on the thread's own stack, from rbp.
 #define SAVED_MASK 0
+#define SAVED_R10 32
+#define SAVED_RDI 64
+#define SAVED_RSI 72
+#define SAVED_RDX 80
 #define SAVED_RAX 104
 #define SAVED_RESUME 120
+
+// glibc's `cancelhandling` in a thread's control block, and its bit for asynchronous cancellation.
+#define CANCEL_FLAGS 0x308
+#define CANCELS_AT_ONCE 2

@@ -1,4 +1,5 @@
 // Every kind of lock, and every way out of a wait.
+#include <link.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <sys/time.h>
@@ -112,23 +113,45 @@ CORPUS_CASE(switches_out_of_a_wait, .waits = true) {
   });
 }
 
-CORPUS_CASE(cancels_a_wait, .waits = true) {
-  static std::atomic<int> destroyed;
-  struct Counted {
-    ~Counted() { ++destroyed; }
+/// Cancels a waiting thread after `meanwhile`. Its destructors must run.
+void cancel_waiter(const Body& meanwhile) {
+  static std::atomic<bool> destroyed;
+  struct Watched {
+    ~Watched() { destroyed = true; }
   };
   const auto victim = [](void*) -> void* {
-    const Counted counted;
+    const Watched watched;
     return wait_for_ever(), nullptr;
   };
-  for (int turn = 1; keep_going(); ++turn) {
-    pthread_t thread{};
-    void* result = nullptr;
-    expect(pthread_create(&thread, nullptr, victim, nullptr) == 0);
-    burn(20), usleep(200);
-    expect(pthread_cancel(thread) == 0 && pthread_join(thread, &result) == 0);
-    expect(result == PTHREAD_CANCELED && destroyed == turn);
-  }
+  pthread_t thread{};
+  void* result = nullptr;
+  expect(pthread_create(&thread, nullptr, victim, nullptr) == 0);
+  meanwhile();
+  expect(pthread_cancel(thread) == 0 && pthread_join(thread, &result) == 0);
+  expect(result == PTHREAD_CANCELED && destroyed.exchange(false));
+}
+
+CORPUS_CASE(cancels_a_wait, .waits = true) {
+  while (keep_going()) cancel_waiter([] { burn(20), usleep(200); });
+}
+
+// An attach borrows the first thread to load the agent, so the cancellation finds it in the trampoline.
+CORPUS_CASE(cancels_as_soon_as_a_library_is_loaded) {
+  static std::atomic<bool> destroyed;
+  const struct Watched {
+    ~Watched() { destroyed = true; }
+  } watched;
+  cancel_waiter([] {});  // The first one loads a library itself.
+  std::thread([first = pthread_self()] {
+    const volatile link_map* last = _r_debug.r_map;
+    while (last->l_next != nullptr) last = last->l_next;
+    usleep(2000);
+    while (last->l_next == nullptr && keep_going()) burn();
+    expect(pthread_cancel(first) == 0 && pthread_join(first, nullptr) == 0 && destroyed);
+    burn_to_the_end();
+    declare_done();
+  }).detach();
+  wait_for_ever();
 }
 
 }  // namespace
