@@ -44,6 +44,7 @@ NAMED void by_mmap() {
   munmap(kept(mmap(nullptr, 4 * kSmall, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)), 4 * kSmall);
 }
 
+NAMED void* for_resizing() { return kept(malloc(4 * kSmall)); }
 NAMED void* leaks() { return kept(malloc(kSmall)); }
 NAMED void* for_another_thread() { return kept(malloc(kLarge)); }
 
@@ -73,6 +74,12 @@ void every_form(double rounds) {
     tell(name, rounds * 4 * kSmall);
   }
   for (int i = 0; i < rounds; ++i) leaks();
+  // Nothing is allocated afterwards at these blocks' addresses.
+  std::vector<void*> blocks(static_cast<std::size_t>(rounds));
+  for (void*& block : blocks) block = for_resizing();
+  for (void*& block : blocks) block = realloc(block, 9 * kSmall);
+  for (void* block : blocks) free(block);
+  tell("for_resizing", rounds * 4 * kSmall);
 }
 
 /// One byte in five hundred is never freed. A good part of the rest is freed by another thread.

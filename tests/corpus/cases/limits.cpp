@@ -86,6 +86,16 @@ CORPUS_CASE(little_address_space_through_a_raw_call) {
   burn_to_the_end();
 }
 
+CORPUS_CASE(new_program_gets_the_limit_that_was_set) {
+  rlimit seen{};
+  if (stage() != 0)
+    return expect(getrlimit(RLIMIT_AS, &seen) == 0 && seen.rlim_max == 4096 * kMiB), work_as_last_stage();
+  await_profiler();
+  limit(RLIMIT_AS, 4096 * kMiB);
+  const Again again(1);
+  expect(execv(again.path(), again.arguments()) == 0);
+}
+
 CORPUS_CASE(execs_with_little_address_space, .loss = "address space") {
   if (stage() == 0) continue_through("prlimit --as=" + std::to_string(64 * kMiB));
   use_most_of(64 * kMiB);
