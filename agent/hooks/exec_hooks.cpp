@@ -108,7 +108,9 @@ int start_program(const Program& program, Strings environment, bool replaces_pro
     // A hard limit that was lowered cannot be raised again, so it is left alone for a call that is bound to fail.
     const ProgramAddressLimit limit(replaces_process && child.treatment != Treatment::missing);
     const ProgramSignalState signals(replaces_process);
-    return call(with);
+    const int result = call(with);
+    if (result == 0) child.note_spawned();
+    return result;
   };
   if (child.treatment == Treatment::drops_preload) return start_without_agent(environment, start);
   if (child.treatment != Treatment::joins) return start(environment);
@@ -224,20 +226,22 @@ STACKTAP_LIST_HOOK(execle, hook_execve(path, arguments, va_arg(list, Strings)))
 #define STACKTAP_SPAWN_PARAMETERS                                                                                 \
   (int* result, const char* path, const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* attributes, \
    Strings arguments, Strings environment)
-#define STACKTAP_SPAWN(name, search_path)                                   \
-  start_program({path, search_path, AT_FDCWD, actions}, environment, false, \
+#define STACKTAP_SPAWN(name, search_path, pid)                                   \
+  start_program({path, search_path, AT_FDCWD, actions, pid}, environment, false, \
                 [&](Strings with) { return STACKTAP_NEXT(name)(result, path, actions, attributes, arguments, with); })
-STACKTAP_CHANGED_HOOK("GLIBC_2.15", int, posix_spawn, STACKTAP_SPAWN_PARAMETERS) {
-  return STACKTAP_SPAWN(posix_spawn, false);
-}
-STACKTAP_CHANGED_HOOK("GLIBC_2.15", int, posix_spawnp, STACKTAP_SPAWN_PARAMETERS) {
-  return STACKTAP_SPAWN(posix_spawnp, true);
-}
+#define STACKTAP_SPAWN_HOOK(name, search_path)          \
+  STACKTAP_HOOK(int, name, STACKTAP_SPAWN_PARAMETERS) { \
+    pid_t unwanted = 0;                                 \
+    if (result == nullptr) result = &unwanted;          \
+    return STACKTAP_SPAWN(name, search_path, result);   \
+  }
+STACKTAP_SPAWN_HOOK(posix_spawn, false)
+STACKTAP_SPAWN_HOOK(posix_spawnp, true)
 STACKTAP_NEWER_HOOK("GLIBC_2.39", int, pidfd_spawn, STACKTAP_SPAWN_PARAMETERS) {
-  return STACKTAP_SPAWN(pidfd_spawn, false);
+  return STACKTAP_SPAWN(pidfd_spawn, false, nullptr);
 }
 STACKTAP_NEWER_HOOK("GLIBC_2.39", int, pidfd_spawnp, STACKTAP_SPAWN_PARAMETERS) {
-  return STACKTAP_SPAWN(pidfd_spawnp, true);
+  return STACKTAP_SPAWN(pidfd_spawnp, true, nullptr);
 }
 
 STACKTAP_HOOK(int, system, (const char* command)) { return run_in_shell(command, -1, STACKTAP_NEXT(system)); }

@@ -43,18 +43,23 @@ ProgramKind kind_of(const Program& program) noexcept {
   return kind_of_program(path.c_str(), [](auto... arguments) { return raw_syscall(arguments...); });
 }
 
-/// Whether a new program will find the store, in one of the two ways that it has.
-bool reaches_recorder(const protocol::Ticket& ticket) noexcept {
-  FixedText<64> path;
-  path << "/proc/" << static_cast<std::uint64_t>(ticket.recorder_pid) << "/fd/"
-       << static_cast<std::uint64_t>(ticket.recorder_fd);
-  if (host.pid_namespace == ticket.root.pid_namespace && raw_syscall(SYS_access, path.c_str(), W_OK) == 0) return true;
+/// False if its socket is out of reach.
+bool wake_recorder(const protocol::Ticket& ticket) noexcept {
   const protocol::Address address = ticket.address();
   const long probe = raw_syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
   if (probe < 0) return true;
   const long error = raw_syscall(SYS_connect, probe, address.get(), address.size);
   raw_syscall(SYS_close, probe);
   return error != -ECONNREFUSED;
+}
+
+/// Whether a new program will find the store, in one of the two ways that it has.
+bool reaches_recorder(const protocol::Ticket& ticket) noexcept {
+  FixedText<64> path;
+  path << "/proc/" << static_cast<std::uint64_t>(ticket.recorder_pid) << "/fd/"
+       << static_cast<std::uint64_t>(ticket.recorder_fd);
+  if (host.pid_namespace == ticket.root.pid_namespace && raw_syscall(SYS_access, path.c_str(), W_OK) == 0) return true;
+  return wake_recorder(ticket);
 }
 
 std::optional<store::Notice> obstacle_to_joining(ProgramKind kind, const Session& session,
@@ -84,7 +89,7 @@ bool preloads_agent(char* const* environment) noexcept {
 }  // namespace
 
 NewProgram::NewProgram(const Program& program, char* const* environment, bool replaces_process) noexcept
-    : program_(program) {
+    : program_(program), replaces_process_(replaces_process) {
   if (host.dormant || host.pid == 0) return;
   // The call fails with EFAULT.
   if (!is_readable(reinterpret_cast<Address>(program.name)) ||
@@ -149,8 +154,25 @@ void NewProgram::cancel(std::optional<store::Notice> why) noexcept {
   if (const SessionUse session; session && is_expected_) session->store.stop_expecting_child();
 }
 
-void NewProgram::note(store::Notice why) const noexcept {
-  if (const SessionUse session; session) session->note(why, 0, *program_.name != '\0' ? program_.name : "A program");
+void NewProgram::note(store::Notice why) noexcept {
+  if (program_.spawned != nullptr) {
+    unsent_ = why;
+  } else {
+    send(why, replaces_process_ ? own_pid() : 0);
+  }
+}
+
+void NewProgram::note_spawned() const noexcept {
+  if (unsent_) send(*unsent_, *program_.spawned);
+}
+
+void NewProgram::send(store::Notice why, pid_t pid) const noexcept {
+  const SessionUse session;
+  if (!session) return;
+  session->note(why, pid, *program_.name != '\0' ? program_.name : "A program");
+  if (pid == 0 || why == store::Notice::child_seccomp) return;  // That filter may kill for a socket.
+  const store::Settings& settings = session->store.settings();
+  wake_recorder({.root = {settings.root_pid_namespace, settings.root_pid}, .secret = settings.secret});
 }
 
 }  // namespace stacktap::agent

@@ -6,9 +6,11 @@
 
 #include "attach/commands/commands.h"
 #include "attach/control/agent.h"
+#include "attach/control/without_agent.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
 #include "record/system/log.h"
+#include "record/system/outside_rights.h"
 #include "record/system/own_process.h"
 #include "record/system/perf_events.h"
 #include "record/system/procfs.h"
@@ -57,6 +59,9 @@ void examine_machine() {
   print(perf_obstacle ? "no" : "ok", "higher rates",
         perf_obstacle.value_or("perf events work, so -i 1ms and -i 100us do"));
 
+  const auto kernel_obstacle = obstacle_to_kernel_frames();
+  print(kernel_obstacle ? "no" : "ok", "--kernel", kernel_obstacle.value_or("the kernel can be sampled and named"));
+
   const int scope = proc::setting("kernel/yama/ptrace_scope").value_or(0);
   if (scope == 0 || (scope < 3 && geteuid() == 0)) {
     print("ok", "attaching", geteuid() == 0 ? "to any process" : "to this user's processes");
@@ -83,6 +88,21 @@ std::optional<Obstacle> examine_process(pid_t pid, const InjectOptions& options,
   return foresee_injection(pid, options);
 }
 
+void print_way(std::string_view way, const std::optional<Obstacle>& obstacle, std::string_view otherwise) {
+  print(obstacle ? "no" : "ok", way, obstacle ? std::string_view(obstacle->cause) : otherwise);
+}
+
+/// Prints a line for each way to sample `pid`. Returns why perf events alone cannot, with the way out.
+std::optional<std::string> examine_ways(pid_t pid, const std::optional<Obstacle>& for_agent) {
+  print_way("agent", for_agent, "every event");
+  const auto forbidden = obstacle_to_outside();
+  print_way("--outside", forbidden ? Obstacle{*forbidden} : obstacle_to_attaching(pid, false),
+            may_sample_kernel() ? "cpu, wall and counters"
+                                : "cpu, wall and counters; time in the kernel is measured, without its callers");
+  print_way("--outside=stops", obstacle_to_attaching(pid, true), "cpu and wall, by stopping threads briefly");
+  return forbidden;
+}
+
 }  // namespace
 
 int doctor_command(const Invocation& invocation) {
@@ -90,7 +110,13 @@ int doctor_command(const Invocation& invocation) {
   examine_machine();
   if (pid == 0) return 0;
   std::string how;
-  const auto obstacle = examine_process(pid, {invocation.trust_seccomp}, how);
+  auto obstacle = examine_process(pid, {invocation.trust_seccomp}, how);
+  const auto forbidden = examine_ways(pid, obstacle);
+  if (obstacle && calls_for_outside(pid)) {
+    how = fmt::format("will be sampled from outside: {}", obstacle->cause);
+    obstacle->way_out += fmt::format(".\n{:24}Without the agent, {}", "", forbidden.value_or(""));
+    if (!forbidden) obstacle.reset();
+  }
   if (obstacle) how = fmt::format("cannot be attached to: {}.\n{:24}{}.", obstacle->cause, "", obstacle->way_out);
   print(obstacle ? "no" : "ok", "process", fmt::format("{} {}", describe_process(pid), how));
   return obstacle ? 1 : 0;
@@ -112,7 +138,10 @@ int list_command(const Invocation& invocation) {
   if (pid == 0 || ask(protocol::Listener::recorder, pid, protocol::Command::status) ||
       ask_agent(pid, protocol::Command::hello))
     return 0;
-  if (const auto obstacle = obstacle_to_injecting(pid)) {
+  if (const auto obstacle = obstacle_to_injecting(pid); obstacle && calls_for_outside(pid)) {
+    say(fmt::format("alloc and lock need the agent, which cannot enter process {}: {}. {}", describe_process(pid),
+                    obstacle->cause, obstacle_to_outside().value_or("The others are sampled from outside")));
+  } else if (obstacle) {
     say(fmt::format("none of them can be attached to process {}: {}. {}", describe_process(pid), obstacle->cause,
                     obstacle->way_out));
   }

@@ -5,6 +5,7 @@
 
 #include "record/system/clock.h"
 #include "record/system/errors.h"
+#include "record/system/outside_rights.h"
 #include "record/system/perf_events.h"
 #include "report/text/suggestion.h"
 
@@ -61,6 +62,9 @@ void explain(PlanError error, const PlanText& text) {
       wrong_call(
           "'{}' is no signal to sample with. Give URG, PROF, VTALRM, USR1, USR2, PWR, WINCH, or 34 to 64 but not {}",
           text.signal, kSetupSignal);
+    case PlanError::outside:
+      wrong_call("'{}' is no way to sample from outside. Give --outside, or --outside=stops",
+                 text.outside.value_or(""));
   }
 }
 
@@ -92,6 +96,7 @@ Plan Invocation::plan() const {
   for (const auto& [name, value] : given) add_to_plan({name, value}, text);
   Plan parsed;
   explain(parse_plan(text, parsed), text);
+  check_outside(parsed);
   std::vector<std::string> events;
   for (const Event event : parsed.events()) events.emplace_back(info_of(event).name);
   report::validate_for_recording(report, events);

@@ -59,6 +59,8 @@ std::vector<OptionInfo> make_option_table() {
       {options::kFrames, kSampling},
       {options::kSignal, kSampling},
       {options::kNoChildren, kSampling},
+      {options::kOutside, kSampling},
+      {options::kKernel, kSampling},
       {{"duration", 'd', "TIME", "How long to sample: 30, 0.5, 2m; a bare number is seconds"},
        kScheduling,
        set_duration},

@@ -41,7 +41,10 @@ int record_preloaded(std::string_view settings) {
   Invocation invocation;
   try {
     invocation = parse_settings(settings);
-    static_cast<void>(invocation.plan());
+    if (invocation.plan().outside != Outside::where_needed) {
+      wrong_call(
+          "outside and kernel sample without the agent, which LD_PRELOAD has loaded. Use `stacktap run --outside`");
+    }
     schedule.emplace(invocation.schedule(), invocation.report, STDERR_FILENO);
   } catch (const std::exception& error) {
     say(fmt::format("STACKTAP: {}. The program runs unprofiled", error.what()));

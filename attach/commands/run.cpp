@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "attach/commands/commands.h"
+#include "attach/control/without_agent.h"
 #include "core/protocol/preload_environment.h"
 #include "core/protocol/program_file.h"
 #include "record/recorder/schedule.h"
@@ -40,15 +41,19 @@ sigset_t signals_to_pass_on() {
 }
 
 pid_t launch(const std::vector<std::string>& command, const char* path, char** environment,
-             const Inheritance& inheritance, const sigset_t& mask) {
+             const Inheritance& inheritance, const sigset_t& mask, OutsideSource* outside) {
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
   for (const std::string& argument : command) arguments.push_back(const_cast<char*>(argument.c_str()));
   arguments.push_back(nullptr);
   Pipe failure;
+  Pipe go;
   const pid_t child = fork();
   if (child < 0) fail_with_errno("cannot start {}", path);
   if (child == 0) {
+    go.write_end = {};
+    if (outside != nullptr && go.read_end.read_all().empty()) _exit(126);
+    if (outside != nullptr) outside->permit_in_child();
     setrlimit(RLIMIT_NOFILE, &inheritance.descriptors);
     sigaction(SIGCHLD, &inheritance.child_action, nullptr);
     sigprocmask(SIG_SETMASK, &mask, nullptr);
@@ -56,6 +61,10 @@ pid_t launch(const std::vector<std::string>& command, const char* path, char** e
     _exit(failure.write_end.write_all(error_text(errno)) ? 127 : 126);
   }
   failure.write_end = {};
+  if (outside != nullptr) {
+    outside->prepare(child);
+    if (!std::exchange(go.write_end, {}).write_all("+")) fail_with_errno("cannot start {}", path);
+  }
   if (const std::string error = failure.read_end.read_all(); !error.empty())
     wrong_call("cannot run {}: {}", path, error);
   return child;
@@ -139,6 +148,7 @@ int run_command(const Invocation& invocation) {
     wrong_call("cannot run '{}': it or its interpreter is not found, or not executable. Check the name and PATH",
                command.front());
   }
+  check_launch(plan, command.front(), kind);
   Schedule schedule(invocation.schedule(), invocation.report, STDERR_FILENO);
   const std::string library = agent_library();
   if (library.find_first_of(": ") != std::string::npos) {
@@ -156,12 +166,17 @@ int run_command(const Invocation& invocation) {
   const auto ticket = recorder.targets.ticket().to_variable();
   const PreloadEnvironment preload(environ, library, ticket.c_str());
   std::vector<char*> memory(preload.size() / sizeof(char*) + 1);
-  if (kind != ProgramKind::preloadable) recorder.targets.notices.add(unprofiled_program(command.front(), kind));
-  if (kind == ProgramKind::preloadable) recorder.targets.store.expect_child();
-  const pid_t pid =
-      launch(command, path.c_str(), kind == ProgramKind::preloadable ? preload.build(memory.data()) : environ,
-             inheritance, signals.previous_mask());
-  if (kind != ProgramKind::preloadable) processes.add_child(pid);
+  const bool has_agent = kind == ProgramKind::preloadable && plan.outside == Outside::where_needed;
+  OutsideSource* outside = has_agent || kind == ProgramKind::privileged ? nullptr : &outside_source_for(recorder);
+  if (has_agent) recorder.targets.store.expect_child();
+  const pid_t pid = launch(command, path.c_str(), has_agent ? preload.build(memory.data()) : environ, inheritance,
+                           signals.previous_mask(), outside);
+  if (kind == ProgramKind::privileged) {
+    recorder.targets.notices.add(unprofiled_program(command.front(), kind));
+    processes.add_outside({pid, getpid(), "", now()});
+  } else if (outside != nullptr) {
+    follow_launched(*outside, recorder.targets, pid, kind);
+  }
   recorder.listen_for(pid);
   schedule.begin(recorder, {pid});
   // A pipe's writer must see the command close its end, and its reader too.

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "attach/control/agent.h"
+#include "attach/control/without_agent.h"
 #include "record/remote/remote_process.h"
 #include "record/remote/stop_effects.h"
 #include "record/system/clock.h"
@@ -71,8 +72,8 @@ bool Attachment::can_take_setup_signal(pid_t tid, const proc::Status& status,
   return !has_fibers_ && !blocks && (tid == pid_ || !may_lack_stack_room(tid, call, mappings));
 }
 
-Attachment::Attachment(pid_t pid, int store_fd, const InjectOptions& options)
-    : pid_(pid), store_fd_(store_fd), options_(options), program_(pid) {
+Attachment::Attachment(pid_t pid, int store_fd, const InjectOptions& options, OutsideSource& outside)
+    : pid_(pid), store_fd_(store_fd), options_(options), outside_(&outside), program_(pid) {
   const protocol::Request request{.command = options.is_child ? Command::start_unless_traced : Command::start,
                                   .awaited_signals = signals_with_descriptors(pid)};
   const Answer started = ask_or_inject(pid, request, store_fd, options);
@@ -165,6 +166,12 @@ void Attachment::prepare_threads_that_ran(const std::set<pid_t>& sampled) {
   if (request.threads.count != 0) ask(Listener::agent, pid_, request);
 }
 
+void Attachment::attach_again() try {
+  *this = Attachment(pid_, store_fd_, options_, *outside_);
+} catch (const Refusal& refusal) {
+  stand_in_for_agent(*outside_, pid_, refusal.obstacle);
+}
+
 bool Attachment::follow_unseen_exec() {
   if (!program_.was_replaced()) return false;
   ProgramWatch next(pid_);
@@ -175,7 +182,7 @@ bool Attachment::follow_unseen_exec() {
   // A set-user-ID program must not share a store with the user who ran it.
   if (program_.was_replaced() || proc::runs_privileged_program(pid_)) return true;
   try {
-    *this = Attachment(pid_, store_fd_, options_);
+    if (!outside_->is_following(pid_)) attach_again();
   } catch (const std::runtime_error& error) {
     say_verbosely(error.what());  // The new program's time shows as unsampled.
   }

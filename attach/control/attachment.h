@@ -5,15 +5,16 @@
 #include <set>
 
 #include "attach/inject/inject.h"
-#include "record/period/snapshot_builder.h"
 #include "record/remote/program_watch.h"
+#include "record/sources/outside/outside_source.h"
 
 namespace stacktap {
 
 class Attachment {
  public:
   /// Injects the agent unless it listens already, and has it sample into `store_fd`. Throws if it cannot.
-  Attachment(pid_t pid, int store_fd, const InjectOptions& options);
+  /// `outside` takes over if the process later runs a program that the agent cannot enter.
+  Attachment(pid_t pid, int store_fd, const InjectOptions& options, OutsideSource& outside);
 
   [[nodiscard]] pid_t pid() const { return pid_; }
 
@@ -48,10 +49,12 @@ class Attachment {
   void prepare_threads_that_ran(const std::set<pid_t>& sampled);
   /// Returns whether the process has run another program. That is attached to, unless it has the agent.
   bool follow_unseen_exec();
+  void attach_again();
 
   pid_t pid_;
   int store_fd_;
   InjectOptions options_;
+  OutsideSource* outside_;
   ProgramWatch program_;
   store::Id process_ = store::kNoId;
   bool needs_threads_ = false;

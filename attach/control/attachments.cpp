@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <linux/capability.h>
 
+#include "attach/control/without_agent.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
 #include "record/system/listeners.h"
@@ -21,6 +22,8 @@ bool has_more_privileges(pid_t child, pid_t parent) {
 }
 
 }  // namespace
+
+Attachments::Attachments(Recorder& recorder) : recorder_(recorder), outside_(outside_source_for(recorder)) {}
 
 Attachments& Attachments::attach(Recorder& recorder, const std::vector<pid_t>& pids, const InjectOptions& options) {
   auto& source = recorder.add_source<Attachments>(recorder);
@@ -48,9 +51,19 @@ void Attachments::attach_tree(pid_t pid, const InjectOptions& options) {
         "or end it with `stacktap stop {}`",
         describe_process(pid), protocol::peer_of(connect_to_recorder(pid).get()).pid, pid, pid);
   }
-  attachments_.emplace_back(pid, recorder_.targets.store_file.get(), options);
+  attach_one(pid, options);
   recorder_.update();
   if (recorder_.targets.plan().follows_children) attach_children(pid, options);
+}
+
+void Attachments::attach_one(pid_t pid, const InjectOptions& options) {
+  if (recorder_.targets.plan().outside != Outside::where_needed)
+    return follow_from_outside(outside_, recorder_.targets.plan(), pid);
+  try {
+    attachments_.emplace_back(pid, recorder_.targets.store_file.get(), options, outside_);
+  } catch (const Refusal& refusal) {
+    stand_in_for_agent(outside_, pid, refusal.obstacle);
+  }
 }
 
 void Attachments::attach_children(pid_t parent, const InjectOptions& options) {

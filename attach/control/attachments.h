@@ -14,7 +14,7 @@ class Attachments final : public Source {
   /// `pids` itself cannot be.
   static Attachments& attach(Recorder& recorder, const std::vector<pid_t>& pids, const InjectOptions& options);
 
-  explicit Attachments(Recorder& recorder) : recorder_(recorder) {}
+  explicit Attachments(Recorder& recorder);
 
   /// Waits, for at most two seconds, until the attached threads that are running are all sampled.
   void catch_up_with_threads();
@@ -27,9 +27,11 @@ class Attachments final : public Source {
  private:
   [[nodiscard]] bool has_joined(pid_t pid);
   void attach_tree(pid_t pid, const InjectOptions& options);
+  void attach_one(pid_t pid, const InjectOptions& options);
   void attach_children(pid_t parent, const InjectOptions& options);
 
   Recorder& recorder_;
+  OutsideSource& outside_;
   std::list<Attachment> attachments_;
 };
 

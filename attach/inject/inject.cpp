@@ -196,7 +196,9 @@ std::optional<Obstacle> with_loader(pid_t pid, const std::function<std::optional
 }  // namespace
 
 void refuse_to_attach(pid_t pid, const Obstacle& obstacle) {
-  fail("cannot attach to process {}: {}.\n{}.", describe_process(pid), obstacle.cause, obstacle.way_out);
+  throw Refusal(
+      fmt::format("cannot attach to process {}: {}.\n{}.", describe_process(pid), obstacle.cause, obstacle.way_out),
+      obstacle);
 }
 
 std::optional<Obstacle> inject_agent(pid_t pid, const InjectOptions& options) {

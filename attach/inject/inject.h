@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <stdexcept>
 #include <vector>
 
 #include "attach/inject/preflight.h"
@@ -41,6 +42,12 @@ void hurry_service_thread(pid_t pid);
 std::vector<pid_t> visit_threads(pid_t pid, std::span<const pid_t> threads, injection::Operation operation,
                                  std::uint64_t harmless_filters);
 
+struct Refusal : std::runtime_error {
+  Refusal(const std::string& message, Obstacle why) : std::runtime_error(message), obstacle(std::move(why)) {}
+  Obstacle obstacle;
+};
+
+/// Throws a Refusal.
 [[noreturn]] void refuse_to_attach(pid_t pid, const Obstacle& obstacle);
 
 }  // namespace stacktap

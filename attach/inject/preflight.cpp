@@ -34,26 +34,23 @@ Standing standing_towards(pid_t tid) {
 }
 
 std::optional<Obstacle> obstacle_in_program(pid_t pid, pid_t tid) {
-  Elf64_Ehdr header{};
-  const Fd program = Fd::open(proc::path(tid, "exe"));
-  if (read(program.get(), &header, sizeof header) == sizeof header && header.e_ident[EI_CLASS] == ELFCLASS32) {
-    return Obstacle{"it is a 32-bit program", "Build it for x86-64, or use perf"};
-  }
   RemoteProcess process(pid);
   const bool in_vfork = syscall(SYS_kcmp, tid, proc::Status(tid).number("PPid"), KCMP_VM, 0, 0) == 0;
   if (in_vfork || process.program() == nullptr) return between_programs();
   RemoteModule* interpreter = process.module_at(process.auxiliary_value(AT_BASE));
   if (interpreter != nullptr && interpreter->address_of("__dls3") != 0) {  // A stage of musl's loader.
-    return Obstacle{"it uses musl, and the agent needs glibc", "Build it against glibc, or use perf"};
+    return Obstacle{"it uses musl, and the agent needs glibc", "Build it against glibc"};
   }
   if (process.libc() == nullptr && process.auxiliary_value(AT_BASE) == 0 && process.loader() == nullptr) {
-    return Obstacle{
-        "it is statically linked, so it cannot load the agent, not with LD_PRELOAD or `stacktap run` either",
-        "Link it dynamically, or use perf"};
+    return Obstacle{"it is statically linked", "The agent needs a program that is linked dynamically against glibc"};
+  }
+  if (process.libc() == nullptr && !process.program()->mentions("libc.so.6") &&
+      process.program()->address_of("_rtld_global") == 0) {
+    return Obstacle{"it does not use the C library", "The agent needs a program that is linked against glibc"};
   }
   if (process.libc() == nullptr || process.loader() == nullptr) return between_programs();
   if (process.libc()->address_of("renameat2") == 0) {  // It came with 2.28.
-    return Obstacle{"its glibc is too old: the agent needs 2.28 or later", "Run it on a newer glibc, or use perf"};
+    return Obstacle{"its glibc is too old: the agent needs 2.28 or later", "Run it on a newer glibc"};
   }
   return std::nullopt;
 }
@@ -111,7 +108,7 @@ std::optional<Obstacle> obstacle_to_asking(pid_t pid) {
   return std::nullopt;
 }
 
-std::optional<Obstacle> obstacle_to_injecting(pid_t pid) {
+std::optional<Obstacle> obstacle_to_attaching(pid_t pid, bool needs_ptrace) {
   if (auto obstacle = obstacle_to_asking(pid)) return obstacle;
   if (pid == getpid()) return Obstacle{"it is this stacktap", "Give another process"};
   const pid_t tid = proc::living_thread(pid);
@@ -120,15 +117,27 @@ std::optional<Obstacle> obstacle_to_injecting(pid_t pid) {
     const bool is_kernels = pid == kThreadDaemon || status.number("PPid") == kThreadDaemon;
     return is_kernels ? Obstacle{"it is a kernel thread", "Use perf for the kernel"} : between_programs();
   }
-  if (const auto tracer = static_cast<pid_t>(status.number("TracerPid"))) {
+  if (const auto tracer = static_cast<pid_t>(status.number("TracerPid")); tracer != 0 && needs_ptrace) {
     return Obstacle{fmt::format("it is already traced by process {}", describe_process(tracer)),
-                    fmt::format("Detach that tracer, or wait for it. Or: {}", kLaunchInstead),
+                    fmt::format("Detach that tracer, wait for it, or give --outside. Or: {}", kLaunchInstead),
                     !proc::Status(tracer).exists() || proc::name_of(tracer) == proc::name_of(getpid())};
   }
-  if (!Fd::open(proc::path(tid, "mem"), O_RDWR)) {
+  // A perf event takes the same rights as reading the mappings, which Yama does not restrict.
+  if (!(needs_ptrace ? Fd::open(proc::path(tid, "mem"), O_RDWR) : Fd::open(proc::path(tid, "maps")))) {
     return errno == ESRCH || errno == ENOENT ? between_programs() : explain_denial(standing_towards(tid));
   }
-  if (status.text("x86_Thread_features").find("shstk") != std::string_view::npos) {
+  Elf64_Ehdr header{};
+  const Fd program = Fd::open(proc::path(tid, "exe"));
+  if (read(program.get(), &header, sizeof header) == sizeof header && header.e_ident[EI_CLASS] == ELFCLASS32) {
+    return Obstacle{"it is a 32-bit program", "Build it for x86-64, or use perf"};
+  }
+  return std::nullopt;
+}
+
+std::optional<Obstacle> obstacle_to_injecting(pid_t pid) {
+  if (auto obstacle = obstacle_to_attaching(pid, true)) return obstacle;
+  const pid_t tid = proc::living_thread(pid);
+  if (proc::Status(tid).text("x86_Thread_features").find("shstk") != std::string_view::npos) {
     return Obstacle{"it runs with a shadow stack, which forbids borrowing a thread", kLaunchInstead};
   }
   return obstacle_in_program(pid, tid);

@@ -31,6 +31,11 @@ Deadline::Deadline() {
   alarm(kSeconds);
 }
 
+bool has_tracee() {
+  siginfo_t info{};
+  return waitid(P_ALL, 0, &info, WEXITED | WNOWAIT | WNOHANG | __WALL) == 0;
+}
+
 Tracee::Tracee(pid_t tid, const Trampoline& trampoline) : tid_(tid), trampoline_(trampoline) {
   // With this option a system call stop is no valid signal, so the kernel sends none if the tracer dies in one.
   if (ptrace(PTRACE_SEIZE, tid, nullptr, PTRACE_O_TRACESYSGOOD) != 0) return;

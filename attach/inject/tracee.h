@@ -21,6 +21,10 @@ class Deadline {
   Deadline& operator=(const Deadline&) = delete;
 };
 
+/// Whether this process still traces a thread, as after one that was killed or called `exec` while it was being
+/// stopped. For a process that has no child.
+[[nodiscard]] bool has_tracee();
+
 class Tracee {
  public:
   enum class Stop : std::uint8_t { interrupted, system_call, signal, job_control, ended };

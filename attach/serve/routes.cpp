@@ -70,6 +70,11 @@ void answer(const Endpoint& endpoint, ProfileSource& source, const httplib::Requ
   const ProfileSource::Answer got = source.get(duration != 0 ? Span::from_now : Span::since_start, duration);
   if (!got.profile) return refuse(response, 503, got.notice);
   const report::Profile& profile = *got.profile;
+  if (needs_agent(endpoint.event) && profile.run.method == report::Method::outside) {
+    return refuse(
+        response, 404,
+        fmt::format("{} needs the agent, and this process is sampled from outside", info_of(endpoint.event).name));
+  }
   std::vector<report::Index> events;
   for (const std::string_view name :
        {std::string_view(endpoint.live_first ? report::kLiveBytes : ""), info_of(endpoint.event).name}) {

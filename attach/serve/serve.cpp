@@ -36,7 +36,8 @@ std::string bind_to(httplib::Server& server, std::string_view address) {
 
 int serve_command(const Invocation& invocation) {
   Invocation asked = invocation;
-  if (asked.report.event.empty()) asked.given.emplace_back("event", "cpu,alloc,lock");
+  if (asked.report.event.empty() && asked.plan().outside == Outside::where_needed)
+    asked.given.emplace_back("event", "cpu,alloc,lock");
   if (asked.plan().records(Event::alloc)) asked.given.emplace_back("live", "");
   const Plan plan = asked.plan();
   const SignalQueue signals = SignalQueue::of_endings();

@@ -64,6 +64,9 @@ inline constexpr std::array kEvents{
 
 [[nodiscard]] constexpr const EventInfo& info_of(Event event) noexcept { return kEvents[index_of(event)]; }
 
+/// Whether hooks in the target are what sees it.
+[[nodiscard]] constexpr bool needs_agent(Event event) noexcept { return event == Event::alloc || event == Event::lock; }
+
 /// By perf's names, its short ones too.
 [[nodiscard]] constexpr std::optional<Event> find_event(std::string_view name) noexcept {
   constexpr std::array<std::array<std::string_view, 2>, 5> kAliases{{{"faults", "page-faults"},

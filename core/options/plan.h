@@ -27,6 +27,9 @@ inline constexpr std::uint32_t kDefaultFrames = 1U << 20U;
 inline constexpr std::uint32_t kFewestFrames = 16;
 inline constexpr std::uint32_t kMostFrames = 1U << 26U;
 
+/// Which processes are sampled without the agent, and how.
+enum class Outside : std::uint8_t { where_needed, by_perf_events, by_stops };
+
 struct Plan {
   /// By event; 0 for one that is not recorded. `wall` records `cpu` too, for the time that threads run.
   std::array<std::uint64_t, kEvents.size()> intervals{};
@@ -38,12 +41,17 @@ struct Plan {
   bool follows_children = true;
   bool has_periods = false;  ///< Whether the recorder takes the profile in periods, and reuses their room.
   bool starts_paused = false;
+  Outside outside = Outside::where_needed;
+  bool has_kernel_frames = false;
 
   [[nodiscard]] constexpr std::span<const Event> events() const noexcept { return {asked.data(), asked_count}; }
   [[nodiscard]] constexpr std::uint64_t interval(Event event) const noexcept { return intervals[index_of(event)]; }
   [[nodiscard]] constexpr bool records(Event event) const noexcept { return interval(event) != 0; }
   [[nodiscard]] constexpr bool has_counters() const noexcept {
     return std::ranges::any_of(events(), [](Event event) { return info_of(event).is_counter(); });
+  }
+  [[nodiscard]] constexpr bool works_from_outside() const noexcept {
+    return !std::ranges::all_of(events(), needs_agent);
   }
 };
 
@@ -58,6 +66,8 @@ struct PlanText {
   bool live = false;
   bool has_periods = false;
   bool starts_paused = false;
+  std::optional<std::string_view> outside;
+  bool kernel = false;
 };
 
 enum class PlanError : std::uint8_t {
@@ -70,7 +80,8 @@ enum class PlanError : std::uint8_t {
   frequency,
   frequency_unused,
   frames,
-  signal
+  signal,
+  outside
 };
 
 [[nodiscard]] constexpr std::optional<std::uint64_t> parse_interval(std::string_view text, Unit unit) noexcept {
@@ -145,6 +156,16 @@ enum class PlanError : std::uint8_t {
   return PlanError::none;
 }
 
+[[nodiscard]] constexpr PlanError parse_outside(const PlanText& text, Plan& plan) noexcept {
+  plan.has_kernel_frames = text.kernel;
+  const std::string_view value = text.outside.value_or("no");
+  if (value == "stops") return plan.outside = Outside::by_stops, PlanError::none;
+  if (!parse_flag(value)) return PlanError::outside;
+  // Only a perf event sees the kernel's frames.
+  if (parse_flag(value) == true || text.kernel) plan.outside = Outside::by_perf_events;
+  return PlanError::none;
+}
+
 [[nodiscard]] constexpr PlanError parse_plan(const PlanText& text, Plan& plan) noexcept {
   plan = {};
   const std::string_view by_default = text.live ? "alloc" : "cpu";
@@ -172,7 +193,7 @@ enum class PlanError : std::uint8_t {
   plan.follows_children = !text.no_children;
   plan.has_periods = text.has_periods;
   plan.starts_paused = text.starts_paused;
-  return PlanError::none;
+  return parse_outside(text, plan);
 }
 
 }  // namespace stacktap

@@ -25,6 +25,9 @@ inline constexpr OptionSpec kFrequency{"freq", 'F', "HZ", "Samples a second of c
 inline constexpr OptionSpec kFrames{"frames", 'b', "N", "Capacity of the stack table, in frames (default 1048576)"};
 inline constexpr OptionSpec kSignal{"signal", 0, "SIGNAL", "The signal to sample with (default URG)"};
 inline constexpr OptionSpec kNoChildren{"no-children", 0, "", "Leave out the target's child processes"};
+inline constexpr OptionSpec kOutside{"outside", 0, "[stops]",
+                                     "Sample without the agent: by perf events, or by stopping threads briefly"};
+inline constexpr OptionSpec kKernel{"kernel", 0, "", "Add the kernel's frames; implies --outside, and needs root"};
 inline constexpr OptionSpec kLive{"live", 0, "", "With -e alloc: only what was not freed. Give it when recording, too"};
 inline constexpr OptionSpec kDelay{"delay", 0, "TIME", "Leave out this long at the start"};
 inline constexpr OptionSpec kLoop{"loop", 0, "TIME",
@@ -67,6 +70,8 @@ constexpr void add_to_plan(const Setting& setting, PlanText& text) noexcept {
   if (key == options::kFrames.name) text.frames = value;
   if (key == options::kSignal.name) text.signal = value;
   if (key == options::kNoChildren.name) text.no_children = parse_flag(value).value_or(false);
+  if (key == options::kOutside.name) text.outside = value;
+  if (key == options::kKernel.name) text.kernel = parse_flag(value).value_or(false);
   if (key == options::kLive.name) text.live = parse_flag(value).value_or(false);
   if (key == options::kDelay.name) text.starts_paused = true;
   if (key == options::kLoop.name || key == options::kTrigger.name || key == options::kDelay.name)

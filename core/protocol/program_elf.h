@@ -51,6 +51,9 @@ class ProgramElf {
     return text.substr(0, text.find('\0'));
   }
 
+  /// A position-independent Go program names a loader, and no library.
+  [[nodiscard]] bool needs_library() noexcept { return dynamic_value(DT_NEEDED).has_value(); }
+
   /// `version` is a symbol version's name.
   [[nodiscard]] bool defines_version(std::string_view version) noexcept {
     constexpr int kMostEntries = 256;
@@ -87,19 +90,23 @@ class ProgramElf {
     return std::nullopt;
   }
 
-  /// Where in the file the dynamic section's entry `tag` points.
-  std::optional<std::uint64_t> offset_in_dynamic(Elf64_Sxword tag) noexcept {
+  std::optional<std::uint64_t> dynamic_value(Elf64_Sxword tag) noexcept {
     const auto dynamic = find_segment([](const Elf64_Phdr& it) { return it.p_type == PT_DYNAMIC; });
     for (std::uint64_t at = 0; dynamic && at < dynamic->p_filesz; at += sizeof(Elf64_Dyn)) {
       const auto entry = read<Elf64_Dyn>(dynamic->p_offset + at);
       if (!entry || entry->d_tag == DT_NULL) break;
-      if (entry->d_tag != tag) continue;
-      const std::uint64_t address = entry->d_un.d_ptr;
-      const auto holder = find_segment(
-          [&](const Elf64_Phdr& it) { return it.p_type == PT_LOAD && address - it.p_vaddr < it.p_filesz; });
-      if (holder) return address - holder->p_vaddr + holder->p_offset;
+      if (entry->d_tag == tag) return entry->d_un.d_val;
     }
     return std::nullopt;
+  }
+
+  /// Where in the file the dynamic section's entry `tag` points.
+  std::optional<std::uint64_t> offset_in_dynamic(Elf64_Sxword tag) noexcept {
+    const auto address = dynamic_value(tag);
+    if (!address) return std::nullopt;
+    const auto holder =
+        find_segment([&](const Elf64_Phdr& it) { return it.p_type == PT_LOAD && *address - it.p_vaddr < it.p_filesz; });
+    return holder ? std::optional(*address - holder->p_vaddr + holder->p_offset) : std::nullopt;
   }
 
   Syscall syscall_;

@@ -110,6 +110,7 @@ template <class Syscall>
       if (privileged) return ProgramKind::privileged;
       if (!file.is_for_this_machine()) return ProgramKind::foreign;
       next << file.interpreter();
+      if (next.view().ends_with(kGlibcLoader) && !file.needs_library()) return ProgramKind::is_static;
     }
     if (next.view().empty()) return ProgramKind::is_static;
     return next.view().ends_with(kGlibcLoader) ? kind_of_loader(next.view(), syscall) : ProgramKind::foreign;

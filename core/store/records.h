@@ -105,7 +105,15 @@ struct LocationRecord {
 };
 
 /// Location ids of the frames that stand for no code. They lie above every table's capacity.
-enum MarkerLocation : Id { kTruncated = 0xffffff00, kFramesOmitted, kTableFull, kSignalBlocked, kNoAccess, kPaused };
+enum MarkerLocation : Id {
+  kTruncated = 0xffffff00,
+  kFramesOmitted,
+  kTableFull,
+  kSignalBlocked,
+  kNoAccess,
+  kPaused,
+  kKernel
+};
 
 struct NodeRecord {
   std::uint64_t key;  ///< Hash of the locations from the root to here.
@@ -164,6 +172,7 @@ enum class Loss : std::uint8_t {
   unwinder_busy,
   live_unknown,
   ring_full,
+  deeper_than_copy,
   kinds
 };
 

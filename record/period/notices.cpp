@@ -74,7 +74,7 @@ std::string sentence_for(const store::LogRecord& record, const std::string& proc
     case Notice::io_uring:
       return fmt::format(
           "Threads of {} wait in io_uring_enter, which a sample in the kernel would cut short. So only their user time "
-          "is sampled, and their kernel time is [unsampled].",
+          "is sampled, and their kernel time is [unsampled]. --outside includes it.",
           process);
     case Notice::child_no_store:
       return fmt::format(
@@ -114,6 +114,9 @@ std::vector<report::Loss> losses_of(const store::Store& store, Event event) {
       {"unwinder_busy", "Too many threads met new code at once, so these stacks are truncated."},
       {"live_unknown", "Over a million sampled blocks were live at once, so these count as freed. Raise -i."},
       {"ring_full", "These came faster than the recorder could walk them, so they are [unsampled]. Raise -i."},
+      {"deeper_than_copy",
+       "These stacks were deeper than the copy that a sample takes, 63 KB or less at high rates, so they are "
+       "[truncated]."},
   }};
   std::vector<report::Loss> losses;
   for (std::size_t kind = 0; kind < kinds.size(); ++kind) {

@@ -34,6 +34,8 @@ Marker marker_of(store::Id location) {
       return Marker::signal_blocked;
     case store::kNoAccess:
       return Marker::no_access;
+    case store::kKernel:
+      return Marker::kernel;
     default:
       return Marker::table_full;
   }
@@ -333,6 +335,7 @@ OpenSnapshot SnapshotBuilder::finish() {
   add_unsampled_cpu();
   clear_absurd_counts(run());
   if (events_[index_of(Event::wall)] != kNone) make_cpu_part_of_wall();
+  run().method = tracked_.method();
   run().target_user = tracked_.user_outside();
   return {std::move(snapshot_), std::move(files_)};
 }

@@ -103,9 +103,10 @@ void ModuleFiles::take_in(store::Id id) {
     description.path = "[jit]";
     // The same number in this process's /tmp would be another process's.
     if (process == nullptr || process->inner_pid == 0 || (process->in_other_namespace && tid == 0)) return;
-    module.jit_map = {fmt::format("/tmp/perf-{}.map", process->inner_pid),
-                      tid == 0 ? geteuid() : static_cast<uid_t>(proc::Status(tid).number("Uid")),
-                      start_date(tid == 0 ? 0 : process->pid, store_.settings().start_time)};
+    module.jit_map = {
+        fmt::format("/tmp/perf-{}.map", tid == 0 ? process->inner_pid : proc::Status(process->pid).inner_id()),
+        tid == 0 ? geteuid() : static_cast<uid_t>(proc::Status(tid).number("Uid")),
+        start_date(tid == 0 ? 0 : process->pid, store_.settings().start_time)};
     open_jit_map(module);
     return;
   }
@@ -114,6 +115,9 @@ void ModuleFiles::take_in(store::Id id) {
       hex(std::span(record->build_id).first(std::min<std::size_t>(record->build_id_size, record->build_id.size())));
   if (description.path.starts_with("linux-vdso")) {
     description.path = report::kVdsoPath;
+  } else if (description.path == report::kKernelPath) {
+    // An agent must not learn where the kernel's functions are by claiming to have run there.
+    if (processes_.method() != report::Method::outside) description.path = "[unknown]";
   } else {
     module.file = std::make_shared<Fd>(open_image(*record, process, tid, description));
   }

@@ -5,6 +5,7 @@
 
 #include "core/arch/x86_64/system_call_site.h"
 #include "core/unwind/frame_buffer.h"
+#include "report/model/snapshot.h"
 
 namespace stacktap {
 
@@ -47,24 +48,44 @@ store::InternedStack OutsideStacks::intern(store::Id process, const std::functio
   auto [entry, is_new] = readers_.try_emplace(process);
   try {
     const pid_t pid = processes_.find(process)->pid;
-    if (is_new) {
-      Reader& reader = *(entry->second = std::make_unique<Reader>(pid));
-      reader.process.file_rules_of = [this, process, &reader](RemoteModule& module, Address address) {
-        return file_rules_.rules_of(id_of(&module, address, process, reader));
-      };
-    }
+    if (is_new) entry->second = std::make_unique<Reader>(pid);
     // Afterwards, since the reader stays with the program that it was opened on.
     if (is_new && !processes_.may_inspect(proc::living_thread(pid))) entry->second.reset();
   } catch (const std::system_error&) {
     return no_access();
   }
   if (!entry->second) return no_access();
+  return intern(process, *entry->second, walk(walker_of(process, *entry->second)));
+}
 
-  const RemoteStack stack = walk(entry->second->walker);
+RemoteWalker& OutsideStacks::walker_of(store::Id process, Reader& reader) {
+  if (reader.process.file_rules_of) return reader.walker;
+  reader.process.file_rules_of = [this, process, &reader](RemoteModule& module, Address address) {
+    return file_rules_.rules_of(id_of(&module, address, process, reader));
+  };
+  return reader.walker;
+}
+
+store::InternedStack OutsideStacks::intern(store::Id process, Reader& reader, const RemoteStack& stack,
+                                           std::span<const store::Id> top) const {
   unwind::FrameBuffer::Storage storage;
   unwind::FrameBuffer frames(storage);
-  for (const RemoteFrame& frame : stack.frames) frames.add(location_of(frame, process, *entry->second));
+  for (const store::Id location : top) frames.add(location);
+  for (const RemoteFrame& frame : stack.frames) frames.add(location_of(frame, process, reader));
   return store_.intern_stack(frames.finish(stack.rooted));
+}
+
+std::vector<store::Id> OutsideStacks::kernel_locations(std::span<const Address> chain) const {
+  if (chain.empty()) return {};
+  const store::Id kernel =
+      store_.modules().intern(std::hash<std::string_view>()(report::kKernelPath), [](store::ModuleRecord& record) {
+        report::kKernelPath.copy(record.path.data(), record.path.size() - 1);
+        record.whole.store(1, std::memory_order_release);
+      });
+  std::vector<store::Id> locations;
+  for (const Address address : chain)
+    locations.push_back(store_.intern_location(kernel, locations.empty() ? address : address - 1));
+  return locations;
 }
 
 std::optional<Sleep> OutsideStacks::find_sleep(store::Id process, pid_t tid, std::uint64_t turns) {

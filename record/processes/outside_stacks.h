@@ -19,11 +19,26 @@ struct Sleep {
 
 class OutsideStacks {
  public:
+  struct Reader {
+    template <class... Arguments>
+    explicit Reader(pid_t pid, Arguments&&... more) : process(pid, std::forward<Arguments>(more)...) {}
+    RemoteProcess process;
+    RemoteWalker walker{process};
+    std::map<const RemoteModule*, store::Id> modules;
+  };
+
   OutsideStacks(const store::Store& store, const TrackedProcesses& processes, FileRuleReader& file_rules)
       : store_(store), processes_(processes), file_rules_(file_rules) {}
 
   /// Interns what `walk` finds in a process. Without the right to read its memory, that is `[no access]`.
   [[nodiscard]] store::InternedStack intern(store::Id process, const std::function<RemoteStack(RemoteWalker&)>& walk);
+
+  /// For a caller with a reader of its own: the walker to use, and the id of what that found with `top` on it.
+  [[nodiscard]] RemoteWalker& walker_of(store::Id process, Reader& reader);
+  [[nodiscard]] store::InternedStack intern(store::Id process, Reader& reader, const RemoteStack& stack,
+                                            std::span<const store::Id> top = {}) const;
+  /// `chain` is an interrupted address of the kernel's, and then return addresses.
+  [[nodiscard]] std::vector<store::Id> kernel_locations(std::span<const Address> chain) const;
 
   /// Where the thread sleeps; nullopt if it does not, or has had another turn on a CPU since it had had `turns`.
   [[nodiscard]] std::optional<Sleep> find_sleep(store::Id process, pid_t tid, std::uint64_t turns);
@@ -34,12 +49,6 @@ class OutsideStacks {
   void forget_ended_processes();
 
  private:
-  struct Reader {
-    explicit Reader(pid_t pid) : process(pid) {}
-    RemoteProcess process;
-    RemoteWalker walker{process};
-    std::map<const RemoteModule*, store::Id> modules;
-  };
   [[nodiscard]] store::InternedStack no_access() const;
   [[nodiscard]] store::Id id_of(RemoteModule* module, Address address, store::Id process, Reader& reader) const;
   [[nodiscard]] store::Id location_of(const RemoteFrame& frame, store::Id process, Reader& reader) const;

@@ -45,15 +45,35 @@ void TrackedProcesses::add_root(pid_t pid) {
   check_user(pid);
 }
 
-void TrackedProcesses::add_child(pid_t pid) {
+store::Id TrackedProcesses::add_outside(const OutsideProcess& process) {
   const store::Id id =
       store::take_id(store_.header().processes_taken, static_cast<store::Id>(store_.processes().size()));
+  if (id == store::kNoId) return id;
+  take_in_newcomers();  // All but this one, whose record is not whole yet.
   store::ProcessRecord& record = store_.processes()[id];
   record.pid_namespace = proc::own_pid_namespace();
-  record.start_time = now();
-  record.parent = getpid();
-  record.pid = pid;
-  update();
+  record.start_time = process.start_time;
+  record.cpu_at_start = process.cpu_at_start;
+  record.parent = process.parent;
+  process.name.copy(record.name.data(), record.name.size() - 1);
+  record.pid = process.pid;
+  processes_[id].is_outside = true;
+  roots_.insert(process.pid);  // It may be an orphan by now.
+  take_in_newcomers();
+  roots_.erase(process.pid);
+  TrackedProcess& added = processes_[id];
+  if (added.handle) added.cpu = std::max(added.cpu, read_clock(added.clock).value_or(0));
+  return id;
+}
+
+void TrackedProcesses::note_exec(store::Id id, std::uint64_t cpu) {
+  store_.processes()[id].cpu_at_end = cpu;
+  store_.processes()[id].replaced = 1;
+}
+
+void TrackedProcesses::note_cpu_used(store::Id id, std::uint64_t cpu) {
+  TrackedProcess& process = processes_[id];
+  if (!process.handle) process.cpu = std::max(process.cpu, process.cpu_at_start + cpu);
 }
 
 void TrackedProcesses::check_user(pid_t tid) {
@@ -79,6 +99,7 @@ bool TrackedProcesses::maps_store(pid_t tid) const {
 }
 
 bool TrackedProcesses::may_inspect(pid_t tid) const {
+  if (method_ == report::Method::outside) return true;  // No target can read the store.
   // The kernel gives this file to root when the process has gained any privilege.
   const uid_t owner = status_of_path(proc::path(tid, "mem")).st_uid;
   return (user_ && (user_->user == 0 || user_->user == owner)) || maps_store(tid);
@@ -102,6 +123,7 @@ bool TrackedProcesses::take_in(store::Id id) {
   const pid_t inner_pid = record.pid.load(std::memory_order_acquire);
   if (inner_pid <= 0) return false;
   TrackedProcess& process = processes_[id];
+  method_ = method_ | (process.is_outside ? report::Method::outside : report::Method::agent);
   process.inner_pid = inner_pid;
   process.cpu = process.cpu_at_start = record.cpu_at_start;
   process.first_seen = process.last_ran = last_alive_ = now();
@@ -139,11 +161,14 @@ std::size_t TrackedProcesses::records_taken() const {
   return std::min<std::size_t>(store_.header().processes_taken + std::size_t{1}, store_.processes().size());
 }
 
-void TrackedProcesses::update() {
+void TrackedProcesses::take_in_newcomers() {
   for (const std::size_t end = records_taken(); processes_.size() < end; processes_.emplace_back())
     unfinished_.push_back(static_cast<store::Id>(processes_.size()));
   std::erase_if(unfinished_, [this](store::Id id) { return take_in(id); });
+}
 
+void TrackedProcesses::update() {
+  take_in_newcomers();
   if (!living_.empty()) last_alive_ = now();
   std::vector<pollfd> handles;
   std::vector<store::Id> ids;

@@ -9,7 +9,7 @@
 
 #include "core/store/store.h"
 #include "record/system/fd.h"
-#include "report/files/credentials.h"
+#include "report/model/run.h"
 
 namespace stacktap {
 
@@ -17,6 +17,7 @@ struct TrackedProcess {
   pid_t pid = 0;        ///< In the recorder's namespace; 0 if it ended before it was seen, or is none of the targets.
   pid_t inner_pid = 0;  ///< What the store says. It is for show alone.
   bool in_other_namespace = false;
+  bool is_outside = false;  ///< The recorder wrote its record, and no agent.
   std::string name;
   std::uint64_t first_seen = 0;
   std::uint64_t cpu_at_start = 0;
@@ -28,6 +29,15 @@ struct TrackedProcess {
   std::optional<int> status;   ///< As `wait` gives it, if the kernel told.
 };
 
+/// What the recorder knows of a program that has no agent to announce it.
+struct OutsideProcess {
+  pid_t pid = 0;
+  pid_t parent = 0;
+  std::string name;
+  std::uint64_t start_time = 0;
+  std::uint64_t cpu_at_start = 0;
+};
+
 /// A target can write any pid to the store. So a process is followed only if the kernel shows that it is a root,
 /// descends from a process that is followed, or has the store mapped.
 class TrackedProcesses {
@@ -36,8 +46,15 @@ class TrackedProcesses {
 
   /// A process that the user named; or this one, which stands for all that it starts or adopts.
   void add_root(pid_t pid);
-  /// Follows a child of this process that has no agent to announce it.
-  void add_child(pid_t pid);
+  /// Follows a process that the kernel has shown to be a target. kNoId if there is no room.
+  store::Id add_outside(const OutsideProcess& process);
+  /// For such a process: it has run another program, when its CPU clock was at `cpu`.
+  void note_exec(store::Id id, std::uint64_t cpu);
+  /// It has used at least this much CPU time, which its clock will not tell if it is gone.
+  void note_cpu_used(store::Id id, std::uint64_t cpu);
+  /// A process that an agent announced is sampled from outside from now on.
+  void note_outside() { method_ = method_ | report::Method::outside; }
+  [[nodiscard]] report::Method method() const { return method_; }
 
   /// Takes in new processes, and reads the clocks of the living.
   void update();
@@ -46,7 +63,7 @@ class TrackedProcesses {
   /// This process has waited for its child `pid`.
   void note_exit(pid_t pid, int status);
   /// The kernel has charged the targets this much CPU time, some of it perhaps in processes that never joined.
-  void note_cpu(std::uint64_t at_least) { known_cpu_ = at_least; }
+  void note_cpu(std::uint64_t at_least) { known_cpu_ = std::max(known_cpu_, at_least); }
 
   /// Indexed by the store's ids. An entry whose record is not whole yet is empty.
   [[nodiscard]] const std::vector<TrackedProcess>& all() const { return processes_; }
@@ -76,13 +93,14 @@ class TrackedProcesses {
   /// A process may change its user at any time, so this looks again: at one thread, or at every process.
   void check_user(pid_t tid);
   void check_users();
+  [[nodiscard]] bool is_target(pid_t pid) const;
   /// Whether a thread may be sent signals, and have its stack put in the store. Not once it runs a set-user-ID program.
   [[nodiscard]] bool may_inspect(pid_t tid) const;
 
  private:
   [[nodiscard]] std::size_t records_taken() const;
   [[nodiscard]] bool maps_store(pid_t tid) const;
-  [[nodiscard]] bool is_target(pid_t pid) const;
+  void take_in_newcomers();
   bool take_in(store::Id id);
   void forget(store::Id id);
 
@@ -94,6 +112,7 @@ class TrackedProcesses {
   std::map<pid_t, store::Id> living_;
   std::map<store::Id, std::map<pid_t, pid_t>> outer_tids_;
   std::uint64_t last_alive_;
+  report::Method method_ = report::Method::unknown;
   std::uint64_t known_cpu_ = 0;
   std::optional<report::Credentials> user_;
   bool has_other_root_ = false;

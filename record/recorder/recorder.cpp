@@ -10,6 +10,8 @@
 #include "record/sources/idle_waits.h"
 #include "record/sources/live_blocks.h"
 #include "record/sources/lock_waits.h"
+#include "record/sources/outside/handovers.h"
+#include "record/sources/outside/ring_sampler.h"
 #include "record/sources/perf_sampler.h"
 #include "record/sources/timeline.h"
 #include "record/sources/wall_sampler.h"
@@ -40,13 +42,15 @@ void allow_many_descriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void add_sources(Recorder& recorder) {
+OutsideSource& add_sources(Recorder& recorder) {
   Targets& targets = recorder.targets;
   const Plan& plan = targets.plan();
-  recorder.add_source<AgentNotes>(targets);
+  auto& notes = recorder.add_source<AgentNotes>(targets);
   if (plan.records(Event::lock)) recorder.add_source<LockWaits>(targets);
   if (plan.tracks_live) recorder.add_source<LiveBlocks>(targets);
   recorder.add_source<PerfSampler>(targets);
+  auto& outside = recorder.add_source<RingSampler>(targets);
+  notes.set_taker(std::bind_front(&Handovers::take, &recorder.add_source<Handovers>(targets, outside)));
   auto& timeline = recorder.add_source<Timeline>(targets);
   if (plan.records(Event::wall)) {
     timeline.set_observer(std::bind_front(&WallSampler::see, &recorder.add_source<WallSampler>(targets)));
@@ -54,6 +58,7 @@ void add_sources(Recorder& recorder) {
     recorder.add_source<IdleWaits>(targets);
   }
   recorder.add_source<ActivityMonitor>(targets);
+  return outside;
 }
 
 }  // namespace
@@ -69,7 +74,7 @@ Recorder::Recorder(Fd store_file, Fd listener)
   if (!mark_at_death(&header.recorder_futex)) fail_with_errno("cannot register a robust futex");
   header.recorder_pid = getpid();
   header.recorder_fd = targets.store_file.get();
-  add_sources(*this);
+  outside_ = &add_sources(*this);
 }
 
 Recorder::~Recorder() {

@@ -6,7 +6,7 @@
 
 #include "record/recorder/control_sockets.h"
 #include "record/sinks/sink.h"
-#include "record/sources/source.h"
+#include "record/sources/outside/outside_source.h"
 #include "record/system/work_queue.h"
 #include "report/symbols/symbolizer.h"
 
@@ -42,6 +42,9 @@ class Recorder {
   }
   /// Before the first period closes. `sink` must outlive this.
   void add_sink(Sink& sink) { sinks_.push_back(&sink); }
+
+  /// The source that samples by perf events alone.
+  [[nodiscard]] OutsideSource& outside() const { return *outside_; }
 
   /// Answers other helpers for `pid`. False if another recorder does.
   bool listen_for(pid_t pid) { return sockets_.listen_for(pid); }
@@ -86,6 +89,7 @@ class Recorder {
 
   ControlSockets sockets_;
   std::vector<std::unique_ptr<Source>> sources_;
+  OutsideSource* outside_ = nullptr;
   std::vector<Sink*> sinks_;
   Accounted accounted_;
   std::uint64_t next_sample_ = 0;

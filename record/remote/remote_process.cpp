@@ -13,6 +13,10 @@ namespace {
 
 constexpr std::string_view kAgentName = "libstacktap";
 
+bool is_elf64(const Elf64_Ehdr& header) {
+  return std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_ident[EI_CLASS] == ELFCLASS64;
+}
+
 Address start_of_stack(pid_t tid) {
   const std::string stat = proc::read(tid, "stat");
   std::string_view field = proc::stat_field(stat, 28);
@@ -27,8 +31,7 @@ bool RemoteMemory::read_bytes(Address address, void* into, std::size_t size) {
     auto [page, is_new] = pages_.try_emplace(address - offset);
     if (is_new) {
       page->second.resize(kPageSize);
-      if (pread(file_.get(), page->second.data(), kPageSize, static_cast<off_t>(page->first)) <= 0)
-        page->second.clear();
+      if (pread(file_.get(), page->second.data(), kPageSize, offset_of(page->first)) <= 0) page->second.clear();
     }
     if (page->second.empty()) return false;
     const std::size_t part = std::min(size, kPageSize - offset);
@@ -39,10 +42,25 @@ bool RemoteMemory::read_bytes(Address address, void* into, std::size_t size) {
   return true;
 }
 
+void RemoteMemory::map_as(unwind::ElfModule module) {
+  module_ = module;
+  forget();
+}
+
+off_t RemoteMemory::offset_of(Address page) const {
+  if (module_.segments.empty()) return static_cast<off_t>(page);
+  for (const Elf64_Phdr& segment : module_.segments) {
+    const Address start = module_.bias + segment.p_vaddr;
+    if (segment.p_type == PT_LOAD && page + kPageSize > start && page < start + segment.p_filesz)
+      return static_cast<off_t>(page - start + segment.p_offset);
+  }
+  return -1;
+}
+
 RemoteModule::RemoteModule(RemoteProcess& process, const proc::Mapping& first)
     : process_(process), memory_(process.memory_file()), path_(first.path) {
   const auto header = memory_.value_at<Elf64_Ehdr>(first.start);
-  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64) return;
+  if (!is_elf64(header)) return;
   segments_.resize(header.e_phnum);
   // Tools such as patchelf move the program headers to a segment of their own.
   const auto holder = std::ranges::find_if(process.mappings(), [&](const proc::Mapping& mapping) {
@@ -55,6 +73,24 @@ RemoteModule::RemoteModule(RemoteProcess& process, const proc::Mapping& first)
     segments_.clear();
   }
   if (const Elf64_Phdr* load = elf().segment_of_type(PT_LOAD)) bias_ = first.start - (load->p_vaddr - load->p_offset);
+}
+
+RemoteModule::RemoteModule(RemoteProcess& process, const proc::Mapping& code, Fd file)
+    : process_(process), file_(std::move(file)), memory_(file_), path_(code.path) {
+  const auto header = memory_.value_at<Elf64_Ehdr>(0);
+  segments_.resize(is_elf64(header) ? header.e_phnum : 0);
+  memory_.read_bytes(header.e_phoff, segments_.data(), segments_.size() * sizeof(Elf64_Phdr));
+  const auto mapped = std::ranges::find_if(segments_, [&](const Elf64_Phdr& segment) {
+    return segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 &&
+           segment.p_offset < code.offset + (code.end - code.start) &&
+           code.offset < segment.p_offset + segment.p_filesz;
+  });
+  if (mapped == segments_.end()) {
+    segments_.clear();
+    return;
+  }
+  bias_ = code.start - code.offset - (mapped->p_vaddr - mapped->p_offset);
+  memory_.map_as(elf());
 }
 
 unwind::UnwindTable RemoteModule::unwind_table(Address address) {
@@ -137,7 +173,23 @@ RemoteProcess::RemoteProcess(pid_t pid)
   reload_mappings();
 }
 
+RemoteProcess::RemoteProcess(pid_t pid, std::vector<proc::Mapping> code, OpenFile open)
+    : pid_(pid),
+      living_thread_(proc::living_thread(pid)),
+      memory_(Fd::open(proc::path(living_thread_, "mem"))),
+      auxiliary_vector_(proc::read(living_thread_, "auxv")),
+      first_frame_(start_of_stack(living_thread_)),
+      mappings_(std::move(code)),
+      open_(std::move(open)) {}
+
+RemoteModule* RemoteProcess::module_in_file(const proc::Mapping& code) {
+  auto& module = modules_in_files_[{code.start - code.offset, code.inode}];
+  if (!module) module = std::make_unique<RemoteModule>(*this, code, open_(code));
+  return module->elf().segments.empty() ? nullptr : module.get();
+}
+
 void RemoteProcess::reload_mappings() {
+  if (open_) return;
   loaded_modules_.reset();
   mappings_ = proc::mappings_of(living_thread_);
   if (mappings_.empty()) mappings_ = proc::mappings_of(living_thread_ = proc::living_thread(pid_));
@@ -151,6 +203,7 @@ RemoteModule* RemoteProcess::module_starting_at(const proc::Mapping& first) {
 
 RemoteModule* RemoteProcess::module_of_file(const proc::Mapping* mapping) {
   if (mapping == nullptr || (!mapping->path.starts_with('/') && mapping->path != "[vdso]")) return nullptr;
+  if (open_) return module_in_file(*mapping);
   // Several mappings may start at the file's first page, as lld lays a small file out. One of them is the module's
   // start.
   for (const proc::Mapping* first = mapping + 1; first-- != mappings_.data();) {

@@ -29,6 +29,8 @@ class RemoteMemory final : public unwind::Memory {
   bool read(Address address, Address& value) override { return read_bytes(address, &value, sizeof value); }
   bool read_bytes(Address address, void* into, std::size_t size);
   void forget() { pages_.clear(); }
+  /// From here on, `file` is the ELF file of `module`, which outlives this.
+  void map_as(unwind::ElfModule module);
 
   /// Zeroes where it cannot be read.
   template <class T>
@@ -38,7 +40,10 @@ class RemoteMemory final : public unwind::Memory {
   }
 
  private:
+  [[nodiscard]] off_t offset_of(Address page) const;
+
   const Fd& file_;
+  unwind::ElfModule module_;
   std::unordered_map<Address, std::vector<char>> pages_;
 };
 
@@ -48,6 +53,8 @@ class RemoteModule {
  public:
   /// `first` maps the file's start.
   RemoteModule(RemoteProcess& process, const proc::Mapping& first);
+  /// Read from `file`, of which `code` maps a part. Its data is then as the linker wrote it, not relocated.
+  RemoteModule(RemoteProcess& process, const proc::Mapping& code, Fd file);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] std::string_view file_name() const { return std::string_view(path_).substr(path_.rfind('/') + 1); }
@@ -71,6 +78,7 @@ class RemoteModule {
   [[nodiscard]] Address dynamic_address(Elf64_Sxword tag);
 
   RemoteProcess& process_;
+  Fd file_;  ///< Empty for a module that is read from memory.
   RemoteMemory memory_;
   std::optional<unwind::CopiedTable> file_rules_;
   std::string path_;
@@ -82,6 +90,12 @@ class RemoteProcess {
  public:
   /// Throws std::system_error without ptrace rights.
   explicit RemoteProcess(pid_t pid);
+
+  using OpenFile = std::function<Fd(const proc::Mapping&)>;
+  /// For a process that may be gone, or be running another program. It has only the executable mappings that it is
+  /// told of, and their modules are read from the files that `open` finds.
+  RemoteProcess(pid_t pid, std::vector<proc::Mapping> code, OpenFile open);
+  void add_mapping(const proc::Mapping& code) { proc::overlay(mappings_, code); }
 
   [[nodiscard]] pid_t pid() const { return pid_; }
   [[nodiscard]] const Fd& memory_file() const { return memory_; }
@@ -116,6 +130,8 @@ class RemoteProcess {
   [[nodiscard]] std::vector<RemoteModule*> list_loaded_modules();
   [[nodiscard]] RemoteModule* first_module_exporting(std::string_view file_prefix, std::string_view symbol);
 
+  [[nodiscard]] RemoteModule* module_in_file(const proc::Mapping& code);
+
   pid_t pid_;
   pid_t living_thread_;
   Fd memory_;
@@ -124,6 +140,8 @@ class RemoteProcess {
   std::vector<proc::Mapping> mappings_;
   std::map<std::pair<Address, std::string>, std::unique_ptr<RemoteModule>> modules_;
   std::optional<std::vector<RemoteModule*>> loaded_modules_;
+  OpenFile open_;
+  std::map<std::pair<Address, std::uint64_t>, std::unique_ptr<RemoteModule>> modules_in_files_;
 };
 
 template <class T>

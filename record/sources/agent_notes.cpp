@@ -5,8 +5,9 @@
 namespace stacktap {
 
 void AgentNotes::drain_log() {
-  targets_.store.log().drain(
-      cursor_, [this](const store::LogRecord& record) { targets_.notices.add(record, targets_.processes); });
+  targets_.store.log().drain(cursor_, [this](const store::LogRecord& record) {
+    if (!taker_ || !taker_(record)) targets_.notices.add(record, targets_.processes);
+  });
 }
 
 void AgentNotes::update() {

@@ -8,7 +8,11 @@ namespace stacktap {
 
 class AgentNotes final : public Source {
  public:
+  /// Is offered each notice first, and returns whether it has dealt with it.
+  using Taker = std::function<bool(const store::LogRecord&)>;
+
   explicit AgentNotes(Targets& targets) : targets_(targets) {}
+  void set_taker(Taker taker) { taker_ = std::move(taker); }
 
   void update() override;
   void fill(SnapshotBuilder& period) override;
@@ -18,6 +22,7 @@ class AgentNotes final : public Source {
   void drain_log();
 
   Targets& targets_;
+  Taker taker_;
   store::Ring<store::LogRecord>::Cursor cursor_;
   std::uint64_t updated_at_ = now();
   std::uint64_t paused_time_ = 0;  ///< In the current period.

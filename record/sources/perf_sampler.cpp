@@ -20,9 +20,7 @@ PerfSampler::PerfSampler(Targets& targets)
     : store_(targets.store),
       processes_(targets.processes),
       stacks_(targets.stacks),
-      // Off the round number, so that samples drift through any period of the program's. Longer, since the CPU time
-      // of a turn that follows the clock is a little shorter than round when the thread shares its CPU.
-      period_(store_.settings().plan.interval(Event::cpu) / 1000 * 1045),
+      period_(clock_period_for(targets.plan().interval(Event::cpu))),
       above_tick_rate_(period_ != 0 && targets.plan().interval(Event::cpu) < store_.settings().tick) {}
 
 void PerfSampler::choose_clock(Watched& thread, const store::ThreadSlot& slot, std::uint64_t time) const {

@@ -24,7 +24,11 @@ Fd open_perf_event(const Counter& counter, pid_t tid, std::uint64_t period) {
     attributes.use_clockid = 1;
     attributes.clockid = CLOCK_MONOTONIC;
   }
-  Fd event(syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC));
+  return open_perf_event(attributes, tid, -1);
+}
+
+Fd open_perf_event(const perf_event_attr& attributes, pid_t tid, int cpu) {
+  Fd event(syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC));
   // The last descriptors are kept for modules, sockets and the report.
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);

@@ -197,6 +197,19 @@ const Mapping* mapping_at(const std::vector<Mapping>& mappings, std::uint64_t ad
   return found != mappings.end() && found->start <= address ? &*found : nullptr;
 }
 
+void overlay(std::vector<Mapping>& mappings, const Mapping& mapping) {
+  const auto first = std::ranges::upper_bound(mappings, mapping.start, {}, &Mapping::end);
+  const auto last = std::ranges::lower_bound(first, mappings.end(), mapping.end, {}, &Mapping::start);
+  std::vector<Mapping> pieces;
+  if (first != last && first->start < mapping.start) pieces.emplace_back(*first).end = mapping.start;
+  pieces.push_back(mapping);
+  if (first != last && last[-1].end > mapping.end) {
+    Mapping& rest = pieces.emplace_back(last[-1]);
+    rest.offset += mapping.end - std::exchange(rest.start, mapping.end);
+  }
+  mappings.insert(mappings.erase(first, last), pieces.begin(), pieces.end());
+}
+
 // The name in field 2 may hold anything, so fields are counted from its end.
 std::string_view stat_field(std::string_view stat, int number) {
   const std::size_t name_end = stat.rfind(") ");

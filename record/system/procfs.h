@@ -93,6 +93,9 @@ struct Mapping {
 [[nodiscard]] inline std::vector<Mapping> mappings_of(pid_t id) { return parse_mappings(read(id, "maps")); }
 [[nodiscard]] const Mapping* mapping_at(const std::vector<Mapping>& mappings, std::uint64_t address);
 
+/// Puts `mapping` among `mappings`, which stay in order, in the place of whatever it covers.
+void overlay(std::vector<Mapping>& mappings, const Mapping& mapping);
+
 /// Field `number` of `stat`, counted as in proc(5), from 3 on; empty if the thread is gone.
 [[nodiscard]] std::string_view stat_field(std::string_view stat, int number);
 /// The same as a number; 0 if the thread is gone.

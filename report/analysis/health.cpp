@@ -38,19 +38,26 @@ Health assess(const Profile& profile, Index event) {
   Health health;
   std::uint64_t rooted = 0;
   std::uint64_t named = 0;
+  std::uint64_t walked = 0;
   for (const Total& total : profile.run.totals) {
     if (total.event != event) continue;
     health.total += {total.samples, total.weight};
     if (total.samples > 0) health.sampled_weight += total.weight;
+    if (total.samples > 0) walked += total.weight;
     if (total.stack == kNone) continue;
     health.weight_by_leaf_marker[leaf_function(profile, profile.run.stacks[total.stack]).marker] += total.weight;
     if (total.samples == 0) continue;
     const auto& [is_rooted, code] = traits[total.stack];
+    // Such time was measured, and there was no stack to walk or to name.
+    if (leaf_function(profile, profile.run.stacks[total.stack]).marker == Marker::kernel) {
+      walked -= total.weight;
+      continue;
+    }
     if (is_rooted) rooted += total.weight;
     if (code != nullptr) (code->named ? named : health.unnamed_weight_by_module[code->module]) += total.weight;
   }
-  health.rooted_share = share(rooted, health.sampled_weight);
-  health.named_share = share(named, health.sampled_weight);
+  health.rooted_share = walked != health.sampled_weight && walked == 0 ? 1 : share(rooted, walked);
+  health.named_share = walked != health.sampled_weight && walked == 0 ? 1 : share(named, walked);
   for (const Loss& loss : profile.run.events[event].losses) health.lost += loss.samples;
   health.exact = profile.run.events[event].name == "lock" || !counts_samples(profile.run.events[event]);
   if (measures_time(profile.run.events[event]) && !health.exact && health.sampled_weight > 0) {

@@ -33,6 +33,8 @@ constexpr std::array kMarkerHints = {
     MarkerHint{Marker::signal_blocked, 0.01, "it was spent in threads that block the sampling signal."},
     MarkerHint{Marker::no_access, 0.01,
                "the stacks of these sleeping threads could not be read. `stacktap doctor` checks the right to."},
+    MarkerHint{Marker::kernel, 0.05,
+               "it is time in the kernel, whose callers only root can sample from outside. --kernel adds its frames."},
 };
 
 /// What the run shows of where unsampled CPU time went; empty if it shows nothing.

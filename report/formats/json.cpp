@@ -151,6 +151,8 @@ void write_json(const Request& request, const TreeOptions& options, std::ostream
                  {"notes", run.notes},
                  {"findings", findings(request)},
                  {"own", own(request, options)}};
+  constexpr std::array kMethods{"", "agent", "outside", "mixed"};
+  if (run.method != Method::unknown) report["method"] = kMethods.at(static_cast<std::size_t>(run.method));
   if (base_name(event) != event.name) report["measure"] = event.name.substr(base_name(event).size() + 1);
   add_breakdown(run, request.event, report);
   add_processes_and_threads(run, request.event, report);

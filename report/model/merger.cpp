@@ -174,6 +174,7 @@ void Merger::add_times(const Run& run, const std::vector<Index>& totals) {
 void Merger::add(const Profile& profile) {
   add_times(profile.run, add_totals(profile));
   commands_.add(profile.run.command);
+  method_ = method_ | profile.run.method;
   target_user_ = weaker_of(target_user_, profile.run.target_user);
   for (const std::string& note : profile.run.notes) {
     if (notes_.size() <= kMostNotes) notes_.add(note);
@@ -234,7 +235,8 @@ Profile Merger::finish() && {
                   .activity = std::move(activity),
                   .timeline_start = std::max(timeline_start_, start_) - start_,
                   .waits = std::move(waits_).take(),
-                  .target_user = std::move(target_user_)},
+                  .target_user = std::move(target_user_),
+                  .method = method_},
           .modules = std::move(modules_).take(),
           .functions = std::move(functions_).take(),
           .locations = std::move(locations_).take(),

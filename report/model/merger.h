@@ -63,6 +63,7 @@ class Merger {
   std::map<std::pair<std::string, std::int32_t>, LiveBlocks> live_;  ///< By command and lowest pid.
   StringTable commands_;
   std::optional<Credentials> target_user_;
+  Method method_ = Method::unknown;
   StringTable notes_;
   StackInterner stacks_;
   std::vector<TimedSample> timeline_;  ///< Times count from the Unix epoch until `finish`.

@@ -20,6 +20,8 @@ std::string_view marker_name(Marker marker) {
       return "[signal blocked]";
     case Marker::no_access:
       return "[no access]";
+    case Marker::kernel:
+      return "[kernel]";
     case Marker::none:
       break;
   }

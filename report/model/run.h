@@ -69,6 +69,13 @@ struct TimedSample {
   Index cpu = kNone;
 };
 
+/// How the processes were sampled: a bit for each way.
+enum class Method : std::uint8_t { unknown, agent, outside, mixed };
+
+[[nodiscard]] constexpr Method operator|(Method a, Method b) {
+  return static_cast<Method>(static_cast<unsigned>(a) | static_cast<unsigned>(b));
+}
+
 struct Run {
   std::string command;          ///< The target's command line.
   std::int64_t start_time = 0;  ///< Nanoseconds since the Unix epoch.
@@ -89,6 +96,7 @@ struct Run {
   std::vector<Total> waits;
   /// The files that the profile names are opened with no more than these rights. Empty if unknown.
   std::optional<Credentials> target_user;
+  Method method = Method::unknown;
 };
 
 }  // namespace stacktap::report

@@ -16,6 +16,8 @@ enum class ModuleKind : std::uint8_t {
 };
 
 inline constexpr std::string_view kVdsoPath = "[vdso]";
+/// A snapshot has the low bits of its addresses. A profile has them from the start of the kernel's code.
+inline constexpr std::string_view kKernelPath = "[kernel.kallsyms]";
 
 struct SnapshotModule {
   ModuleKind kind = ModuleKind::elf;
@@ -36,6 +38,7 @@ enum class Marker : std::uint8_t {
   unsampled,       ///< A whole stack: weight that no sample covers.
   signal_blocked,  ///< A whole stack: weight of threads that could not take the sampling signal.
   no_access,       ///< A whole stack: a sleeping thread whose memory could not be read.
+  kernel,          ///< A root: time in the kernel for which there is no stack of the user's.
 };
 
 struct SnapshotLocation {

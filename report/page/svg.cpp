@@ -144,9 +144,11 @@ class FlameGraph {
         {"#cdb4ec", "#c1a8e8", "#d9c0ef"},
         {"#8fd6d0", "#80cecd", "#9fddd2"},
     }};
+    static constexpr std::array<std::string_view, 3> kKernelShades{"#e3dc6e", "#d9d45f", "#ebe58a"};
     if (frame_index >= tree_.first_group_frame) return kGrey;
     const Frame& frame = tree_.frames[frame_index];
     if (frame.module.empty() && frame.name.starts_with('[')) return kGrey;
+    if (frame.module == kKernelPath) return kKernelShades[hash_of(frame.name) % 3];
     const auto rank = static_cast<std::size_t>(std::ranges::find(modules_, frame.module) - modules_.begin());
     const bool is_warm = is_own(frame) || (!has_own_ && rank == 0);
     return kPalette[is_warm ? 0 : 1 + rank % (kPalette.size() - 1)][hash_of(frame.name) % 3];

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "report/model/imported.h"
 #include "report/recording/pprof_reader.h"
 #include "report/recording/recording.h"
 #include "report/recording/recording_activity.h"
@@ -34,6 +35,7 @@ class RecordingReader : PprofReader {
     read_each(Field::sample, &RecordingReader::read_sample);
     read_each(Field::wait, &RecordingReader::read_wait);
     read_each(Field::target_user, &RecordingReader::read_target_user);
+    read_method();
     read_timeline(Message<schema::Timeline>(root_.bytes(Field::timeline)));
     decode_activity(root_.bytes(Field::activity), run_);
     return std::move(*this).finish();
@@ -51,6 +53,13 @@ class RecordingReader : PprofReader {
       throw std::runtime_error(fmt::format(
           "it has format version {}, and this stacktap reads up to {}: upgrade stacktap", version, schema::kVersion));
     }
+  }
+
+  void read_method() {
+    const std::uint64_t value = root_.number(Field::method);
+    const bool is_known = value - 1 <= static_cast<unsigned>(Method::mixed);
+    run_.method = is_known ? static_cast<Method>(value - 1) : Method::unknown;
+    if (value == 0 && std::ranges::none_of(run_.events, is_imported)) run_.method = Method::agent;
   }
 
   void read_event(Message<schema::Event> message) {

@@ -35,6 +35,7 @@ enum class Profile : std::uint32_t {
   activity = 1008,
   wait = 1009,
   target_user = 1010,
+  method = 1011,
 };
 
 enum class ValueType : std::uint32_t { type = 1, unit = 2 };

@@ -15,6 +15,8 @@ class RecordingWriter : PprofWriter {
   std::string write() && {
     root_.add_uint64(Field::version, schema::kVersion);
     for (const std::string& note : run_.notes) root_.add_string(Field::note, note);
+    // Its absence means the agent.
+    if (run_.method != Method::agent) root_.add_uint64(Field::method, static_cast<unsigned>(run_.method) + 1);
     write_sample_types();
     write_events();
     write_tasks();

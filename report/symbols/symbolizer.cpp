@@ -11,6 +11,7 @@
 #include "report/symbols/elf/disassembler.h"
 #include "report/symbols/elf/spin_wait.h"
 #include "report/symbols/jit_map.h"
+#include "report/symbols/kernel_symbols.h"
 #include "report/symbols/module_notes.h"
 #include "report/text/demangle.h"
 
@@ -95,6 +96,8 @@ class Symbolizer::Modules {
     return *recent_first_.front().symbols;
   }
 
+  KernelSymbols kernel;
+
  private:
   struct Entry {
     std::string key;
@@ -148,6 +151,10 @@ Profile Symbolizer::symbolize(Snapshot snapshot) {
     if (locations.empty() && data_by_module[module].empty()) continue;
     if (snapshot.modules[module].kind == ModuleKind::generated) {
       name_generated_code(snapshot.modules[module].fd, module, locations, profile, tables);
+      continue;
+    }
+    if (snapshot.modules[module].path == kKernelPath) {
+      modules_->kernel.name(module, locations, profile, tables);
       continue;
     }
     ModuleSymbols& symbols = modules_->open(snapshot.modules[module], profile.run);

@@ -38,6 +38,9 @@ void write_collapsed(const Request& request, const TreeOptions& options, bool in
   for (Frame& frame : tree.frames) std::ranges::replace(frame.label, ';', ':');
 
   const Event& event = request.profile.run.events[request.event];
+  for (Frame& frame : tree.frames) {
+    if (frame.module == kKernelPath && !is_imported(event)) frame.label += "_[k]";
+  }
   const bool gives_weights = in_event_unit || !counts_samples(event);
   SampleDealer dealer(tree.total);
   std::string path;

@@ -33,6 +33,17 @@ void check_refusal(const Subject& subject, const std::string& cause, const std::
   CHECK(!subject.has_agent());
 }
 
+/// It is sampled from outside, where that can be. An event that needs the agent gets the cause and the way out.
+void check_agent_stays_out(const Subject& subject, const std::string& cause, const std::string& way_out) {
+  const Outcome refused = subject.ask({"start", "-e", "alloc"});
+  CHECK(refused.status == 1);
+  CHECK_THAT(refused.err, Contains(cause) && Contains(way_out));
+  const Outcome outside = subject.ask({"-d", "0.05", "-o", "json"});
+  CHECK_THAT(outside.status == 0 ? JsonReport(outside.out).notes : outside.err,
+             Contains(cause) && Contains(outside.status == 0 ? "sampled from outside" : "--outside=stops"));
+  CHECK(!subject.has_agent());
+}
+
 TEST_CASE("a target in its own namespaces, with a read-only root that lacks our files, is profiled") {
   const auto [owner, helper_user] = GENERATE(table<User, User>(
       {{User::unprivileged, User::unprivileged}, {User::unprivileged, User::own}, {User::own, User::own}}));
@@ -85,10 +96,7 @@ TEST_CASE("a seccomp filter that would kill for a call of the agent's is refused
   const auto [number, name] =
       GENERATE(table<int, std::string>({{SYS_timer_create, "timer_create"}, {SYS_bind, "bind"}}));
   Subject subject(Arguments{target("attach_filtered"), std::to_string(number), "fork"} + shaped("alone"), user, 1);
-  const Outcome refused = subject.ask({"start"});
-  CHECK(refused.status == 1);
-  CHECK_THAT(refused.err, Contains("seccomp filter does not allow the system call " + name));
-  CHECK(!subject.has_agent());
+  check_agent_stays_out(subject, "seccomp filter does not allow the system call " + name, "");
   CHECK(subject.verdict() == "ok");
 }
 
@@ -110,29 +118,30 @@ TEST_CASE("a trial that a seccomp filter kills leaves no core dump") {
 TEST_CASE("a seccomp filter of which nothing is known takes root or --trust-seccomp") {
   const User user = GENERATE(from_range(all_users()));
   Subject subject(Arguments{target("attach_filtered"), std::to_string(SYS_reboot), "exec"} + shaped("alone"), user);
-  if (!may_read_filters(user)) check_refusal(subject, "seccomp filter that only root can read", "--trust-seccomp");
+  if (!may_read_filters(user))
+    check_agent_stays_out(subject, "seccomp filter that only root can read", "--trust-seccomp");
   subject.profile({"in_first_thread"}, may_read_filters(user) ? Arguments{} : Arguments{"--trust-seccomp"});
   CHECK(subject.verdict() == "ok");
 }
 
-TEST_CASE("a program that cannot load the agent is refused") {
+TEST_CASE("a program that cannot load the agent is left without") {
   const auto [program, cause, way_out] = GENERATE(table<std::string, std::string, std::string>({
-      {"attach_static", "statically linked", "Link it dynamically"},
+      {"attach_static", "statically linked", "linked dynamically"},
       {"attach_musl", "uses musl", "Build it against glibc"},
       {"attach_i386", "32-bit", "Build it for x86-64"},
   }));
   SKIP_UNLESS(std::filesystem::exists(target(program)), program << " was not built");
-  check_refusal(Subject({target(program)}), cause, way_out);
+  (cause == "32-bit" ? check_refusal : check_agent_stays_out)(Subject({target(program)}), cause, way_out);
 }
 
-TEST_CASE("a glibc that is too old is refused") {
+TEST_CASE("a glibc that is too old is left without the agent") {
   const Scratch libraries;
   std::string libc = read_file(kLibc);
   libc.at(libc.find(std::string("renameat2") + '\0')) = 'X';  // It came with 2.28.
   std::ofstream(libraries / "libc.so.6") << libc;
   const Subject subject(
       {"env", "LD_LIBRARY_PATH=" + libraries.path().string(), "sh", "-c", "echo ready; sleep 1000; :"});
-  check_refusal(subject, "glibc is too old", "2.28");
+  check_agent_stays_out(subject, "glibc is too old", "2.28");
 }
 
 TEST_CASE("a target that is stopped, traced or a zombie is refused") {
@@ -151,10 +160,7 @@ TEST_CASE("a target that is stopped, traced or a zombie is refused") {
 
 TEST_CASE("a thread is not borrowed in a signal handler that has interrupted the C library") {
   Subject subject(shaped("above_libc"));
-  const Outcome refused = subject.ask({"start"});
-  CHECK(refused.status == 1);
-  CHECK_THAT(refused.err, Contains("no thread came to a safe point") && Contains("inside the C library"));
-  CHECK(!subject.has_agent());
+  check_agent_stays_out(subject, "no thread came to a safe point", "inside the C library");
   CHECK(subject.verdict() == "ok");
 }
 

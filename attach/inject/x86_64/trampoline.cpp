@@ -96,7 +96,7 @@ bool was_interrupted(const ThreadRegisters& registers) {
   return will_restart(registers) && result_of(registers) != kRestartAlways;
 }
 
-Trampoline::Trampoline(RemoteProcess& process) : process_(process) {
+Trampoline::Trampoline(RemoteProcess& process, Room need) : process_(process) {
   constexpr std::size_t kMarkSize = 8;
   // These three are never unloaded. Where a linker put other sections' bytes there, they are unused at this address.
   for (const bool needs_zeroes : {true, false}) {
@@ -122,7 +122,7 @@ Trampoline::Trampoline(RemoteProcess& process) : process_(process) {
     }
     if (start_ != 0) return;
   }
-  fail("its code has no spare room for {} bytes of stacktap's", code().size());
+  if (need == Room::needed) fail("its code has no spare room for {} bytes of stacktap's", code().size());
 }
 
 Address Trampoline::entry() const { return start_ + offset_of(&stacktap_trampoline_entry[0]); }
@@ -177,7 +177,7 @@ bool Trampoline::repair_call(pid_t tid, ThreadRegisters& registers) const {
   // A thread may have entered any call since it was chosen. EINTR means that nothing was done, except from `close`.
   if (effect == StopEffect::none || call->number == SYS_close) return false;
   if (partial) {
-    if (effect != StopEffect::short_count && !in_ring) return false;
+    if ((effect != StopEffect::short_count && !in_ring) || start_ == 0) return false;
     install();
     registers.rsp -= unwind::kRedZone;
     for (const Address value : {registers.rip, registers.rdx, registers.rsi, registers.rax}) push(registers, value);

@@ -28,8 +28,11 @@ class Trampoline {
   /// Bytes of the thread's own stack that it needs.
   static constexpr Address kStackUse = 320;
 
-  /// Finds room in the unused end of a module's last page of code. Throws if there is none.
-  explicit Trampoline(RemoteProcess& process);
+  /// Without room, the only use is `repair_call`, which then leaves a transfer short.
+  enum class Room : std::uint8_t { needed, optional };
+
+  /// Finds room in the unused end of a module's last page of code. Throws if it is needed, and there is none.
+  explicit Trampoline(RemoteProcess& process, Room need = Room::needed);
 
   [[nodiscard]] Address entry() const;
   [[nodiscard]] Address mapped() const;

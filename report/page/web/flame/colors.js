@@ -5,6 +5,8 @@ import { hashOf } from '../base/format.js';
 /** @typedef {import('../model/flame_tree.js').FlameNode} FlameNode */
 
 const OWN_HUE = 32;
+const KERNEL_HUE = 66;
+const KERNEL_MODULE = '[kernel.kallsyms]';
 /** The first is for the library with the most frames. None is near the colour of a match. */
 const LIBRARY_HUES = [205, 150, 180, 228, 115];
 
@@ -18,11 +20,14 @@ function huesOfFunctions({ functions, sites, nodes }) {
   /** @type {Map<string, number>} */
   const counts = new Map();
   functions.forEach(({ module, marker, own }, fn) => {
-    if (!marker && !own) counts.set(module, (counts.get(module) ?? 0) + nodeCounts[fn]);
+    if (!marker && !own && module !== KERNEL_MODULE) counts.set(module, (counts.get(module) ?? 0) + nodeCounts[fn]);
   });
   const ranks = new Map([...counts].sort((a, b) => b[1] - a[1]).map(([module], rank) => [module, rank]));
   const hues = functions.some(({ own }) => own) ? LIBRARY_HUES : [OWN_HUE, ...LIBRARY_HUES];
-  return functions.map(({ module, own }) => (own ? OWN_HUE : hues[(ranks.get(module) ?? 0) % hues.length]));
+  return functions.map(({ module, own }) => {
+    if (module === KERNEL_MODULE) return KERNEL_HUE;
+    return own ? OWN_HUE : hues[(ranks.get(module) ?? 0) % hues.length];
+  });
 }
 
 export class Colors {
