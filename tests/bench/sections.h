@@ -45,6 +45,10 @@ void diff_section();
 void symbols_section();
 void large_binary_section();
 
+// outside.cpp
+void outside_section();
+void kernel_section();
+
 // page.cpp
 void page_section();
 

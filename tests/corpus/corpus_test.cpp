@@ -25,7 +25,8 @@ void check_trial(const Subject& subject, const Trial& trial) {
   static const char* const pattern = getenv("STACKTAP_CORPUS_CASES");
   static const std::regex chosen(pattern != nullptr ? pattern : "");
   const std::string name = std::filesystem::path(subject.command.front()).filename().string() + " " +
-                           subject.command.back() + ", " + trial.event + ", " + name_of(trial.way) +
+                           subject.command.back() + ", " + trial.event + ", " +
+                           (trial.outside.empty() ? "" : trial.outside + ", ") + name_of(trial.way) +
                            (trial.fast ? ", fast" : "");
   if (!std::regex_search(name, chosen)) return;
   const Verdict verdict = try_subject(subject, trial);
@@ -48,6 +49,13 @@ void check_round(const Subject& subject, std::size_t turn) {
       const Trial& trial = trials[(turn * count + i) % trials.size()];
       check_trial(subject, {event, trial.way, trial.fast});
     }
+  }
+  // From outside, it tries one way in the quick form, and both in a round.
+  static const bool has_perf_events = stacktap({"run", "--outside", "-f", "p.txt", "--", "true"}).status == 0;
+  for (const Way way : {Way::launched, Way::attached}) {
+    if (full_rounds() == 0 && (way == Way::launched) != (turn % 2 == 0)) continue;
+    if (has_perf_events) check_trial(subject, {"cpu", way, turn / 2 % 2 == 0, "outside"});
+    if (full_rounds() > 0) check_trial(subject, {"cpu", way, turn / 2 % 2 == 0, "outside=stops"});
   }
 }
 

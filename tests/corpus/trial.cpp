@@ -41,6 +41,7 @@ Arguments options_for(const Trial& trial) {
   const std::map<std::string, std::string> short_intervals{
       {"cpu", "100us"}, {"wall", "1ms"}, {"alloc", "1"}, {"lock", "1us"}};
   Arguments options{"event=" + trial.event};
+  if (!trial.outside.empty()) options.push_back(trial.outside);
   if (trial.event == "alloc") options.emplace_back("live");
   if (trial.fast) options.push_back("interval=" + short_intervals.at(trial.event));
   return options;

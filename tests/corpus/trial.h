@@ -43,7 +43,8 @@ struct Verdict {
 struct Trial {
   std::string event;  ///< cpu, wall, alloc or lock.
   Way way;
-  bool fast;  ///< With a short interval.
+  bool fast;            ///< With a short interval.
+  std::string outside;  ///< The option that keeps the agent out, if any.
 };
 
 [[nodiscard]] Verdict try_subject(const Subject& subject, const Trial& trial);
