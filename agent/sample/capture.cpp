@@ -2,10 +2,12 @@
 
 #include <sys/prctl.h>
 
+#include "agent/sample/go_modules.h"
 #include "agent/sample/loaded_module.h"
 #include "agent/sample/own_labels.h"
 #include "agent/sample/stack_reader.h"
 #include "core/arch/x86_64/code_patterns.h"
+#include "core/runtimes/go/walker.h"
 #include "core/unwind/frame_buffer.h"
 #include "core/unwind/walk.h"
 
@@ -20,8 +22,13 @@ constinit unwind::RuleCache rule_cache{};
 /// This process, as the target of one walk.
 class OwnProcess {
  public:
-  OwnProcess(ThreadState& thread, const Session& session, Event event, Address sp) noexcept
-      : session_(session), session_tag_(session.tag), event_(event), stack_(thread, sp), frames_(thread.frames()) {}
+  OwnProcess(ThreadState& thread, const Session& session, Event event, const unwind::Registers& leaf) noexcept
+      : session_(session),
+        session_tag_(session.tag),
+        event_(event),
+        leaf_(leaf),
+        stack_(thread, leaf.sp()),
+        frames_(thread.frames()) {}
   ~OwnProcess() {
     if (guessing_) --guessing_walks;
   }
@@ -48,6 +55,7 @@ class OwnProcess {
                                : info.rule.kind == RuleKind::fp_offset && step(info.rule, caller, window);
       if (!stepped) break;
       room[count] = info.location;
+      address_ = frame.pc - 1;
       frame = caller;
     }
     frames_.filled(count);
@@ -64,6 +72,14 @@ class OwnProcess {
     if (!module || unwind::step_uncached(module->unwind_table(), address, registers, stack_)) return module.has_value();
     auto copied = function_at(module->unwind_table(), address).end == 0 ? module->file_rules(session_) : std::nullopt;
     return copied && unwind::step_uncached(copied->table(), address, registers, stack_);
+  }
+
+  unwind::Outcome step_in_runtime(unwind::FrameRule rule, unwind::Frame& frame, bool interrupted) noexcept {
+    begin_guessing();  // In the middle of a switch of stacks, a return address may be junk.
+    auto module = module_at(address_);
+    const auto table = module ? go_table_of(module->elf(), stack_) : std::nullopt;
+    runtimes::Step step{rule, interrupted, callee_, leaf_, stack_};
+    return table ? runtimes::go::Walker(*table, *module).step(step, frame) : unwind::Outcome::lost;
   }
 
   [[nodiscard]] bool is_return_address(Address address) const noexcept {
@@ -83,7 +99,8 @@ class OwnProcess {
     modules_unsafe_ = closing_libraries != 0;
   }
 
-  [[gnu::always_inline]] void add(FrameInfo info, Address /*address*/, Address /*sp*/) noexcept {
+  [[gnu::always_inline]] void add(FrameInfo info, Address address, Address /*sp*/) noexcept {
+    callee_ = std::exchange(address_, address);
     frames_.add(info.location);
   }
 
@@ -118,6 +135,9 @@ class OwnProcess {
 
     const bool fiber_root = address + 1 == glibc.fiber_root;
     auto rule = fiber_root ? unwind::FrameRule{.kind = RuleKind::root} : derive_rule(module->unwind_table(), address);
+    if (const auto table = rule && rule->kind == RuleKind::no_cfi ? go_table_of(module->elf(), stack_) : std::nullopt) {
+      rule = runtimes::go::Walker(*table, *module).rule_at(address).value_or(*rule);
+    }
     bool is_final = true;
     if (rule && rule->kind == RuleKind::no_cfi) {
       auto copied = module->file_rules(session_);
@@ -139,6 +159,9 @@ class OwnProcess {
   const Session& session_;
   const std::uint32_t session_tag_;
   Event event_;
+  const unwind::Registers& leaf_;
+  Address address_ = 0;  ///< Of the latest frame, and of the one before it.
+  Address callee_ = 0;
   bool guessing_ = false;
   bool modules_unsafe_ = false;
   bool awaits_rules_ = false;
@@ -161,7 +184,7 @@ store::Id share_labels(const ThreadState& thread, const Session& session) noexce
 CapturedStack capture_stack(ThreadState& thread, const Session& session, Event event,
                             const unwind::Registers& registers, bool interrupted) noexcept {
   if (session.store.paused()) return {session.store.intern_stack(std::array<store::Id, 1>{store::kPaused}), 0};
-  OwnProcess process(thread, session, event, registers.sp());
+  OwnProcess process(thread, session, event, registers);
   const bool rooted = unwind::Walk(process, registers, interrupted).run();
   return {session.store.intern_stack(process.frames().finish(rooted)), process.frames().depth(),
           process.awaits_rules()};
