@@ -111,7 +111,7 @@ TEST_CASE("a trial that a seccomp filter kills leaves no core dump") {
   std::filesystem::remove(*std::filesystem::directory_iterator(folder.path()));
   const Arguments filtered{target("attach_filtered"), std::to_string(SYS_bind), "fork"};
   Subject subject(Arguments{"sh", "-c", with_dumps, folder.path()} + filtered + shaped("alone"), User::unprivileged, 1);
-  CHECK_THAT(subject.ask({"start"}).err, Contains("does not allow the system call bind"));
+  CHECK_THAT(subject.ask({"start", "-e", "alloc"}).err, Contains("does not allow the system call bind"));
   CHECK(std::filesystem::is_empty(folder.path()));
 }
 
