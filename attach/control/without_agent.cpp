@@ -43,7 +43,7 @@ bool calls_for_outside(pid_t pid) {
 }
 
 void stand_in_for_agent(OutsideSource& outside, pid_t pid, const Obstacle& obstacle) {
-  if (!calls_for_outside(pid)) refuse_to_attach(pid, obstacle);
+  if (!calls_for_outside(pid) || obstacle.cause.starts_with(kOtherAgent)) refuse_to_attach(pid, obstacle);
   try {
     outside.stand_in(pid, Since::now, proc::name_of(pid), obstacle.cause);
   } catch (const std::runtime_error& error) {

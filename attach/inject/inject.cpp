@@ -115,9 +115,9 @@ class Loader {
     if (!failed) return;
     if (failed->call.result == protocol::Result::wrong_version) {
       fail(
-          "it has the agent of another version of stacktap (interface {}, not {}), which cannot be unloaded. Use that "
+          "{} (interface {}, not {}), which cannot be unloaded. Use that "
           "version, or restart the program",
-          failed->call.version, store::kInterfaceVersion);
+          kOtherAgent, failed->call.version, store::kInterfaceVersion);
     }
     // No thread can start while another is on its way into `exec`.
     for (int naps = 0; failed->call.error == EAGAIN && naps < 200; ++naps) {

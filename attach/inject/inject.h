@@ -42,6 +42,9 @@ void hurry_service_thread(pid_t pid);
 std::vector<pid_t> visit_threads(pid_t pid, std::span<const pid_t> threads, injection::Operation operation,
                                  std::uint64_t harmless_filters);
 
+/// Begins the cause for a process that has an agent already, which its own stacktap can use.
+inline constexpr const char* kOtherAgent = "it has the agent of another version of stacktap";
+
 struct Refusal : std::runtime_error {
   Refusal(const std::string& message, Obstacle why) : std::runtime_error(message), obstacle(std::move(why)) {}
   Obstacle obstacle;
