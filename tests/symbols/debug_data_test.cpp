@@ -150,7 +150,10 @@ TEST_CASE("functions that share folded code are named as such, and aliases are n
   shop.shell(build + " -O2 -ffunction-sections -Wl,--icf=all twins.c -o app");
   std::set<std::string> names;
   for (const report::Function& function : profile_of(shop).functions) names.insert(function.name);
-  CHECK(names == std::set<std::string>{"subject_read", "subject_rest [shares code with subject_toil]"});
+  // mold 2 drops the symbol of a folded function.
+  const bool is_dropped = build.ends_with("mold") && shop.shell("nm app").find("subject_toil") == std::string::npos;
+  const std::string folded = is_dropped ? "subject_rest" : "subject_rest [shares code with subject_toil]";
+  CHECK(names == std::set<std::string>{"subject_read", folded});
 }
 
 TEST_CASE("assembly code that states no size is named up to the next symbol, and no further") {

@@ -54,6 +54,7 @@ void DwarfSession::unpack_zstd(ElfSection& section) {
       header.ch_type != kCompressedWithZstd || header.ch_size > kMostUnpackedBytes) {
     return;
   }
+  if (elf_compress(section.handle, 0, 0) == 1) return;  // A libdw as new as that would not see the data set below.
   const std::string_view packed = section.bytes().substr(sizeof header);
   std::string& bytes = unpacked_.emplace_back(header.ch_size, '\0');
   if (ZSTD_decompress(bytes.data(), bytes.size(), packed.data(), packed.size()) != bytes.size()) return;
