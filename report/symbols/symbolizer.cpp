@@ -6,6 +6,7 @@
 #include <list>
 #include <map>
 
+#include "core/unwind/elf_module.h"
 #include "report/model/labels.h"
 #include "report/symbols/code_tables.h"
 #include "report/symbols/elf/disassembler.h"
@@ -19,6 +20,15 @@ namespace stacktap::report {
 namespace {
 
 constexpr std::size_t kMostOpenModules = 128;
+
+/// Go's linker leaves the build id out of the notes that are loaded, so the process shows none.
+bool loads_build_id(const ElfFile& file) {
+  return std::ranges::any_of(file.segments(), [&](const GElf_Phdr& segment) {
+    const std::string notes = segment.p_type == PT_NOTE ? file.read_at(segment.p_vaddr, segment.p_filesz) : "";
+    return !unwind::build_id_in({reinterpret_cast<const std::uint8_t*>(notes.data()), notes.size()}, segment.p_align)
+                .empty();
+  });
+}
 
 /// The locations at which a signal stopped a thread. Every other address lies somewhere inside a call.
 std::vector<bool> interrupted_locations(const Profile& profile) {
@@ -86,7 +96,8 @@ class Symbolizer::Modules {
 
     const WantedModule wanted{module.path, module.build_id, module.root, run.target_user};
     auto image = module.path == kVdsoPath ? own_vdso() : ElfFile::borrow(module.fd);
-    const bool is_other_build = image && image->build_id() != module.build_id;
+    const bool is_other_build =
+        image && image->build_id() != module.build_id && !(module.build_id.empty() && !loads_build_id(*image));
     if (is_other_build) image.reset();
     auto debug_file =
         image && image->has_dwarf() ? std::nullopt : debug_files_.find_debug_file(wanted, image ? &*image : nullptr);
