@@ -15,6 +15,9 @@ inline constexpr unsigned kGoroutineRegister = 14;
   return code == 0x242c'8948 || code == 0x246c'8948 || code == 0x24ac'8948;
 }
 
+/// Whether `code` starts with `mov %rsp,%rbp`, as the functions that call the vDSO do in Go 1.13.
+[[nodiscard]] constexpr bool copies_sp_to_fp(std::uint32_t code) noexcept { return (code & 0xff'ffffU) == 0xe5'8948; }
+
 /// Whether `code` starts with a `lea` of an address that four more bytes give as a distance from its end.
 [[nodiscard]] constexpr bool is_lea_from_pc(std::uint32_t code) noexcept { return (code & 0xc7'fffbU) == 0x05'8d48; }
 

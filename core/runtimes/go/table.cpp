@@ -10,56 +10,71 @@ using unwind::kWord;
 constexpr Address kMostDataSearched = 64U << 20U;
 constexpr Address kLongestProgram = 1U << 20U;
 
-// The format's number, two zeroes, and the sizes of the shortest instruction and of a pointer.
-constexpr std::uint64_t kFormatOfGo118 = 0x0801'0000'ffff'fff0;
-constexpr std::uint64_t kFormatOfGo120 = 0x0801'0000'ffff'fff1;
+// The format's number, two zeroes, and the sizes of the shortest instruction and of a pointer. In the order of Format.
+constexpr std::array<std::uint64_t, 4> kFormats{0x0801'0000'ffff'fffb, 0x0801'0000'ffff'fffa, 0x0801'0000'ffff'fff0,
+                                                0x0801'0000'ffff'fff1};
+constexpr Address kOldHeaderSize = 16;
+constexpr Address kSmallestHeader = 64;
 
-/// The runtime's `pcHeader`.
-struct Header {
-  std::uint64_t format, function_count, file_count, unused;
-  Address names, units, files, programs, functions;  ///< From the header's own address.
+struct Slice {
+  Address start, length, capacity;
 };
 
-/// The start of its `moduledata`.
+/// The start of the runtime's `moduledata`. `entries` has the code and the record of each function in order of address,
+/// and one more for the end of the last.
 struct ModuleData {
-  struct Slice {
-    Address start, length, capacity;
-  };
-
   Address header;
   Slice names, units, files, programs, functions, entries;
   Address buckets, first_pc, end_pc, text;
 };
 
-/// The table has an entry for each function in order of address, and one more for the end of the last.
-struct Entry {
-  std::uint32_t code;
-  std::uint32_t record;
+/// Before Go 1.16 the table is one part, from whose start all offsets count.
+struct OldModuleData {
+  Slice table, entries, files;
 };
 
 std::optional<TableLayout> read_layout(const unwind::ElfModule& module, unwind::MemoryReader memory, Address address) {
-  const auto data = memory.at<ModuleData>(address);
-  const Address bias = module.segment_at(data.header, sizeof(Header), PF_R) != nullptr ? 0 : module.bias;
-  if (module.segment_at(data.header + bias, sizeof(Header), PF_R) == nullptr) return std::nullopt;
-  const auto header = memory.at<Header>(data.header + bias);
-  bool is_sound = (header.format == kFormatOfGo118 || header.format == kFormatOfGo120) &&
-                  header.function_count < data.functions.length / sizeof(Entry) && header.function_count < INT32_MAX &&
-                  data.entries.length == header.function_count + 1;
-  const auto part = [&](const ModuleData::Slice& slice, Address offset, Address size) {
-    is_sound = is_sound && slice.start == data.header + offset && module.segment_at(slice.start + bias, size, PF_R);
-    return TableLayout::Part{slice.start + bias, size};
+  const auto header = memory.at<Address>(address);
+  const Address bias = module.segment_at(header, kSmallestHeader, PF_R) != nullptr ? 0 : module.bias;
+  if (module.segment_at(header + bias, kSmallestHeader, PF_R) == nullptr) return std::nullopt;
+  const auto [format, count] = memory.at<std::array<std::uint64_t, 2>>(header + bias);
+  const auto* known = std::ranges::find(kFormats, format);
+  if (known == kFormats.end() || count >= INT32_MAX) return std::nullopt;
+
+  TableLayout layout{.module_data = address,
+                     .text = bias,
+                     .function_count = static_cast<std::uint32_t>(count),
+                     .format = static_cast<Format>(known - kFormats.begin())};
+  bool is_sound = true;
+  const auto part = [&](Address start, Address size) {
+    is_sound = is_sound && module.segment_at(start + bias, size, PF_R) != nullptr;
+    return TableLayout::Part{start + bias, size};
   };
-  // Linkers differ in what they give as the length of the units, so they end where the files start.
-  const TableLayout layout{.module_data = address,
-                           .text = data.text + bias,
-                           .names = part(data.names, header.names, data.names.length),
-                           .units = part(data.units, header.units, header.files - header.units),
-                           .files = part(data.files, header.files, data.files.length),
-                           .programs = part(data.programs, header.programs, data.programs.length),
-                           .functions = part(data.functions, header.functions, data.functions.length),
-                           .function_count = static_cast<std::uint32_t>(header.function_count),
-                           .has_start_lines = header.format == kFormatOfGo120};
-  return is_sound && module.segment_at(layout.text, 1, PF_X) != nullptr ? std::optional(layout) : std::nullopt;
+  Slice entries{};
+  if (layout.format == Format::go12) {
+    const auto data = memory.at<OldModuleData>(address);
+    layout.names = layout.files = layout.programs = layout.functions = part(header, data.table.length);
+    layout.units = part(data.files.start, data.files.length * sizeof(std::uint32_t));
+    entries = data.entries;
+  } else {
+    const auto data = memory.at<ModuleData>(address);
+    // The header ends with the offset of each part.
+    Address offset = header + bias + (layout.has_addresses() ? 3 : 4) * kWord;
+    for (const Slice& slice : {data.names, data.units, data.files, data.programs, data.functions}) {
+      is_sound = is_sound && slice.start == header + memory.at<Address>(offset);
+      offset += kWord;
+    }
+    layout.names = part(data.names.start, data.names.length);
+    // Linkers differ in what they give as the length of the units, so they end where the files start.
+    layout.units = part(data.units.start, data.files.start - data.units.start);
+    layout.files = part(data.files.start, data.files.length);
+    layout.programs = part(data.programs.start, data.programs.length);
+    layout.functions = part(data.functions.start, data.functions.length);
+    if (!layout.has_addresses()) layout.text += data.text;
+    entries = data.entries;
+  }
+  layout.entries = part(entries.start, count * (layout.has_addresses() ? 16 : 8)).start;
+  return is_sound && entries.length == count + 1 ? std::optional(layout) : std::nullopt;
 }
 
 }  // namespace
@@ -74,49 +89,58 @@ std::optional<TableLayout> find_table(const unwind::ElfModule& module, unwind::M
     if (constants != nullptr && start - constants->p_vaddr < constants->p_memsz)
       start = constants->p_vaddr + constants->p_memsz;
     const Address end = module.bias + segment.p_vaddr + segment.p_filesz;
-    Address previous = 0;
+    std::array<Address, 3> earlier{};
     Address word = 0;
-    // Its first two words point to the header, and to the names just after that.
+    // It starts with a pointer to the header. The next pointer, at once or after a slice, is to just after the header.
     for (Address at = (module.bias + start) & ~(kWord - 1); at < end && budget > 0 && memory.read(at, word);
          at += kWord) {
       budget -= kWord;
-      if (previous != 0 && word - previous - sizeof(Header) < kLargestHeader) {
-        if (const auto layout = read_layout(module, unwind::MemoryReader(memory), at - kWord)) return layout;
+      for (const Address back : {1, 3}) {
+        const Address size = word - earlier[back - 1];
+        if (earlier[back - 1] == 0 || (back == 1 ? size - kSmallestHeader > kLargestHeader : size != kOldHeaderSize))
+          continue;
+        if (const auto layout = read_layout(module, unwind::MemoryReader(memory), at - back * kWord)) return layout;
       }
-      previous = word;
+      earlier = {word, earlier[0], earlier[1]};
     }
   }
   return std::nullopt;
 }
 
+Address Table::field_at(Address address) {
+  return layout_.has_addresses() ? memory_.at<Address>(address) : memory_.at<std::uint32_t>(address);
+}
+
 Address Table::entry_of(std::uint32_t index) {
-  return layout_.text + memory_.at<std::uint32_t>(layout_.functions.start + index * sizeof(Entry));
+  return layout_.text + field_at(layout_.entries + 2 * field_size() * index);
 }
 
 std::optional<Function> Table::function(std::uint32_t index) {
-  constexpr std::uint8_t kTopFrame = 1;
   constexpr std::uint8_t kSpWrite = 2;
   struct Tail {
     std::uint8_t id, flags, unused, data_count;
   };
 
   if (index >= layout_.function_count) return std::nullopt;
-  const auto entry = memory_.at<Entry>(layout_.functions.start + index * sizeof(Entry));
-  Address at = layout_.functions.start + entry.record;
-  Function function{index, {entry_of(index), entry_of(index + 1)}, memory_.at<Function::Record>(at)};
-  at += sizeof function.record;
-  if (layout_.has_start_lines) {
-    function.start_line = memory_.at<std::uint32_t>(at);
-    at += sizeof function.start_line;
-  }
-  const auto tail = memory_.at<Tail>(at);
-  function.is_outermost = (tail.flags & kTopFrame) != 0;
+  const Address record = layout_.functions.start + field_at(layout_.entries + (2 * Address{index} + 1) * field_size());
+  Address at = record + field_size();
+  const auto take = [&]<class T>(T& value) {
+    value = memory_.at<T>(at);
+    at += sizeof value;
+  };
+  Function function{index, {entry_of(index), entry_of(index + 1)}};
+  Tail tail{};
+  take(function.record);
+  if (layout_.format >= Format::go116) take(function.unit);
+  if (layout_.format >= Format::go120) take(function.start_line);
+  take(tail);
   function.writes_sp = (tail.flags & kSpWrite) != 0;
   function.data_count = tail.data_count;
-  function.lists = at + sizeof tail;
+  function.lists = at;
   const Address end =
-      function.lists + (Address{function.record.program_count} + tail.data_count) * sizeof(std::uint32_t);
-  const bool is_sound = function.record.entry == entry.code && end - layout_.functions.start <= layout_.functions.size;
+      at + Address{function.record.program_count} * sizeof(std::uint32_t) + tail.data_count * field_size();
+  const bool is_sound =
+      layout_.text + field_at(record) == function.code.start && end - layout_.functions.start <= layout_.functions.size;
   return is_sound ? std::optional(function) : std::nullopt;
 }
 

@@ -1,4 +1,4 @@
-// Go's table of functions, `.gopclntab`, as Go 1.18 and later write it. Stripping leaves it, since the runtime needs
+// Go's table of functions, `.gopclntab`, as Go 1.13 and later write it. Stripping leaves it, since the runtime needs
 // it. Nothing in it is trusted. Async-signal-safe.
 #pragma once
 
@@ -12,6 +12,9 @@
 namespace stacktap::runtimes::go {
 
 using unwind::Address;
+
+/// By the version that brought it.
+enum class Format : std::uint8_t { go12, go116, go118, go120 };
 
 /// Where the parts of a module's table are.
 struct TableLayout {
@@ -27,8 +30,12 @@ struct TableLayout {
   Part files;
   Part programs;  ///< Each gives a value for every instruction of a function.
   Part functions;
+  Address entries = 0;
   std::uint32_t function_count = 0;
-  bool has_start_lines = false;  ///< Since Go 1.20, which also changed the records of inlined calls.
+  Format format = Format::go120;
+
+  /// Before Go 1.18 the table holds addresses, not offsets. `text` is then what must be added to them.
+  [[nodiscard]] bool has_addresses() const noexcept { return format < Format::go118; }
 };
 
 /// Searches the first 64 MB of a module's writable data for the `moduledata`, so it needs no section or symbol. The
@@ -36,20 +43,19 @@ struct TableLayout {
 [[nodiscard]] std::optional<TableLayout> find_table(const unwind::ElfModule& module, unwind::Memory& memory);
 
 struct Function {
-  /// The start of the runtime's `_func`.
+  /// The fields of the runtime's `_func` that come after its entry.
   struct Record {
-    std::uint32_t entry, name, arguments, defer_return;
+    std::uint32_t name, arguments, defer_return;
     std::uint32_t frame_sizes, files, lines;  ///< Programs.
     std::uint32_t program_count;              ///< Of further ones.
-    std::uint32_t unit;
   };
 
   std::uint32_t index = 0;
   unwind::CodeRange code;
   Record record{};
+  std::uint32_t unit = 0;
   std::uint32_t start_line = 0;  ///< 0 if unknown.
-  bool is_outermost = false;
-  bool writes_sp = false;  ///< In a way that its frame sizes do not show.
+  bool writes_sp = false;        ///< In a way that its frame sizes do not show. Marked since Go 1.17.
   std::uint8_t data_count = 0;
   Address lists = 0;  ///< The offsets of its further programs, and then those of its data.
 };
@@ -71,6 +77,8 @@ class Table {
   [[nodiscard]] unwind::MemoryReader& memory() noexcept { return memory_; }
 
  private:
+  [[nodiscard]] Address field_size() const noexcept { return layout_.has_addresses() ? 8 : 4; }
+  [[nodiscard]] Address field_at(Address address);
   [[nodiscard]] Address entry_of(std::uint32_t index);
 
   TableLayout layout_;

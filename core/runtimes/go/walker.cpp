@@ -21,12 +21,14 @@ enum class Role : std::int8_t {
   injected,   ///< It returns to an instruction that no call comes before.
   called_by_c,
   switches,  ///< It calls on another stack, and comes back.
+  keeps_sp,  ///< Likewise, with its stack pointer in the frame pointer's register.
   calls_c,
   grows_stack,
   leaves,  ///< It gives up the goroutine, which may then run elsewhere.
+  outermost,
 };
 
-// Fields of the runtime's `g`. They are the same from Go 1.18 to 1.26, and what is read through them is checked.
+// Fields of the runtime's `g`. They are the same from Go 1.13 to 1.26, and what is read through them is checked.
 constexpr Address kStackLow = 0;
 constexpr Address kStackHigh = 8;
 constexpr Address kThread = 48;
@@ -48,11 +50,16 @@ Role role_of(Table& table, const Function& function) {
   const std::string_view name = table.text(table.layout().names, function.record.name, buffer);
   const auto is = [name](std::string_view wanted) { return name.size() == wanted.size() && has_prefix(name, wanted); };
   if (is("runtime.asyncPreempt") || is("runtime.sigpanic")) return Role::injected;
-  if (is("runtime.cgocallback")) return Role::called_by_c;
-  if (!function.writes_sp) return Role::plain;
+  if (is("runtime.cgocallback") || is("runtime.cgocallback_gofunc")) return Role::called_by_c;
+  if (is("runtime.goexit") || is("runtime.mstart") || is("runtime.rt0_go")) return Role::outermost;
   if (is("runtime.asmcgocall")) return Role::calls_c;
   if (is("runtime.morestack")) return Role::grows_stack;
-  return is("runtime.mcall") || is("gogo") ? Role::leaves : Role::switches;
+  if (is("runtime.mcall") || is("runtime.gogo") || is("gogo")) return Role::leaves;
+  const bool calls_vdso = has_prefix(name, "runtime.nanotime") || has_prefix(name, "runtime.walltime");
+  if (calls_vdso && unwind::copies_sp_to_fp(table.memory().at<std::uint32_t>(function.code.start)))
+    return Role::keeps_sp;
+  const bool is_unmarked_switch = table.layout().has_addresses() && (calls_vdso || is("runtime.systemstack"));
+  return function.writes_sp || is_unmarked_switch ? Role::switches : Role::plain;
 }
 
 Address frame_size(const Step& step) { return static_cast<Address>(step.rule.offset) - kWord; }
@@ -76,13 +83,7 @@ std::optional<FrameRule> Walker::rule_at(Address address) {
 
   Role role = role_of(table_, *function);
   if (role == Role::plain && size == 0) role = Role::frameless;
-  if (function->is_outermost) {
-    // The signal handler's entry has that mark too, though a signal frame lies above it.
-    NameBuffer buffer;
-    if (!has_prefix(table_.text(table_.layout().names, function->record.name, buffer), "runtime.sigtramp")) {
-      return FrameRule{.kind = RuleKind::root};
-    }
-  }
+  if (role == Role::outermost) return FrameRule{.kind = RuleKind::root};
   const bool has_saved_fp =
       size > 0 && role <= Role::called_by_c && !unwind::is_about_to_save_fp(table_.memory().at<std::uint32_t>(address));
   return FrameRule{.offset = size + static_cast<std::int32_t>(kWord),
@@ -104,6 +105,7 @@ Outcome Walker::step(Step& step, Frame& frame) {
     ++frame.pc;  // The walk takes one off a return address.
     return Outcome::stepped;
   }
+  if (role == Role::keeps_sp) return outcome(step_from(frame.fp, step, frame));
   if (role == Role::leaves) return Outcome::root;
   if (role == Role::grows_stack) return step_to_growing_goroutine(step, frame) ? Outcome::stepped : Outcome::root;
   return outcome((role == Role::calls_c && !step.interrupted && step_out_of_c(step, frame)) ||

@@ -23,7 +23,7 @@ GoModule::GoModule(const ElfFile& file, CodePool& pool) : image_(file), has_comp
 std::vector<std::string> GoModule::notes(const std::string& path) const {
   if (!symbols_) {
     return {fmt::format(
-        "{} has Go code, but no table of functions that stacktap can read, which are those of Go 1.18 to 1.26. "
+        "{} has Go code, but no table of functions that stacktap can read, which are those of Go 1.13 to 1.26. "
         "Its stacks may end early, and only its symbols and debug data give names.",
         path)};
   }

@@ -23,7 +23,7 @@ class GoSymbols {
   [[nodiscard]] std::optional<unwind::CodeRange> function_at(std::uint64_t address);
 
   /// Whether the records of inlined calls were found. Without them, inlined code is its caller's and has no line.
-  [[nodiscard]] bool knows_inlined_calls() const { return function_data_ != 0; }
+  [[nodiscard]] bool knows_inlined_calls() const { return function_data_.has_value(); }
 
  private:
   using Function = runtimes::go::Function;
@@ -34,8 +34,8 @@ class GoSymbols {
   };
 
   [[nodiscard]] std::optional<Function> go_function_at(std::uint64_t address);
-  [[nodiscard]] std::uint64_t find_function_data();
-  [[nodiscard]] std::optional<std::uint32_t> inline_tree_of(const Function& function);
+  [[nodiscard]] std::optional<std::uint64_t> find_function_data();
+  [[nodiscard]] std::optional<std::uint64_t> inline_tree_of(const Function& function);
   [[nodiscard]] std::int32_t inline_index_at(const Function& function, std::uint64_t address);
   [[nodiscard]] std::optional<InlinedCall> inlined_call(const Function& function, std::uint64_t data,
                                                         std::int32_t index);
@@ -44,7 +44,7 @@ class GoSymbols {
 
   runtimes::go::Table table_;
   CodePool& pool_;
-  std::uint64_t function_data_;
+  std::optional<std::uint64_t> function_data_;  ///< What the offsets of a function's data count from.
 };
 
 }  // namespace stacktap::report
