@@ -13,7 +13,8 @@ using Since = OutsideSource::Since;
 
 const char* why_no_agent(ProgramKind kind) {
   if (kind == ProgramKind::old_glibc) return "its glibc is older than 2.28";
-  return kind == ProgramKind::is_static ? "it is statically linked" : "it is not a readable x86-64 glibc program";
+  return kind == ProgramKind::is_static ? "it is statically linked"
+                                        : "it is for musl or another C library, or is no readable x86-64 program";
 }
 
 }  // namespace

@@ -50,12 +50,15 @@ void check_round(const Subject& subject, std::size_t turn) {
       check_trial(subject, {event, trial.way, trial.fast});
     }
   }
-  // From outside, it tries one way in the quick form, and both in a round.
+  // From outside, it tries one way in the quick form, and both in a round. A perf event never samples a thread that
+  // ends within one interval, so the interval is short. Stops miss short threads at any, so they need only do no harm.
+  Subject unharmed = subject;
+  unharmed.work.clear();
   static const bool has_perf_events = stacktap({"run", "--outside", "-f", "p.txt", "--", "true"}).status == 0;
   for (const Way way : {Way::launched, Way::attached}) {
     if (full_rounds() == 0 && (way == Way::launched) != (turn % 2 == 0)) continue;
-    if (has_perf_events) check_trial(subject, {"cpu", way, turn / 2 % 2 == 0, "outside"});
-    if (full_rounds() > 0) check_trial(subject, {"cpu", way, turn / 2 % 2 == 0, "outside=stops"});
+    if (has_perf_events) check_trial(subject, {"cpu", way, true, "outside"});
+    if (full_rounds() > 0) check_trial(unharmed, {"cpu", way, true, "outside=stops"});
   }
 }
 
