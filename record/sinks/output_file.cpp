@@ -62,7 +62,7 @@ class Place {
   /// Writes a new file beside this one, and calls `publish(directory, its name, this name)`. False, with errno set, if
   /// the file cannot be made or that fails.
   template <class Publish>
-  bool write_beside(std::string_view bytes, std::optional<mode_t> mode, Publish publish) const {
+  bool write_beside(std::string_view bytes, const std::optional<mode_t>& mode, Publish publish) const {
     const std::string temporary = fmt::format(".stacktap-{:08x}.tmp", std::random_device()());
     const Fd file = open_in(directory_, temporary, O_WRONLY | O_CREAT | O_EXCL);
     if (!file) return false;
@@ -144,7 +144,8 @@ void replace_file(const std::string& file, std::string_view bytes) {
   Place place(file);
   const auto old = place.follow_links();
   if (old && !S_ISREG(old->st_mode)) fail("cannot write {}: it is not a regular file", file);
-  const auto mode = old && old->st_uid == geteuid() ? std::optional<mode_t>(old->st_mode & 0777U) : std::nullopt;
+  std::optional<mode_t> mode;
+  if (old && old->st_uid == geteuid()) mode = old->st_mode & 0777U;
   const auto rename = [](int directory, const char* from, const char* to) {
     return renameat(directory, from, directory, to) == 0;
   };
