@@ -173,7 +173,9 @@ TEST_CASE("the reasons for a denied permission are told apart") {
   Subject subject(shaped("alone"), User::another);
   subject.helper_user = User::unprivileged;
   check_refusal(subject, "another user", "LD_PRELOAD");
-  const Outcome weak_root = run({"setpriv", "--bounding-set=-sys_ptrace", helper(), "start", subject.id()});
+  // This event needs the agent. For `cpu`, root's right to perf events would do.
+  const Outcome weak_root =
+      run({"setpriv", "--bounding-set=-sys_ptrace", helper(), "start", "-e", "alloc", subject.id()});
   CHECK_THAT(weak_root.err, Contains("lacks the capability CAP_SYS_PTRACE"));
 
   subject.helper_user = User::own;

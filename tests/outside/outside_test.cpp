@@ -17,7 +17,7 @@ using Json = nlohmann::json;
 constexpr User kUser = User::unprivileged;
 
 bool has_perf_events() {
-  static const bool works = can_sample("page-faults");
+  static const bool works = may_count("user");
   return works;
 }
 
@@ -79,7 +79,7 @@ TEST_CASE("time in the kernel is measured without a privilege, and has its calle
   const JsonReport profile = measured.json();
   check_total(measured, profile);
   CHECK(profile.share("in_first_thread") == Approx(0.5).margin(0.04));
-  CHECK(profile.share(can_sample("context-switches", user) ? "in_kernel" : "[kernel]") == Approx(0.5).margin(0.04));
+  CHECK(profile.share(may_count("kernel", user) ? "in_kernel" : "[kernel]") == Approx(0.5).margin(0.04));
   CHECK(profile.named_share >= 0.99);
 }
 
@@ -263,7 +263,7 @@ TEST_CASE("killing the helper or its tracer at any moment leaves the target runn
 }
 
 TEST_CASE("--kernel puts the kernel's frames on the user's stack") {
-  SKIP_UNLESS(geteuid() == 0 && can_sample("context-switches", User::own), "the kernel may not be sampled here");
+  SKIP_UNLESS(geteuid() == 0 && may_count("kernel", User::own), "the kernel may not be sampled here");
   const Measured measured(dynamic({"kernel", "0.6"}), {.options = {"kernel"}, .user = User::own});
   CHECK(measured.json().share("vfs_read") == Approx(0.5).margin(0.06));
   CHECK_THAT(
@@ -280,7 +280,7 @@ TEST_CASE("--kernel puts the kernel's frames on the user's stack") {
 }
 
 TEST_CASE("--kernel says what it needs") {
-  SKIP_UNLESS(has_perf_events() && !can_sample("context-switches"), "an ordinary user may sample the kernel here");
+  SKIP_UNLESS(has_perf_events() && !may_count("kernel"), "an ordinary user may sample the kernel here");
   const Outcome refused = stacktap({"run", "--kernel", "--", "true"}, {.user = kUser});
   CHECK(refused.status == 1);
   CHECK_THAT(refused.err, Contains("root") && Contains("perf_event_paranoid"));

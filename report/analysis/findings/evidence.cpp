@@ -65,8 +65,9 @@ Evidence::Evidence(const Profile& judged, Index shown)
 LibraryTime Evidence::time_in(const Pattern& names, bool with_spin_waits) const {
   std::vector<bool> matches;
   for (Index index = 0; index < profile.functions.size(); ++index) {
-    matches.push_back(names.found_in(brief_names[index]) ||
-                      names.found_in(module_name(profile, profile.functions[index].module)));
+    // A library may be known by its name, as libjemalloc is. What a program is called says nothing.
+    const std::string_view module = module_name(profile, profile.functions[index].module);
+    matches.push_back(names.found_in(brief_names[index]) || (module.starts_with("lib") && names.found_in(module)));
   }
   if (cpu.samples < kLeastSamples || (!with_spin_waits && std::ranges::count(matches, true) == 0)) return {};
 
