@@ -42,9 +42,11 @@ ProgramImage::ProgramImage(pid_t pid, const TrackedProcesses& processes)
     : ProgramImage(pid, processes,
                    std::make_shared<Fd>(Fd::open(proc::path(proc::living_thread(pid), "root"), O_PATH))) {}
 
-ProgramImage ProgramImage::copy_for(pid_t child) const {
+ProgramImage ProgramImage::copy_for(pid_t child) {
   ProgramImage copy(child, *processes_, root_);
   copy.mappings_ = mappings_;
+  static_cast<void>(reader());
+  copy.reader_ = reader_;
   return copy;
 }
 
@@ -52,13 +54,16 @@ ProgramImage ProgramImage::successor() const { return {pid_, *processes_, root_}
 
 void ProgramImage::add(const proc::Mapping& mapping) {
   proc::overlay(mappings_, mapping);
+  if (reader_.use_count() > 1) reader_.reset();
   if (reader_) reader_->process.add_mapping(mapping);
 }
 
 void ProgramImage::read_mappings() {
   for (const proc::Mapping& mapping : proc::mappings_of(proc::living_thread(pid_))) {
     // The page of the old system calls is in every process, also in one that `exec` has just emptied.
-    if (mapping.executable && mapping.path != "[vsyscall]") add(mapping);
+    if (!mapping.executable || mapping.path == "[vsyscall]") continue;
+    const proc::Mapping* known = proc::mapping_at(mappings_, mapping.start);
+    if (known == nullptr || known->inode != mapping.inode || known->end < mapping.end) add(mapping);
   }
 }
 
@@ -67,7 +72,7 @@ OutsideStacks::Reader& ProgramImage::reader() {
   const auto open = [pid = pid_, processes = processes_, root = root_](const proc::Mapping& mapping) {
     return open_mapped_file(pid, mapping, *processes, *root);
   };
-  return *(reader_ = std::make_unique<OutsideStacks::Reader>(pid_, mappings_, open));
+  return *(reader_ = std::make_shared<OutsideStacks::Reader>(pid_, mappings_, open));
 }
 
 }  // namespace stacktap

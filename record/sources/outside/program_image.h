@@ -11,8 +11,9 @@ class ProgramImage {
   /// One with no code yet.
   ProgramImage(pid_t pid, const TrackedProcesses& processes);
 
-  /// For the child of a `fork`.
-  [[nodiscard]] ProgramImage copy_for(pid_t child) const;
+  /// For the child of a `fork`. The two share what is learnt of their code, until either maps more. A server that forks
+  /// for each request would otherwise have its rules worked out each time.
+  [[nodiscard]] ProgramImage copy_for(pid_t child);
   /// For the program that an `exec` loads.
   [[nodiscard]] ProgramImage successor() const;
 
@@ -31,7 +32,7 @@ class ProgramImage {
   const TrackedProcesses* processes_;
   std::shared_ptr<const Fd> root_;  ///< The root directory of the first of its ancestors that was seen.
   std::vector<proc::Mapping> mappings_;
-  std::unique_ptr<OutsideStacks::Reader> reader_;  ///< Most short processes never get a sample, and so need none.
+  std::shared_ptr<OutsideStacks::Reader> reader_;  ///< Most short processes never get a sample, and so need none.
 };
 
 }  // namespace stacktap
