@@ -64,7 +64,7 @@ template <class Function>
     }                                                                                                \
   }
 #define STACKTAP_COPY(function) \
-  { reinterpret_cast<void*>(&function), nullptr }
+  { reinterpret_cast<void*>(&(function)), nullptr }
 
 /// Begins the definition of an event's hook, a template of `Copy`.
 #define STACKTAP_EVENT_HOOK(group, Result, name, parameters)                                                  \
