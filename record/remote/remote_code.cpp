@@ -19,18 +19,18 @@ Address entry_of(RemoteModule& module) {
 }
 
 /// The list of runtimes.
-std::shared_ptr<runtimes::Runtime> detect_runtime(RemoteModule& module) {
-  if (const auto table = runtimes::go::find_table(module.elf(), module.memory())) {
-    return std::make_shared<runtimes::go::Walker>(*table, module.memory());
-  }
-  return nullptr;
+std::shared_ptr<runtimes::Runtime> detect_runtime(RemoteModule& module, const RemoteProcess& process) {
+  auto table = runtimes::go::find_table(module.elf(), module.memory());
+  // A module may be read from its file, where lld leaves pointers as zeroes.
+  if (RemoteMemory live(process.memory_file()); !table) table = runtimes::go::find_table(module.elf(), live);
+  return table ? std::make_shared<runtimes::go::Walker>(*table, module.memory()) : nullptr;
 }
 
 }  // namespace
 
 runtimes::Runtime* RemoteCode::runtime_of(RemoteModule& module) {
   const auto [entry, is_new] = runtimes_.try_emplace(&module);
-  if (is_new && sources_ == RuleSources::all) entry->second = detect_runtime(module);
+  if (is_new && sources_ == RuleSources::all) entry->second = detect_runtime(module, process_);
   return entry->second.get();
 }
 
