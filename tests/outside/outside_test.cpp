@@ -94,7 +94,7 @@ TEST_CASE("children and the programs that they run are walked, though they are g
   CHECK(profile.rooted_share >= 0.98);
 }
 
-TEST_CASE("--no-children leaves children out, and keeps threads") {
+TEST_CASE("the option --no-children leaves children out, and keeps threads") {
   NEEDS_PERF_EVENTS();
   CHECK(Measured(fixed({"family", "0.3"}), {.options = {"no-children"}}).json().share("in_child") == 0);
   CHECK(Measured(fixed({"split", "0.3"}), {.options = {"no-children"}}).json().share("in_new_thread") > 0.1);
@@ -221,7 +221,7 @@ TEST_CASE("where perf events are forbidden, each refusal and doctor name --outsi
   CHECK_THAT(doctor.out, Contains("ok    --outside ") && Contains("will be sampled from outside"));
 }
 
-TEST_CASE("--outside=stops needs no perf events") {
+TEST_CASE("the option --outside=stops needs no perf events") {
   const Scratch scratch;
   const Arguments options{"run", "--outside=stops", "-f", scratch / "p.json", "--", "sh", "-c"};
   REQUIRE(without_perf(options + Arguments{target("outside_static") + " split 1.5; true"}).status == 0);
@@ -262,7 +262,7 @@ TEST_CASE("killing the helper or its tracer at any moment leaves the target runn
   }
 }
 
-TEST_CASE("--kernel puts the kernel's frames on the user's stack") {
+TEST_CASE("the option --kernel puts the kernel's frames on the user's stack") {
   SKIP_UNLESS(geteuid() == 0 && may_count("kernel", User::own), "the kernel may not be sampled here");
   const Measured measured(dynamic({"kernel", "0.6"}), {.options = {"kernel"}, .user = User::own});
   CHECK(measured.json().share("vfs_read") == Approx(0.5).margin(0.06));
@@ -279,7 +279,7 @@ TEST_CASE("--kernel puts the kernel's frames on the user's stack") {
   CHECK(own.share("in_kernel") == Approx(0.5).margin(0.06));
 }
 
-TEST_CASE("--kernel says what it needs") {
+TEST_CASE("the option --kernel says what it needs") {
   SKIP_UNLESS(has_perf_events() && !may_count("kernel"), "an ordinary user may sample the kernel here");
   const Outcome refused = stacktap({"run", "--kernel", "--", "true"}, {.user = kUser});
   CHECK(refused.status == 1);

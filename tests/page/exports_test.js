@@ -2,8 +2,9 @@
 import assert from 'node:assert/strict';
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { accessSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { join } from 'node:path';
 import test from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Ajv from 'ajv';
@@ -35,6 +36,8 @@ async function withReader(file, body) {
   try {
     for (const deadline = Date.now() + 60_000; ; await sleep(200)) {
       try {
+        // A client that comes before the daemon has announced itself may clear the session away.
+        accessSync(join(env.PROFILER_CLI_SESSION_DIR, 'test.json'));
         ask('status');
         break;
       } catch (error) {

@@ -88,7 +88,7 @@ TEST_CASE("a shortened path keeps the leaf, the library's entry and the own fram
              Contains("  read <- ... <- inflate <- load <- main\n"));
 }
 
-TEST_CASE("--sort total puts callers first in the default report") {
+TEST_CASE("the option --sort total puts callers first in the default report") {
   const auto text =
       report(make_profile({{"_start|main|a", 3, 12}, {"_start|main|b", 2, 8}}), {.tree = {.by_total = true}});
   CHECK_THAT(text, Contains("mostly in\n  0.0%  100.0%  main") && !Contains("_start"));

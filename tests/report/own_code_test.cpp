@@ -72,7 +72,7 @@ TEST_CASE("json gives the weight of each innermost own function, with its line a
       {"name":"compare","total":60000000,"samples":15,"module":"app","mostly_in":[]}])"));
 }
 
-TEST_CASE("--mine ends each stack at its innermost own frame, and keeps the total") {
+TEST_CASE("the option --mine ends each stack at its innermost own frame, and keeps the total") {
   CHECK(
       report(shop_profile(), {.output = "collapsed", .total = true, .filter = {.mine = ""}}) ==
       "_start;main;load 280000000\n_start;main;qsort;compare 60000000\n[no own code] 40000000\n[unsampled] 20000000\n");
@@ -81,14 +81,14 @@ TEST_CASE("--mine ends each stack at its innermost own frame, and keeps the tota
   CHECK_THROWS_WITH(validate({.filter = {.mine = "("}}), Contains("--mine"));
 }
 
-TEST_CASE("--mine cuts between inlined frames, and only at the end of a stack") {
+TEST_CASE("the option --mine cuts between inlined frames, and only at the end of a stack") {
   Profile profile = make_profile({{"main|outer", 1, 4}, {"main|outer|callback", 2, 8}, {"std::for_each()", 0, 0}});
   profile.locations[1].functions = {3, 1};
   CHECK(report(profile, {.output = "collapsed", .filter = {.mine = ""}}) ==
         "main;outer 1\nmain;outer;std::for_each [inlined];callback 2\n");
 }
 
-TEST_CASE("--mine leaves no library leaf in any output") {
+TEST_CASE("the option --mine leaves no library leaf in any output") {
   const std::string output = GENERATE("overview", "flat", "traces", "tree", "heaviest", "samples", "source", "svg");
   CHECK_THAT(report(shop_profile(), {.output = output}), Contains("memmove"));
   ReportOptions options{.output = output, .filter = {.mine = ""}};

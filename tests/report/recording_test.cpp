@@ -86,8 +86,10 @@ TEST_CASE("a recording keeps events, labels, modules and inlined functions") {
 
 TEST_CASE("a recording of format version 1 still opens") {
   const Profile profile = read_profiles(std::vector<std::string>{VERSION_1_RECORDING});
-  CHECK(every_view(profile) == every_view(typical_profile()));
-  CHECK(timeline_text(profile) == timeline_text(typical_profile()));
+  Profile expected = typical_profile();
+  expected.run.method = Method::agent;  // There was no other way to sample.
+  CHECK(every_view(profile) == every_view(expected));
+  CHECK(timeline_text(profile) == timeline_text(expected));
 }
 
 TEST_CASE("a mutated recording is refused, or opens as a sound profile") {

@@ -209,7 +209,7 @@ TEST_CASE("a combination that no recording could satisfy is refused before recor
       validate_for_recording({.file = "a.stacktap", .event = "cpu", .filter = {.hide_idle = true}}, Events{"cpu"}));
 }
 
-TEST_CASE("--sort total orders functions by total, and leaves the activity table's keys alone") {
+TEST_CASE("the option --sort total orders functions by total, and leaves the activity table's keys alone") {
   const Option& sort = *std::ranges::find(option_table(), "sort", &Option::name);
   ReportOptions options{.output = "flat=2"};
   sort.apply(options, "total");

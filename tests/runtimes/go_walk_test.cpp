@@ -28,7 +28,10 @@ void check_go_walks(const std::string& version) {
                     kFromGoMain + "[^;]*;main.(heavy|light);main.spin");
   }
   check_go_stacks({stripped, "deep"}, "main.spin", kFromGoMain + "[^;]*;(main.descend;){81}[^;]*;main.spin");
-  check_go_stacks({stripped, "clock"}, "[vdso]", kFromGoMain + "[^;]*;time.Now;(time.runtimeNow;)?time.now;");
+  // The runtime's monitor thread reads the clock too.
+  check_go_stacks(
+      {stripped, "clock"}, "[vdso]",
+      kFromGoMain + "[^;]*;time.Now;(time.runtimeNow;)?time.now;|^runtime.mstart;.*;runtime.sysmon;.*nanotime1;");
   check_go_stacks({stripped, "systemstack"}, "World.func1;",
                   kFromGoMain + "[^;]*;runtime.ReadMemStats;([^;]*World);runtime.systemstack;\\1.func1;");
   check_go_stacks(

@@ -185,9 +185,9 @@ TEST_CASE("the cache of sources stays within its capacity, and opens only files"
 }
 
 TEST_CASE("a small share of unsampled time gets its hint when it is among the hottest paths") {
-  std::vector<Stack> stacks = {{"[unsampled]", 0, 16}};
+  std::vector<Stack> stacks = {{"[unsampled]", 0, 25}};
   for (int index = 0; index < 200; ++index) stacks.push_back({"f" + std::to_string(index), 1, 4});
-  CHECK_THAT(report(make_profile(stacks), {}), Contains("2.0% is [unsampled]"));
+  CHECK_THAT(report(make_profile(stacks), {}), Contains("3.0% is [unsampled]"));
 }
 
 }  // namespace
