@@ -95,7 +95,7 @@ void print_way(std::string_view way, const std::optional<Obstacle>& obstacle, st
 /// Prints a line for each way to sample `pid`. Returns why perf events alone cannot, with the way out.
 std::optional<std::string> examine_ways(pid_t pid, const std::optional<Obstacle>& for_agent) {
   print_way("agent", for_agent, "every event");
-  const auto forbidden = obstacle_to_outside();
+  auto forbidden = obstacle_to_outside();
   print_way("--outside", forbidden ? Obstacle{*forbidden} : obstacle_to_attaching(pid, false),
             may_sample_kernel() ? "cpu, wall and counters"
                                 : "cpu, wall and counters; time in the kernel is measured, without its callers");

@@ -76,6 +76,7 @@ std::vector<OwnCost> own_costs(const Profile& profile, Index event, const Functi
     if (call.callee != kNone) tally.callees[call.callee] += total.weight;
   }
   std::vector<OwnCost> costs;
+  costs.reserve(tallies.size());
   for (const auto& [function, tally] : tallies) {
     costs.push_back({function, tally.cost, heaviest_or(tally.lines, SourceLine()), mostly_in(profile, tally)});
   }

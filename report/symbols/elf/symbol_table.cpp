@@ -141,8 +141,9 @@ const Symbol* SymbolTable::find(std::uint64_t address) const {
 
 std::vector<const Symbol*> SymbolTable::all_names_of(const Symbol& symbol) const {
   std::vector<const Symbol*> names;
-  for (const Symbol& other : std::ranges::equal_range(symbols_, symbol.start, {}, &Symbol::start)) {
-    if (other.end == symbol.end) names.push_back(&other);
+  auto other = std::ranges::lower_bound(symbols_, symbol.start, {}, &Symbol::start);
+  for (; other != symbols_.end() && other->start == symbol.start; ++other) {
+    if (other->end == symbol.end) names.push_back(&*other);
   }
   return names;
 }
