@@ -1,6 +1,7 @@
 // Reads glibc's locks without changing them.
 #pragma once
 
+#include <linux/futex.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <sys/types.h>
@@ -22,9 +23,13 @@ template <class Field>
   return (peek(mutex.__data.__kind) & kRobustOrPriority) == 0;
 }
 
+/// The kernel hands a mutex that inherits priority straight to a waiter, whose id is in the lock word well before it
+/// runs and writes `__owner`.
 inline bool is_held_by_another(pthread_mutex_t& mutex, pid_t tid) noexcept {
   constexpr int kNotRecoverable = 0x7fff'fffe;
-  const int owner = peek(mutex.__data.__owner);
+  constexpr int kInheritsPriority = 32;
+  const bool is_handed_over = (peek(mutex.__data.__kind) & kInheritsPriority) != 0;
+  const int owner = is_handed_over ? peek(mutex.__data.__lock) & FUTEX_TID_MASK : peek(mutex.__data.__owner);
   return owner != 0 && owner != tid && owner != kNotRecoverable;
 }
 

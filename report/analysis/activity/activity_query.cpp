@@ -32,7 +32,7 @@ std::string_view level_name(Level level) { return kLevels[static_cast<std::size_
 ActivityQuery::ActivityQuery(const ActivityOptions& options) {
   constexpr std::uint64_t kLeastStep = 1'000'000;
   if (!options.step.empty()) {
-    step = parse_time(options.step, 1000 * kLeastStep).value_or(0);
+    step = parse_time(options.step, 1'000'000'000).value_or(0);
     if (step < kLeastStep) {
       throw std::invalid_argument(
           fmt::format("'{}' is no step: give 1ms or more, as in 500ms, 10s or 1m", printable(options.step)));

@@ -47,7 +47,10 @@ void contend(int robustness, int protocol) {
   on_threads(3, [] {
     while (keep_going()) {
       corpus_wait([] { expect(pthread_mutex_lock(&mutex) == 0 && ++holders == 1); });
+      // On a crowded machine the others may take a while to come and wait, which the lock word shows.
+      const auto has_waiters = [] { return mutex.__data.__lock < 0 || mutex.__data.__lock == 2; };
       usleep(100);
+      for (int turn = 0; turn < 100 && !has_waiters(); ++turn) usleep(100);
       expect(--holders == 0 && pthread_mutex_unlock(&mutex) == 0);
       burn(2);
     }
