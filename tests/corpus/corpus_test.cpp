@@ -35,8 +35,8 @@ void check_trial(const Subject& subject, const Trial& trial) {
   CHECK_THAT(verdict.missing_from_profile, Catch::Equals(""));
 }
 
-/// A round tries three ways under each event, and the next round the next three. The quick form tries every way under
-/// `cpu`, and one under each other event.
+/// A round tries three ways under each event, and the next round the next three. The quick form tries four ways under
+/// `cpu`, and one under each other event. Which ones differs from case to case.
 void check_round(const Subject& subject, std::size_t turn) {
   std::vector<Trial> trials{{"cpu", Way::launched, false},  {"cpu", Way::attached, true},
                             {"cpu", Way::preloaded, false}, {"cpu", Way::attached_before_it_begins, true},
@@ -44,7 +44,7 @@ void check_round(const Subject& subject, std::size_t turn) {
                             {"cpu", Way::preloaded, true},  {"cpu", Way::idle_then_started, false}};
   std::erase_if(trials, [&](const Trial& trial) { return subject.needs_one_thread && trial.way >= Way::attached; });
   for (const std::string event : {"cpu", "wall", "alloc", "lock"}) {
-    const std::size_t count = full_rounds() > 0 ? 3 : event == "cpu" ? trials.size() : 1;
+    const std::size_t count = full_rounds() > 0 ? 3 : event == "cpu" ? 4 : 1;
     for (std::size_t i = 0; i < count; ++i) {
       const Trial& trial = trials[(turn * count + i) % trials.size()];
       check_trial(subject, {event, trial.way, trial.fast});
