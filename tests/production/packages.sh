@@ -15,6 +15,7 @@ mkdir moved
 tar -xf ./*.tar.gz -C moved --strip-components=1
 depends=$(dpkg-deb --field ./*.deb Depends)
 for package in libc6 libdw1 libcpp-httplib libcapstone; do grep -q "$package" <<<"$depends"; done
+[[ $(dpkg-deb --info ./*.deb triggers) == *ldconfig* ]] # So that LD_PRELOAD=libstacktap.so is found by name.
 # Only glibc may come from outside the tarball.
 outside=$(ldd moved/bin/stacktap moved/bin/stacktap-serve | grep '=>' | grep -v -e "$scratch/moved" -e 'lib[cm]\.so' || true)
 [[ -z $outside ]]
