@@ -95,6 +95,8 @@ int c_api_command(std::string_view action, const std::string& pid, const std::st
   Invocation invocation = parse_settings(options);
   invocation.operands = {pid};
   if (!file.empty()) invocation.report.file = file;
+  if (action == "start" && invocation.plan().outside != Outside::where_needed)
+    wrong_call("outside and kernel sample without the agent, which the C API needs. Use `stacktap start --outside`");
   if (action == "start") return start_command(invocation);
   if (action == "dump") return dump_command(invocation);
 

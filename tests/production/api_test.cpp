@@ -35,6 +35,7 @@ TEST_CASE("the C API's errors name the cause") {
                          "no profile is running",
                          "no profile is running",
                          "'nothing' is no event",
+                         "which the C API needs",
                          "cannot write /nowhere/out.json",
                          "already running",
                          "unknown extension",

@@ -60,6 +60,7 @@ void errors(double /*unused*/) {
   refused(stacktap_stop(nullptr, &error));
   refused(stacktap_pause(&error));
   refused(stacktap_start("event=nothing", &error));
+  refused(stacktap_start("outside", &error));
   refused(stacktap_start("file=/nowhere/out.json", &error));
   EXPECT(stacktap_start(nullptr, nullptr) == 0);
   refused(stacktap_start(nullptr, &error));
