@@ -185,6 +185,21 @@ TEST_CASE("UTF-16 with a byte-order mark reads like UTF-8") {
   CHECK_THROWS_WITH(folded(little + "x"), Contains("UTF-16"));
 }
 
+TEST_CASE("an import keeps the file's units and times") {
+  Profile plain = make_profile({{"work", 1, 3}});
+  plain.run.events.front().unit = "microseconds";
+  CHECK(folded(report(plain, {.output = "pprof"})) == "work 3000000000\n");
+
+  const Profile unordered = decode_recording("a 1 3.0: 1 cycles: 10 late (/a)\na 2 1.0: 1 cycles: 20 early (/a)\n");
+  REQUIRE(unordered.run.timeline.size() == 2);
+  CHECK(unordered.run.timeline.front().time == 0);
+
+  const std::string sample =
+      "Analysis of sampling a (pid 1) every 2 milliseconds\nCall graph:\n  5 Thread_1\nBinary Images:\n";
+  CHECK(decode_recording(sample).run.duration == 10'000'000);
+  CHECK_THROWS_WITH(folded("a;b 1\na;c 2\na;d 1,5\n"), Contains("line 3") && Contains("comma"));
+}
+
 TEST_CASE("a mutated text is refused, or gives a profile that a recording keeps") {
   int opened = 0;
   test::check_property([&] {

@@ -88,7 +88,12 @@ TEST_CASE("children and the programs that they run are walked, though they are g
   const WayIn way = GENERATE(WayIn::launched, WayIn::attached);
   Measured measured(dynamic({"family", "1"}), {.options = {"outside", "interval=1ms"}, .way = way});
   const JsonReport profile = measured.json();
-  check_total(measured, profile);
+  // Only `run` can wait for the children, and so learn what their last moments cost.
+  if (way == WayIn::launched) {
+    check_total(measured, profile);
+  } else {
+    CHECK(profile.total / 1e9 == Approx(measured.truth.at("cpu")).epsilon(0.08));
+  }
   CHECK(profile.share("in_child") == Approx(profile.share("in_new_program")).margin(0.06));
   CHECK(profile.share("in_child") + profile.share("in_new_program") > 0.75);
   CHECK(profile.rooted_share >= 0.98);

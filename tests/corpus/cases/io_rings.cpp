@@ -128,7 +128,8 @@ CORPUS_CASE(alarm_ends_a_wait_in_a_ring) {
       SIGALRM, [](int /*signal*/) { ++alarms; }, SA_RESTART);
   const Ring ring;
   await_profiler();
-  const itimerval often{{0, 200}, {0, 200}};
+  // A period that divided the kernel's tick could leave the thread asleep at every tick, and so without a sample.
+  const itimerval often{{0, 237}, {0, 237}};
   expect(setitimer(ITIMER_REAL, &often, nullptr) == 0);
   for (; keep_going(); burn()) {
     const int before = alarms;
