@@ -37,6 +37,11 @@ export class ViewStore {
     this.pendingSave = 0;
     /** The field that the latest step of the history is an unfinished edit of. */
     this.edited = '';
+    // This comes as the URL changes, and `hashchange` only later. A save in between would overwrite the earlier step.
+    addEventListener('popstate', () => {
+      clearTimeout(this.pendingSave);
+      this.pendingSave = 0;
+    });
     addEventListener('hashchange', () => {
       clearTimeout(this.pendingSave);
       this.edited = '';
@@ -90,6 +95,7 @@ export class ViewStore {
   }
 
   finishEdit() {
+    this.save();
     this.edited = '';
   }
 
