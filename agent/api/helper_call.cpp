@@ -13,9 +13,6 @@
 #include "core/protocol/preload_environment.h"
 #include "core/protocol/protocol.h"
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier): glibc's other name for `clone`, which no hook stands in front of.
-extern "C" int __clone(int (*function)(void*), void* stack, int flags, void* argument, ...);
-
 namespace stacktap::agent {
 namespace {
 

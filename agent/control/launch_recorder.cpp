@@ -21,10 +21,8 @@ struct Launch {
   store::Header& header;
   int store_fd;
   int listener_fd;
+  bool intermediate_stays = adopts_orphans();
 };
-
-/// A bare `fork`: no handlers run, and the parent gets `exit_signal`, if any, when the child ends.
-long fork_quietly(int exit_signal) noexcept { return raw_syscall(SYS_clone, exit_signal, 0, 0, 0, 0); }
 
 [[noreturn]] void leave() noexcept {
   for (;;) raw_syscall(SYS_exit_group, 0);
@@ -57,13 +55,14 @@ void give_up(store::Header& header) noexcept {
 }
 
 /// This process never calls `exec`, which would turn its exit signal into SIGCHLD.
-[[noreturn]] void be_intermediate(const Launch& launch, bool stays) noexcept {
+[[noreturn]] int be_intermediate(void* shared) noexcept {
+  const Launch& launch = *static_cast<Launch*>(shared);
   raw_syscall(SYS_setsid);
-  const long recorder = fork_quietly(SIGCHLD);
+  const long recorder = raw_syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);  // A `fork` that runs no handlers.
   if (recorder == 0) become_recorder(launch);
   if (recorder < 0) give_up(launch.header);
   launch.header.recorder_pid = static_cast<std::int32_t>(recorder);
-  if (stays) {
+  if (launch.intermediate_stays) {
     raw_syscall(SYS_close_range, 0, ~0U, 0);
     raw_syscall(SYS_prctl, PR_SET_NAME, kIntermediateName);
     raw_syscall(SYS_wait4, recorder, nullptr, 0, nullptr);
@@ -71,13 +70,14 @@ void give_up(store::Header& header) noexcept {
   leave();
 }
 
-void start_processes(const Launch& launch) noexcept {
-  const bool stays = adopts_orphans();
+/// An intermediate that ends at once borrows this process's memory, which saves copying and freeing its page tables.
+void start_processes(Launch& launch) noexcept {
+  alignas(16) std::array<std::byte, std::size_t{4} * PATH_MAX> stack;
   const SignalsBlocked blocked;
-  const long intermediate = fork_quietly(0);
-  if (intermediate == 0) be_intermediate(launch, stays);
+  const int sharing = launch.intermediate_stays ? 0 : CLONE_VM | CLONE_VFORK;
+  const int intermediate = __clone(be_intermediate, stack.end(), sharing, &launch);
   if (intermediate < 0) return give_up(launch.header);
-  if (!stays) raw_syscall(SYS_wait4, intermediate, nullptr, __WCLONE, nullptr);
+  if (!launch.intermediate_stays) raw_syscall(SYS_wait4, intermediate, nullptr, __WCLONE, nullptr);
 }
 
 }  // namespace
@@ -109,7 +109,7 @@ std::optional<store::Store> launch_recorder(const char* settings_text) noexcept 
   HelperPath helper;
   if (store_fd >= 0 && find_helper(helper)) store = store::map_store(store_fd);
   if (store) {
-    const Launch launch{helper, settings_text, store->header(), store_fd, listener_fd};
+    Launch launch{helper, settings_text, store->header(), store_fd, listener_fd};
     launch.header.recorder_fd = protocol::kInheritedStoreFd;
     launch.header.stopped = valid ? 0 : 1;
     start_processes(launch);

@@ -7,6 +7,9 @@
 #include "core/base/fixed_text.h"
 #include "core/store/store.h"
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier): glibc's other name for `clone`, which no hook stands in front of.
+extern "C" int __clone(int (*function)(void*), void* stack, int flags, void* argument, ...);
+
 namespace stacktap::agent {
 
 inline constexpr const char* kIntermediateName = "stacktap-parent";
