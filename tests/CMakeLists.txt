@@ -41,6 +41,7 @@ function(stacktap_target name)
   add_dependencies(test_targets ${name})
 endfunction()
 stacktap_target(spin targets/spin.cpp)
+stacktap_target(without targets/without.cpp)
 
 # For tests that run the product.
 add_library(test_support STATIC support/process.cpp support/product.cpp)

@@ -62,7 +62,7 @@ std::string name_if_folded(const std::string& name, const std::string& debug_nam
     if (others.size() < kMostOthersNamed) others.push_back(brief);
   }
   const std::size_t more = functions.size() - others.size();
-  return fmt::format("{} [shares code with {}{}]", without_clone_suffix(first.mapped()), fmt::join(others, ", "),
+  return fmt::format("{}{}{}{}]", without_clone_suffix(first.mapped()), kSharesCode, fmt::join(others, ", "),
                      more > 0 ? fmt::format(" and {} more", more) : "");
 }
 

@@ -130,9 +130,8 @@ TEST_CASE("an idle agent is started and stopped many times, and each profile sta
 
 TEST_CASE("an idle agent is driven without ptrace") {
   const IdleTarget spin(User::unprivileged);
-  const Outcome outcome =
-      run({target("launch_without_ptrace"), helper(), "collect", "-d", "0.1", "-o", "json", spin.id()},
-          {.user = spin.user});
+  const Outcome outcome = run({target("without"), "ptrace", helper(), "collect", "-d", "0.1", "-o", "json", spin.id()},
+                              {.user = spin.user});
   INFO(outcome.err);
   REQUIRE(outcome.status == 0);
   CHECK(JsonReport(outcome.out).event == "cpu");

@@ -41,7 +41,7 @@ void check_total(Measured& measured, const JsonReport& profile) {
 }
 
 Outcome without_perf(const Arguments& arguments) {
-  return run(Arguments{target("outside_without_perf"), helper()} + arguments, {.user = kUser});
+  return run(Arguments{target("without"), "perf", helper()} + arguments, {.user = kUser});
 }
 
 TEST_CASE("a static program is sampled from outside by itself, with the threads that it starts") {
