@@ -1,6 +1,7 @@
 // The top of a thread's stack, as it was at the moment of a sample.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <span>
 
@@ -22,12 +23,15 @@ class StackCopy final : public unwind::Memory {
       std::memcpy(&value, &bytes_[address - sp_], sizeof value);
       return true;
     }
-    was_too_short_ = was_too_short_ || address - sp_ < kLargestStack;
+    if (address - sp_ < kLargestStack) missed_ = std::max(missed_, address - sp_ + sizeof value);
     return false;
   }
 
-  /// Whether the walk wanted a part of this stack that lies beyond the copy.
-  [[nodiscard]] bool was_too_short() const { return was_too_short_; }
+  /// The part of this stack beyond the copy, as far as the walk wanted it. Empty if the copy was long enough.
+  [[nodiscard]] unwind::CodeRange missing() const {
+    return missed_ != 0 ? unwind::CodeRange{sp_ + bytes_.size(), sp_ + missed_} : unwind::CodeRange{};
+  }
+  [[nodiscard]] bool was_too_short() const { return missed_ != 0; }
 
  private:
   static constexpr unwind::Address kLargestStack = 8U << 20U;
@@ -35,7 +39,7 @@ class StackCopy final : public unwind::Memory {
   unwind::Address sp_;
   unwind::Address fp_;
   std::span<const std::byte> bytes_;
-  bool was_too_short_ = false;
+  unwind::Address missed_ = 0;
 };
 
 }  // namespace stacktap

@@ -53,6 +53,8 @@ TEST_CASE("a copy of a stack gives its own words, and tells when more were wante
   CHECK_FALSE(copy.was_too_short());
   CHECK_FALSE(copy.read(kSp + 12, value));
   CHECK(copy.was_too_short());
+  CHECK(copy.missing().start == kSp + 16);
+  CHECK(copy.missing().end == kSp + 20);
 }
 
 }  // namespace

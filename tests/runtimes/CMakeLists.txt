@@ -41,8 +41,8 @@ stacktap_test(code_analysis_tests LABEL unit SOURCES code_analysis_test.cpp
               LIBRARIES stacktap_record_remote stacktap_report_symbols rapidcheck)
 
 stacktap_test(runtimes_tests LABEL e2e
-              SOURCES go_table_test.cpp go_walk_test.cpp native_walk_test.cpp programs.cpp stopped_threads.cpp
-                      ../support/process.cpp
-              LIBRARIES stacktap_record_remote stacktap_report_symbols rapidcheck)
+              SOURCES go_table_test.cpp go_walk_test.cpp known_split_test.cpp native_walk_test.cpp programs.cpp
+                      stopped_threads.cpp
+              LIBRARIES stacktap_record_remote stacktap_report_symbols test_support nlohmann_json::nlohmann_json rapidcheck)
 target_compile_definitions(runtimes_tests PRIVATE RUNTIME_PROGRAMS="${built}")
 add_dependencies(runtimes_tests runtime_programs)

@@ -13,8 +13,6 @@
 namespace stacktap {
 namespace {
 
-/// A record has 64 KB at most. The kernel copies only as much as the stack has, but takes the ring's room for all.
-constexpr std::size_t kLargestCopy = 63 * 1024;
 constexpr std::size_t kSmallestCopy = 8 * 1024;
 constexpr std::size_t kLargestSampleHead = 2 * 1024;
 constexpr std::size_t kSmallestRing = 64 * 1024;

@@ -15,6 +15,9 @@ namespace stacktap {
 
 class PerfStream {
  public:
+  /// A record has 64 KB at most. The kernel copies only as much as the stack has, but takes the ring's room for all.
+  static constexpr std::size_t kLargestCopy = 63 * 1024;
+
   /// Throws with the cause and the way out.
   explicit PerfStream(const Plan& plan);
 

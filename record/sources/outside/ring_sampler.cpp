@@ -14,6 +14,16 @@ std::uint64_t cpu_of_reaped_children(pid_t pid) {
   return (proc::stat_number(stat, kUserTime) + proc::stat_number(stat, kSystemTime)) * proc::tick();
 }
 
+/// The kernel's copy of a stack ends at a page that was never touched, as in a large local array. Reading such a page
+/// maps the kernel's page of zeroes there, which takes no memory, and later copies go past it.
+void fault_in(pid_t tid, unwind::CodeRange stack) {
+  const Fd memory = Fd::open(proc::path(tid, "mem"));
+  const Address end = std::min(stack.end, stack.start + PerfStream::kLargestCopy);
+  char byte = 0;
+  for (Address at = stack.start; at < end && pread(memory.get(), &byte, 1, static_cast<off_t>(at)) == 1;)
+    at += kPageSize;
+}
+
 }  // namespace
 
 PerfStream& RingSampler::stream() {
@@ -130,7 +140,7 @@ void RingSampler::take_exec(Process& process, const perf::Record& record, const 
   process.threads = {{record.tid, SampledThread{{record.tid, name}, so_far}}};
 }
 
-store::InternedStack RingSampler::walk(Process& process, const perf::Sample& sample, Event event) {
+store::InternedStack RingSampler::walk(Process& process, pid_t tid, const perf::Sample& sample, Event event) {
   OutsideStacks& stacks = targets().stacks;
   std::vector<store::Id> top = stacks.kernel_locations(sample.kernel_frames);
   if (sample.is_32_bit) {
@@ -142,8 +152,11 @@ store::InternedStack RingSampler::walk(Process& process, const perf::Sample& sam
     OutsideStacks::Reader& reader = process.image.reader();
     const RemoteStack stack =
         stacks.walker_of(process.id, reader).walk_sample(*sample.registers, copy, sample.user_chain);
-    if (!stack.rooted && sample.fills_copy && copy.was_too_short() && !targets().store.paused())
-      targets().store.count_loss(event, store::Loss::deeper_than_copy);
+    if (!stack.rooted && copy.was_too_short()) {
+      if (sample.fills_copy && !targets().store.paused())
+        targets().store.count_loss(event, store::Loss::deeper_than_copy);
+      if (!sample.fills_copy && targets().processes.find(process.id)->handle) fault_in(tid, copy.missing());
+    }
     if (!stack.frames.empty() || !sample.in_kernel) return stacks.intern(process.id, reader, stack, top);
   }
   // Inside `exec` and `exit`, a thread has no stack of its own.
@@ -163,7 +176,7 @@ void RingSampler::take_sample(Process& process, const perf::Record& record, cons
   SampledThread& thread = thread_of(process, record.tid);
   if (process.has_agent || thread.event_ids.try_emplace({cpu, event}, taken.id).first->second != taken.id) return;
   const TrackedProcess& tracked = *targets().processes.find(id_of(process));
-  Sample sample{event, walk(process, taken, event), 0, stream_->period(event), record.time, cpu};
+  Sample sample{event, walk(process, record.tid, taken, event), 0, stream_->period(event), record.time, cpu};
   if (event != Event::cpu) {
     charged_[index_of(event)] += sample.weight;
     return charge(process.id, thread, sample);
