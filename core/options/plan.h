@@ -43,6 +43,7 @@ struct Plan {
   bool starts_paused = false;
   Outside outside = Outside::where_needed;
   bool has_kernel_frames = false;
+  bool has_span = false;  ///< Whether the recorder times the calls of a function.
 
   [[nodiscard]] constexpr std::span<const Event> events() const noexcept { return {asked.data(), asked_count}; }
   [[nodiscard]] constexpr std::uint64_t interval(Event event) const noexcept { return intervals[index_of(event)]; }
@@ -68,6 +69,7 @@ struct PlanText {
   bool starts_paused = false;
   std::optional<std::string_view> outside;
   bool kernel = false;
+  bool span = false;
 };
 
 enum class PlanError : std::uint8_t {
@@ -168,7 +170,7 @@ enum class PlanError : std::uint8_t {
 
 [[nodiscard]] constexpr PlanError parse_plan(const PlanText& text, Plan& plan) noexcept {
   plan = {};
-  const std::string_view by_default = text.live ? "alloc" : "cpu";
+  const std::string_view by_default = text.live ? "alloc" : text.span ? "wall" : "cpu";
   if (const PlanError error = parse_events(text.event.empty() ? by_default : text.event, plan);
       error != PlanError::none)
     return error;
@@ -193,6 +195,7 @@ enum class PlanError : std::uint8_t {
   plan.follows_children = !text.no_children;
   plan.has_periods = text.has_periods;
   plan.starts_paused = text.starts_paused;
+  plan.has_span = text.span;
   return parse_outside(text, plan);
 }
 

@@ -34,6 +34,7 @@ inline constexpr OptionSpec kLoop{"loop", 0, "TIME",
                                   "Write a file for each period of this length; in -f, %p is the pid and %t the time"};
 inline constexpr OptionSpec kTrigger{"trigger", 0, "CONDITION",
                                      "Save the seconds around each spike, and before a crash: 'cpu>80%', 'rss>2G'"};
+inline constexpr OptionSpec kSpan{"span", 0, "FUNCTION", "Time every call of this function, and explain the slow ones"};
 }  // namespace options
 
 struct Setting {
@@ -73,6 +74,7 @@ constexpr void add_to_plan(const Setting& setting, PlanText& text) noexcept {
   if (key == options::kOutside.name) text.outside = value;
   if (key == options::kKernel.name) text.kernel = parse_flag(value).value_or(false);
   if (key == options::kLive.name) text.live = parse_flag(value).value_or(false);
+  if (key == options::kSpan.name) text.span = true;
   if (key == options::kDelay.name) text.starts_paused = true;
   if (key == options::kLoop.name || key == options::kTrigger.name || key == options::kDelay.name)
     text.has_periods = true;

@@ -41,8 +41,9 @@ struct ProcessRecord {
   std::atomic<std::uint64_t> cpu_at_end;
   std::atomic<std::int64_t> cpu_carried;  ///< CPU time handed to a tail pool, less CPU time taken from one.
   Name name;
-  std::uint64_t start_time;  ///< CLOCK_MONOTONIC.
-  std::int32_t parent;       ///< Its pid in the same namespace, or 0.
+  std::uint64_t start_time;            ///< CLOCK_MONOTONIC.
+  std::int32_t parent;                 ///< Its pid in the same namespace, or 0.
+  std::atomic<std::uint32_t> watched;  ///< A futex. Nonzero once the recorder has set the breakpoints of `--span`.
   ExitRecord exit;
 };
 
@@ -164,6 +165,16 @@ struct TimelineRecord {
   Id half : 1;  ///< Of the store, which holds the total.
   std::uint32_t cpu;
 };
+
+/// A span of the C API that has ended.
+struct SpanRecord {
+  std::uint64_t start;  ///< CLOCK_MONOTONIC.
+  std::uint64_t end;
+  Id process : 18;
+  Id name : 14;      ///< The LabelRecord that has it as its text; kNoId if there was no room.
+  std::int32_t tid;  ///< 0 if it began in another thread.
+};
+inline constexpr std::uint32_t kSpanRings = 16;
 
 enum class Loss : std::uint8_t {
   table_full,

@@ -31,6 +31,7 @@ struct InternedStack {
 class Store {
  public:
   static constexpr std::uint32_t kMostTimelineRings = 256;
+  static constexpr std::size_t kCellsPerSpanRing = 1U << 14U;
 
   Store() = default;
 
@@ -96,6 +97,12 @@ class Store {
   [[nodiscard]] Ring<TimelineRecord> timeline(std::uint32_t cpu) const noexcept {
     const std::size_t ring = cpu & (settings_.timeline_rings - 1);
     return {timeline_heads_[ring], timeline_cells_.subspan(ring * cells_per_ring_, cells_per_ring_)};
+  }
+
+  /// Threads spread their spans over kSpanRings rings.
+  [[nodiscard]] Ring<SpanRecord> spans(std::uint32_t thread) const noexcept {
+    const std::size_t ring = thread % kSpanRings;
+    return {span_heads_[ring], span_cells_.subspan(ring * kCellsPerSpanRing, kCellsPerSpanRing)};
   }
 
   /// False once the profile was stopped, or its recorder has died.
@@ -275,6 +282,8 @@ class Store {
     cells_per_ring_ = std::max(kTimelineCells / settings_.timeline_rings, kFewestCellsPerRing);
     timeline_heads_ = carver.take<Ring<TimelineRecord>::Head>(settings_.timeline_rings);
     timeline_cells_ = carver.take<Ring<TimelineRecord>::Cell>(settings_.timeline_rings * cells_per_ring_);
+    span_heads_ = carver.take<Ring<SpanRecord>::Head>(kSpanRings);
+    span_cells_ = carver.take<Ring<SpanRecord>::Cell>(kSpanRings * kCellsPerSpanRing);
     file_rules_ = carver.take<std::byte>(kFileRuleBytes);
     return carver.size();
   }
@@ -301,6 +310,8 @@ class Store {
   Ring<LogRecord> log_;
   std::span<Ring<TimelineRecord>::Head> timeline_heads_;
   std::span<Ring<TimelineRecord>::Cell> timeline_cells_;
+  std::span<Ring<SpanRecord>::Head> span_heads_;
+  std::span<Ring<SpanRecord>::Cell> span_cells_;
   std::size_t cells_per_ring_ = 0;
 };
 

@@ -46,6 +46,9 @@ class SnapshotBuilder {
   [[nodiscard]] std::uint64_t end() const { return accounted_.until; }
   [[nodiscard]] report::Run& run() { return snapshot_.run; }
 
+  /// The run's entry for a thread, which gets `name` if it is new. `tid` is in the target's namespace.
+  [[nodiscard]] report::Index thread(store::Id process_id, pid_t tid, const std::string& name);
+
   /// Adds to one of the store's totals, in the snapshot alone.
   void add_to_total(store::Id id, std::uint64_t samples, std::uint64_t weight);
   void add_timeline(const std::deque<store::TimelineRecord>& timeline);
@@ -77,7 +80,6 @@ class SnapshotBuilder {
   [[nodiscard]] Index marker_stack(report::Marker marker, Index parent);
   [[nodiscard]] Index stack(store::Id id);
   [[nodiscard]] Index process(store::Id id);
-  [[nodiscard]] Index thread(store::Id process_id, pid_t tid, const std::string& name);
   [[nodiscard]] Index marker_location(report::Marker marker);
 
   const store::Store& store_;

@@ -16,6 +16,8 @@ struct Finding {
   std::string text;  ///< The evidence and the next step. Printable.
 };
 
+struct SpanSummary;
+
 struct Request {
   const Profile& profile;
   Index event;                   ///< The event to show.
@@ -23,6 +25,7 @@ struct Request {
   int columns = 0;               ///< Width of the terminal that the report goes to; 0 if it goes elsewhere.
   std::string filters;           ///< Those that dropped samples, as typed; empty if there are none.
   std::vector<Finding> findings;
+  const std::vector<SpanSummary>* spans = nullptr;  ///< One for each of the run's, or null if it has none.
 };
 
 }  // namespace stacktap::report

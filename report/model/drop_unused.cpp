@@ -46,8 +46,14 @@ void keep_used(std::vector<Entry>& table, std::vector<User>& users, Index User::
 void drop_tasks(Run& run) {
   Survivors threads(run.threads.size());
   for (const Total& wait : run.waits) threads.mark(wait.thread);
+  for (const Span& span : run.spans) {
+    for (const Call& call : span.calls) threads.mark(call.thread);
+  }
   keep_used(run.threads, run.totals, &Total::thread, threads);
   for (Total& wait : run.waits) threads.follow(wait.thread);
+  for (Span& span : run.spans) {
+    for (Call& call : span.calls) threads.follow(call.thread);
+  }
   std::set<std::int32_t> active;
   for (const ProcessLife& process : run.activity.processes) active.insert(process.pid);
   Survivors processes(run.processes.size());

@@ -6,6 +6,7 @@
 
 #include "report/model/imported.h"
 #include "report/model/labels.h"
+#include "report/model/spans.h"
 
 namespace stacktap::report {
 namespace {
@@ -106,9 +107,8 @@ std::vector<Index> Merger::add_stacks(const Profile& profile) {
   return stacks;
 }
 
-std::vector<Index> Merger::add_totals(const Profile& profile) {
+std::vector<Index> Merger::add_totals(const Profile& profile, const std::vector<Index>& threads) {
   const auto events = add_events(profile.run);
-  const auto threads = add_threads(profile.run);
   const auto stacks = add_stacks(profile);
   std::vector<Index> labels;
   for (const Labels& set : profile.run.labels) labels.push_back(labels_.intern({set}, set));
@@ -142,7 +142,7 @@ std::vector<Index> Merger::add_totals(const Profile& profile) {
   return totals;
 }
 
-void Merger::add_times(const Run& run, const std::vector<Index>& totals) {
+void Merger::add_times(const Run& run, const std::vector<Index>& totals, const std::vector<Index>& threads) {
   auto start = static_cast<std::uint64_t>(run.start_time);
   if (start == 0) {
     start = undated_duration_;
@@ -153,6 +153,7 @@ void Merger::add_times(const Run& run, const std::vector<Index>& totals) {
     end_ = std::max(end_, start + run.duration);
   }
   if (run.timeline_start != 0) timeline_start_ = std::max(timeline_start_, start + run.timeline_start);
+  merge_spans(spans_, run.spans, start, threads);
 
   dropped_timeline_ = dropped_timeline_ || timeline_.size() + run.timeline.size() > limits_.timed_samples;
   if (dropped_timeline_) {
@@ -172,7 +173,8 @@ void Merger::add_times(const Run& run, const std::vector<Index>& totals) {
 }
 
 void Merger::add(const Profile& profile) {
-  add_times(profile.run, add_totals(profile));
+  const auto threads = add_threads(profile.run);
+  add_times(profile.run, add_totals(profile, threads), threads);
   commands_.add(profile.run.command);
   method_ = method_ | profile.run.method;
   target_user_ = weaker_of(target_user_, profile.run.target_user);
@@ -219,6 +221,9 @@ Profile Merger::finish() && {
   for (TimedSample& sample : timeline_) sample.time -= start_;
   if (!std::ranges::is_sorted(timeline_, {}, &TimedSample::time))
     std::ranges::stable_sort(timeline_, {}, &TimedSample::time);
+  for (Span& span : spans_) {
+    for (Call& call : span.calls) call.end -= std::min(call.end, start_);
+  }
   Activity activity;
   merge_activity(activity, activity_, -static_cast<std::int64_t>(start_));
   return {.run = {.command = commands.front(),
@@ -236,7 +241,8 @@ Profile Merger::finish() && {
                   .timeline_start = std::max(timeline_start_, start_) - start_,
                   .waits = std::move(waits_).take(),
                   .target_user = std::move(target_user_),
-                  .method = method_},
+                  .method = method_,
+                  .spans = std::move(spans_)},
           .modules = std::move(modules_).take(),
           .functions = std::move(functions_).take(),
           .locations = std::move(locations_).take(),

@@ -45,8 +45,8 @@ class Merger {
   std::vector<Index> add_threads(const Run& run);
   std::vector<Index> add_locations(const Profile& profile);
   std::vector<Index> add_stacks(const Profile& profile);
-  std::vector<Index> add_totals(const Profile& profile);
-  void add_times(const Run& run, const std::vector<Index>& totals);
+  std::vector<Index> add_totals(const Profile& profile, const std::vector<Index>& threads);
+  void add_times(const Run& run, const std::vector<Index>& totals, const std::vector<Index>& threads);
   std::vector<std::string> take_notes(std::size_t commands);
 
   MergeLimits limits_;
@@ -68,6 +68,7 @@ class Merger {
   StackInterner stacks_;
   std::vector<TimedSample> timeline_;  ///< Times count from the Unix epoch until `finish`.
   Activity activity_;                  ///< Likewise.
+  std::vector<Span> spans_;            ///< Likewise.
   std::uint64_t timeline_start_ = 0;
   std::uint64_t start_ = UINT64_MAX;  ///< This and `end_` are of the profiles that have a date.
   std::uint64_t end_ = 0;

@@ -29,6 +29,8 @@ struct FilterOptions {
   std::string hide;
   std::string thread;
   std::vector<std::string> labels;  ///< Each is `KEY=VALUE`.
+  std::string span;                 ///< The function, or the name in the C API, whose calls are timed.
+  std::string slower_than;          ///< A time or a percentile, as typed.
   std::optional<std::string>
       mine;  ///< Stacks end at own code: what this expression picks, or if it is empty, the guess.
 };

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -69,6 +70,31 @@ struct TimedSample {
   Index cpu = kNone;
 };
 
+/// One call of a function, or one span of the C API. All are nanoseconds.
+struct Call {
+  std::uint64_t end = 0;  ///< Since the start. It may have begun before that, in an earlier period.
+  std::uint64_t duration = 0;
+  std::uint64_t preempted = 0;  ///< This and `asleep` are parts of the duration. Only breakpoints measure them.
+  std::uint64_t asleep = 0;
+  Index thread = kNone;
+  bool estimated = false;  ///< From samples. Each report works these out anew, so they are not saved.
+
+  [[nodiscard]] std::uint64_t start() const { return end > duration ? end - duration : 0; }
+};
+
+enum class SpanMethod : std::uint8_t { samples, breakpoints, api };
+
+/// The calls of one name.
+struct Span {
+  std::string name;
+  SpanMethod method = SpanMethod::samples;
+  std::vector<Call> calls;                       ///< In no order.
+  std::map<std::uint64_t, std::uint64_t> brief;  ///< Where there were too many: counts of the shorter, by duration.
+  std::uint64_t untimed = 0;                     ///< Calls that ended, but it was not seen when.
+  std::uint64_t unwatched = 0;                   ///< Time in which calls were not looked for.
+  std::uint64_t resolution = 0;                  ///< How far off a duration may be.
+};
+
 /// How the processes were sampled: a bit for each way.
 enum class Method : std::uint8_t { unknown, agent, outside, mixed };
 
@@ -97,6 +123,7 @@ struct Run {
   /// The files that the profile names are opened with no more than these rights. Empty if unknown.
   std::optional<Credentials> target_user;
   Method method = Method::unknown;
+  std::vector<Span> spans;
 };
 
 }  // namespace stacktap::report

@@ -35,6 +35,7 @@ class RecordingReader : PprofReader {
     read_each(Field::sample, &RecordingReader::read_sample);
     read_each(Field::wait, &RecordingReader::read_wait);
     read_each(Field::target_user, &RecordingReader::read_target_user);
+    read_each(Field::span, &RecordingReader::read_span);
     read_method();
     read_timeline(Message<schema::Timeline>(root_.bytes(Field::timeline)));
     decode_activity(root_.bytes(Field::activity), run_);
@@ -128,6 +129,41 @@ class RecordingReader : PprofReader {
       total.weight = take_number(values);
     }
     add_total(total);
+  }
+
+  void read_span(Message<schema::Span> message) {
+    using enum schema::Span;
+    // A year in nanoseconds, and more calls than there can be. Sums of such do not overflow.
+    constexpr std::uint64_t kLongest = std::uint64_t{1} << 55U;
+    constexpr std::uint64_t kMostCounted = std::uint64_t{1} << 48U;
+    const std::uint64_t way = message.number(method);
+    Span span{.name = copy(message.bytes(name)),
+              .method = way <= static_cast<unsigned>(SpanMethod::api) ? static_cast<SpanMethod>(way) : SpanMethod::api,
+              .untimed = std::min(message.number(untimed), kMostCounted),
+              .unwatched = std::min(message.number(unwatched), run_.duration),
+              .resolution = std::min(message.number(resolution), kLongest)};
+    std::string_view steps = message.bytes(end_step);
+    std::string_view durations = message.bytes(duration);
+    std::string_view preemptions = message.bytes(preempted);
+    std::string_view sleeps = message.bytes(asleep);
+    std::string_view threads = message.bytes(thread_id);
+    for (std::uint64_t end = 0; !steps.empty();) {
+      end = checked_sum(end, take_number(steps));
+      Call call{std::min(end, run_.duration), std::min(take_number(durations), kLongest)};
+      call.preempted = std::min(take_number(preemptions), call.duration);
+      call.asleep = std::min(take_number(sleeps), call.duration - call.preempted);
+      call.thread = optional_id(take_number(threads), run_.threads.size(), "thread");
+      add(span.calls, call);
+    }
+    std::string_view counts = message.bytes(brief_count);
+    std::uint64_t counted = 0;
+    message.each_number(brief_duration, [&](std::uint64_t length) {
+      const std::uint64_t count = take_number(counts);
+      if (counted = checked_sum(counted, count); counted > kMostCounted) damaged("its numbers overflow");
+      spend(sizeof(Call));
+      span.brief[std::min(length, kLongest)] += count;
+    });
+    add(run_.spans, std::move(span));
   }
 
   void read_timeline(Message<schema::Timeline> message) {

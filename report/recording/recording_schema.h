@@ -36,6 +36,7 @@ enum class Profile : std::uint32_t {
   wait = 1009,
   target_user = 1010,
   method = 1011,
+  span = 1030,
 };
 
 enum class ValueType : std::uint32_t { type = 1, unit = 2 };
@@ -84,5 +85,19 @@ enum class Thread : std::uint32_t { process_id = 1, tid = 2, name = 3 };
 enum class User : std::uint32_t { uid = 1, gid = 2, group = 3 };
 enum class LabelSet : std::uint32_t { key = 1, value = 2 };
 enum class Timeline : std::uint32_t { time_step = 1, sample = 2, weight_excess = 3, cpu_id = 4 };
+enum class Span : std::uint32_t {
+  name = 1,
+  method = 2,
+  untimed = 3,
+  unwatched = 4,
+  resolution = 5,
+  end_step = 6,
+  duration = 7,
+  preempted = 8,
+  asleep = 9,
+  thread_id = 10,
+  brief_duration = 11,
+  brief_count = 12,
+};
 
 }  // namespace stacktap::report::schema

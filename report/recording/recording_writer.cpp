@@ -1,5 +1,6 @@
 // A Profile as a `.stacktap` recording.
 #include <algorithm>
+#include <functional>
 
 #include "report/recording/pprof_writer.h"
 #include "report/recording/recording.h"
@@ -24,6 +25,7 @@ class RecordingWriter : PprofWriter {
     const auto order = totals_in_stack_order(run_);
     write_samples(order);
     write_timeline(order);
+    for (const Span& span : run_.spans) write_span(span);
     if (const std::string activity = encode_activity(run_); !activity.empty())
       root_.add_message(Field::activity, activity);
     return std::move(*this).finish();
@@ -110,6 +112,30 @@ class RecordingWriter : PprofWriter {
     add_unless_zero(message, schema::Sample::thread_id, id_of(total.thread));
     add_unless_zero(message, schema::Sample::label_set_id, id_of(total.labels));
     fill_sample(message, total, values);
+  }
+
+  void write_span(const Span& span) {
+    using enum schema::Span;
+    Message<schema::Span> message(root_, Field::span);
+    message.add_string(name, span.name);
+    message.add_uint64(method, static_cast<unsigned>(span.method));
+    add_unless_zero(message, untimed, span.untimed);
+    add_unless_zero(message, unwatched, span.unwatched);
+    add_unless_zero(message, resolution, span.resolution);
+    const auto write_column = [&](schema::Span field, const auto& entries, auto value_of) {
+      protozero::packed_field_uint64 column(message, static_cast<protozero::pbf_tag_type>(field));
+      for (const auto& entry : entries) column.add_element(std::invoke(value_of, entry));
+    };
+    std::vector<Call> calls = span.calls;
+    std::ranges::stable_sort(calls, {}, &Call::end);
+    std::uint64_t previous = 0;
+    write_column(end_step, calls, [&](const Call& call) { return call.end - std::exchange(previous, call.end); });
+    write_column(duration, calls, &Call::duration);
+    write_column(preempted, calls, &Call::preempted);
+    write_column(asleep, calls, &Call::asleep);
+    write_column(thread_id, calls, [](const Call& call) { return id_of(call.thread); });
+    write_column(brief_duration, span.brief, [](const auto& entry) { return entry.first; });
+    write_column(brief_count, span.brief, [](const auto& entry) { return entry.second; });
   }
 
   /// A column per field, since like values compress best side by side.

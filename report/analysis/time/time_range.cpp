@@ -13,6 +13,7 @@
 #include "report/model/cost.h"
 #include "report/model/drop_unused.h"
 #include "report/model/labels.h"
+#include "report/model/spans.h"
 #include "report/text/quantities.h"
 
 namespace stacktap::report {
@@ -75,21 +76,6 @@ std::vector<Cost> costs_on_timeline(const Run& run) {
 
 std::uint64_t scaled(std::uint64_t amount, double factor) {
   return static_cast<std::uint64_t>(std::ceil(static_cast<double>(amount) * std::min(factor, 1.0)));
-}
-
-/// Sets each total to what the timeline has of it. What was not freed has no times, and stays whole.
-void recount_totals(Run& run) {
-  const std::vector<Index> scaled_by = totals_scaled_by(run);
-  const std::vector<Cost> costs = costs_on_timeline(run);
-  const std::vector<Total> whole = run.totals;
-  for (Index index = 0; index < costs.size(); ++index) {
-    Total& total = run.totals[index];
-    if (run.events[total.event].name == kLiveBytes) continue;
-    const Index other = scaled_by[index];
-    const double kept = other == kNone ? 0 : share(costs[other].weight, whole[other].weight);
-    total.samples = std::max(costs[index].samples, scaled(total.samples, kept));
-    total.weight = other == kNone || other == index ? costs[index].weight : scaled(total.weight, kept);
-  }
 }
 
 /// Sentences on what no range can hold.
@@ -184,6 +170,20 @@ std::vector<Index> totals_scaled_by(const Run& run) {
   return scaled_by;
 }
 
+void recount_totals(Run& run) {
+  const std::vector<Index> scaled_by = totals_scaled_by(run);
+  const std::vector<Cost> costs = costs_on_timeline(run);
+  const std::vector<Total> whole = run.totals;
+  for (Index index = 0; index < costs.size(); ++index) {
+    Total& total = run.totals[index];
+    if (run.events[total.event].name == kLiveBytes) continue;
+    const Index other = scaled_by[index];
+    const double kept = other == kNone ? 0 : share(costs[other].weight, whole[other].weight);
+    total.samples = std::max(costs[index].samples, scaled(total.samples, kept));
+    total.weight = other == kNone || other == index ? costs[index].weight : scaled(total.weight, kept);
+  }
+}
+
 void check_time_options(const TimeOptions& options) {
   if (!options.from.empty()) static_cast<void>(TimePoint("from", options.from));
   if (!options.to.empty()) static_cast<void>(TimePoint("to", options.to));
@@ -206,6 +206,7 @@ void select_time_range(Profile& profile, const TimeOptions& options, RangeUse us
                            format_time_argument(run, options, range.to), format_duration(run.duration)));
   run.notes.insert(run.notes.begin(), notes.begin(), notes.end());
   cut_timeline(run, range);
+  cut_spans(run, range.from, range.to);
   recount_totals(run);
   run.activity = activity_between(run.activity, range.from, range.to);
   if (run.start_time != 0) run.start_time += static_cast<std::int64_t>(range.from);

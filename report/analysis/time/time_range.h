@@ -27,6 +27,9 @@ void require_timeline(const Run& run, std::string_view what);
 /// itself, since one entry may stand for many samples, and a number of blocks follows their bytes.
 [[nodiscard]] std::vector<Index> totals_scaled_by(const Run& run);
 
+/// Sets each total to what the timeline has of it. What was not freed has no times, and stays whole.
+void recount_totals(Run& run);
+
 /// Throws std::invalid_argument.
 void check_time_options(const TimeOptions& options);
 
