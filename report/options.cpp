@@ -50,6 +50,12 @@ void set_mine(ReportOptions& options, std::string_view value) {
   options.filter.mine = value == "false" ? std::nullopt : std::optional<std::string>(value == "true" ? "" : value);
 }
 
+void set_runtime_frames(ReportOptions& options, std::string_view value) {
+  if (value != "show" && value != "hide")
+    throw std::invalid_argument(fmt::format("--runtime-frames takes show or hide, not '{}'", value));
+  options.filter.runtime_frames = value == "show";
+}
+
 void set_sort(ReportOptions& options, std::string_view value) {
   options.tree.by_total = value == "total";
   options.activity.sort = value == "self" || value == "total" ? "" : value;
@@ -109,6 +115,9 @@ constexpr std::array kOptions = {
     Option{"focus", 0, "REGEX", "Only stacks with a frame that matches", set<&FilterOptions::focus>},
     Option{"ignore", 0, "REGEX", "No stack with a frame that matches", set<&FilterOptions::ignore>},
     Option{"hide", 0, "REGEX", "Leave out the frames that match", set<&FilterOptions::hide>},
+    Option{"runtime-frames", 0, "show|hide",
+           "An interpreter's own native frames; views hide them, and formats for programs keep them",
+           set_runtime_frames},
     Option{"thread", 0, "THREAD", "Only threads with this id, or whose name matches", set<&FilterOptions::thread>},
     Option{"label", 0, "KEY=VALUE", "Only samples with this label; may be repeated", set<&FilterOptions::labels>},
     Option{"group", 0, "KEY", "Keep the values of this label apart", set<&TreeOptions::group>},

@@ -74,8 +74,14 @@ Index select_samples(Profile& profile, const ReportOptions& options) {
   return event;
 }
 
+bool shows_runtime_frames(const ReportOptions& options) {
+  return options.filter.runtime_frames.value_or(
+      asks_for(options, {"collapsed", "samples", "json", "pprof", "speedscope", "firefox"}));
+}
+
 void select_frames(Profile& profile, const ReportOptions& options) {
   if (wants_recording(options)) return;
+  if (!shows_runtime_frames(options)) hide_runtime_frames(profile);
   if (!options.filter.hide.empty()) hide_frames(profile, options.filter.hide);
   // The page has a switch for this, and so needs whole stacks.
   if (options.filter.mine && !asks_for(options, {"html"})) end_stacks_at_own_code(profile);

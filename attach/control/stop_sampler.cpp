@@ -42,6 +42,7 @@ void StopSampler::take(const StoppedSample& sample) {
     RemoteStack walked = walker.walk_sample(sample.registers, copy, std::span(sample.chain).first(sample.chain_size));
     if (!walked.rooted && sample.stack_size == sample.stack.size() && copy.was_too_short())
       targets().store.count_loss(Event::cpu, store::Loss::deeper_than_copy);
+    if (walked.loss) targets().store.count_loss(Event::cpu, *walked.loss);
     return walked;
   });
   Thread& thread = process.threads[sample.tid];

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "core/base/language.h"
 #include "core/options/plan.h"
 #include "core/store/intern_table.h"
 #include "core/store/slot_bitmap.h"
@@ -105,6 +106,24 @@ struct LocationRecord {
   Id next;
 };
 
+/// A function that a runtime has named. `named_frames.h` reads and writes these two.
+struct FunctionRecord {
+  std::uint64_t key;
+  Id next;
+  std::uint32_t text;  ///< Where its name is in `Store::function_text`. Its file follows.
+  std::uint32_t first_line;
+  std::uint16_t name_size;
+  std::uint16_t file_size;
+  Language language;
+  Origin origin;
+};
+
+struct ThreadNameRecord {
+  std::uint64_t key;
+  Id next;
+  std::array<char, 116> text;
+};
+
 /// Location ids of the frames that stand for no code. They lie above every table's capacity.
 enum MarkerLocation : Id {
   kTruncated = 0xffffff00,
@@ -184,6 +203,9 @@ enum class Loss : std::uint8_t {
   live_unknown,
   ring_full,
   deeper_than_copy,
+  runtime_in_transition,
+  runtime_bad_frame,
+  runtime_moved_on,
   kinds
 };
 
@@ -207,6 +229,8 @@ enum class Notice : std::uint32_t {
   child_old_glibc,
   child_too_long,
   io_uring,  ///< A thread waits in `io_uring_enter`, so its time in the kernel is not sampled.
+  /// `text` is its name, with its version if that is known.
+  unknown_runtime,
 };
 
 struct LogRecord {
@@ -262,6 +286,9 @@ struct Header {
   std::atomic<Id> modules_taken;
   std::atomic<Id> locations_taken;
   std::atomic<Id> labels_taken;
+  std::atomic<Id> functions_taken;
+  std::atomic<Id> thread_names_taken;
+  std::atomic<std::uint64_t> function_text_taken;
   std::array<HalfHeader, 2> halves;
   /// CPU time that ended threads used after their last sample, waiting for the first sample of a thread like them.
   std::array<std::atomic<std::uint64_t>, kTailPools> tail_pools;
@@ -272,6 +299,7 @@ static_assert(sizeof(ProcessRecord) == 168 && sizeof(ThreadRecord) == 24 && size
 static_assert(sizeof(ModuleRecord) == 1024 && sizeof(LocationRecord) == 16 && sizeof(NodeRecord) == 24);
 static_assert(sizeof(TotalRecord) == 64 && sizeof(LabelRecord) == 256 && sizeof(TimelineRecord) == 24 &&
               sizeof(LogRecord) == 120);
+static_assert(sizeof(FunctionRecord) == 32 && sizeof(ThreadNameRecord) == 128);
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
 
 }  // namespace stacktap::store

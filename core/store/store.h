@@ -19,7 +19,7 @@
 namespace stacktap::store {
 
 /// Changes with any change to the store's layout or to the control protocol.
-inline constexpr std::uint32_t kInterfaceVersion = 2;
+inline constexpr std::uint32_t kInterfaceVersion = 3;
 inline constexpr std::uint64_t kMagic = 0x7061'7473'0000'0000 | kInterfaceVersion;
 
 struct InternedStack {
@@ -85,6 +85,9 @@ class Store {
   [[nodiscard]] const InternTable<LabelRecord>& labels() const noexcept { return labels_; }
   [[nodiscard]] const InternTable<ModuleRecord>& modules() const noexcept { return modules_; }
   [[nodiscard]] const InternTable<LocationRecord>& locations() const noexcept { return locations_; }
+  [[nodiscard]] const InternTable<FunctionRecord>& functions() const noexcept { return functions_; }
+  [[nodiscard]] std::span<char> function_text() const noexcept { return function_text_; }
+  [[nodiscard]] const InternTable<ThreadNameRecord>& thread_names() const noexcept { return thread_names_; }
   [[nodiscard]] const InternTable<NodeRecord>& nodes() const noexcept { return half().nodes; }
   [[nodiscard]] const InternTable<TotalRecord>& totals() const noexcept { return half().totals; }
   [[nodiscard]] std::span<ProcessRecord> processes() const noexcept { return processes_; }
@@ -256,6 +259,8 @@ class Store {
     constexpr std::size_t kTimelineCells = 1U << 15U;
     constexpr std::size_t kFewestCellsPerRing = 1024;
     constexpr std::size_t kFileRuleBytes = 16U << 20U;  // About 250,000 functions.
+    constexpr std::size_t kThreadNames = 1U << 14U;
+    constexpr std::size_t kTextPerFunction = 96;
     static Header unmapped;
 
     Carver carver(base);
@@ -285,6 +290,9 @@ class Store {
     span_heads_ = carver.take<Ring<SpanRecord>::Head>(kSpanRings);
     span_cells_ = carver.take<Ring<SpanRecord>::Cell>(kSpanRings * kCellsPerSpanRing);
     file_rules_ = carver.take<std::byte>(kFileRuleBytes);
+    table(functions_, std::max(frames / 8, kFewestEntries), header.functions_taken);
+    function_text_ = carver.take<char>(functions_.capacity() * kTextPerFunction);
+    table(thread_names_, kThreadNames, header.thread_names_taken);
     return carver.size();
   }
 
@@ -302,6 +310,9 @@ class Store {
   InternTable<ModuleRecord> modules_;
   InternTable<LocationRecord> locations_;
   InternTable<LabelRecord> labels_;
+  InternTable<FunctionRecord> functions_;
+  std::span<char> function_text_;
+  InternTable<ThreadNameRecord> thread_names_;
   std::array<Half, 2> halves_;
   std::uint32_t period_ = 0;
   std::span<ProcessRecord> processes_;

@@ -19,7 +19,7 @@ inline constexpr std::uint64_t kPageFaultTag = 2;   ///< In no system call. An i
 
 /// `wall`.
 struct WallTag {
-  enum class State : std::uint8_t { runnable = 1, sleeping, disk };
+  enum class State : std::uint8_t { runnable = 1, sleeping, disk, gil };
   State state;
   bool waits_for_lock = false;
   std::int16_t call = -1;  ///< The system call's number; -1 for none, or not known.

@@ -24,6 +24,12 @@ class FrameBuffer {
     ++depth_;
   }
 
+  /// Takes back the latest frame, so that others can go before it. There must be one.
+  [[nodiscard]] store::Id take_back() noexcept {
+    --depth_;
+    return frames_[depth_ < kMostFramesKept ? depth_ : kHalf + depth_ % kHalf];
+  }
+
   /// For adding many at once: write to the start of the room, and then say how many.
   [[nodiscard]] std::span<store::Id> room() const noexcept {
     return std::span(frames_).first(kMostFramesKept).subspan(std::min(depth_, kMostFramesKept));

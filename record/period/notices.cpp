@@ -76,6 +76,9 @@ std::string sentence_for(const store::LogRecord& record, const std::string& proc
           "Threads of {} wait in io_uring_enter, which a sample in the kernel would cut short. So only their user time "
           "is sampled, and their kernel time is [unsampled]. --outside includes it.",
           process);
+    case Notice::unknown_runtime:
+      return fmt::format("{} runs {}, which this stacktap does not know, so it has only native frames.", process,
+                         program);
     case Notice::child_no_store:
       return fmt::format(
           "{} ran unprofiled: its limit on address space leaves no room for the profile. Raise `ulimit -v`.", program);
@@ -117,6 +120,11 @@ std::vector<report::Loss> losses_of(const store::Store& store, Event event) {
       {"deeper_than_copy",
        "These stacks were deeper than the copy that a sample takes, 63 KB or less at high rates, so they are "
        "[truncated]."},
+      {"runtime_in_transition",
+       "These came while a runtime was building or leaving a frame, so they lack some of its frames."},
+      {"runtime_bad_frame", "These had a runtime's frame that made no sense, so they lack some of its frames."},
+      {"runtime_moved_on",
+       "The thread had moved on before its runtime's frames could be read from outside, so these lack them."},
   }};
   std::vector<report::Loss> losses;
   for (std::size_t kind = 0; kind < kinds.size(); ++kind) {

@@ -239,9 +239,19 @@ Index SnapshotBuilder::location(store::Id id) {
   if (!is_new) return entry->second;
   const std::uint64_t key = record->key;
   const auto module_id = static_cast<store::Id>(key >> store::LocationRecord::kAddressBits);
+  const std::uint64_t address = key & store::LocationRecord::kAddressMask;
+  if (module_id == store::kNamedModule)
+    return entry->second = append(snapshot_.locations, named_location(store::NamedPlace::unpack(address)));
+  return entry->second = append(snapshot_.locations, {Marker::none, module(module_id), address});
+}
 
-  return entry->second =
-             append(snapshot_.locations, {Marker::none, module(module_id), key & store::LocationRecord::kAddressMask});
+report::SnapshotLocation SnapshotBuilder::named_location(store::NamedPlace place) {
+  const auto [entry, is_new] = functions_.try_emplace(place.function, kNone);
+  if (const auto text = is_new ? store::text_of(store_, place.function) : std::nullopt) {
+    entry->second = append(snapshot_.functions, {text->language, text->origin, std::string(text->name),
+                                                 std::string(text->file), text->first_line});
+  }
+  return {.function = entry->second, .line = place.line, .inlined = place.inlined && entry->second != kNone};
 }
 
 Index SnapshotBuilder::marker_stack(Marker marker, Index parent) {
@@ -279,8 +289,9 @@ Index SnapshotBuilder::process(store::Id id) {
 
 Index SnapshotBuilder::thread(store::Id process_id, pid_t tid, const std::string& name) {
   auto [entry, is_new] = threads_.try_emplace({process_id, tid});
-  if (is_new) entry->second = append(snapshot_.run.threads, {process(process_id), tid, name});
-  return entry->second;
+  if (!is_new) return entry->second;
+  const std::string given(store::runtime_thread_name(store_, process_id, tid));
+  return entry->second = append(snapshot_.run.threads, {process(process_id), tid, given.empty() ? name : given});
 }
 
 void SnapshotBuilder::add_timeline(const std::deque<store::TimelineRecord>& timeline) {

@@ -4,6 +4,7 @@
 #include <deque>
 #include <unordered_map>
 
+#include "core/store/named_frames.h"
 #include "record/period/targets.h"
 #include "report/model/snapshot.h"
 
@@ -77,6 +78,7 @@ class SnapshotBuilder {
   [[nodiscard]] Index labels(const store::Account& account);
   [[nodiscard]] Index module(store::Id id);
   [[nodiscard]] Index location(store::Id id);
+  [[nodiscard]] report::SnapshotLocation named_location(store::NamedPlace place);
   [[nodiscard]] Index marker_stack(report::Marker marker, Index parent);
   [[nodiscard]] Index stack(store::Id id);
   [[nodiscard]] Index process(store::Id id);
@@ -95,6 +97,7 @@ class SnapshotBuilder {
   std::map<std::string, Index> modules_by_build_id_;
   std::unordered_map<store::Id, Index> modules_;
   std::unordered_map<store::Id, Index> locations_;
+  std::unordered_map<store::Id, Index> functions_;
   std::unordered_map<store::Id, std::optional<int>> calls_;  ///< By location.
   std::unordered_map<store::Id, Index> processes_;
   std::map<report::Marker, Index> markers_;

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "core/arch/x86_64/system_call_site.h"
+#include "core/store/named_frames.h"
 #include "core/unwind/frame_buffer.h"
 #include "report/model/snapshot.h"
 
@@ -38,6 +39,10 @@ store::Id OutsideStacks::id_of(RemoteModule* module, Address address, store::Id 
 }
 
 store::Id OutsideStacks::location_of(const RemoteFrame& frame, store::Id process, Reader& reader) const {
+  if (const report::NamedFunction* named = frame.function.get()) {
+    const store::FunctionText text{named->language, named->origin, named->name, named->file, named->first_line};
+    return intern_named_location(store_, {intern_function(store_, key_of(text), text), frame.line, frame.inlined});
+  }
   RemoteModule* module = frame.module;
   const Address after_signal = frame.rule.kind == unwind::RuleKind::signal ? 1 : 0;  // No call comes before it.
   return store_.intern_location(id_of(module, frame.address, process, reader),
@@ -68,6 +73,11 @@ RemoteWalker& OutsideStacks::walker_of(store::Id process, Reader& reader) {
 
 store::InternedStack OutsideStacks::intern(store::Id process, Reader& reader, const RemoteStack& stack,
                                            std::span<const store::Id> top) const {
+  if (!stack.unknown_runtime.empty() && !std::exchange(reader.has_noted_runtime, true)) {
+    store::LogRecord note{.notice = store::Notice::unknown_runtime, .process = process};
+    stack.unknown_runtime.copy(note.text.data(), note.text.size() - 1);
+    store_.log().push(note);
+  }
   unwind::FrameBuffer::Storage storage;
   unwind::FrameBuffer frames(storage);
   for (const store::Id location : top) frames.add(location);

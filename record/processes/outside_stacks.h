@@ -25,6 +25,7 @@ class OutsideStacks {
     RemoteProcess process;
     RemoteWalker walker{process};
     std::map<const RemoteModule*, store::Id> modules;
+    bool has_noted_runtime = false;
   };
 
   OutsideStacks(const store::Store& store, const TrackedProcesses& processes, FileRuleReader& file_rules)

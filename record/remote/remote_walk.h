@@ -5,9 +5,11 @@
 #include <span>
 #include <vector>
 
+#include "core/store/records.h"
 #include "core/unwind/rule.h"
 #include "record/remote/remote_code.h"
 #include "record/remote/remote_process.h"
+#include "report/model/snapshot.h"
 
 namespace stacktap {
 
@@ -16,11 +18,18 @@ struct RemoteFrame {
   RemoteModule* module;
   unwind::FrameRule rule;
   Address sp;  ///< A caller's return address is just below it.
+
+  // A frame that a runtime has named has no module. Only `RuleSources::all` gives such frames.
+  std::shared_ptr<const report::NamedFunction> function;
+  std::uint32_t line = 0;
+  bool inlined = false;  ///< Into the next frame.
 };
 
 struct RemoteStack {
   std::vector<RemoteFrame> frames;  ///< Leaf first.
   bool rooted = false;
+  std::optional<store::Loss> loss;  ///< Why frames of a runtime are missing.
+  std::string unknown_runtime;      ///< The name and version of one that it runs, and that has no walker.
 };
 
 class RemoteWalker {

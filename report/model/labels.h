@@ -13,6 +13,7 @@ inline constexpr const char* kRunning = "running";
 inline constexpr const char* kRunnable = "runnable";
 inline constexpr const char* kSleeping = "sleeping";
 inline constexpr const char* kDiskWait = "disk";
+inline constexpr const char* kGilWait = "gil";
 inline constexpr const char* kCallLabel = "syscall";
 inline constexpr const char* kLockWaitCall = "futex (lock)";
 

@@ -33,6 +33,7 @@ struct FilterOptions {
   std::string slower_than;          ///< A time or a percentile, as typed.
   std::optional<std::string>
       mine;  ///< Stacks end at own code: what this expression picks, or if it is empty, the guess.
+  std::optional<bool> runtime_frames;  ///< Whether an interpreter's own frames are shown. Else the output decides.
 };
 
 struct TimeOptions {

@@ -32,6 +32,8 @@ struct SourceLine {
 /// Values of `Function::language`.
 inline constexpr std::string_view kGoLanguage = "go";
 inline constexpr std::string_view kKernelLanguage = "kernel";
+inline constexpr std::string_view kPythonLanguage = "python";
+inline constexpr std::string_view kJavaLanguage = "java";
 
 /// A name within a module. Markers are functions of no module.
 struct Function {
@@ -42,6 +44,7 @@ struct Function {
   SourceLine declared;
   bool own = false;      ///< Whether it is the user's own code. Each report works that out anew, so it is not saved.
   std::string language;  ///< Empty for native code.
+  Origin origin = Origin::unknown;
 };
 
 struct Location {

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/base/language.h"
 #include "report/model/run.h"
 
 namespace stacktap::report {
@@ -41,12 +42,26 @@ enum class Marker : std::uint8_t {
   kernel,          ///< A root: time in the kernel for which there is no stack of the user's.
 };
 
+/// A function that has no native address, as its runtime names it.
+struct NamedFunction {
+  Language language{};
+  Origin origin = Origin::unknown;
+  std::string name;
+  std::string file;              ///< May be empty.
+  std::uint32_t first_line = 0;  ///< 0 if unknown.
+};
+
 struct SnapshotLocation {
   Marker marker = Marker::none;
   Index module = kNone;
   /// The ELF file's own virtual address; the process's address in generated code. A caller's address is its return
   /// address less one, so it lies inside the call.
   std::uint64_t address = 0;
+
+  // In place of a module and an address.
+  Index function = kNone;  ///< In `Snapshot::functions`.
+  std::uint32_t line = 0;
+  bool inlined = false;  ///< Into its caller.
 };
 
 /// A set of labels whose first value is to become the name of the variable at an address.
@@ -61,6 +76,7 @@ struct Snapshot {
   std::vector<SnapshotModule> modules;
   std::vector<SnapshotLocation> locations;
   std::vector<NamedData> data;
+  std::vector<NamedFunction> functions;
 };
 
 }  // namespace stacktap::report

@@ -87,6 +87,7 @@ void PprofReader::read_function(Message<schema::Function> message) {
     function.module = mapping_ids_.optional(message.number(schema::Function::mapping_id));
     function.named = message.number(schema::Function::named) != 0;
     function.language = string_at(message.number(schema::Function::language));
+    function.origin = static_cast<Origin>(checked_index(message.number(schema::Function::origin), 256, "origin"));
     function.marker = static_cast<Marker>(checked_index(message.number(schema::Function::marker), 256, "marker"));
   }
   function.declared = {file_at(message.number(schema::Function::filename)),

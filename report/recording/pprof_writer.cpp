@@ -103,6 +103,7 @@ void PprofWriter::write_functions() {
     add_unless_zero(message, schema::Function::named, function.named ? 1 : 0);
     add_unless_zero(message, schema::Function::marker, static_cast<std::uint64_t>(function.marker));
     add_unless_zero(message, schema::Function::language, string_index(function.language));
+    add_unless_zero(message, schema::Function::origin, static_cast<std::uint64_t>(function.origin));
   }
 }
 

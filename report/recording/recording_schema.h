@@ -76,6 +76,7 @@ enum class Function : std::uint32_t {
   named = 1001,
   marker = 1002,
   language = 1003,
+  origin = 1004,
 };
 
 enum class Event : std::uint32_t { name = 1, unit = 2, interval = 3, source = 4, loss = 5 };

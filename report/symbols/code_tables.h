@@ -19,6 +19,8 @@ class CodeTables {
   /// Functions of one module and name are one, unless they are `local` and declared in different places.
   Index add(const Function& function, bool local = false);
 
+  Index add_file(const std::string& path) { return files_.add(path); }
+
   /// Names `locations`, which lie in `module`. One that has a name keeps it unless `symbols` know more.
   void name(Index module, std::span<const Index> locations, ModuleSymbols& symbols);
 

@@ -14,6 +14,7 @@
 #include "report/symbols/jit_map.h"
 #include "report/symbols/kernel_symbols.h"
 #include "report/symbols/module_notes.h"
+#include "report/symbols/named_frames.h"
 #include "report/text/demangle.h"
 
 namespace stacktap::report {
@@ -145,7 +146,7 @@ Profile Symbolizer::symbolize(Snapshot snapshot) {
     if (source.marker != Marker::none) {
       location.functions = {tables.add({.name = std::string(marker_name(source.marker)), .marker = source.marker})};
     } else if (source.module >= snapshot.modules.size()) {
-      location.functions = {tables.add({.name = "[unknown]"})};
+      if (source.function == kNone) location.functions = {tables.add({.name = "[unknown]"})};
     } else {
       location.module = source.module;
       locations_by_module[source.module].push_back(static_cast<Index>(profile.locations.size()));
@@ -180,6 +181,7 @@ Profile Symbolizer::symbolize(Snapshot snapshot) {
     }
     std::ranges::copy(symbols.notes(), std::back_inserter(profile.run.notes));
   }
+  add_named_frames(snapshot, profile, tables);
   std::move(tables).finish();
   drop_operator_new(profile);
   return profile;

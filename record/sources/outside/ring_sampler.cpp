@@ -157,6 +157,7 @@ store::InternedStack RingSampler::walk(Process& process, pid_t tid, const perf::
         targets().store.count_loss(event, store::Loss::deeper_than_copy);
       if (!sample.fills_copy && targets().processes.find(process.id)->handle) fault_in(tid, copy.missing());
     }
+    if (stack.loss && !targets().store.paused()) targets().store.count_loss(event, *stack.loss);
     if (!stack.frames.empty() || !sample.in_kernel) return stacks.intern(process.id, reader, stack, top);
   }
   // Inside `exec` and `exit`, a thread has no stack of its own.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "report/analysis/frame_filter.h"
+#include "report/analysis/own/interpreters.h"
 #include "report/model/stack_interner.h"
 #include "report/text/scanning.h"
 
@@ -85,6 +86,26 @@ void hide_agent_frames(Profile& profile) {
   for (const Location& location : profile.locations)
     hidden.push_back(contains(module_name(profile, location.module), "libstacktap.so"));
   if (std::ranges::count(hidden, true) > 0) hide_locations(profile, hidden, "[stacktap]");
+}
+
+void hide_runtime_frames(Profile& profile) {
+  const std::vector<bool> hidden = interpreter_functions(profile);
+  if (std::ranges::count(hidden, true) == 0) return;
+  StackInterner stacks;
+  std::vector<Index> without;  // By stack, as are these two.
+  std::vector<Index> moved_to;
+  std::vector<bool> is_interpreted;
+  for (const auto& [location, parent] : profile.run.stacks) {
+    const Index function = profile.locations[location].functions.back();
+    const auto of_parent = [parent = parent](const std::vector<Index>& by_stack) {
+      return parent == kNone ? kNone : by_stack[parent];
+    };
+    is_interpreted.push_back(profile.functions[function].language == kPythonLanguage ||
+                             (parent != kNone && is_interpreted[parent]));
+    without.push_back(hidden[function] ? of_parent(without) : stacks.intern(of_parent(without), location));
+    moved_to.push_back(is_interpreted.back() ? without.back() : stacks.intern(of_parent(moved_to), location));
+  }
+  replace_stacks(profile, std::move(stacks), moved_to, "[hidden]");
 }
 
 void end_stacks_at_own_code(Profile& profile) {

@@ -74,4 +74,9 @@ bool is_library_source(std::string_view path) {
   return kPlace.found_in(path);
 }
 
+bool is_python_library(std::string_view path) {
+  static const Pattern kPlace(R"(^<frozen |/lib(64)?/python\d[\d.]*t?(/|\.zip/)|/(site|dist)-packages/)", "");
+  return kPlace.found_in(path);
+}
+
 }  // namespace stacktap::report

@@ -16,4 +16,7 @@ namespace stacktap::report {
 /// Whether `path`, which has no `..` in it, is a system header, or in a standard library or a package cache.
 [[nodiscard]] bool is_library_source(std::string_view path);
 
+/// Whether a Python file is of the standard library or of an installed package.
+[[nodiscard]] bool is_python_library(std::string_view path);
+
 }  // namespace stacktap::report

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "report/analysis/frame_filter.h"
+#include "report/analysis/own/interpreters.h"
 #include "report/analysis/own/library_names.h"
 #include "report/analysis/own/library_paths.h"
 #include "report/text/function_name.h"
@@ -28,7 +29,10 @@ std::string crate_family(std::string_view crate) { return std::string(crate.subs
 class Guess {
  public:
   explicit Guess(const Profile& profile)
-      : profile_(profile), own_modules_(own_modules(profile.modules)), files_(profile.functions.size(), kNone) {
+      : profile_(profile),
+        own_modules_(own_modules(profile.modules)),
+        in_interpreter_(interpreter_functions(profile)),
+        files_(profile.functions.size(), kNone) {
     for (const std::string& file : profile.files) paths_.push_back(std::filesystem::path(file).lexically_normal());
     for (const Location& location : profile.locations) {
       for (std::size_t frame = 0; frame < location.lines.size(); ++frame) {
@@ -46,7 +50,10 @@ class Guess {
 
   [[nodiscard]] bool is_own(Index index) const {
     const Function& function = profile_.functions[index];
-    if (!in_own_module(function)) return false;
+    if (function.origin != Origin::unknown) return function.origin == Origin::program;
+    if (function.language == kPythonLanguage)
+      return files_[index] != kNone && !is_python_library(paths_[files_[index]]);
+    if (!in_own_module(function) || in_interpreter_[index]) return false;
     if (!function.named) return contains(function.name, "+0x");
     const std::string& name = names_[index];
     const ModuleFacts& facts = facts_.at(function.module);
@@ -102,9 +109,10 @@ class Guess {
 
   const Profile& profile_;
   std::vector<bool> own_modules_;
-  std::vector<Index> files_;        ///< By function; kNone without debug data.
-  std::vector<std::string> paths_;  ///< By file, without `..`.
-  std::vector<std::string> names_;  ///< By function: brief, and empty outside own modules.
+  std::vector<bool> in_interpreter_;  ///< By function.
+  std::vector<Index> files_;          ///< By function; kNone without debug data.
+  std::vector<std::string> paths_;    ///< By file, without `..`.
+  std::vector<std::string> names_;    ///< By function: brief, and empty outside own modules.
   std::map<Index, ModuleFacts> facts_;
 };
 
