@@ -31,6 +31,9 @@ constexpr std::array kCommands{
                 "stacktap dump -o flat=10 1234\nstacktap dump --from -30s 1234"},
     CommandInfo{"detach", "Remove the agent's hooks, timers and thread", Operands::targets, kReporting, detach_command,
                 "file,output", "stacktap detach 1234"},
+    CommandInfo{"stacks", "Print every thread's stack now, who waits for whom, and any deadlock", Operands::targets, 0,
+                stacks_command, "output,file,thread,mine,hide,runtime-frames,full-names,no-children,debug-dir",
+                "stacktap stacks redis-server\nstacktap stacks -o json -p 1234,1240"},
     CommandInfo{"list", "List the events that work here", Operands::optional_target, 0, list_command, "",
                 "stacktap list"},
     CommandInfo{"report", "Report on recordings, or on other tools' profiles", Operands::files, kReporting,
@@ -50,6 +53,14 @@ constexpr std::array kCommands{
 };
 
 }  // namespace
+
+bool CommandInfo::takes(const OptionInfo& option) const {
+  for (std::string_view names = common_options; !names.empty();) {
+    if (take_item(names, ',') == option.name) return true;
+  }
+  return option.groups == kAlways ||
+         (option.groups & (option_groups | (takes_target() ? unsigned{kTargeting} : 0U))) != 0;
+}
 
 std::string_view CommandInfo::usage() const {
   constexpr std::array<std::string_view, 6> kByOperands{"PID|NAME...",   "PID|NAME", "[PID|NAME]",

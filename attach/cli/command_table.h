@@ -20,10 +20,8 @@ struct CommandInfo {
   std::string_view examples;        ///< A line each.
 
   [[nodiscard]] bool takes_target() const { return operands <= Operands::optional_target; }
-  [[nodiscard]] bool takes(const OptionInfo& option) const {
-    return option.groups == kAlways ||
-           (option.groups & (option_groups | (takes_target() ? unsigned{kTargeting} : 0U))) != 0;
-  }
+  /// Those of its groups, and its common ones.
+  [[nodiscard]] bool takes(const OptionInfo& option) const;
   /// The operands, as a usage line shows them.
   [[nodiscard]] std::string_view usage() const;
 };

@@ -52,12 +52,13 @@ std::string program_help(HelpLength length) {
   stacktap -d 10 -f profile.html -p 1234      the same, as a flame graph
   stacktap run -- xz -T2 -k big.tar           launch a command
   stacktap -e wall --hide-idle -d 10 1234     why is it waiting?
+  stacktap stacks 1234                        why is it stuck?
   stacktap -e alloc --live -d 60 1234         what is leaking?
 
 Commands:)";
   for (const CommandInfo& command : all_commands()) {
     text += is_short ? fmt::format(" {}", command.name) : fmt::format("\n  {:<9}{}", command.name, command.summary);
-    if (is_short && command.name == "list") text += "\n         ";
+    if (is_short && command.name == "stacks") text += "\n         ";
   }
   text += is_short ? "\n\nCommon options:\n" + named_options("duration,event,freq,file,mine")
                    : "\n\nOptions:\n" + options_of(nullptr);

@@ -14,6 +14,7 @@ int stop_command(const Invocation& invocation);
 int status_command(const Invocation& invocation);
 int dump_command(const Invocation& invocation);
 int detach_command(const Invocation& invocation);
+int stacks_command(const Invocation& invocation);
 int list_command(const Invocation& invocation);
 int report_command(const Invocation& invocation);
 int diff_command(const Invocation& invocation);

@@ -25,7 +25,7 @@ StopSampler::StopSampler(Targets& targets)
 void StopSampler::permit_in_child() const { prctl(PR_SET_PTRACER, getppid()); }
 
 void StopSampler::follow(pid_t pid, Since since) {
-  stopper_->add(pid, since == Since::birth);
+  if (targets().plan().records(Event::cpu)) stopper_->add(pid, since == Since::birth);
   processes_.insert_or_assign(pid, Process{join(pid, since), ProgramWatch(pid)});
   if (const auto obstacle = obstacle_to_attaching(pid, true);
       obstacle && !obstacle->passing && !obstacle_to_asking(pid))
@@ -87,6 +87,7 @@ std::uint64_t StopSampler::sample() { return now() + 2 * stop_interval(targets()
 
 void StopSampler::fill(SnapshotBuilder& period) {
   OutsideSource::fill(period);
+  if (!targets().plan().records(Event::cpu)) return;
   period.run().notes.emplace_back(
       "Running threads were stopped for each sample. A stop can cut short a large writev, sendmsg, sendfile or "
       "getrandom, "

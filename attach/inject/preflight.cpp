@@ -94,7 +94,9 @@ Obstacle explain_denial(const Standing& standing) {
           kLaunchInstead};
 }
 
-std::optional<Obstacle> obstacle_to_asking(pid_t pid) {
+namespace {
+
+std::optional<Obstacle> obstacle_if_ended(pid_t pid) {
   pid_t tid = proc::living_thread(pid);
   // A thread that calls `exec` takes the first thread's id, and a look at that moment finds neither.
   for (int looks = 0; tid == 0 && looks < 2; ++looks) tid = proc::living_thread(pid);
@@ -103,13 +105,12 @@ std::optional<Obstacle> obstacle_to_asking(pid_t pid) {
                     "Next time, launch it with `stacktap run -- COMMAND`"};
   }
   if (tid == 0) return Obstacle{"it has ended", "Next time, launch it with `stacktap run -- COMMAND`"};
-  if (proc::Status(tid).state() == 'T')
-    return Obstacle{"it is stopped", fmt::format("Continue it with `kill -CONT {}`", pid)};
   return std::nullopt;
 }
 
-std::optional<Obstacle> obstacle_to_attaching(pid_t pid, bool needs_ptrace) {
-  if (auto obstacle = obstacle_to_asking(pid)) return obstacle;
+enum class Access : std::uint8_t { perf_events, memory, tracing };
+
+std::optional<Obstacle> obstacle_to_access(pid_t pid, Access access) {
   if (pid == getpid()) return Obstacle{"it is this stacktap", "Give another process"};
   const pid_t tid = proc::living_thread(pid);
   const proc::Status status(tid);
@@ -117,13 +118,13 @@ std::optional<Obstacle> obstacle_to_attaching(pid_t pid, bool needs_ptrace) {
     const bool is_kernels = pid == kThreadDaemon || status.number("PPid") == kThreadDaemon;
     return is_kernels ? Obstacle{"it is a kernel thread", "Use perf for the kernel"} : between_programs();
   }
-  if (const auto tracer = static_cast<pid_t>(status.number("TracerPid")); tracer != 0 && needs_ptrace) {
+  if (const auto tracer = static_cast<pid_t>(status.number("TracerPid")); tracer != 0 && access == Access::tracing) {
     return Obstacle{fmt::format("it is already traced by process {}", describe_process(tracer)),
                     fmt::format("Detach that tracer, wait for it, or give --outside. Or: {}", kLaunchInstead),
                     !proc::Status(tracer).exists() || proc::name_of(tracer) == proc::name_of(getpid())};
   }
   // A perf event takes the same rights as reading the mappings, which Yama does not restrict.
-  if (!(needs_ptrace ? Fd::open(proc::path(tid, "mem"), O_RDWR) : Fd::open(proc::path(tid, "maps")))) {
+  if (!(access != Access::perf_events ? Fd::open(proc::path(tid, "mem"), O_RDWR) : Fd::open(proc::path(tid, "maps")))) {
     return errno == ESRCH || errno == ENOENT ? between_programs() : explain_denial(standing_towards(tid));
   }
   Elf64_Ehdr header{};
@@ -132,6 +133,25 @@ std::optional<Obstacle> obstacle_to_attaching(pid_t pid, bool needs_ptrace) {
     return Obstacle{"it is a 32-bit program", "Build it for x86-64, or use perf"};
   }
   return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Obstacle> obstacle_to_asking(pid_t pid) {
+  if (auto obstacle = obstacle_if_ended(pid)) return obstacle;
+  if (proc::Status(proc::living_thread(pid)).state() == 'T')
+    return Obstacle{"it is stopped", fmt::format("Continue it with `kill -CONT {}`", pid)};
+  return std::nullopt;
+}
+
+std::optional<Obstacle> obstacle_to_reading(pid_t pid) {
+  if (auto obstacle = obstacle_if_ended(pid)) return obstacle;
+  return obstacle_to_access(pid, Access::memory);
+}
+
+std::optional<Obstacle> obstacle_to_attaching(pid_t pid, bool needs_ptrace) {
+  if (auto obstacle = obstacle_to_asking(pid)) return obstacle;
+  return obstacle_to_access(pid, needs_ptrace ? Access::tracing : Access::perf_events);
 }
 
 std::optional<Obstacle> obstacle_to_injecting(pid_t pid) {

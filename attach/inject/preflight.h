@@ -24,6 +24,9 @@ inline constexpr const char* kLaunchInstead =
 /// Why nothing in `pid` can answer now, if it has ended or is stopped.
 [[nodiscard]] std::optional<Obstacle> obstacle_to_asking(pid_t pid);
 
+/// Why the memory of `pid` cannot be read. It may be stopped, or traced.
+[[nodiscard]] std::optional<Obstacle> obstacle_to_reading(pid_t pid);
+
 /// Why `pid` cannot be profiled at all: with ptrace, as the agent and stops need, or else with perf events alone.
 [[nodiscard]] std::optional<Obstacle> obstacle_to_attaching(pid_t pid, bool needs_ptrace);
 

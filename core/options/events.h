@@ -46,7 +46,7 @@ inline constexpr std::array kEvents{
     EventInfo{"cpu", "time on a CPU, the kernel's included", Unit::nanoseconds, 4'000'000, 50'000},
     EventInfo{"wall", "time of every thread, running or not", Unit::nanoseconds, 10'000'000, 100'000},
     EventInfo{"alloc", "bytes from malloc, new and mmap", Unit::bytes, 524'288, 1},
-    EventInfo{"lock", "time blocked on mutexes, rwlocks and semaphores", Unit::nanoseconds, 1'000'000, 1},
+    EventInfo{"lock", "time blocked on locks and semaphores", Unit::nanoseconds, 1'000'000, 1},
     software_counter("page-faults", "page faults", PERF_COUNT_SW_PAGE_FAULTS, 97),
     software_counter("minor-faults", "page faults that needed no disk", PERF_COUNT_SW_PAGE_FAULTS_MIN, 97),
     software_counter("major-faults", "page faults that waited for a disk", PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1),
@@ -64,8 +64,8 @@ inline constexpr std::array kEvents{
 
 [[nodiscard]] constexpr const EventInfo& info_of(Event event) noexcept { return kEvents[index_of(event)]; }
 
-/// Whether hooks in the target are what sees it.
-[[nodiscard]] constexpr bool needs_agent(Event event) noexcept { return event == Event::alloc || event == Event::lock; }
+/// Whether only hooks in the target can see it.
+[[nodiscard]] constexpr bool needs_agent(Event event) noexcept { return event == Event::alloc; }
 
 /// By perf's names, its short ones too.
 [[nodiscard]] constexpr std::optional<Event> find_event(std::string_view name) noexcept {

@@ -20,22 +20,28 @@ inline constexpr std::uint64_t kPageFaultTag = 2;   ///< In no system call. An i
 /// `wall`.
 struct WallTag {
   enum class State : std::uint8_t { runnable = 1, sleeping, disk, gil };
+  enum class Holds : std::uint8_t { nothing, wanted_lock, perhaps };
   State state;
   bool waits_for_lock = false;
   std::int16_t call = -1;  ///< The system call's number; -1 for none, or not known.
+  Holds holds = Holds::nothing;
 
   [[nodiscard]] constexpr std::uint64_t pack() const noexcept {
-    return static_cast<std::uint64_t>(state) | (waits_for_lock ? 0x100U : 0U) |
+    return static_cast<std::uint64_t>(state) | (waits_for_lock ? 0x100U : 0U) | static_cast<unsigned>(holds) << 9U |
            std::uint64_t{static_cast<std::uint16_t>(call)} << 16U;
   }
   [[nodiscard]] static constexpr WallTag unpack(std::uint64_t tag) noexcept {
-    return {static_cast<State>(tag), (tag & 0x100U) != 0, static_cast<std::int16_t>(tag >> 16U)};
+    return {static_cast<State>(tag), (tag & 0x100U) != 0, static_cast<std::int16_t>(tag >> 16U),
+            static_cast<Holds>(tag >> 9U & 3U)};
   }
 };
 
+/// `lock`, beside a LockTag: a futex seen from outside, which counts only if its callers' names show it to be a lock.
+inline constexpr std::uint64_t kPerhapsNoLockTag = std::uint64_t{1} << 62U;
+
 /// `lock`.
 struct LockTag {
-  enum class Kind : std::uint8_t { mutex = 1, rwlock, semaphore };
+  enum class Kind : std::uint8_t { futex, mutex, rwlock, semaphore };
   Kind kind;
   bool in_module = false;
   std::uint64_t place = 0;  ///< A location's id if the lock is in a module's data, and otherwise its address.
@@ -44,7 +50,7 @@ struct LockTag {
     return static_cast<std::uint64_t>(kind) | (in_module ? 4U : 0U) | place << 3U;
   }
   [[nodiscard]] static constexpr LockTag unpack(std::uint64_t tag) noexcept {
-    return {static_cast<Kind>(tag & 3U), (tag & 4U) != 0, tag >> 3U};
+    return {static_cast<Kind>(tag & 3U), (tag & 4U) != 0, (tag & ~kPerhapsNoLockTag) >> 3U};
   }
 };
 

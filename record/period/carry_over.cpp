@@ -40,13 +40,17 @@ std::vector<LiveAmount> live_amounts(const store::Store& store) {
   return live;
 }
 
-store::InternedStack carry_stack(const store::Store& from, const store::Store& to, store::InternedStack stack) {
+std::vector<store::Id> locations_of(const store::Store& store, store::Id stack) {
   std::vector<store::Id> locations;
-  for (const store::NodeRecord* node = from.nodes().at(stack.id);
-       node != nullptr && locations.size() <= 2 * unwind::kMostFramesKept; node = from.nodes().at(node->parent)) {
+  for (const store::NodeRecord* node = store.nodes().at(stack);
+       node != nullptr && locations.size() <= 2 * unwind::kMostFramesKept; node = store.nodes().at(node->parent)) {
     locations.push_back(node->location);
   }
-  const store::InternedStack carried = to.intern_stack(locations);
+  return locations;
+}
+
+store::InternedStack carry_stack(const store::Store& from, const store::Store& to, store::InternedStack stack) {
+  const store::InternedStack carried = to.intern_stack(locations_of(from, stack.id));
   return {carried.id, carried.cut_short || stack.cut_short};
 }
 

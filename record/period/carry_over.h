@@ -16,6 +16,9 @@ struct LiveAmount {
 /// What was allocated, in this period or before, and not freed.
 [[nodiscard]] std::vector<LiveAmount> live_amounts(const store::Store& store);
 
+/// Leaf first. Unlike the id of a stack, they mean the same in every period.
+[[nodiscard]] std::vector<store::Id> locations_of(const store::Store& store, store::Id stack);
+
 [[nodiscard]] store::InternedStack carry_stack(const store::Store& from, const store::Store& to,
                                                store::InternedStack stack);
 

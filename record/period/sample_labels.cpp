@@ -6,9 +6,9 @@
 #include <map>
 
 #include "report/model/labels.h"
+#include "report/model/thread_wait.h"
 
 namespace stacktap {
-namespace {
 
 std::string name_of_call(long number) {
   static const std::map<long, const char*> names{
@@ -18,14 +18,15 @@ std::string name_of_call(long number) {
   return found != names.end() ? found->second : fmt::format("syscall {}", number);
 }
 
-}  // namespace
-
 report::Labels labels_of(store::WallTag tag) {
   using State = store::WallTag::State;
   const char* state = tag.state == State::disk ? report::kDiskWait : report::kSleeping;
   report::Labels labels{{report::kStateLabel, tag.state == State::runnable ? report::kRunnable : state}};
   if (tag.call >= 0)
     labels.emplace_back(report::kCallLabel, tag.waits_for_lock ? report::kLockWaitCall : name_of_call(tag.call));
+  if (tag.holds != store::WallTag::Holds::nothing)
+    labels.emplace_back(report::kHoldsLabel,
+                        tag.holds == store::WallTag::Holds::wanted_lock ? report::kSurelyHolds : report::kMayHold);
   return labels;
 }
 
@@ -34,11 +35,12 @@ report::Labels kernel_labels(std::uint64_t tag, std::optional<int> call) {
   return {{report::kCallLabel, call ? name_of_call(*call) : report::kUnknownCall}};
 }
 
-report::Labels labels_of(store::LockTag::Kind kind, std::uint64_t address) {
-  using Kind = store::LockTag::Kind;
-  const char* name = kind == Kind::rwlock ? "rwlock" : "semaphore";
-  return {{report::kLockLabel, fmt::format("{:#x}", address)},
-          {report::kLockKindLabel, kind == Kind::mutex ? "mutex" : name}};
+report::Labels lock_labels(std::uint64_t tag) {
+  constexpr std::array kKinds{report::kBareLock, "mutex", "rwlock", "semaphore"};
+  const auto lock = store::LockTag::unpack(tag);
+  const bool is_sure = (tag & store::kPerhapsNoLockTag) == 0;
+  return {{report::kLockLabel, fmt::format("{:#x}", lock.place)},
+          {report::kLockKindLabel, is_sure ? kKinds[static_cast<std::size_t>(lock.kind)] : report::kAnyFutex}};
 }
 
 report::Labels labels_of(const store::LabelRecord& record) {

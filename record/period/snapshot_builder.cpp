@@ -7,6 +7,7 @@
 #include "core/unwind/frame_buffer.h"
 #include "record/period/carry_over.h"
 #include "record/period/notices.h"
+#include "record/period/placed_wait.h"
 #include "record/period/sample_labels.h"
 #include "record/system/clock.h"
 #include "report/model/labels.h"
@@ -202,16 +203,27 @@ Index SnapshotBuilder::labels(const store::Account& account) {
   if (tag != 0 && account.event == Event::wall) labels = labels_of(store::WallTag::unpack(tag));
   if (tag != 0 && account.event == Event::lock) {
     const auto lock = store::LockTag::unpack(tag);
-    labels = labels_of(lock.kind, lock.place);
-    if (const auto* place = lock.in_module ? store_.locations().at(static_cast<store::Id>(lock.place)) : nullptr) {
-      const std::uint64_t key = place->key;
-      snapshot_.data.push_back({entry->second,
-                                module(static_cast<store::Id>(key >> store::LocationRecord::kAddressBits)),
-                                key & store::LocationRecord::kAddressMask});
-    }
+    labels = lock_labels(tag);
+    if (lock.in_module) name_after(entry->second, static_cast<store::Id>(lock.place));
   }
   if (own != nullptr) std::ranges::move(labels_of(*own), std::back_inserter(labels));
   return entry->second;
+}
+
+void SnapshotBuilder::name_after(Index labels, store::Id variable) {
+  const store::LocationRecord* place = store_.locations().at(variable);
+  if (place == nullptr) return;
+  const std::uint64_t key = place->key;
+  snapshot_.data.push_back({labels, module(static_cast<store::Id>(key >> store::LocationRecord::kAddressBits)),
+                            key & store::LocationRecord::kAddressMask});
+}
+
+void SnapshotBuilder::add_wait(const PlacedWait& placed) {
+  const auto& [process_id, tid, name] = placed.thread;
+  const Index labels = append(snapshot_.run.labels, report::labels_of(placed.wait));
+  name_after(labels, placed.variable);
+  const Index owner = tid == 0 ? kNone : thread(process_id, tid, {name.data(), strnlen(name.data(), name.size())});
+  snapshot_.run.waits.push_back({0, stack(store_.intern_stack(placed.locations).id), owner, labels, 1});
 }
 
 // The agent and the recorder may know one file by two paths.

@@ -10,6 +10,8 @@
 
 namespace stacktap {
 
+struct PlacedWait;
+
 /// Weight that the recorder knows of, and no sample covers.
 struct Uncovered {
   report::Marker marker;
@@ -53,6 +55,7 @@ class SnapshotBuilder {
   /// Adds to one of the store's totals, in the snapshot alone.
   void add_to_total(store::Id id, std::uint64_t samples, std::uint64_t weight);
   void add_timeline(const std::deque<store::TimelineRecord>& timeline);
+  void add_wait(const PlacedWait& placed);
   void add_uncovered_cpu(const Uncovered& uncovered);
 
   /// Adds `known_extra`, and whatever else is missing from `at_least`, to a counter as unsampled. Both count from the
@@ -82,6 +85,8 @@ class SnapshotBuilder {
   [[nodiscard]] Index marker_stack(report::Marker marker, Index parent);
   [[nodiscard]] Index stack(store::Id id);
   [[nodiscard]] Index process(store::Id id);
+  /// Has the symbolizer name the first label of a set after the variable at a location.
+  void name_after(Index labels, store::Id variable);
   [[nodiscard]] Index marker_location(report::Marker marker);
 
   const store::Store& store_;

@@ -3,12 +3,23 @@
 #include <fmt/core.h>
 #include <sys/syscall.h>
 
-#include "core/arch/x86_64/system_call_site.h"
 #include "core/store/named_frames.h"
 #include "core/unwind/frame_buffer.h"
 #include "report/model/snapshot.h"
 
 namespace stacktap {
+namespace {
+
+RemoteStack walk_sleeper(RemoteWalker& walker, const proc::BlockedAt& call) {
+  RemoteStack stack = walker.walk_sleeper(call.pc, call.sp);
+  if (call.number != SYS_vfork || stack.rooted || stack.frames.empty()) return stack;
+  // The child uses the stack, so glibc keeps the return address where a first argument would be.
+  RemoteStack callers = walker.walk_sleeper(call.arguments[0] - 1, call.sp);
+  callers.frames.insert(callers.frames.begin(), stack.frames.front());
+  return callers.rooted ? callers : stack;
+}
+
+}  // namespace
 
 store::InternedStack OutsideStacks::no_access() const {
   return store_.intern_stack(std::array<store::Id, 1>{store::kNoAccess});
@@ -49,7 +60,7 @@ store::Id OutsideStacks::location_of(const RemoteFrame& frame, store::Id process
                                 frame.address + after_signal - (module != nullptr ? module->elf().bias : 0));
 }
 
-store::InternedStack OutsideStacks::intern(store::Id process, const std::function<RemoteStack(RemoteWalker&)>& walk) {
+OutsideStacks::Reader* OutsideStacks::reader_of(store::Id process) {
   auto [entry, is_new] = readers_.try_emplace(process);
   try {
     const pid_t pid = processes_.find(process)->pid;
@@ -57,10 +68,21 @@ store::InternedStack OutsideStacks::intern(store::Id process, const std::functio
     // Afterwards, since the reader stays with the program that it was opened on.
     if (is_new && !processes_.may_inspect(proc::living_thread(pid))) entry->second.reset();
   } catch (const std::system_error&) {
-    return no_access();
+    return nullptr;
   }
-  if (!entry->second) return no_access();
-  return intern(process, *entry->second, walk(walker_of(process, *entry->second)));
+  return entry->second.get();
+}
+
+store::InternedStack OutsideStacks::intern(store::Id process, const std::function<RemoteStack(RemoteWalker&)>& walk) {
+  Reader* reader = reader_of(process);
+  return reader != nullptr ? intern(process, *reader, walk(walker_of(process, *reader))) : no_access();
+}
+
+store::Id OutsideStacks::variable_at(store::Id process, Address address) {
+  Reader* reader = reader_of(process);
+  RemoteModule* module = reader != nullptr ? module_of_variable(reader->process, address) : nullptr;
+  if (module == nullptr) return store::kNoId;
+  return store_.intern_location(id_of(module, address, process, *reader), address - module->elf().bias);
 }
 
 RemoteWalker& OutsideStacks::walker_of(store::Id process, Reader& reader) {
@@ -98,9 +120,9 @@ std::vector<store::Id> OutsideStacks::kernel_locations(std::span<const Address> 
   return locations;
 }
 
-std::optional<Sleep> OutsideStacks::find_sleep(store::Id process, pid_t tid, std::uint64_t turns) {
+std::optional<Sleep> OutsideStacks::find_sleep(store::Id process, pid_t tid, std::uint64_t turns,
+                                               const std::function<bool(const Sleep&)>& wants_stack) {
   using State = store::WallTag::State;
-  constexpr int kContended = 2;  // The value that a thread waits on in a mutex of glibc's, or of Rust's.
   const std::string text = proc::read(tid, "syscall");
   const auto call = proc::parse_blocked_at(text);
   if (!call && !text.empty()) return std::nullopt;
@@ -111,18 +133,14 @@ std::optional<Sleep> OutsideStacks::find_sleep(store::Id process, pid_t tid, std
   Sleep sleep{{}, {state == "D" ? State::disk : State::sleeping}};
   if (!call) return Sleep{no_access(), sleep.tag};
   sleep.tag.call = static_cast<std::int16_t>(call->number);
-  sleep.tag.waits_for_lock = call->number == SYS_futex && (call->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT &&
-                             static_cast<int>(call->arguments[2]) == kContended;
-  sleep.stack = intern(process, [&](RemoteWalker& walker) {
-    RemoteStack stack = walker.walk_sleeper(call->pc, call->sp);
-    // A timed sleep that was stopped, as by an attach, goes on under this name. The code still shows the first.
-    RemoteModule* module = stack.frames.empty() ? nullptr : stack.frames.front().module;
-    if (call->number == SYS_restart_syscall && module != nullptr) {
-      const auto code = module->memory().value_at<SystemCallSite>(call->pc - sizeof(SystemCallSite));
-      sleep.tag.call = static_cast<std::int16_t>(system_call_number(code).value_or(SYS_restart_syscall));
-    }
-    return stack;
-  });
+  if (const Reader* reader = reader_of(process)) {
+    RemoteMemory memory(reader->process.memory_file());
+    sleep.tag.call = static_cast<std::int16_t>(original_call(*call, memory));
+    sleep.futex = read_futex_wait(*call, memory);
+    sleep.tag.waits_for_lock = sleep.futex && report::is_lock(sleep.futex->kind);
+  }
+  if (!wants_stack || wants_stack(sleep))
+    sleep.stack = intern(process, [&](RemoteWalker& walker) { return walk_sleeper(walker, *call); });
   // The stack is sound only if the thread has not run meanwhile.
   const auto after = proc::schedule_of(tid);
   return after && after->turns == turns ? std::optional(sleep) : std::nullopt;

@@ -9,12 +9,16 @@
 #include "record/processes/file_rule_reader.h"
 #include "record/processes/tracked_processes.h"
 #include "record/remote/remote_walk.h"
+#include "record/waits/futex_wait.h"
 
 namespace stacktap {
 
 struct Sleep {
   store::InternedStack stack;
   store::WallTag tag;
+  std::optional<FutexWait> futex;
+  std::uint64_t lock = 0;   ///< The tag that `lock` charges it to; 0 if it does not.
+  bool is_counted = false;  ///< Among that event's samples of the current period.
 };
 
 class OutsideStacks {
@@ -42,7 +46,14 @@ class OutsideStacks {
   [[nodiscard]] std::vector<store::Id> kernel_locations(std::span<const Address> chain) const;
 
   /// Where the thread sleeps; nullopt if it does not, or has had another turn on a CPU since it had had `turns`.
-  [[nodiscard]] std::optional<Sleep> find_sleep(store::Id process, pid_t tid, std::uint64_t turns);
+  /// `wants_stack` is asked while the thread still sleeps there.
+  [[nodiscard]] std::optional<Sleep> find_sleep(store::Id process, pid_t tid, std::uint64_t turns,
+                                                const std::function<bool(const Sleep&)>& wants_stack = {});
+
+  /// Null for a process that may not be read.
+  [[nodiscard]] Reader* reader_of(store::Id process);
+  /// The location of `address`, if that is among a module's variables; else kNoId.
+  [[nodiscard]] store::Id variable_at(store::Id process, Address address);
 
   /// A new record for the thread `tid` of this namespace; kNoId if there is no room.
   [[nodiscard]] store::Id add_thread(store::Id process, pid_t tid) const;

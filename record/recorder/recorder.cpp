@@ -1,12 +1,12 @@
 #include "record/recorder/recorder.h"
 
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <nlohmann/json.hpp>
 
 #include "record/sources/activity/activity_monitor.h"
 #include "record/sources/agent_notes.h"
+#include "record/sources/deadlock_watch.h"
 #include "record/sources/idle_waits.h"
 #include "record/sources/live_blocks.h"
 #include "record/sources/lock_waits.h"
@@ -34,14 +34,6 @@ bool mark_at_death(std::atomic<std::uint32_t>* word) {
   return syscall(SYS_set_robust_list, &head, sizeof head) == 0;
 }
 
-/// A perf event for each thread, and a descriptor for each process and module.
-void allow_many_descriptors() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 OutsideSource& add_sources(Recorder& recorder) {
   Targets& targets = recorder.targets;
   const Plan& plan = targets.plan();
@@ -56,7 +48,9 @@ OutsideSource& add_sources(Recorder& recorder) {
     timeline.set_observer(std::bind_front(&WallSampler::see, &recorder.add_source<WallSampler>(targets)));
   } else {
     recorder.add_source<IdleWaits>(targets);
+    if (plan.records(Event::lock)) recorder.add_source<WallSampler>(targets);
   }
+  recorder.add_source<DeadlockWatch>(targets);
   recorder.add_source<ActivityMonitor>(targets);
   return outside;
 }

@@ -40,7 +40,9 @@ WallSampler::WallSampler(Targets& targets)
     : store_(targets.store),
       processes_(targets.processes),
       stacks_(targets.stacks),
-      interval_(targets.plan().interval(Event::wall)),
+      locks_(targets),
+      records_wall_(targets.plan().records(Event::wall)),
+      interval_(records_wall_ ? targets.plan().interval(Event::wall) : info_of(Event::wall).default_interval),
       paused_(store_.paused()) {}
 
 void WallSampler::see(const store::TimelineRecord& sample) {
@@ -55,11 +57,21 @@ void WallSampler::see(const store::TimelineRecord& sample) {
     run.stack = {account.stack, account.cut_short != 0};
 }
 
-void WallSampler::charge(Watched& thread, store::InternedStack stack, store::WallTag tag, std::uint64_t weight) {
-  if (weight == 0 || paused_) return;
+store::Id WallSampler::record_of(Watched& thread) {
   if (thread.record == store::kNoId) thread.record = stacks_.add_thread(thread.process, thread.tid);
+  return thread.record;
+}
+
+void WallSampler::charge_sleep(Watched& thread, std::uint64_t weight) {
+  Sleep& sleep = *thread.sleep;
+  if (sleep.lock != 0 && weight != 0 && !paused_) locks_.charge(sleep, record_of(thread), weight);
+  charge(thread, sleep.stack, locks_.with_holding(sleep.tag, thread.process, thread.tid), weight);
+}
+
+void WallSampler::charge(Watched& thread, store::InternedStack stack, store::WallTag tag, std::uint64_t weight) {
+  if (weight == 0 || paused_ || !records_wall_) return;
   const store::Account account{.stack = stack.id,
-                               .thread = thread.record,
+                               .thread = record_of(thread),
                                .event = Event::wall,
                                .cut_short = stack.cut_short,
                                .tag = tag.pack()};
@@ -112,7 +124,7 @@ void WallSampler::check(Watched& thread) {
     const auto weight = std::clamp<std::int64_t>(static_cast<std::int64_t>(wanted), 0,
                                                  std::max<std::int64_t>(thread.unplaced_sleep, 0));
     thread.unplaced_sleep -= weight;
-    charge(thread, thread.sleep->stack, thread.sleep->tag, static_cast<std::uint64_t>(weight));
+    charge_sleep(thread, static_cast<std::uint64_t>(weight));
   };
 
   std::uint64_t stands_for = gap;
@@ -121,7 +133,7 @@ void WallSampler::check(Watched& thread) {
     // one and a half intervals apart, so a gap of three means that some passed the thread over.
     if (thread.sleep && gap > 3 * interval_) place_sleep(stands_for /= 2);
     thread.ran_at = time;
-    thread.sleep = stacks_.find_sleep(thread.process, thread.tid, schedule->turns);
+    thread.sleep = locks_.find_sleep(thread.process, thread.tid, thread.inner_tid, schedule->turns);
     place_wait(thread);
   }
   if (!thread.sleep) return;
@@ -160,6 +172,7 @@ void WallSampler::round(std::size_t most_active, std::size_t most_idle) {
       list_threads(process, listing, time);
   }
 
+  locks_.find_holders();
   Queue due;
   for (const auto& [queue, most] : {std::pair{&active_, most_active}, std::pair{&idle_, most_idle}}) {
     due.splice(due.end(), *queue, queue->begin(),
@@ -189,7 +202,9 @@ void WallSampler::enter_period(const store::Store& closed, std::uint64_t /*time*
     for (Watched& thread : *queue) {
       thread.record = store::kNoId;
       thread.run.reset();
-      if (thread.sleep) thread.sleep->stack = carry_stack(closed, store_, thread.sleep->stack);
+      if (!thread.sleep) continue;
+      thread.sleep->stack = carry_stack(closed, store_, thread.sleep->stack);
+      thread.sleep->is_counted = false;
     }
   }
 }

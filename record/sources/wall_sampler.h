@@ -2,13 +2,14 @@
 //
 // The kernel says exactly how long each thread ran and how long it waited for a CPU; the rest of its time it slept.
 // Running time has the CPU samples. Waiting for a CPU is charged to the same stacks. Sleep is charged to the stacks in
-// which the thread is found asleep, at random moments.
+// which the thread is found asleep, at random moments. The same looks find the waits of `lock` that no hook sees.
 #pragma once
 
 #include <list>
 #include <random>
 #include <set>
 
+#include "record/sources/lock_sleeps.h"
 #include "record/sources/source.h"
 
 namespace stacktap {
@@ -24,6 +25,8 @@ class WallSampler final : public Source {
   /// Charges every thread up to now, however many there are.
   void catch_up() override { round(SIZE_MAX, SIZE_MAX); }
   void enter_period(const store::Store& closed, std::uint64_t time) override;
+  void fill(SnapshotBuilder& period) override { locks_.fill(period); }
+  void forget_period(std::uint64_t /*time*/) override { locks_.forget_period(); }
 
  private:
   struct Share {
@@ -58,11 +61,15 @@ class WallSampler final : public Source {
   void check(Watched& thread);
   void place_wait(Watched& thread);
   void place_first_wait(Watched& thread, const proc::Schedule& before);
+  [[nodiscard]] store::Id record_of(Watched& thread);
+  void charge_sleep(Watched& thread, std::uint64_t weight);
   void charge(Watched& thread, store::InternedStack stack, store::WallTag tag, std::uint64_t weight);
 
   const store::Store& store_;
   const TrackedProcesses& processes_;
   OutsideStacks& stacks_;
+  LockSleeps locks_;
+  bool records_wall_;
   std::uint64_t interval_;
   std::uint64_t next_round_ = 0;
   bool paused_;

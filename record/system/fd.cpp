@@ -1,6 +1,7 @@
 #include "record/system/fd.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
@@ -37,6 +38,13 @@ bool Fd::write_all(std::string_view bytes) const noexcept {
 void close_all_but(int kept) noexcept {
   if (kept > STDERR_FILENO + 1) close_range(STDERR_FILENO + 1, static_cast<unsigned>(kept) - 1, 0);
   close_range(static_cast<unsigned>(std::max(kept, STDERR_FILENO)) + 1, ~0U, 0);
+}
+
+void allow_many_descriptors() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 Pipe::Pipe() {

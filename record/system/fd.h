@@ -47,6 +47,9 @@ class Fd {
 /// In a forked child that will never destroy the objects that own them. The standard streams stay too.
 void close_all_but(int kept) noexcept;
 
+/// For a perf event for each thread, and a descriptor for each process and module.
+void allow_many_descriptors();
+
 struct Pipe {
   Fd read_end;
   Fd write_end;

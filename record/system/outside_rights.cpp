@@ -46,15 +46,9 @@ std::optional<std::string> obstacle_to_kernel_frames() {
 }
 
 std::optional<std::string> events_that_need_agent(const Plan& plan) {
-  const bool alloc = plan.records(Event::alloc);
-  const bool lock = plan.records(Event::lock);
-  if (!alloc && !lock) return std::nullopt;
-  return fmt::format("{} cannot be sampled from outside, since only the agent's hooks see {}. {}{}{}",
-                     alloc && lock ? "alloc and lock"
-                     : alloc       ? "alloc"
-                                   : "lock",
-                     alloc && lock ? "them" : "it", alloc ? "-e page-faults shows where memory is first used" : "",
-                     alloc && lock ? ", and " : "", lock ? "-e wall shows where threads wait" : "");
+  if (!plan.records(Event::alloc)) return std::nullopt;
+  return "alloc cannot be sampled from outside, since only the agent's hooks see it. -e page-faults shows where memory "
+         "is first used";
 }
 
 void check_outside(const Plan& plan) {

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "report/model/labels.h"
+#include "report/model/thread_wait.h"
 
 namespace stacktap::report {
 
@@ -17,7 +18,10 @@ std::string describe_labels(const Run& run, Index labels) {
   if (state == kDiskWait) state = "disk wait";
   const std::string_view call = label_of(run, labels, kCallLabel);
   if (state.empty() && !call.empty()) state = "kernel time";
-  return call.empty() ? std::string(state) : fmt::format("{} in {}", state, call);
+  std::string text = call.empty() ? std::string(state) : fmt::format("{} in {}", state, call);
+  if (const auto holds = label_of(run, labels, kHoldsLabel); !holds.empty())
+    text += holds == kSurelyHolds ? ", holding a wanted lock" : ", perhaps holding a wanted lock";
+  return text;
 }
 
 Breakdown break_down(const Run& run, Index event) {

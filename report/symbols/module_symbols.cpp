@@ -107,9 +107,16 @@ std::string ModuleSymbols::read_code(std::uint64_t address, std::uint64_t size) 
   return image_ ? image_->read_at(address, size) : "";
 }
 
-const SymbolTable::Symbol* ModuleSymbols::variable_at(std::uint64_t address) {
+const std::string& ModuleSymbols::lock_at(std::uint64_t address) {
+  constexpr std::uint64_t kLargestLock = 56;  // A rwlock.
   if (!variables_) variables_.emplace(files(), SymbolTable::Kind::data);
-  return variables_->find(address);
+  const auto [entry, is_new] = locks_.try_emplace(address);
+  const SymbolTable::Symbol* symbol = is_new ? variables_->find(address) : nullptr;
+  if (symbol == nullptr) return entry->second;
+  const std::uint64_t offset = address - symbol->start;
+  const bool is_part = offset != 0 || symbol->end - symbol->start > kLargestLock;
+  const auto member = is_part && debug_info_ ? debug_info_->member_of(symbol->start, offset) : std::nullopt;
+  return entry->second = demangle(symbol->name()) + member.value_or(offset == 0 ? "" : fmt::format("+{:#x}", offset));
 }
 
 bool ModuleSymbols::changed() const { return std::ranges::any_of(files(), &ElfFile::changed); }

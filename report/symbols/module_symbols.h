@@ -45,7 +45,9 @@ class ModuleSymbols {
   /// Empty without the image.
   [[nodiscard]] std::string read_code(std::uint64_t address, std::uint64_t size) const;
 
-  [[nodiscard]] const SymbolTable::Symbol* variable_at(std::uint64_t address);
+  /// The lock at `address`, as the source has it: `bank.accounts[2].lock`, or without debug data `bank+0x68`. Empty if
+  /// no symbol covers it.
+  [[nodiscard]] const std::string& lock_at(std::uint64_t address);
 
   [[nodiscard]] bool has_image() const { return image_.has_value(); }
 
@@ -65,6 +67,7 @@ class ModuleSymbols {
   std::optional<ElfFile> mini_debug_info_;
   SymbolTable symbols_;
   std::optional<SymbolTable> variables_;
+  std::unordered_map<std::uint64_t, std::string> locks_;
   std::vector<PltStub> stubs_;
   std::optional<FunctionStarts> starts_;
   CodePool pool_;

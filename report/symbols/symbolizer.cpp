@@ -11,11 +11,11 @@
 #include "report/symbols/code_tables.h"
 #include "report/symbols/elf/disassembler.h"
 #include "report/symbols/elf/spin_wait.h"
+#include "report/symbols/futex_users.h"
 #include "report/symbols/jit_map.h"
 #include "report/symbols/kernel_symbols.h"
 #include "report/symbols/module_notes.h"
 #include "report/symbols/named_frames.h"
-#include "report/text/demangle.h"
 
 namespace stacktap::report {
 namespace {
@@ -57,12 +57,11 @@ void name_generated_code(int map, Index module, const std::vector<Index>& locati
   }
 }
 
-/// `name+offset` for a lock inside a variable, and `module+address` where no symbol covers it.
+/// `module+address` where no symbol covers it.
 void name_data(const NamedData& data, ModuleSymbols& symbols, Profile& profile) {
-  const SymbolTable::Symbol* symbol = symbols.variable_at(data.address);
-  const std::string name = symbol ? demangle(symbol->name()) : std::string(module_name(profile, data.module));
-  const std::uint64_t offset = data.address - (symbol ? symbol->start : 0);
-  profile.run.labels[data.labels].front().second = offset == 0 ? name : fmt::format("{}+{:#x}", name, offset);
+  const std::string& name = symbols.lock_at(data.address);
+  profile.run.labels[data.labels].front().second =
+      name.empty() ? fmt::format("{}+{:#x}", module_name(profile, data.module), data.address) : name;
 }
 
 /// The standard library's `operator new` only calls `malloc`, so its caller is who allocates.
@@ -184,6 +183,7 @@ Profile Symbolizer::symbolize(Snapshot snapshot) {
   add_named_frames(snapshot, profile, tables);
   std::move(tables).finish();
   drop_operator_new(profile);
+  name_futex_waits(profile);
   return profile;
 }
 

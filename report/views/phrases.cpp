@@ -30,7 +30,9 @@ std::string no_samples_message(const Request& request) {
   const std::string duration = format_duration(run.duration);
   if (event.name == "lock") {
     return fmt::format(
-        "No wait for a lock was seen in {}. Only pthread's locks and semaphores are watched; -e wall shows every wait.",
+        "No wait for a lock was seen in {}. Spin locks, file locks, and locks that park a goroutine or a task cannot "
+        "be "
+        "seen, and brief waits on bare futexes can be missed. -e wall shows every sleep.",
         duration);
   }
   if (event.name == kLiveBytes)

@@ -38,6 +38,7 @@ constexpr std::array kSections{
     Section{"wall", wall_section},
     Section{"outside", outside_section},
     Section{"kernel", kernel_section},
+    Section{"stacks", stacks_section},
     Section{"redis", redis_section},
     Section{"python", python_section},
     Section{"xz", xz_section},
@@ -51,6 +52,7 @@ constexpr std::array kSections{
     Section{"range", range_section, kSlow},
     Section{"spike", spike_section, kSlow},
     Section{"diff", diff_section, kSlow},
+    Section{"false_deadlocks", false_deadlocks_section, kSlow},
     Section{"symbols", symbols_section, kSlow},
     Section{"large_binary", large_binary_section, kSlow},
 };

@@ -49,6 +49,10 @@ void large_binary_section();
 void outside_section();
 void kernel_section();
 
+// stacks.cpp
+void stacks_section();
+void false_deadlocks_section();
+
 // page.cpp
 void page_section();
 

@@ -196,16 +196,16 @@ TEST_CASE("samples that find a ring full are counted, and their time stays in th
   CHECK(profile.share("[unsampled]") > 0.5);
 }
 
-TEST_CASE("alloc and lock say why they cannot be sampled from outside, and what to use") {
+TEST_CASE("alloc says why it cannot be sampled from outside, and what to use") {
   const Outcome alloc = stacktap(Arguments{"run", "-e", "alloc", "--"} + fixed({"split", "0"}));
   CHECK(alloc.status != 0);
   CHECK_THAT(alloc.err, Contains("statically linked") && Contains("-e page-faults"));
   Process program(fixed({"split", "0", "wait"}));
   program.wait_for_output("ready");
   for (const Arguments& options : {Arguments{}, Arguments{"--outside"}}) {
-    const Outcome lock = stacktap(Arguments{"-e", "lock", "-d", "1", program.id()} + options);
-    CHECK(lock.status != 0);
-    CHECK_THAT(lock.err, Contains("only the agent's hooks") && Contains("-e wall"));
+    const Outcome attached = stacktap(Arguments{"-e", "alloc", "-d", "1", program.id()} + options);
+    CHECK(attached.status != 0);
+    CHECK_THAT(attached.err, Contains("only the agent's hooks") && Contains("-e page-faults"));
   }
 }
 

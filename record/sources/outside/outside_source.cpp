@@ -60,7 +60,8 @@ void OutsideSource::fill(SnapshotBuilder& period) {
   for (report::Event& event : period.run().events) {
     const auto kind = find_event(event.name);
     if (!kind || needs_agent(*kind)) continue;
-    event.source = is_alone ? fmt::format("{}, from outside", how_) : event.source + "; some processes from outside";
+    const std::string_view how = *kind == Event::lock ? "looks at sleeping threads" : how_;
+    event.source = is_alone ? fmt::format("{}, from outside", how) : event.source + "; some processes from outside";
   }
 }
 

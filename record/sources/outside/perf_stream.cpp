@@ -61,6 +61,8 @@ PerfStream::PerfStream(const Plan& plan) : plan_(plan), sees_kernel_(may_sample_
   if (plan.records(Event::cpu)) events_.push_back(Event::cpu);
   std::ranges::copy_if(plan.events(), std::back_inserter(events_),
                        [](Event event) { return info_of(event).is_counter(); });
+  // Sleepers are read through /proc, so `lock` needs only to hear of new processes.
+  if (events_.empty()) events_.push_back(Event::lock);
   map_rings();
   const std::size_t samples = std::max<std::size_t>(kShortestRingSpan / shortest_gap(plan), 1);
   copy_size_ = static_cast<std::uint32_t>(std::clamp(ring_size_ / samples, kSmallestCopy, kLargestCopy) / 1024 * 1024);
@@ -93,7 +95,8 @@ std::uint64_t PerfStream::patience() const {
 }
 
 perf_event_attr PerfStream::attributes_of(Event event, bool from_exec) const {
-  const Counter counter = event == Event::cpu ? kCpuClock : info_of(event).counter;
+  Counter counter = event == Event::cpu ? kCpuClock : info_of(event).counter;
+  if (event == Event::lock) counter = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY};
   perf_event_attr attributes = perf::attributes_for(counter, period(event), copy_size_, plan_.has_kernel_frames);
   const bool sees_kernel = event == Event::cpu ? sees_kernel_ : counter.in_kernel || plan_.has_kernel_frames;
   attributes.exclude_kernel = sees_kernel ? 0 : 1;

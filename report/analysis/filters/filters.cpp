@@ -10,6 +10,7 @@
 #include "report/analysis/frame_filter.h"
 #include "report/model/cost.h"
 #include "report/model/labels.h"
+#include "report/model/thread_wait.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
@@ -38,22 +39,31 @@ void keep_states(const Run& run, Index event, std::string_view states, Keep& kee
   }
 }
 
-/// A thread is idle if nearly all its time is sleep in calls that wait for something to do. Returns how many are.
+/// A thread is idle if nearly all its time is sleep in calls that wait for something to do, and it never slept with
+/// a lock that others wanted. Returns how many are.
 std::size_t drop_idle_threads(const Run& run, Index event, Keep& keep) {
   constexpr double kMostOtherShare = 0.01;
   constexpr std::string_view kWaitsForWork =
       "futex,futex_waitv,epoll_wait,epoll_pwait,epoll_pwait2,poll,ppoll,select,pselect6,accept,accept4,read,readv,"
       "recvfrom,recvmsg,recvmmsg,msgrcv,mq_timedreceive,io_getevents,io_uring_enter,nanosleep,clock_nanosleep,"
       "restart_syscall,pause,rt_sigsuspend,rt_sigtimedwait,wait4,waitid,semop,semtimedop,";
+  const bool has_lock_waits = std::ranges::any_of(run.totals, [&](const Total& total) {
+    return lists("futex (lock),flock,fcntl", label_of(run, total.labels, kCallLabel));
+  });
+  std::set<Index> holders;
   std::vector<std::array<std::uint64_t, 2>> waiting_and_all(run.threads.size());
   for (const Total& total : run.totals) {
     if (total.event != event || total.thread == kNone) continue;
     const std::string_view call = label_of(run, total.labels, kCallLabel);
-    const bool waits =
-        label_of(run, total.labels, kStateLabel) == kSleeping && (call.empty() || lists(kWaitsForWork, call));
+    const std::string_view holds = label_of(run, total.labels, kHoldsLabel);
+    const bool waits = label_of(run, total.labels, kStateLabel) == kSleeping &&
+                       (call.empty() || lists(kWaitsForWork, call)) &&
+                       (holds.empty() || (holds == kMayHold && !has_lock_waits));
+    if (holds == kSurelyHolds) holders.insert(total.thread);
     waiting_and_all[total.thread][0] += waits ? total.weight : 0;
     waiting_and_all[total.thread][1] += total.weight;
   }
+  for (const Index holder : holders) waiting_and_all[holder][0] = 0;
   const auto is_idle = [](const auto& time) { return share(time[0], time[1]) > 1 - kMostOtherShare; };
   for (std::size_t i = 0; i < run.totals.size(); ++i) {
     const Total& total = run.totals[i];

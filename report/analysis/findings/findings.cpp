@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "report/analysis/findings/deadlock.h"
 #include "report/analysis/findings/rules.h"
 #include "report/model/imported.h"
 
@@ -35,10 +36,10 @@ constexpr auto kRules = std::to_array<Rule>({
 
 std::vector<Finding> find_findings(const Profile& profile, Index event, bool is_whole) {
   const Event& shown = profile.run.events[event];
-  if (shown.name != "cpu" && shown.name != "cpu-clock" && (shown.name != "wall" || is_imported(shown))) return {};
+  std::vector<Finding> findings = find_deadlocks(profile);
+  if (shown.name != "cpu" && shown.name != "cpu-clock" && (shown.name != "wall" || is_imported(shown))) return findings;
   const Evidence evidence(profile, event);
   const bool has_counts = is_whole && profile.run.activity.recorded() && profile.run.duration >= kLeastJudgedTime;
-  std::vector<Finding> findings;
   for (const Rule& rule : kRules) {
     if (findings.size() == kMostFindings || (rule.needs == Needs::kernel_counts && !has_counts)) continue;
     if (std::string text = rule.check(evidence); !text.empty()) findings.push_back({std::string(rule.kind), text});

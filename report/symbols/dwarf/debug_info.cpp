@@ -9,6 +9,7 @@
 
 #include "report/symbols/dwarf/attributes.h"
 #include "report/symbols/dwarf/dwarf_names.h"
+#include "report/symbols/dwarf/variables.h"
 
 namespace stacktap::report {
 namespace {
@@ -232,6 +233,28 @@ bool DebugInfo::defines_function(std::string_view name) {
     }
   }
   return names.contains(name);
+}
+
+std::optional<std::string> DebugInfo::member_of(std::uint64_t start, std::uint64_t offset) {
+  constexpr std::size_t kMostDies = 2'000'000;
+  const auto search = [this](std::size_t unit, const VariableVisitor& visit) {
+    Dwarf_Die die;
+    const auto root = dwarf_offdie(session_.get(), units_[unit].offset, &die) != nullptr
+                          ? session_.full_unit(die, user_)
+                          : std::nullopt;
+    return root ? for_each_variable(*root, visit) : 0;
+  };
+  for (; !unit_of_variable_.contains(start); ++units_searched_) {
+    if (units_searched_ == units_.size() || dies_searched_ > kMostDies) return std::nullopt;
+    dies_searched_ += search(units_searched_, [this](std::uint64_t address, Dwarf_Die /*variable*/) {
+      unit_of_variable_.emplace(address, units_searched_);
+    });
+  }
+  std::optional<std::string> path;
+  search(unit_of_variable_[start], [&](std::uint64_t address, Dwarf_Die variable) {
+    if (address == start) path = member_path(variable, offset);
+  });
+  return path;
 }
 
 std::vector<CodeFrames> DebugInfo::resolve(std::span<const std::uint64_t> addresses) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "report/symbols/dwarf/code.h"
@@ -22,6 +23,10 @@ class DebugInfo {
   /// Whether the source defines a function of this name outside any scope, even if no code was kept for it. The first
   /// call reads every unit.
   [[nodiscard]] bool defines_function(std::string_view name);
+
+  /// As `member_path`, for the variable at `start`; nullopt if it is not found. Reads units until it is, within a
+  /// limit.
+  [[nodiscard]] std::optional<std::string> member_of(std::uint64_t start, std::uint64_t offset);
 
   /// Whether a unit that was needed is in a `.dwo` file that was not found.
   [[nodiscard]] bool lacks_split_units() const { return lacks_split_units_; }
@@ -49,6 +54,9 @@ class DebugInfo {
   std::vector<Unit> units_;
   std::vector<Range> ranges_;  ///< Sorted by start.
   std::optional<std::set<std::string, std::less<>>> defined_functions_;
+  std::unordered_map<std::uint64_t, std::size_t> unit_of_variable_;  ///< By address, of the units searched so far.
+  std::size_t units_searched_ = 0;
+  std::size_t dies_searched_ = 0;
   std::size_t rows_parsed_ = 0;
   bool lacks_split_units_ = false;
 };

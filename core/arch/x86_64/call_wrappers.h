@@ -1,0 +1,29 @@
+// How the C libraries make system calls and find their threads on x86-64.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "core/arch/x86_64/system_call_site.h"
+
+namespace stacktap {
+
+enum class CallWrapper : std::uint8_t {
+  none,         ///< The function that wants the call makes it.
+  generic,      ///< glibc's `syscall(2)`, which its own locks never use.
+  cancellable,  ///< The one place for all cancellation points, in musl and since glibc 2.41.
+};
+
+[[nodiscard]] constexpr CallWrapper wrapper_at(const SystemCallSite& code) noexcept {
+  using Ending = std::array<std::uint8_t, 7>;
+  constexpr Ending kGeneric{0x4c, 0x8b, 0x4c, 0x24, 0x08, 0x0f, 0x05};      // mov 8(%rsp), %r9; syscall
+  constexpr Ending kCancellable{0x4c, 0x89, 0x5c, 0x24, 0x08, 0x0f, 0x05};  // mov %r11, 8(%rsp); syscall
+  const auto ends_with = [&](const Ending& end) { return std::equal(end.rbegin(), end.rend(), code.rbegin()); };
+  if (ends_with(kGeneric)) return CallWrapper::generic;
+  return ends_with(kCancellable) ? CallWrapper::cancellable : CallWrapper::none;
+}
+
+/// glibc's `struct pthread` starts with its own address, and has the thread's id this far in.
+inline constexpr std::uint64_t kTidInPthread = 0x2d0;
+
+}  // namespace stacktap
