@@ -84,7 +84,7 @@ void check_paths(const std::string& option, const std::vector<std::string>& path
 constexpr std::array kOptions = {
     Option{"output", 'o', "VIEWS",
            "A comma list of summary, flat[=N], traces[=N], tree, heaviest, collapsed, breakdown[=N], source[=N], "
-           "samples, activity; or one of json, csv, html, svg, pprof, speedscope, firefox",
+           "growth[=N], samples, activity; or one of json, csv, html, svg, pprof, speedscope, firefox",
            set<&ReportOptions::output>},
     Option{"file", 'f', "FILE",
            "Write the report here; an extension such as .html, .json or .stacktap picks the format",

@@ -45,6 +45,7 @@ const std::vector<Output>& output_table() {
       {"tree", view, with<write_tree, kTree, kTime>},
       {"collapsed", view, with<write_collapsed, kTree, &ReportOptions::total>, {".collapsed", ".folded"}},
       {"breakdown", limited_view, with<write_breakdown, kTree>},
+      {"growth", limited_view, with<write_growth, kTree>},
       {"heaviest", view, with<write_heaviest, kTree>},
       {"samples", view, with<write_samples, kTree, kTime, kSources, &ReportOptions::fields>},
       {"source", limited_view, with<write_source, kTree, kFilter, kSources>},

@@ -47,13 +47,14 @@ Index choose_event(const std::vector<Event>& events, const std::string& name) {
   if (events.empty()) throw std::runtime_error("the profile holds no event, so there is nothing to report");
   std::vector<std::string> recorded;
   for (Index index = 0; index < events.size(); ++index) {
-    const auto alias = find_event(name);
+    const auto alias = name == kLockHolders ? std::nullopt : find_event(name);
     const std::string& own = events[index].name;
     if (name.empty() || own == name || own == event_of_sample_type(name) || (alias && own == info_of(*alias).name)) {
       return index;
     }
     recorded.push_back(printable(events[index].name));
   }
+  if (name == kLockHolders) throw std::runtime_error("the profile does not say who held locks: record with -e lock");
   if (name == kLiveBytes)
     throw std::runtime_error("the profile does not say what was freed: record with -e alloc --live");
   throw std::runtime_error(
@@ -94,6 +95,8 @@ void validate_for_recording(const ReportOptions& options, std::span<const std::s
   const std::string wanted = wanted_event({}, options);
   if (wanted == kLiveBytes && std::ranges::count(events, "alloc") == 0)
     throw std::invalid_argument("--live shows what was allocated and not freed: add -e alloc");
+  if (asks_for(options, {"growth"}) && !options.live)
+    throw std::invalid_argument("-o growth shows what keeps growing: add --live");
   if (!options.filter.hide_idle && options.filter.states.empty()) return;
   const bool works = wanted == "wall" ? std::ranges::count(events, "wall") > 0 : wants_recording(options);
   if (!works) throw std::invalid_argument(kNeedsStates);

@@ -8,6 +8,7 @@
 #include "agent/control/fork.h"
 #include "agent/control/launch_recorder.h"
 #include "agent/control/service.h"
+#include "agent/events/engines.h"
 #include "agent/patch/hook.h"
 #include "agent/process/environment.h"
 #include "agent/process/process.h"
@@ -98,6 +99,7 @@ void start() noexcept {
     prefer_signal(store ? store->settings().plan.signal : SIGURG);
     if (ThreadState* thread = register_own_thread(blocked.mask)) watch_own_exit(*thread);
     if (store) begin_profile(*store, cpu_at_start);
+    note_program_is_new();
     if (store && is_expected) store->stop_expecting_child();
   }
   if (listens) start_service();

@@ -2,7 +2,10 @@
 
 #include <sys/prctl.h>
 
+#include "agent/events/alloc_intervals.h"
+#include "agent/events/contention.h"
 #include "agent/events/live_blocks.h"
+#include "agent/events/lock.h"
 #include "agent/patch/got_patch.h"
 #include "agent/patch/hook.h"
 #include "agent/process/process.h"
@@ -38,15 +41,22 @@ void start_engines(const Session& session) noexcept {
   if (plan.records(Event::lock)) groups |= kLockHooks | kJumpHooks | kLoaderHooks;
   if (plan.tracks_live) groups |= kFreeHooks;
   forget_live_blocks();
+  reset_alloc_intervals();
+  forget_contentions();
   choose_event_hooks(groups);
+  if (plan.records(Event::lock)) check_mutex_layout();
   let_recorder_read(session);
   wait_for_counters(session);
 }
+
+void note_program_is_new() noexcept { has_older_blocks = false; }
 
 void stop_engines() noexcept { choose_event_hooks(0); }
 
 void continue_engines_in_child(const Session& session) noexcept {
   reset_live_blocks_after_fork();
+  reset_alloc_intervals();
+  forget_contentions();
   let_recorder_read(session);
 }
 

@@ -9,6 +9,9 @@ namespace stacktap::agent {
 void start_engines(const Session& session) noexcept;
 void stop_engines() noexcept;
 
+/// After `start_engines`, if the program has not run yet.
+void note_program_is_new() noexcept;
+
 void continue_engines_in_child(const Session& session) noexcept;
 
 }  // namespace stacktap::agent

@@ -17,6 +17,7 @@ struct Node {
   std::atomic<std::uint32_t> next;
   LiveBlock block;
 };
+static_assert(sizeof(Node) == store::kBytesPerLiveBlock);
 
 constinit FutexLock lock;
 constinit std::atomic<Node*> nodes = nullptr;  ///< Mapped on first use, and never unmapped. Node 0 is not used.
@@ -60,6 +61,7 @@ bool add_live_block(const void* address, const LiveBlock& block) noexcept {
   node.block = block;
   node.next = live_bucket_of(address).load();
   live_bucket_of(address) = index;
+  live_bytes[block.allocation_class] += block.weight;
   return true;
 }
 
@@ -73,6 +75,7 @@ std::optional<LiveBlock> take_live_block(const void* address) noexcept {
     nodes[index].next = first_free;
     first_free = index;
     ++removals;
+    live_bytes[nodes[index].block.allocation_class] -= nodes[index].block.weight;
     return nodes[index].block;
   }
   return std::nullopt;
@@ -80,6 +83,8 @@ std::optional<LiveBlock> take_live_block(const void* address) noexcept {
 
 void forget_live_blocks() noexcept {
   const std::lock_guard held(lock);
+  has_older_blocks = true;
+  for (auto& bytes : live_bytes) bytes = 0;
   if (nodes_used == 0) return;
   for (auto& bucket : live_buckets) bucket.store(0, std::memory_order_relaxed);
   nodes_used = first_free = 0;

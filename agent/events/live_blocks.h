@@ -5,18 +5,26 @@
 #include <atomic>
 #include <optional>
 
-#include "agent/sample/kernel.h"
+#include "agent/sample/thread_state.h"
 
 namespace stacktap::agent {
 
 struct LiveBlock {
-  std::uint64_t size;
+  std::uint64_t size : 56;
+  std::uint64_t allocation_class : 8;
   std::uint64_t weight;
   store::Account account;
   std::uint64_t stack_key;  ///< Names the stack in any period.
+  std::uint64_t born;
   std::uint32_t period;
   std::uint32_t session_tag;
 };
+
+/// Whether the process had a heap before its blocks were watched.
+inline constinit std::atomic<bool> has_older_blocks = true;
+
+/// What the blocks in the table stand for, by class.
+inline constinit std::array<std::atomic<std::uint64_t>, kAllocationClasses> live_bytes{};
 
 inline constexpr unsigned kLiveBucketBits = 16;
 inline constinit std::array<std::atomic<std::uint32_t>, 1U << kLiveBucketBits> live_buckets{};

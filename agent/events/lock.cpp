@@ -1,8 +1,11 @@
 // The `lock` event: every wait for a contended lock. The stack is taken before the thread blocks, so all that is left
 // to do while it holds the lock is to read the clock and add to a total.
+#include "agent/events/lock.h"
+
 #include <unwind.h>
 
 #include "agent/events/call_site.h"
+#include "agent/events/contention.h"
 #include "agent/glibc/lock_state.h"
 #include "agent/patch/hook.h"
 #include "agent/process/session_use.h"
@@ -26,10 +29,13 @@ store::LockTag tag_of(const void* lock, Kind kind, const Session& session) noexc
 }
 
 /// Charges the calling thread's open wait, if it has one.
-[[gnu::noinline]] void end_wait() noexcept {
+[[gnu::noinline]] void end_wait(bool has_lock = false) noexcept {
   ThreadState* thread = this_thread;
-  if (thread == nullptr || std::exchange(thread->events.wait_began, 0) == 0) return;
+  if (thread == nullptr) return;
+  Contention* contention = std::exchange(thread->events.contention, nullptr);
+  if (std::exchange(thread->events.wait_began, 0) == 0 && contention == nullptr) return;
   const std::uint64_t time = thread->events.wait_ended = monotonic_now();
+  if (contention != nullptr) contention->leave(time, has_lock);
   const SessionUse use;
   store::ThreadSlot* slot = thread->slot;
   if (!use || slot == nullptr) return;
@@ -41,12 +47,7 @@ store::LockTag tag_of(const void* lock, Kind kind, const Session& session) noexc
   const Session session = use->in_period(static_cast<std::uint32_t>(period_and_total >> 32U));
   const auto total = static_cast<store::Id>(period_and_total);
   session.store.add_to(total, Event::lock, 1, time - since);
-
-  // Brief waits share an entry on the timeline, which is what the interval is for.
-  std::uint64_t& unlisted = thread->events.wait_off_timeline;
-  unlisted += time - since;
-  if (unlisted < session.plan().interval(Event::lock) || total == store::kNoId) return;
-  session.store.add_to_timeline(total, std::exchange(unlisted, 0), time, current_cpu());
+  add_to_lock_timeline(session, total, thread->events.wait_off_timeline += time - since, time);
 }
 
 /// The wait is kept in the thread's slot, so that one that outlasts the profile, as in a deadlock, is in it.
@@ -60,6 +61,7 @@ bool begin_wait(const void* lock, Kind kind, const unwind::Frame& caller, std::u
     thread.slot->waiting_total.store(std::uint64_t{session.store.period()} << 32U | total, std::memory_order_relaxed);
     thread.slot->waiting_since.store(since, std::memory_order_release);
     thread.events.wait_began = since;
+    thread.events.contention = Contention::join(lock, account.tag, since);
     begun = true;
   });
   return begun;
@@ -67,12 +69,12 @@ bool begin_wait(const void* lock, Kind kind, const unwind::Frame& caller, std::u
 
 /// A signal handler ends the wait that it interrupts if it waits itself, or jumps. If it returns after all, the rest of
 /// the call is a wait of its own.
-[[gnu::noinline]] void finish_wait(const void* lock, Kind kind, const unwind::Frame& caller) noexcept {
+[[gnu::noinline]] void finish_wait(const void* lock, Kind kind, const unwind::Frame& caller, bool has_lock) noexcept {
   const ThreadState* thread = this_thread;
   if (thread != nullptr && thread->events.wait_began == 0 && thread->events.wait_ended != 0) {
     begin_wait(lock, kind, caller, thread->events.wait_ended);
   }
-  end_wait();
+  end_wait(has_lock);
 }
 
 template <class... Rest>
@@ -84,7 +86,7 @@ template <class... Rest>
   // nothing behind if the frame is left in another way. 0x1b: a 32-bit distance.
   asm volatile(".cfi_personality 0x1b, stacktap_unwind_wait");
   const int result = next(lock, rest...);
-  finish_wait(lock, kind, caller);
+  finish_wait(lock, kind, caller, result == 0 || result == EOWNERDEAD);
   return result;
 }
 
@@ -105,7 +107,7 @@ bool is_valid(clockid_t clock, const timespec* deadline) noexcept {
 }
 
 template <std::size_t Copy, class... Rest>
-[[gnu::always_inline]] inline int lock_mutex(int (*next)(void*, Rest...), void* lock, Rest... rest) {
+[[gnu::noipa]] int try_or_wait(int (*next)(void*, Rest...), void* lock, Rest... rest) {
   auto& mutex = *static_cast<pthread_mutex_t*>(lock);
   if (Copy == kGlibcCopy && is_plain(mutex) && is_valid(rest...)) [[likely]] {
     if (const int result = try_lock(entry_of_pthread_mutex_trylock, lock); result != EBUSY) [[likely]]
@@ -116,8 +118,25 @@ template <std::size_t Copy, class... Rest>
   return wait_for<Rest...>(caller_frame(), Kind::mutex, next, lock, rest...);
 }
 
+/// What `kind_of` gives for the mutexes that the hook takes by itself, which saves as much as the hook on the unlock
+/// costs. No mutex has it until `check_mutex_layout` has agreed.
+constinit std::atomic<int> kind_taken_in_place = INT_MIN;
+
+template <std::size_t Copy, class... Rest>
+[[gnu::always_inline]] inline int lock_mutex(int (*next)(void*, Rest...), void* lock, Rest... rest) {
+  auto& mutex = *static_cast<pthread_mutex_t*>(lock);
+  const ThreadState* thread = note_acquisition(lock);
+  if (Copy == kGlibcCopy && sizeof...(Rest) == 0 && thread != nullptr &&
+      kind_of(mutex) == kind_taken_in_place.load(std::memory_order_relaxed) && take_if_free(mutex, thread->tid))
+      [[likely]] {
+    return 0;
+  }
+  return try_or_wait<Copy, Rest...>(next, lock, rest...);
+}
+
 template <std::size_t Copy, bool Writes, class... Rest>
 [[gnu::always_inline]] inline int lock_rwlock(int (*next)(void*, Rest...), void* lock, Rest... rest) {
+  note_acquisition(lock);
   const Hook& attempt = Writes ? entry_of_pthread_rwlock_trywrlock : entry_of_pthread_rwlock_tryrdlock;
   if (Copy == kGlibcCopy && is_valid(rest...)) [[likely]] {
     if (const int result = try_lock(attempt, lock); result != EBUSY) [[likely]]
@@ -131,6 +150,7 @@ template <std::size_t Copy, bool Writes, class... Rest>
 /// `sem_trywait` is no cancellation point and sets errno, so it is never tried.
 template <std::size_t Copy, class... Rest>
 [[gnu::always_inline]] inline int take_token(int (*next)(void*, Rest...), void* semaphore, Rest... rest) {
+  note_acquisition(semaphore);
   if (has_token(*static_cast<sem_t*>(semaphore))) return next(semaphore, rest...);
   return wait_for<Rest...>(caller_frame(), Kind::semaphore, next, semaphore, rest...);
 }
@@ -155,6 +175,19 @@ STACKTAP_WAITS(pthread_mutex_lock, pthread_mutex_timedlock, pthread_mutex_clockl
 STACKTAP_WAITS(pthread_rwlock_rdlock, pthread_rwlock_timedrdlock, pthread_rwlock_clockrdlock, lock_rwlock<Copy, false>)
 STACKTAP_WAITS(pthread_rwlock_wrlock, pthread_rwlock_timedwrlock, pthread_rwlock_clockwrlock, lock_rwlock<Copy, true>)
 STACKTAP_WAITS(sem_wait, sem_timedwait, sem_clockwait, take_token<Copy>)
+
+void check_mutex_layout() noexcept {
+  const auto in_glibc = [](const char* name) {
+    return reinterpret_cast<int (*)(pthread_mutex_t*)>(hook_named(name).copies[kGlibcCopy].next.load());
+  };
+  const auto lock = in_glibc("pthread_mutex_lock");
+  const auto unlock = in_glibc("pthread_mutex_unlock");
+  pthread_mutex_t theirs = PTHREAD_MUTEX_INITIALIZER;
+  pthread_mutex_t ours = PTHREAD_MUTEX_INITIALIZER;
+  if (lock == nullptr || unlock == nullptr || lock(&theirs) != 0) return;
+  const bool is_same = take_if_free(ours, theirs.__data.__owner) && std::ranges::equal(ours.__size, theirs.__size);
+  if (unlock(&theirs) == 0 && is_same) kind_taken_in_place = 0;
+}
 
 // The ways for a signal handler to leave a wait without unwinding. Each has at most two arguments, in registers.
 #define STACKTAP_JUMP(name)                                                 \

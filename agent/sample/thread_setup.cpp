@@ -64,6 +64,7 @@ void enroll(ThreadState& thread, const Session& session, std::uint64_t charged_u
   thread.samples = 0;
   thread.rest_until = 0;
   thread.events = {};
+  thread.allocations = {};
   thread.random = store::mix(session.store.settings().start_time + session.process, thread.tid);
   // Threads are alike if they start in the same function. First threads are if they run the same program.
   const std::uint64_t origin = thread.start_routine != nullptr ? reinterpret_cast<Address>(thread.start_routine)

@@ -40,13 +40,33 @@ struct CpuLedger {
   bool user_time_only = false;  ///< The timer counts no time in the kernel.
 };
 
-/// For the events that hooks sample.
+/// Allocations are sampled in classes, by their caller and size, so that each can have an interval of its own.
+inline constexpr unsigned kAllocationClassBits = 6;
+inline constexpr std::size_t kAllocationClasses = 1U << kAllocationClassBits;
+
+/// For `alloc`. The arrays are by class.
+struct AllocationLedger {
+  bool distances_drawn = false;
+  std::array<std::uint64_t, kAllocationClasses> bytes_until_sample{};
+  std::array<std::uint8_t, kAllocationClasses> halvings{};  ///< Of the plan's interval, when that distance was drawn.
+};
+
+/// Where a thread last asked for a lock.
+struct Acquisition {
+  const void* lock = nullptr;
+  Address return_address = 0;
+};
+
+struct Contention;
+
+/// For `lock`.
 struct EventLedger {
-  std::uint64_t bytes_until_sample = 0;
-  bool distance_drawn = false;
-  std::uint64_t wait_began = 0;         ///< 0 unless it is waiting for a lock.
-  std::uint64_t wait_ended = 0;         ///< When its latest wait did.
-  std::uint64_t wait_off_timeline = 0;  ///< Time blocked on locks since the latest entry on the timeline.
+  std::uint64_t wait_began = 0;               ///< 0 unless it is waiting for a lock.
+  std::uint64_t wait_ended = 0;               ///< When its latest wait did.
+  std::uint64_t wait_off_timeline = 0;        ///< Time blocked on locks since the latest entry on the timeline.
+  std::uint64_t blame_off_timeline = 0;       ///< Likewise, the waiting that it caused.
+  Contention* contention = nullptr;           ///< Where its open wait is counted.
+  std::array<Acquisition, 8> acquisitions{};  ///< By the lock's hash.
 };
 
 /// What is cleared when a state passes to another thread.
@@ -85,6 +105,7 @@ struct ThreadLife {
   std::uint64_t random = 0;
   CpuLedger cpu;
   EventLedger events;
+  AllocationLedger allocations;
 };
 
 struct ThreadState : ThreadLife {

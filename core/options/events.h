@@ -67,9 +67,10 @@ inline constexpr std::array kEvents{
 /// Whether only hooks in the target can see it.
 [[nodiscard]] constexpr bool needs_agent(Event event) noexcept { return event == Event::alloc; }
 
-/// By perf's names, its short ones too.
+/// By perf's names, its short ones too. `lock:holders` is recorded as a part of `lock`.
 [[nodiscard]] constexpr std::optional<Event> find_event(std::string_view name) noexcept {
-  constexpr std::array<std::array<std::string_view, 2>, 5> kAliases{{{"faults", "page-faults"},
+  constexpr std::array<std::array<std::string_view, 2>, 6> kAliases{{{"faults", "page-faults"},
+                                                                     {"lock:holders", "lock"},
                                                                      {"cs", "context-switches"},
                                                                      {"migrations", "cpu-migrations"},
                                                                      {"cpu-cycles", "cycles"},

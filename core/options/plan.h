@@ -43,7 +43,8 @@ struct Plan {
   bool starts_paused = false;
   Outside outside = Outside::where_needed;
   bool has_kernel_frames = false;
-  bool has_span = false;  ///< Whether the recorder times the calls of a function.
+  bool has_span = false;               ///< Whether the recorder times the calls of a function.
+  bool adapts_alloc_interval = false;  ///< The interval of `alloc` is the longest, and slow allocation gets a shorter.
 
   [[nodiscard]] constexpr std::span<const Event> events() const noexcept { return {asked.data(), asked_count}; }
   [[nodiscard]] constexpr std::uint64_t interval(Event event) const noexcept { return intervals[index_of(event)]; }
@@ -139,6 +140,7 @@ enum class PlanError : std::uint8_t {
     plan.intervals[index_of(*taker)] = interval;
     given[index_of(*taker)] = true;
   }
+  plan.adapts_alloc_interval = !given[index_of(Event::alloc)];
   return PlanError::none;
 }
 
@@ -180,6 +182,7 @@ enum class PlanError : std::uint8_t {
     plan.intervals[index_of(Event::cpu)] = std::min(plan.interval(Event::wall), info_of(Event::cpu).default_interval);
   }
   plan.tracks_live = text.live;
+  plan.adapts_alloc_interval = plan.adapts_alloc_interval && text.live;
   if (text.live && !plan.records(Event::alloc)) return PlanError::live;
 
   if (!text.frames.empty()) {

@@ -195,6 +195,24 @@ struct SpanRecord {
 };
 inline constexpr std::uint32_t kSpanRings = 16;
 
+/// With `--live`: a sampled block was allocated, or freed.
+struct BlockRecord {
+  std::uint64_t born;   ///< CLOCK_MONOTONIC.
+  std::uint64_t freed;  ///< 0 when it is allocated.
+  std::uint64_t address;
+  std::uint64_t weight;     ///< What was allocated, or freed.
+  std::uint64_t stack_key;  ///< Names the stack in any period.
+  Id process;
+  Id thread;  ///< In `period`.
+  std::uint32_t period;
+  Id labels : 30;
+  Id cut_short : 1;
+  Id has_older_blocks : 1;  ///< Its process had a heap before it was watched.
+};
+
+/// What the agent takes of the target's memory for each sampled block that is live.
+inline constexpr std::size_t kBytesPerLiveBlock = 80;
+
 enum class Loss : std::uint8_t {
   table_full,
   thread_unknown,

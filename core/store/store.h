@@ -15,6 +15,7 @@
 #include "core/store/path_key.h"
 #include "core/store/records.h"
 #include "core/store/ring.h"
+#include "core/store/tags.h"
 
 namespace stacktap::store {
 
@@ -95,6 +96,8 @@ class Store {
   [[nodiscard]] std::span<ThreadSlot> slots() const noexcept { return slots_; }
   [[nodiscard]] std::span<std::byte> file_rules() const noexcept { return file_rules_; }
   [[nodiscard]] const Ring<LogRecord>& log() const noexcept { return log_; }
+  /// Only if the plan tracks what is live. It is one ring, so that a block's allocation comes before its end.
+  [[nodiscard]] const Ring<BlockRecord>& blocks() const noexcept { return blocks_; }
 
   /// A ring per CPU, so that no cache line is written by every sample.
   [[nodiscard]] Ring<TimelineRecord> timeline(std::uint32_t cpu) const noexcept {
@@ -178,7 +181,7 @@ class Store {
     Id id = intern_total(account, totals().capacity() / 4);
     if (id == kNoId) {
       account.thread = account.labels = kNoId;
-      if (account.event == Event::lock) account.tag = 0;
+      if (account.event == Event::lock) account.tag &= kHolderTag;
       id = intern_total(account, 0);
       loss = id == kNoId ? Loss::stack_unknown : std::min(loss, Loss::thread_unknown);
     }
@@ -212,7 +215,8 @@ class Store {
     std::uint64_t count = 0;
     for (Id id = 1; id < totals().end(); ++id) {
       const TotalRecord& total = *totals().at(id);
-      const bool is_bookkeeping = total.account.event == Event::alloc && total.account.tag != 0;
+      const bool is_bookkeeping = (total.account.event == Event::alloc && total.account.tag != 0) ||
+                                  (total.account.event == Event::lock && (total.account.tag & kHolderTag) != 0);
       if (!is_bookkeeping && !is_paused_stack(total.account.stack)) count += total.amount.samples;
     }
     for (const Amount& rest : half_header().without_stack) count += rest.samples;
@@ -255,6 +259,7 @@ class Store {
     constexpr std::size_t kThreads = 1U << 18U;
     constexpr std::size_t kModules = 1U << 13U;
     constexpr std::size_t kLogRecords = 512;
+    constexpr std::size_t kBlockRecords = 1U << 16U;
     constexpr std::size_t kFewestEntries = 4096;
     constexpr std::size_t kTimelineCells = 1U << 15U;
     constexpr std::size_t kFewestCellsPerRing = 1024;
@@ -284,6 +289,9 @@ class Store {
     const auto log_head = carver.take<Ring<LogRecord>::Head>(1);
     const auto log_cells = carver.take<Ring<LogRecord>::Cell>(kLogRecords);
     if (base != 0) log_ = {log_head.front(), log_cells};
+    const auto blocks_head = carver.take<Ring<BlockRecord>::Head>(1);
+    const auto block_cells = carver.take<Ring<BlockRecord>::Cell>(settings_.plan.tracks_live ? kBlockRecords : 1);
+    if (base != 0) blocks_ = {blocks_head.front(), block_cells};
     cells_per_ring_ = std::max(kTimelineCells / settings_.timeline_rings, kFewestCellsPerRing);
     timeline_heads_ = carver.take<Ring<TimelineRecord>::Head>(settings_.timeline_rings);
     timeline_cells_ = carver.take<Ring<TimelineRecord>::Cell>(settings_.timeline_rings * cells_per_ring_);
@@ -319,6 +327,7 @@ class Store {
   std::span<ThreadSlot> slots_;
   std::span<std::byte> file_rules_;
   Ring<LogRecord> log_;
+  Ring<BlockRecord> blocks_;
   std::span<Ring<TimelineRecord>::Head> timeline_heads_;
   std::span<Ring<TimelineRecord>::Cell> timeline_cells_;
   std::span<Ring<SpanRecord>::Head> span_heads_;

@@ -38,6 +38,8 @@ struct WallTag {
 
 /// `lock`, beside a LockTag: a futex seen from outside, which counts only if its callers' names show it to be a lock.
 inline constexpr std::uint64_t kPerhapsNoLockTag = std::uint64_t{1} << 62U;
+/// `lock`, beside a LockTag: the stack held the lock, and the weight is the waiting that others did meanwhile.
+inline constexpr std::uint64_t kHolderTag = std::uint64_t{1} << 63U;
 
 /// `lock`.
 struct LockTag {

@@ -102,7 +102,14 @@ void SnapshotBuilder::add_events() {
   std::vector<Event> recorded(plan.events().begin(), plan.events().end());
   if (plan.records(Event::cpu) && std::ranges::count(recorded, Event::cpu) == 0) recorded.push_back(Event::cpu);
   events_.fill(kNone);
+  const auto add_holders = [&] {
+    if (!plan.records(Event::lock)) return;
+    holders_event_ =
+        append(snapshot_.run.events, {report::kLockHolders, name_of(Unit::nanoseconds), plan.interval(Event::lock)});
+  };
+  // The holders come after the events that were asked for, which so keep their columns in pprof's format.
   for (const Event event : recorded) {
+    if (std::ranges::count(plan.events(), event) == 0) add_holders();
     report::Event described{std::string(info_of(event).name), name_of(info_of(event).unit), plan.interval(event), "",
                             losses_of(store_, event)};
     const Index index = events_[index_of(event)] = append(snapshot_.run.events, described);
@@ -118,11 +125,13 @@ void SnapshotBuilder::add_events() {
         {index, marker_stack(Marker::table_full, kNone), kNone, kNone, rest.samples, rest.weight});
     accounted_.weight[index_of(event)] += snapshot_.run.totals.back().weight;
   }
+  if (holders_event_ == kNone) add_holders();
 }
 
 report::Total SnapshotBuilder::empty_total(const store::Account& account) {
   report::Total total{
       .event = events_[index_of(account.event)], .stack = stack(account.stack), .labels = labels(account)};
+  if (account.event == Event::lock && (account.tag & store::kHolderTag) != 0) total.event = holders_event_;
   if (account.cut_short != 0 || total.stack == kNone) total.stack = marker_stack(Marker::table_full, total.stack);
   if (account.thread != store::kNoId && account.thread < store_.threads().size()) {
     const store::ThreadRecord owner = store_.threads()[account.thread];
@@ -189,7 +198,7 @@ std::optional<int> SnapshotBuilder::system_call_at(store::Id stack) {
 }
 
 Index SnapshotBuilder::labels(const store::Account& account) {
-  const std::uint64_t tag = account.event == Event::alloc ? 0 : account.tag;
+  const std::uint64_t tag = account.event == Event::alloc ? 0 : account.tag & ~store::kHolderTag;
   const store::LabelRecord* own = store_.labels().at(account.labels);
   if (tag == 0 && own == nullptr) return kNone;
   const bool is_in_call = account.event == Event::cpu && tag == store::kSystemCallTag && account.cut_short == 0;

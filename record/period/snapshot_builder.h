@@ -52,6 +52,8 @@ class SnapshotBuilder {
   /// The run's entry for a thread, which gets `name` if it is new. `tid` is in the target's namespace.
   [[nodiscard]] report::Index thread(store::Id process_id, pid_t tid, const std::string& name);
 
+  /// The account's event, stack, thread and labels, as the snapshot has them.
+  [[nodiscard]] report::Total empty_total(const store::Account& account);
   /// Adds to one of the store's totals, in the snapshot alone.
   void add_to_total(store::Id id, std::uint64_t samples, std::uint64_t weight);
   void add_timeline(const std::deque<store::TimelineRecord>& timeline);
@@ -76,7 +78,6 @@ class SnapshotBuilder {
   void add_unsampled_cpu();
   void make_cpu_part_of_wall();
   [[nodiscard]] std::optional<int> system_call_at(store::Id stack);
-  [[nodiscard]] report::Total empty_total(const store::Account& account);
   void add_live_totals();
   [[nodiscard]] Index labels(const store::Account& account);
   [[nodiscard]] Index module(store::Id id);
@@ -98,6 +99,7 @@ class SnapshotBuilder {
   std::array<Index, kEvents.size()> events_{};
   Index live_event_ = report::kNone;
   Index objects_event_ = report::kNone;
+  Index holders_event_ = report::kNone;
   std::map<std::tuple<Event, std::uint64_t, std::optional<int>, store::Id>, Index> labels_;
   std::map<std::string, Index> modules_by_build_id_;
   std::unordered_map<store::Id, Index> modules_;

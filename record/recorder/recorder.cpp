@@ -7,6 +7,7 @@
 #include "record/sources/activity/activity_monitor.h"
 #include "record/sources/agent_notes.h"
 #include "record/sources/deadlock_watch.h"
+#include "record/sources/heap_watcher.h"
 #include "record/sources/idle_waits.h"
 #include "record/sources/live_blocks.h"
 #include "record/sources/lock_waits.h"
@@ -40,6 +41,7 @@ OutsideSource& add_sources(Recorder& recorder) {
   auto& notes = recorder.add_source<AgentNotes>(targets);
   if (plan.records(Event::lock)) recorder.add_source<LockWaits>(targets);
   if (plan.tracks_live) recorder.add_source<LiveBlocks>(targets);
+  if (plan.tracks_live) recorder.add_source<HeapWatcher>(targets);
   recorder.add_source<PerfSampler>(targets);
   auto& outside = recorder.add_source<RingSampler>(targets);
   notes.set_taker(std::bind_front(&Handovers::take, &recorder.add_source<Handovers>(targets, outside)));

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "report/model/imported.h"
+#include "report/model/labels.h"
 
 namespace stacktap::report {
 namespace {
@@ -59,7 +60,7 @@ Health assess(const Profile& profile, Index event) {
   health.rooted_share = walked != health.sampled_weight && walked == 0 ? 1 : share(rooted, walked);
   health.named_share = walked != health.sampled_weight && walked == 0 ? 1 : share(named, walked);
   for (const Loss& loss : profile.run.events[event].losses) health.lost += loss.samples;
-  health.exact = profile.run.events[event].name == "lock" || !counts_samples(profile.run.events[event]);
+  health.exact = base_name(profile.run.events[event]) == "lock" || !counts_samples(profile.run.events[event]);
   if (measures_time(profile.run.events[event]) && !health.exact && health.sampled_weight > 0) {
     health.rate = share(health.total.samples, health.sampled_weight) * 1e9;
   }

@@ -7,6 +7,7 @@
 #include "report/analysis/health.h"
 #include "report/analysis/own/own_costs.h"
 #include "report/formats/formats.h"
+#include "report/formats/json_causes.h"
 #include "report/model/imported.h"
 #include "report/model/labels.h"
 
@@ -155,6 +156,8 @@ void write_json(const Request& request, const TreeOptions& options, std::ostream
   if (run.method != Method::unknown) report["method"] = kMethods.at(static_cast<std::size_t>(run.method));
   if (base_name(event) != event.name) report["measure"] = event.name.substr(base_name(event).size() + 1);
   add_breakdown(run, request.event, report);
+  add_lock_holders(request, options, report);
+  add_growth(request, options, report);
   add_processes_and_threads(run, request.event, report);
   report["functions"] = functions(request, tree, kNone);
 

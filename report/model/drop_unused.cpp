@@ -46,6 +46,7 @@ void keep_used(std::vector<Entry>& table, std::vector<User>& users, Index User::
 void drop_tasks(Run& run) {
   Survivors threads(run.threads.size());
   for (const Total& wait : run.waits) threads.mark(wait.thread);
+  for (const Total& place : run.heap.places) threads.mark(place.thread);
   for (const Span& span : run.spans) {
     for (const Call& call : span.calls) threads.mark(call.thread);
   }
@@ -54,6 +55,7 @@ void drop_tasks(Run& run) {
   for (Span& span : run.spans) {
     for (Call& call : span.calls) threads.follow(call.thread);
   }
+  for (Total& place : run.heap.places) threads.follow(place.thread);
   std::set<std::int32_t> active;
   for (const ProcessLife& process : run.activity.processes) active.insert(process.pid);
   Survivors processes(run.processes.size());
@@ -68,11 +70,13 @@ void drop_code(Profile& profile) {
   Survivors stacks(run.stacks.size());
   for (const Total& total : run.totals) stacks.mark(total.stack);
   for (const Total& wait : run.waits) stacks.mark(wait.stack);
+  for (const Total& place : run.heap.places) stacks.mark(place.stack);
   for (auto node = static_cast<Index>(run.stacks.size()); node-- > 0;) {
     if (stacks.has(node)) stacks.mark(run.stacks[node].parent);
   }
   keep_used(run.stacks, run.totals, &Total::stack, stacks);
   for (Total& wait : run.waits) stacks.follow(wait.stack);
+  for (Total& place : run.heap.places) stacks.follow(place.stack);
   for (StackNode& node : run.stacks) stacks.follow(node.parent);
 
   Survivors locations(profile.locations.size());

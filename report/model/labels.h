@@ -25,8 +25,11 @@ inline constexpr const char* kLockKindLabel = "lock_kind";
 /// An event named `alloc:live` is the measure `live` of the event `alloc`.
 inline constexpr const char* kLiveBytes = "alloc:live";
 inline constexpr const char* kAllocatedObjects = "alloc:objects";
+/// The stacks that held locks, weighted by the waiting that others did meanwhile.
+inline constexpr const char* kLockHolders = "lock:holders";
 
 [[nodiscard]] inline std::string_view base_name(const Event& event) {
+  if (event.name == kLockHolders) return "lock";
   return event.name.starts_with("alloc:") ? "alloc" : std::string_view(event.name);
 }
 

@@ -138,6 +138,9 @@ std::vector<Index> Merger::add_totals(const Profile& profile, const std::vector<
     LiveBlocks& latest = live_[{run.command, std::ranges::min(run.processes, {}, &Process::pid).pid}];
     const std::uint64_t end = run.start_time + run.duration;
     if (end >= latest.time) latest = {end, std::move(live)};
+    std::vector<Total> places = run.heap.places;
+    std::ranges::transform(places, places.begin(), translated);
+    heap_.add(run, places);
   }
   return totals;
 }
@@ -242,7 +245,8 @@ Profile Merger::finish() && {
                   .waits = std::move(waits_).take(),
                   .target_user = std::move(target_user_),
                   .method = method_,
-                  .spans = std::move(spans_)},
+                  .spans = std::move(spans_),
+                  .heap = live_.size() == 1 ? std::move(heap_).finish() : HeapHistory()},
           .modules = std::move(modules_).take(),
           .functions = std::move(functions_).take(),
           .locations = std::move(locations_).take(),

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "report/model/heap_history.h"
 #include "report/model/interned.h"
 #include "report/model/profile.h"
 #include "report/model/stack_interner.h"
@@ -60,6 +61,7 @@ class Merger {
   Interned<Location, Index, std::uint64_t, std::vector<Index>, std::vector<SourceLine>> locations_;
   TotalTable totals_;
   TotalTable waits_;
+  HeapMerger heap_;
   std::map<std::pair<std::string, std::int32_t>, LiveBlocks> live_;  ///< By command and lowest pid.
   StringTable commands_;
   std::optional<Credentials> target_user_;

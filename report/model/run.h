@@ -95,6 +95,34 @@ struct Span {
   std::uint64_t resolution = 0;                  ///< How far off a duration may be.
 };
 
+/// Sampled blocks of one place that were allocated together, and freed together. Times count from the run's start.
+struct Lifetime {
+  static constexpr std::int64_t kNotFreed = std::numeric_limits<std::int64_t>::max();
+
+  Index place = kNone;    ///< In `HeapHistory::places`.
+  std::int64_t born = 0;  ///< Negative if an earlier period allocated them.
+  std::int64_t freed = kNotFreed;
+  std::uint64_t samples = 0;
+  std::uint64_t bytes = 0;
+};
+
+/// The private memory of all the processes at one time, in bytes.
+struct MemoryReading {
+  std::uint64_t time = 0;
+  std::uint64_t resident = 0;  ///< Anonymous memory that is in RAM.
+  std::uint64_t mapped = 0;    ///< Writable address space, touched or not.
+};
+
+/// With `--live`: what was live when. Times are rounded, and blocks that lived for less than the rounding may be
+/// missing.
+struct HeapHistory {
+  bool recorded = false;
+  bool has_older_blocks = false;  ///< Some blocks were allocated unseen, as before an attach.
+  std::vector<Total> places;      ///< Only their stacks, threads and labels are used.
+  std::vector<Lifetime> lifetimes;
+  std::vector<MemoryReading> memory;  ///< In time order.
+};
+
 /// How the processes were sampled: a bit for each way.
 enum class Method : std::uint8_t { unknown, agent, outside, mixed };
 
@@ -124,6 +152,7 @@ struct Run {
   std::optional<Credentials> target_user;
   Method method = Method::unknown;
   std::vector<Span> spans;
+  HeapHistory heap;
 };
 
 }  // namespace stacktap::report

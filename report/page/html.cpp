@@ -13,6 +13,7 @@
 #include "report/model/labels.h"
 #include "report/model/string_table.h"
 #include "report/page/flame_graphs.h"
+#include "report/page/growth_chart.h"
 #include "report/page/hot_source.h"
 #include "report/page/markup.h"
 #include "report/page/site_tree.h"
@@ -35,7 +36,8 @@ page::Event describe_event(const Request& request) {
                     .remarks = hints(request.profile, request.event, health),
                     .label_subject = break_down(run, request.event).subject,
                     .exact = health.exact,
-                    .counted = counts_samples(run.events[request.event])};
+                    .counted = counts_samples(run.events[request.event]),
+                    .growth = page::chart_growth(request)};
   for (const Finding& finding : request.findings) event.findings.push_back(finding.text);
   for (const std::string& note : run.notes) event.remarks.push_back(printable(note));
   return event;

@@ -47,6 +47,22 @@ struct SiteTree {
   std::vector<Node> nodes;
 };
 
+/// Each list of levels has bytes at the same even steps of the whole run.
+struct GrowthChart {
+  struct Series {
+    std::string name;
+    std::string brief;
+    std::string trend;
+    bool grows = false;
+    std::uint64_t median_age = 0;
+    std::vector<double> levels;
+  };
+  std::uint64_t duration = 0;
+  std::vector<double> live;
+  std::vector<double> resident;  ///< Empty if unknown.
+  std::vector<Series> series;    ///< At most five functions, fastest first.
+};
+
 struct Event {
   std::string name;
   std::string unit;
@@ -58,6 +74,7 @@ struct Event {
   bool exact = false;                ///< There is no sampling error.
   bool counted = true;               ///< Its numbers of samples mean something.
   bool timed = false;                ///< A range of time applies to it.
+  std::optional<GrowthChart> growth;
 };
 
 /// All that one stack got in one thread.

@@ -65,11 +65,29 @@ json function_entry(const Function& function) {
   return entry;
 }
 
+json growth_entry(const GrowthChart& chart) {
+  const auto series_entry = [](const GrowthChart::Series& series) -> json {
+    return {{"name", series.name},   {"brief", series.brief},          {"trend", series.trend},
+            {"grows", series.grows}, {"medianAge", series.median_age}, {"levels", series.levels}};
+  };
+  return {{"duration", chart.duration},
+          {"live", chart.live},
+          {"resident", chart.resident},
+          {"series", list(chart.series, series_entry)}};
+}
+
 json event_entry(const Event& event) {
-  return {{"name", event.name},     {"unit", event.unit},       {"summary", event.summary},
-          {"health", event.health}, {"remarks", event.remarks}, {"labelSubject", event.label_subject},
-          {"exact", event.exact},   {"counted", event.counted}, {"findings", event.findings},
-          {"timed", event.timed}};
+  return {{"name", event.name},
+          {"unit", event.unit},
+          {"summary", event.summary},
+          {"health", event.health},
+          {"remarks", event.remarks},
+          {"labelSubject", event.label_subject},
+          {"exact", event.exact},
+          {"counted", event.counted},
+          {"findings", event.findings},
+          {"timed", event.timed},
+          {"growth", event.growth ? growth_entry(*event.growth) : json()}};
 }
 
 json describe_file(const File& file) { return {{"path", file.path}, {"lines", file.lines}, {"stale", file.stale}}; }

@@ -7,6 +7,7 @@
 #include "report/recording/pprof_reader.h"
 #include "report/recording/recording.h"
 #include "report/recording/recording_activity.h"
+#include "report/recording/recording_heap.h"
 
 namespace stacktap::report {
 namespace {
@@ -39,6 +40,11 @@ class RecordingReader : PprofReader {
     read_method();
     read_timeline(Message<schema::Timeline>(root_.bytes(Field::timeline)));
     decode_activity(root_.bytes(Field::activity), run_);
+    read_each(Field::heap_place, &RecordingReader::read_heap_place);
+    if (const std::string_view heap = root_.bytes(Field::heap); !heap.empty()) {
+      spend(heap.size() * kMostHeapPerByte);
+      decode_heap(heap, run_);
+    }
     return std::move(*this).finish();
   }
 
@@ -119,6 +125,8 @@ class RecordingReader : PprofReader {
     wait.samples = std::min<std::uint64_t>(take_number(values), UINT32_MAX);  // So that sums cannot overflow.
     add(run_.waits, wait);
   }
+
+  void read_heap_place(Message<schema::Sample> message) { add(run_.heap.places, read_place(message)); }
 
   void read_sample(Message<schema::Sample> message) {
     Total total = read_place(message);

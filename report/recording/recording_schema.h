@@ -37,6 +37,8 @@ enum class Profile : std::uint32_t {
   target_user = 1010,
   method = 1011,
   span = 1030,
+  heap_place = 1020,
+  heap = 1021,
 };
 
 enum class ValueType : std::uint32_t { type = 1, unit = 2 };

@@ -5,6 +5,7 @@
 #include "report/recording/pprof_writer.h"
 #include "report/recording/recording.h"
 #include "report/recording/recording_activity.h"
+#include "report/recording/recording_heap.h"
 
 namespace stacktap::report {
 namespace {
@@ -28,6 +29,8 @@ class RecordingWriter : PprofWriter {
     for (const Span& span : run_.spans) write_span(span);
     if (const std::string activity = encode_activity(run_); !activity.empty())
       root_.add_message(Field::activity, activity);
+    for (const Total& place : run_.heap.places) write_total(Field::heap_place, place, {});
+    if (run_.heap.recorded) root_.add_message(Field::heap, encode_heap(run_.heap));
     return std::move(*this).finish();
   }
 

@@ -67,14 +67,17 @@ void name_data(const NamedData& data, ModuleSymbols& symbols, Profile& profile) 
 /// The standard library's `operator new` only calls `malloc`, so its caller is who allocates.
 void drop_operator_new(Profile& profile) {
   Run& run = profile.run;
-  for (Total& total : run.totals) {
-    while (base_name(run.events[total.event]) == "alloc" && total.stack != kNone &&
-           run.stacks[total.stack].parent != kNone) {
+  const auto drop = [&](Total& total) {
+    while (total.stack != kNone && run.stacks[total.stack].parent != kNone) {
       const Index function = profile.locations[run.stacks[total.stack].location].functions.back();
       if (!profile.functions[function].name.starts_with("operator new")) break;
       total.stack = run.stacks[total.stack].parent;
     }
+  };
+  for (Total& total : run.totals) {
+    if (base_name(run.events[total.event]) == "alloc") drop(total);
   }
+  for (Total& place : run.heap.places) drop(place);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <ostream>
 #include <utility>
 
+#include "report/analysis/own/lock_holders.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
 #include "report/views/phrases.h"
@@ -15,6 +16,27 @@
 #include "report/views/views.h"
 
 namespace stacktap::report {
+namespace {
+
+void write_holders(const Request& request, const LockHolders& all, const FunctionNames& names, const std::string& lock,
+                   std::ostream& out) {
+  constexpr std::size_t kHoldersPerRow = 3;
+  Weights<std::size_t> weights;
+  for (std::size_t index = 0; index < all.holders.size(); ++index) {
+    const auto found = all.holders[index].by_lock.find(lock);
+    if (found != all.holders[index].by_lock.end()) weights[index] = found->second;
+  }
+  auto heaviest = heaviest_first(weights);
+  heaviest.resize(std::min(heaviest.size(), kHoldersPerRow));
+  for (const auto& [index, weight] : heaviest) {
+    const LockHolder& holder = all.holders[index];
+    const std::string place = brief_place(request.profile, holder.line);
+    out << fmt::format("{:>17}    while held by {}{}{}\n", format_weight(request, weight),
+                       printable(names.shown(holder.function)), place.empty() ? "" : " ", printable(place));
+  }
+}
+
+}  // namespace
 
 void write_breakdown(const Request& request, const TreeOptions& options, std::ostream& out) {
   constexpr std::size_t kPathsPerRow = 3;
@@ -42,6 +64,8 @@ void write_breakdown(const Request& request, const TreeOptions& options, std::os
   }
   const std::size_t width = std::max(page_width(request), kIndent + kLeastPathWidth) - kIndent;
   const auto paths = ShortPaths(request.profile, tree, width).heaviest(leaves, kPathsPerRow);
+  const FunctionNames names(request.profile, options);
+  const LockHolders holders = find_lock_holders(request.profile, request.event, names);
   for (std::size_t row = 0; row < shown; ++row) {
     const auto& [labels, text, cost] = breakdown.rows[row];
     out << fmt::format("{:>6}  {:>9}  {}\n", format_share(share(cost.weight, tree.total.weight)),
@@ -50,6 +74,7 @@ void write_breakdown(const Request& request, const TreeOptions& options, std::os
       std::string weight = format_weight(request, path.cost.weight);
       for (const std::string& line : path.lines) out << fmt::format("{:>17}    {}\n", std::exchange(weight, ""), line);
     }
+    write_holders(request, holders, names, text, out);
   }
   if (shown < breakdown.rows.size()) out << fmt::format("({} more)\n", breakdown.rows.size() - shown);
 }

@@ -35,6 +35,8 @@ std::string no_samples_message(const Request& request) {
         "seen, and brief waits on bare futexes can be missed. -e wall shows every sleep.",
         duration);
   }
+  if (event.name == kLockHolders)
+    return fmt::format("No thread was seen to release a lock that another waited for in {}. See -e lock.", duration);
   if (event.name == kLiveBytes)
     return fmt::format("No sampled block is still allocated after {}. A smaller -i finds smaller leaks.", duration);
   if (base_name(event) == "alloc") {

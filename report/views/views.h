@@ -15,6 +15,7 @@ void write_traces(const Request& request, const TreeOptions& options, std::ostre
 void write_tree(const Request& request, const TreeOptions& options, const TimeOptions& time, std::ostream& out);
 void write_collapsed(const Request& request, const TreeOptions& options, bool in_event_unit, std::ostream& out);
 void write_breakdown(const Request& request, const TreeOptions& options, std::ostream& out);
+void write_growth(const Request& request, const TreeOptions& options, std::ostream& out);
 void write_heaviest(const Request& request, const TreeOptions& options, std::ostream& out);
 void write_samples(const Request& request, const TreeOptions& options, const TimeOptions& time,
                    const SourceOptions& sources, const std::string& fields, std::ostream& out);

@@ -45,7 +45,7 @@ void idle_section() {
 
 void alloc_section() {
   compare_loop("malloc and free of 64 bytes, -e alloc", "malloc", {"-e", "alloc"}, 1.25);
-  compare_loop("the same with --live", "malloc", {"-e", "alloc", "--live"}, 1.5);
+  compare_loop("the same with --live", "malloc", {"-e", "alloc", "--live"}, 1.3);
 }
 
 void lock_section() {

@@ -38,6 +38,26 @@ template <class Bytes>
   return static_cast<std::int32_t>(value);
 }
 
+/// The slot of the `call *slot(%rip)` that `code`, the eight bytes before `end`, ends with; 0 if it ends with none.
+[[nodiscard]] constexpr std::uint64_t slot_of_call(std::uint64_t code, std::uint64_t end) noexcept {
+  return (code >> 16U & 0xffffU) == 0x15ff ? end + static_cast<std::uint64_t>(static_cast<std::int32_t>(code >> 32U))
+                                           : 0;
+}
+
+using Stub = std::array<std::uint8_t, 16>;
+
+/// The slot that the PLT stub at `start` jumps through; 0 if `code` is no stub.
+[[nodiscard]] constexpr std::uint64_t slot_of_stub(const Stub& code, std::uint64_t start) noexcept {
+  std::size_t at = code[0] == 0xf3 && code[1] == 0x0f && code[2] == 0x1e && code[3] == 0xfa ? 4 : 0;  // endbr64
+  if (code[at] == 0x41 && code[at + 1] == 0xbb) {
+    at += 6;  // mold puts the slot's number in r11.
+  } else if (code[at] == 0xf2) {
+    ++at;  // bnd
+  }
+  if (code[at] != 0xff || code[at + 1] != 0x25) return 0;
+  return start + at + 6 + static_cast<std::uint64_t>(int32_at(code, at + 2));
+}
+
 /// Whether any bytes of a function's `code` read as a jump that leaves it. False only if there is surely none.
 [[nodiscard]] constexpr bool may_jump_out(std::span<const std::uint8_t> code) noexcept {
   constexpr std::int64_t kFarthest = 1 << 28;

@@ -147,15 +147,30 @@ void filter_states(Profile& profile, Index event, const FilterOptions& options) 
                                                   states.empty() || threads.empty() ? "" : " and ", threads));
 }
 
+Keep keep_samples(const Profile& profile, const FilterOptions& options) {
+  Keep keep(profile.run.totals.size(), true);
+  if (!options.focus.empty()) keep_stacks(profile, FrameFilter(profile, options.focus, "--focus"), true, keep);
+  if (!options.ignore.empty()) keep_stacks(profile, FrameFilter(profile, options.ignore, "--ignore"), false, keep);
+  if (!options.thread.empty()) keep_threads(profile.run, options, keep);
+  keep_labels(profile.run, options.labels, keep);
+  return keep;
+}
+
+void filter_heap(Profile& profile, const FilterOptions& options) {
+  Run& run = profile.run;
+  if (!run.heap.recorded) return;
+  std::swap(run.totals, run.heap.places);  // A place is judged like a total.
+  const Keep keep = keep_samples(profile, options);
+  std::swap(run.totals, run.heap.places);
+  std::erase_if(run.heap.lifetimes, [&](const Lifetime& lifetime) { return !keep[lifetime.place]; });
+}
+
 void filter_samples(Profile& profile, Index event, const FilterOptions& options) {
   const std::string filters = describe_filters(options);
   if (filters.empty()) return;
   Run& run = profile.run;
-  Keep keep(run.totals.size(), true);
-  if (!options.focus.empty()) keep_stacks(profile, FrameFilter(profile, options.focus, "--focus"), true, keep);
-  if (!options.ignore.empty()) keep_stacks(profile, FrameFilter(profile, options.ignore, "--ignore"), false, keep);
-  if (!options.thread.empty()) keep_threads(run, options, keep);
-  keep_labels(run, options.labels, keep);
+  const Keep keep = keep_samples(profile, options);
+  filter_heap(profile, options);
 
   const std::uint64_t before = weight_of(run, event);
   keep_only(keep, run);

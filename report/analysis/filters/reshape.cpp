@@ -19,7 +19,7 @@ Index add_stand_in(Profile& profile, const char* name) {
 /// Gives the run `stacks`, in which each of its stacks is at `moved_to`, or else is the one frame `stand_in`.
 void replace_stacks(Profile& profile, StackInterner stacks, const std::vector<Index>& moved_to, const char* stand_in) {
   Index location = kNone;
-  for (std::vector<Total>* totals : {&profile.run.totals, &profile.run.waits}) {
+  for (std::vector<Total>* totals : {&profile.run.totals, &profile.run.waits, &profile.run.heap.places}) {
     for (Total& total : *totals) {
       if (total.stack == kNone) continue;
       if (moved_to[total.stack] == kNone && location == kNone) location = add_stand_in(profile, stand_in);

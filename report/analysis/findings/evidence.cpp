@@ -60,6 +60,7 @@ Evidence::Evidence(const Profile& judged, Index shown)
     cpu += {total.samples, total.weight};
   }
   for (const Function& function : profile.functions) brief_names.push_back(brief_name(function.name));
+  if (has_growth(profile.run, event)) heap = find_growth(profile, FunctionNames(profile, {}));
 }
 
 LibraryTime Evidence::time_in(const Pattern& names, bool with_spin_waits) const {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "report/analysis/frame_filter.h"
+#include "report/analysis/heap/growth.h"
 #include "report/analysis/kernel_counts.h"
 #include "report/analysis/own/own_costs.h"
 
@@ -58,6 +59,7 @@ struct Evidence {
   std::vector<Total> running;  ///< The totals that are time on a CPU, and have a stack.
   Cost cpu;                    ///< Their sum.
   std::vector<std::string> brief_names;
+  HeapGrowth heap;  ///< Only of `alloc:live`.
 };
 
 /// `62%`.

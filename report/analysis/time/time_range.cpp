@@ -214,6 +214,7 @@ void select_time_range(Profile& profile, const TimeOptions& options, RangeUse us
   run.duration = range.to - range.from;
   run.timeline_start = std::clamp(run.timeline_start, range.from, range.to) - range.from;
   run.waits.clear();  // They have no times.
+  run.heap = {};
   drop_unused(profile);
 }
 

@@ -5,6 +5,7 @@ import { FlameGraph } from './flame/flame_graph.js';
 import { Model } from './model/model.js';
 import { Controls } from './panels/controls.js';
 import { Details } from './panels/details.js';
+import { Growth } from './panels/growth.js';
 import { listChanges, listFunctions, listLines } from './panels/listings.js';
 import { Live } from './panels/live.js';
 import { Status } from './panels/status.js';
@@ -24,6 +25,7 @@ class Page {
     const model = (this.model = new Model(profile, () => this.render()));
     this.controls = new Controls(model);
     this.status = new Status(model);
+    this.growth = new Growth(model);
     this.timeline = new Timeline(model);
     this.details = new Details(model);
     this.flameGraph = new FlameGraph(model);
@@ -47,6 +49,7 @@ class Page {
     this.details.pane.hidden = model.tab === 'flame' && !model.view.details;
     this.controls.render();
     this.status.render();
+    this.growth.render();
     this.timeline.render();
     const panel = this.panels[model.tab];
     panel.render();

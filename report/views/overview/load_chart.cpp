@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 
 #include "report/analysis/function_names.h"
 #include "report/analysis/time/spikes.h"
 #include "report/analysis/time/time_range.h"
+#include "report/model/labels.h"
+#include "report/text/bars.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
@@ -24,7 +24,8 @@ std::string format_load(const Request& request, double rate) {
   const Event& event = request.profile.run.events[request.event];
   if (!measures_time(event))
     return format_weight(request, static_cast<std::uint64_t>(std::min(rate * 1e9, kMost))) + "/s";
-  return fmt::format("{:.2f} {}", rate, load_is_of_waits(request.profile.run, request.event) ? "waiting" : "cores");
+  const bool waits = event.name == kLockHolders || load_is_of_waits(request.profile.run, request.event);
+  return fmt::format("{:.2f} {}", rate, waits ? "waiting" : "cores");
 }
 
 /// The innermost that has a name, and its own caller.
@@ -50,7 +51,6 @@ std::string name_functions(const Profile& profile, const Spike& spike, std::size
 }  // namespace
 
 std::string load_chart(const Request& request, std::size_t width) {
-  constexpr std::array<std::string_view, 9> kBars{" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   constexpr std::size_t kOtherColumns = std::string_view("Load || peak 10.00 waiting").size();
   constexpr std::size_t kSamplesPerBar = 10;  // Fewer would draw only noise.
   constexpr std::size_t kFewestBars = 4;
@@ -65,9 +65,7 @@ std::string load_chart(const Request& request, std::size_t width) {
   const std::vector<double> load = load_over_time(run, request.event, bar_width);
   const double peak = std::ranges::max(load);
   if (peak <= 0) return {};
-  std::string chart(kLoadChartLead);
-  for (const double weight : load)
-    chart += kBars[weight <= 0 ? 0 : std::max(std::lround(weight / peak * (kBars.size() - 1)), 1L)];
+  const std::string chart = std::string(kLoadChartLead) + draw_bars(load, peak);
   return chart + clip_end("| peak " + format_load(request, peak / static_cast<double>(bar_width)),
                           width - kLoadChartLead.size() - load.size());
 }

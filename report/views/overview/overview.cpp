@@ -12,6 +12,7 @@
 #include "report/model/imported.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
+#include "report/views/memory_chart.h"
 #include "report/views/overview/load_chart.h"
 #include "report/views/overview/tables.h"
 #include "report/views/phrases.h"
@@ -140,6 +141,8 @@ Lines page_of(Material material, const TimeOptions& time) {
     if (!lines.empty()) page.emplace_back();
   };
   if (is_waiting) add(wait_table, 2, 8, 2);
+  add(holder_table, 2, 5, 4);
+  add(growth_table, 4, 6, 4);
   if (material.health.total.samples >= (is_waiting ? kFewestSamplesBesideWaits : 1)) {
     add(own_table, 2, 8, 3);
     add(group_table, 1, 4, 5);
@@ -162,8 +165,10 @@ void write_overview(const Request& request, const TreeOptions& options, const Ti
                               build_call_tree(request.profile, request.event, upright, {.fold_recursion = true}),
                               std::max(page_width(request), overview::kLeastWidth)};
   for (const std::string& line : overview::page_of(std::move(material), time)) {
-    // The chart has been fitted by its characters, which are longer than a byte.
-    out << (line.starts_with(kLoadChartLead) ? line : clip_end(line, page_width(request))) << '\n';
+    // A chart has been fitted by its characters, which are longer than a byte.
+    const bool is_chart =
+        line.starts_with(kLoadChartLead) || line.starts_with(kLiveChartLead) || line.starts_with(kResidentChartLead);
+    out << (is_chart ? line : clip_end(line, page_width(request))) << '\n';
   }
 }
 

@@ -106,9 +106,12 @@ Lines own_table(const Material& material, std::size_t rows) {
   for (std::size_t row = 0; row < shown.size(); ++row) callees[row + 1] = callees_of(shown[row].own, callee_width);
 
   Lines lines = align({selves, totals, names, places, callees}, 2);
-  lines.insert(lines.begin(),
-               fmt::format("Your code, with the library calls that it makes{}",
-                           count > shown.size() ? fmt::format(" ({} of {})", shown.size(), format_count(count)) : ""));
+  lines.insert(
+      lines.begin(),
+      fmt::format("Your code{}{}",
+                  profile.run.events[material.request.event].name == "lock" ? " that waited"
+                                                                            : ", with the library calls that it makes",
+                  count > shown.size() ? fmt::format(" ({} of {})", shown.size(), format_count(count)) : ""));
   return lines;
 }
 

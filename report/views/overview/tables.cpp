@@ -4,12 +4,29 @@
 
 #include <algorithm>
 
+#include "report/text/layout.h"
+#include "report/text/printable.h"
+#include "report/text/short_name.h"
+
 namespace stacktap::report::overview {
 
 std::size_t widest(const Lines& cells) {
   std::size_t width = 0;
   for (const std::string& cell : cells) width = std::max(width, cell.size());
   return width;
+}
+
+Lines name_with_lines(const Material& material, const FunctionNames& names, const std::vector<FunctionAt>& functions,
+                      std::size_t width) {
+  constexpr std::size_t kLeastWidth = 16;
+  width = std::max(width, kLeastWidth);
+  Lines column{"function"};
+  for (const auto& [function, line, lead] : functions) {
+    const std::string place = clip_middle(printable(brief_place(material.request.profile, line)), width / 2);
+    const std::string name = short_name(printable(names.shown(function)), width - lead.size() - place.size() - 1);
+    column.push_back(fmt::format("{}{}{}{}", lead, name, place.empty() ? "" : " ", place));
+  }
+  return column;
 }
 
 Lines align(const std::vector<Lines>& columns, std::size_t numbers) {

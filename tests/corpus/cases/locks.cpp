@@ -2,6 +2,7 @@
 #include <link.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <sys/mman.h>
 #include <sys/time.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -60,6 +61,48 @@ void contend(int robustness, int protocol) {
 CORPUS_CASE(contends_for_a_mutex, .waits = true) { contend(PTHREAD_MUTEX_STALLED, PTHREAD_PRIO_NONE); }
 CORPUS_CASE(contends_for_a_robust_mutex, .waits = true) { contend(PTHREAD_MUTEX_ROBUST, PTHREAD_PRIO_NONE); }
 CORPUS_CASE(contends_for_a_priority_mutex, .waits = true) { contend(PTHREAD_MUTEX_STALLED, PTHREAD_PRIO_INHERIT); }
+
+// The last user may unmap a lock the moment that it has it, while the one before is still in its unlock.
+CORPUS_CASE(unmaps_a_lock_right_after_its_unlock) {
+  struct Shared {
+    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    int users = 2;
+  };
+  while (keep_going()) {
+    auto* shared =
+        new (mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) Shared;
+    on_threads(2, [shared] {
+      expect(pthread_mutex_lock(&shared->mutex) == 0);
+      const bool is_last = --shared->users == 0;
+      if (!is_last) usleep(300);
+      expect(pthread_mutex_unlock(&shared->mutex) == 0);
+      if (is_last) expect(pthread_mutex_destroy(&shared->mutex) == 0 && munmap(shared, sizeof(Shared)) == 0);
+    });
+    burn(20);
+  }
+}
+
+CORPUS_CASE(cancels_a_wait_for_a_condition) {
+  static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+  static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+  static std::atomic<bool> is_held;
+  const auto victim = [](void*) -> void* {
+    const struct Held {
+      Held() { expect(pthread_mutex_lock(&mutex) == 0), is_held = true; }
+      ~Held() { expect(pthread_mutex_unlock(&mutex) == 0); }
+    } held;
+    burn(5);
+    while (pthread_cond_wait(&never, &mutex) == 0) continue;
+    return nullptr;
+  };
+  for (pthread_t thread{}; keep_going(); burn(15)) {
+    void* result = nullptr;
+    expect(pthread_create(&thread, nullptr, victim, nullptr) == 0);
+    while (!is_held.exchange(false)) usleep(50);
+    expect(pthread_mutex_lock(&mutex) == 0 && pthread_cancel(thread) == 0 && pthread_mutex_unlock(&mutex) == 0);
+    expect(pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED);
+  }
+}
 
 CORPUS_CASE(locks_give_their_errors) {
   pthread_mutex_t checked;

@@ -17,8 +17,10 @@ import { baseName, hashOf } from './format.js';
  * @property {boolean} [marker]
  * @property {boolean} [own]
  * @property {FunctionChange} [change]
+ * @typedef {{name: string, brief: string, trend: string, grows: boolean, medianAge: number, levels: number[]}} GrowthSeries
+ * @typedef {{duration: number, live: number[], resident: number[], series: GrowthSeries[]}} GrowthChart
  * @typedef {{name: string, unit: string, summary: string, health: string, findings: string[], remarks: string[],
- *            labelSubject: string, exact: boolean, counted: boolean, timed: boolean}} ProfileEvent
+ *            labelSubject: string, exact: boolean, counted: boolean, timed: boolean, growth: GrowthChart | null}} ProfileEvent
  * @typedef {{path: string, lines: [number, string][], stale: boolean}} SourceFile
  * @typedef {{event: string, threads: boolean, processes: boolean, grouped: boolean, modules: boolean,
  *            lines: boolean, inverted: boolean, mine: boolean, sort: string}} Opening
