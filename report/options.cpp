@@ -95,7 +95,7 @@ constexpr std::array kOptions = {
     Option{"processes", 0, "", "Keep processes apart", set<&TreeOptions::processes>},
     Option{"total", 0, "", "Give collapsed values in the event's unit, not in samples", set<&ReportOptions::total>},
     Option{"modules", 0, "", "Show frames as module`function", set<&TreeOptions::modules>},
-    Option{"state", 0, "STATES", "With -e wall: only running, runnable, sleeping, disk or sleeping:SYSCALL",
+    Option{"state", 0, "STATES", "With -e wall: only running, runnable, sleeping, disk, gil or sleeping:SYSCALL",
            set_states},
     Option{"hide-idle", 0, "", "With -e wall: drop threads that only wait for work", set<&FilterOptions::hide_idle>},
     Option{"show-idle", 0, "", "Of a macOS sample report: keep the leaves that only wait",

@@ -10,7 +10,7 @@ stacktap=$(readlink -e "${1:-$root/build/bin/stacktap}") || {
 }
 
 python=/usr/bin/python3
-python_tests=(test_signal test_threading test_subprocess test_os)
+python_tests=(test_signal test_threading test_subprocess test_os test_asyncio test_generators test_coroutines test_asyncgen)
 glib_tests=(1bit-mutex 642026 asyncqueue atomic bitlock cancellable cond contexts environment fileutils gsubprocess
   io-channel mainloop mappedfile module-test-library module-test-plugin mutex once onceinit private rec-mutex rwlock
   slice spawn-multithreaded spawn-singlethread thread thread-pool timeout unix unix-streams)

@@ -5,6 +5,13 @@
 namespace stacktap::agent {
 
 void* DynamicSection::find(const char* name, std::uint32_t version) const noexcept {
+  const Elf64_Sym* found = symbol(name, version);
+  if (found == nullptr) return nullptr;
+  void* const address = reinterpret_cast<void*>(bias_ + found->st_value);
+  return ELF64_ST_TYPE(found->st_info) == STT_GNU_IFUNC ? reinterpret_cast<void* (*)()>(address)() : address;
+}
+
+const Elf64_Sym* DynamicSection::symbol(const char* name, std::uint32_t version) const noexcept {
   if (const auto* gnu = table<std::uint32_t>(DT_GNU_HASH)) {
     const std::uint32_t hash = unwind::gnu_hash(name);
     const std::uint32_t bucket_count = gnu[0];
@@ -14,14 +21,14 @@ void* DynamicSection::find(const char* name, std::uint32_t version) const noexce
     const auto* buckets = reinterpret_cast<const std::uint32_t*>(filter + filter_words);
     const std::uint32_t* links = buckets + bucket_count - gnu[1];
     for (std::uint32_t index = buckets[hash % bucket_count]; index != 0; ++index) {
-      if (void* found = (links[index] | 1U) == (hash | 1U) ? address_if_named(index, name, version) : nullptr)
+      if (const auto* found = (links[index] | 1U) == (hash | 1U) ? symbol_if_named(index, name, version) : nullptr)
         return found;
       if ((links[index] & 1U) != 0) break;
     }
   } else if (const auto* old = table<std::uint32_t>(DT_HASH); old != nullptr && old[0] != 0) {
     const std::uint32_t* links = old + 2 + old[0];
     for (std::uint32_t index = old[2 + unwind::system_v_hash(name) % old[0]]; index != 0; index = links[index]) {
-      if (void* found = address_if_named(index, name, version)) return found;
+      if (const auto* found = symbol_if_named(index, name, version)) return found;
     }
   }
   return nullptr;
@@ -46,18 +53,17 @@ std::uint32_t DynamicSection::version_of(std::uint32_t index) const noexcept {
   return 0;
 }
 
-void* DynamicSection::address_if_named(std::uint32_t index, const char* name, std::uint32_t version) const noexcept {
-  const Elf64_Sym& symbol = table<Elf64_Sym>(DT_SYMTAB)[index];
-  if (symbol.st_shndx == SHN_UNDEF) return nullptr;
+const Elf64_Sym* DynamicSection::symbol_if_named(std::uint32_t index, const char* name,
+                                                 std::uint32_t version) const noexcept {
+  const Elf64_Sym& entry = table<Elf64_Sym>(DT_SYMTAB)[index];
+  if (entry.st_shndx == SHN_UNDEF) return nullptr;
   const auto* versions = table<std::uint16_t>(DT_VERSYM);
   const bool hidden = versions != nullptr && (versions[index] & unwind::kHiddenVersion) != 0;
   const std::uint32_t has = version != 0 ? version_of(index) : 0;
   if (has != 0 ? has != version : hidden) return nullptr;
-  const char* own = table<char>(DT_STRTAB) + symbol.st_name;
+  const char* own = table<char>(DT_STRTAB) + entry.st_name;
   for (; *name != '\0' && *name == *own; ++name) ++own;
-  if (*name != *own) return nullptr;
-  void* const address = reinterpret_cast<void*>(bias_ + symbol.st_value);
-  return ELF64_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC ? reinterpret_cast<void* (*)()>(address)() : address;
+  return *name == *own ? &entry : nullptr;
 }
 
 }  // namespace stacktap::agent

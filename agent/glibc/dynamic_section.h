@@ -29,11 +29,15 @@ class DynamicSection {
   /// A function or variable that the module defines, or null. `version` is from `version_of`; 0 is the default one.
   [[nodiscard]] void* find(const char* name, std::uint32_t version = 0) const noexcept;
 
+  /// The same as an entry of its table, so that no resolver of an indirect function is called.
+  [[nodiscard]] const Elf64_Sym* symbol(const char* name, std::uint32_t version = 0) const noexcept;
+
   /// The hash of the version that the symbol at `index` has or asks for; 0 for none.
   [[nodiscard]] std::uint32_t version_of(std::uint32_t index) const noexcept;
 
  private:
-  [[nodiscard]] void* address_if_named(std::uint32_t index, const char* name, std::uint32_t version) const noexcept;
+  [[nodiscard]] const Elf64_Sym* symbol_if_named(std::uint32_t index, const char* name,
+                                                 std::uint32_t version) const noexcept;
 
   unwind::Address bias_;
   const Elf64_Dyn* entries_;

@@ -5,6 +5,7 @@
 #include "agent/sample/go_modules.h"
 #include "agent/sample/loaded_module.h"
 #include "agent/sample/own_labels.h"
+#include "agent/sample/python_frames.h"
 #include "agent/sample/stack_reader.h"
 #include "core/arch/x86_64/code_patterns.h"
 #include "core/runtimes/go/walker.h"
@@ -132,6 +133,7 @@ class OwnProcess {
     FrameInfo info;
     if (rule_cache.find(address, info) && info.tag == tag) return info;
     if (!module->has_code_at(address)) return kNotCode;
+    look_for_python(*module, tag, session_);
 
     const bool fiber_root = address + 1 == glibc.fiber_root;
     auto rule = fiber_root ? unwind::FrameRule{.kind = RuleKind::root} : derive_rule(module->unwind_table(), address);
@@ -170,6 +172,53 @@ class OwnProcess {
   unwind::FrameBuffer frames_;
 };
 
+/// The same, once it is known to have Python in it.
+class OwnPythonProcess : public OwnProcess {
+ public:
+  OwnPythonProcess(LoadedPython& loaded, ThreadState& thread, const Session& session, Event event,
+                   const unwind::Registers& leaf, unsigned idle_evaluators) noexcept
+      : OwnProcess(thread, session, event, leaf),
+        python(loaded, thread, session, leaf.sp(), frames(), idle_evaluators) {}
+
+  /// Any frame may have Python frames to go before it.
+  std::size_t follow_known_frames(unwind::Frame& start) noexcept = delete;
+
+  [[gnu::always_inline]] void add(FrameInfo info, Address address, Address sp) noexcept {
+    python.reach(address, info.tag, sp);
+    OwnProcess::add(info, address, sp);
+  }
+
+  PythonFrames python;
+};
+
+CapturedStack intern_walked(OwnProcess& process, const Session& session, bool rooted) noexcept {
+  return {session.store.intern_stack(process.frames().finish(rooted)), process.frames().depth(),
+          process.awaits_rules()};
+}
+
+[[gnu::noinline]] CapturedStack capture_with_python(LoadedPython& loaded, ThreadState& thread, const Session& session,
+                                                    Event event, const unwind::Registers& registers,
+                                                    bool interrupted) noexcept {
+  for (unsigned idle_evaluators = 0;; ++idle_evaluators) {
+    OwnPythonProcess process(loaded, thread, session, event, registers, idle_evaluators);
+    const bool rooted = unwind::Walk(process, registers, interrupted).run();
+    if (rooted && idle_evaluators == 0 && process.python.has_spare_evaluator()) continue;
+    const bool is_whole = process.python.finish(rooted);
+    if (const auto loss = process.python.loss()) session.store.count_loss(event, *loss);
+    return intern_walked(process, session, is_whole);
+  }
+}
+
+/// nullopt if the walk has met Python for the first time.
+[[gnu::noinline]] std::optional<CapturedStack> capture_native(ThreadState& thread, const Session& session, Event event,
+                                                              const unwind::Registers& registers,
+                                                              bool interrupted) noexcept {
+  OwnProcess process(thread, session, event, registers);
+  const bool rooted = unwind::Walk(process, registers, interrupted).run();
+  if (loaded_python.load(std::memory_order_relaxed) != nullptr) return std::nullopt;
+  return intern_walked(process, session, rooted);
+}
+
 /// The store's id for the thread's labels.
 store::Id share_labels(const ThreadState& thread, const Session& session) noexcept {
   const store::LabelRecord* own = own_labels(thread.labels);
@@ -184,10 +233,11 @@ store::Id share_labels(const ThreadState& thread, const Session& session) noexce
 CapturedStack capture_stack(ThreadState& thread, const Session& session, Event event,
                             const unwind::Registers& registers, bool interrupted) noexcept {
   if (session.store.paused()) return {session.store.intern_stack(std::array<store::Id, 1>{store::kPaused}), 0};
-  OwnProcess process(thread, session, event, registers);
-  const bool rooted = unwind::Walk(process, registers, interrupted).run();
-  return {session.store.intern_stack(process.frames().finish(rooted)), process.frames().depth(),
-          process.awaits_rules()};
+  if (loaded_python.load(std::memory_order_relaxed) == nullptr) {
+    if (const auto native = capture_native(thread, session, event, registers, interrupted)) return *native;
+  }
+  return capture_with_python(*loaded_python.load(std::memory_order_acquire), thread, session, event, registers,
+                             interrupted);
 }
 
 store::Account account_for(ThreadState& thread, const Session& session, Event event,

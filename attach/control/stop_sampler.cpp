@@ -39,7 +39,9 @@ void StopSampler::take(const StoppedSample& sample) {
   Process& process = known->second;
   StackCopy copy(sample.registers, std::span(sample.stack).first(sample.stack_size));
   const store::InternedStack stack = targets().stacks.intern(process.id, [&](RemoteWalker& walker) {
-    RemoteStack walked = walker.walk_sample(sample.registers, copy, std::span(sample.chain).first(sample.chain_size));
+    const auto python = sample.python();
+    RemoteStack walked = walker.walk_sample(sample.registers, copy, std::span(sample.chain).first(sample.chain_size),
+                                            {python ? &*python : nullptr, [](bool is_unmoved) { return is_unmoved; }});
     if (!walked.rooted && sample.stack_size == sample.stack.size() && copy.was_too_short())
       targets().store.count_loss(Event::cpu, store::Loss::deeper_than_copy);
     if (walked.loss) targets().store.count_loss(Event::cpu, *walked.loss);

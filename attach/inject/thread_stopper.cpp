@@ -7,10 +7,13 @@
 #include <sys/wait.h>
 
 #include <atomic>
+#include <bit>
+#include <cstring>
 #include <random>
 
 #include "attach/inject/tracee.h"
 #include "record/remote/program_watch.h"
+#include "record/remote/remote_python.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
 
@@ -77,7 +80,23 @@ class StoppedProgram {
     threads_ = std::move(present);
   }
 
+  /// A program may load it at any time, and most never do.
+  void look_for_python() {
+    constexpr std::uint32_t kStopsPerSearch = 1024;
+    if (python_.build() != nullptr || (!std::has_single_bit(++stops_) && stops_ % kStopsPerSearch != 0)) return;
+    if (stops_ > 1) process_.reload_mappings();
+    python_.look_in_all_modules();
+  }
+
+  void copy_python(StoppedSample& sample) {
+    const std::string bytes =
+        python_.build() != nullptr ? python_.read_stack(sample.registers.sp(), sample.tid, false).encode() : "";
+    sample.python_size = bytes.size() <= sample.encoded_python.size() ? bytes.size() : 0;
+    bytes.copy(sample.encoded_python.data(), sample.python_size);
+  }
+
   bool take(pid_t tid, StoppedSample& sample) {
+    look_for_python();
     // A sleeper is left alone. This is the last thing before the stop, so that it has little time to fall asleep.
     if (has_tracee() || !proc::read(tid, "syscall").starts_with("running")) return false;
     const Deadline deadline;
@@ -89,11 +108,14 @@ class StoppedProgram {
     sample.is_in_call = call_of(thread.registers()).has_value();
     sample.registers = trampoline_.program_registers(thread.registers());
     copy_stack(process_, sample);
+    copy_python(sample);
     return true;
   }
 
   RemoteProcess process_;
   Trampoline trampoline_;
+  RemotePython python_{process_};
+  std::uint32_t stops_ = 0;
   clockid_t clock_ = 0;
   std::uint64_t cpu_ = 0;
   std::uint32_t rounds_ = 0;
@@ -124,7 +146,10 @@ void ThreadStopper::trace(const Shared& shared, const Fd& socket, std::uint64_t 
   std::minstd_rand random(std::random_device{}());
   const auto sample = std::make_unique<StoppedSample>();
   const auto send_sample = [&] {
-    send(socket.get(), sample.get(), offsetof(StoppedSample, stack) + sample->stack_size, MSG_NOSIGNAL);
+    std::array<iovec, 2> parts{{{sample.get(), offsetof(StoppedSample, stack) + sample->stack_size},
+                                {sample->encoded_python.data(), sample->python_size}}};
+    const msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
+    sendmsg(socket.get(), &message, MSG_NOSIGNAL);
   };
   // At uneven distances, so that the stops match no loop.
   for (std::uint64_t next = now(); !has_tracee() && pause_while_wanted(socket, next - std::min(next, now()));) {
@@ -194,7 +219,10 @@ void ThreadStopper::remove(pid_t pid) {
 }
 
 bool ThreadStopper::receive(StoppedSample& sample) const {
-  return recv(socket_.get(), &sample, sizeof sample, MSG_DONTWAIT) > 0;
+  if (recv(socket_.get(), &sample, sizeof sample, MSG_DONTWAIT) <= 0) return false;
+  const char* after_stack = reinterpret_cast<const char*>(&sample) + offsetof(StoppedSample, stack) + sample.stack_size;
+  std::memmove(sample.encoded_python.data(), after_stack, sample.python_size);
+  return true;
 }
 
 }  // namespace stacktap

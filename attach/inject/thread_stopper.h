@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "core/arch/x86_64/registers.h"
+#include "record/remote/python_stack.h"
 #include "record/system/fd.h"
 
 namespace stacktap {
@@ -21,8 +22,14 @@ struct StoppedSample {
   unwind::Registers registers;
   std::size_t chain_size;
   std::array<unwind::Address, 128> chain;  ///< The pc, and what frame pointers lead to.
+  std::size_t python_size;                 ///< 0 if no Python was found, or its frames did not fit.
   std::size_t stack_size;
   std::array<std::byte, std::size_t{63} * 1024> stack;
+  std::array<char, std::size_t{32} * 1024> encoded_python;
+
+  [[nodiscard]] std::optional<PythonStack> python() const {
+    return python_size != 0 ? std::optional(PythonStack::decode({encoded_python.data(), python_size})) : std::nullopt;
+  }
 };
 
 class ThreadStopper {

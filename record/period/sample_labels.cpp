@@ -20,6 +20,7 @@ std::string name_of_call(long number) {
 
 report::Labels labels_of(store::WallTag tag) {
   using State = store::WallTag::State;
+  if (tag.state == State::gil) return {{report::kStateLabel, report::kGilWait}};
   const char* state = tag.state == State::disk ? report::kDiskWait : report::kSleeping;
   report::Labels labels{{report::kStateLabel, tag.state == State::runnable ? report::kRunnable : state}};
   if (tag.call >= 0)

@@ -133,7 +133,8 @@ std::optional<Sleep> OutsideStacks::find_sleep(store::Id process, pid_t tid, std
   Sleep sleep{{}, {state == "D" ? State::disk : State::sleeping}};
   if (!call) return Sleep{no_access(), sleep.tag};
   sleep.tag.call = static_cast<std::int16_t>(call->number);
-  if (const Reader* reader = reader_of(process)) {
+  const Reader* reader = reader_of(process);
+  if (reader != nullptr) {
     RemoteMemory memory(reader->process.memory_file());
     sleep.tag.call = static_cast<std::int16_t>(original_call(*call, memory));
     sleep.futex = read_futex_wait(*call, memory);
@@ -141,6 +142,7 @@ std::optional<Sleep> OutsideStacks::find_sleep(store::Id process, pid_t tid, std
   }
   if (!wants_stack || wants_stack(sleep))
     sleep.stack = intern(process, [&](RemoteWalker& walker) { return walk_sleeper(walker, *call); });
+  if (sleep.futex && reader->walker.python().holder_of_gil_at(call->arguments[0])) sleep.tag.state = State::gil;
   // The stack is sound only if the thread has not run meanwhile.
   const auto after = proc::schedule_of(tid);
   return after && after->turns == turns ? std::optional(sleep) : std::nullopt;

@@ -14,6 +14,7 @@
 #include "record/sources/outside/handovers.h"
 #include "record/sources/outside/ring_sampler.h"
 #include "record/sources/perf_sampler.h"
+#include "record/sources/python_thread_namer.h"
 #include "record/sources/timeline.h"
 #include "record/sources/wall_sampler.h"
 #include "record/system/clock.h"
@@ -53,6 +54,7 @@ OutsideSource& add_sources(Recorder& recorder) {
     if (plan.records(Event::lock)) recorder.add_source<WallSampler>(targets);
   }
   recorder.add_source<DeadlockWatch>(targets);
+  recorder.add_source<PythonThreadNamer>(targets);
   recorder.add_source<ActivityMonitor>(targets);
   return outside;
 }

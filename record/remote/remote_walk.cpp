@@ -110,9 +110,29 @@ class RemoteWalker::Target {
   bool reloaded_ = false;
 };
 
+bool RemoteWalker::may_have_python(RemoteStack& stack) {
+  if (!reads_python_ || stack.frames.empty()) return false;
+  const RemoteModule* latest = nullptr;
+  for (const RemoteFrame& frame : stack.frames) {
+    if (std::exchange(latest, frame.module) == frame.module) continue;
+    if (python_.look_in(frame.module) && frame.module == python_.module()) return true;
+  }
+  if (stack.unknown_runtime.empty()) stack.unknown_runtime = python_.unknown_build();
+  return !stack.rooted && python_.build() != nullptr;
+}
+
+PythonStack RemoteWalker::read_python(const RemoteStack& stack, bool is_running) {
+  return python_.read_stack(stack.frames.front().sp, stack.rooted ? stack.frames.back().sp : 0, is_running);
+}
+
+RemoteStack RemoteWalker::with_python(RemoteStack stack) {
+  if (may_have_python(stack)) merge_python(*python_.build(), read_python(stack, false), stack);
+  return stack;
+}
+
 RemoteStack RemoteWalker::walk(const unwind::Registers& registers) {
   RemoteMemory stack(process_.memory_file());
-  return walk(registers, stack, true);
+  return with_python(walk(registers, stack, true));
 }
 
 RemoteStack RemoteWalker::walk(const unwind::Registers& registers, unwind::Memory& stack, bool interrupted) {
@@ -132,10 +152,18 @@ std::optional<Address> RemoteWalker::find_frame_pointer(Address returns_to) {
 }
 
 RemoteStack RemoteWalker::walk_sample(const unwind::Registers& registers, unwind::Memory& copy,
-                                      std::span<const Address> chain) {
+                                      std::span<const Address> chain, const PythonOfSample& python) {
   CopyWithCallChain stack(copy, registers.fp(), chain,
                           [this](Address returns_to) { return find_frame_pointer(returns_to); });
-  return Target(*this, registers, stack, true).walk(true);
+  RemoteStack walked = Target(*this, registers, stack, true).walk(true);
+  if (!may_have_python(walked)) return walked;
+  if (python.stopped != nullptr) {
+    merge_python(*python_.build(), *python.stopped, walked);
+  } else {
+    RemoteMemory live(process_.memory_file());
+    merge_late_python(*python_.build(), read_python(walked, true), walked, live, python.accepts_late);
+  }
+  return walked;
 }
 
 // A frame pointer points just below its frame's return address. The search skips the function's locals, where those of
@@ -159,7 +187,9 @@ std::optional<RemoteStack> RemoteWalker::walk_on_by_search(const RemoteFrame& fr
   return std::nullopt;
 }
 
-RemoteStack RemoteWalker::walk_sleeper(Address pc, Address sp) {
+RemoteStack RemoteWalker::walk_sleeper(Address pc, Address sp) { return with_python(walk_native_sleeper(pc, sp)); }
+
+RemoteStack RemoteWalker::walk_native_sleeper(Address pc, Address sp) {
   RemoteMemory stack(process_.memory_file());
   RemoteStack walked = walk(unwind::Registers::of_frame(pc, sp, 0), stack, true);
   if (walked.rooted || walked.frames.empty()) return walked;

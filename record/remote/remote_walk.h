@@ -9,6 +9,7 @@
 #include "core/unwind/rule.h"
 #include "record/remote/remote_code.h"
 #include "record/remote/remote_process.h"
+#include "record/remote/remote_python.h"
 #include "report/model/snapshot.h"
 
 namespace stacktap {
@@ -32,10 +33,16 @@ struct RemoteStack {
   std::string unknown_runtime;      ///< The name and version of one that it runs, and that has no walker.
 };
 
+/// Python's frames lie in the heap, which a sample does not copy.
+struct PythonOfSample {
+  const PythonStack* stopped = nullptr;  ///< As read while the thread stood still. Without it, they are read now,
+  LateFrames accepts_late;               ///< and used if this is empty or agrees.
+};
+
 class RemoteWalker {
  public:
   explicit RemoteWalker(RemoteProcess& process, RuleSources sources = RuleSources::all)
-      : process_(process), code_(process, sources) {}
+      : process_(process), code_(process, sources), reads_python_(sources == RuleSources::all) {}
 
   /// Of a thread that is stopped.
   [[nodiscard]] RemoteStack walk(const unwind::Registers& registers);
@@ -43,15 +50,24 @@ class RemoteWalker {
   /// Over a `copy` of the stack that was taken earlier, and that fails to read anything else. `chain` is the user part
   /// of perf's call chain, from the pc on. Without it, a stack ends where the copy does or Go switches stacks.
   [[nodiscard]] RemoteStack walk_sample(const unwind::Registers& registers, unwind::Memory& copy,
-                                        std::span<const Address> chain = {});
+                                        std::span<const Address> chain = {}, const PythonOfSample& python = {});
 
   /// From the two registers that the kernel shows of a sleeping thread. Where a frame needs the frame pointer and no
   /// callee has saved it, it is searched for on the stack.
   [[nodiscard]] RemoteStack walk_sleeper(Address pc, Address sp);
 
+  /// As far as the walks so far have met it.
+  [[nodiscard]] const RemotePython& python() const { return python_; }
+  /// For a process whose heap is none of the user's business.
+  void leave_out_python() { reads_python_ = false; }
+
  private:
   class Target;
 
+  [[nodiscard]] RemoteStack walk_native_sleeper(Address pc, Address sp);
+  [[nodiscard]] bool may_have_python(RemoteStack& stack);
+  [[nodiscard]] PythonStack read_python(const RemoteStack& stack, bool is_running);
+  [[nodiscard]] RemoteStack with_python(RemoteStack stack);
   [[nodiscard]] RemoteStack walk(const unwind::Registers& registers, unwind::Memory& stack, bool interrupted);
   [[nodiscard]] std::optional<RemoteStack> walk_on_by_search(const RemoteFrame& frame, bool interrupted,
                                                              unwind::Memory& stack);
@@ -59,6 +75,8 @@ class RemoteWalker {
 
   RemoteProcess& process_;
   RemoteCode code_;
+  RemotePython python_{process_};
+  bool reads_python_;
 };
 
 }  // namespace stacktap

@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include "record/system/clock.h"
 #include "record/system/errors.h"
 #include "record/system/perf_events.h"
 
@@ -56,7 +57,11 @@ void KernelCounter::take_sample(std::span<const std::uint64_t> words) {
   const auto copied = words.subspan(kStack, words.size() - kStack - 1);
   StackCopy copy(words[kSp], copied.first(std::min(copied.size(), words.back() / unwind::kWord)));
   const store::InternedStack stack = stacks_.intern(process_, [&](RemoteWalker& walker) {
-    return walker.walk_sample(unwind::Registers::of_frame(words[kPc], words[kSp], words[kFp]), copy);
+    const auto is_fresh = [&](bool is_unmoved) { return is_unmoved && now() - words[kTime] < kFreshSample; };
+    RemoteStack walked = walker.walk_sample(unwind::Registers::of_frame(words[kPc], words[kSp], words[kFp]), copy, {},
+                                            {nullptr, is_fresh});
+    if (walked.loss && !store_.paused()) store_.count_loss(event_, *walked.loss);
+    return walked;
   });
   const std::uint64_t weight = store_.settings().plan.interval(event_);
   charged_ += weight;

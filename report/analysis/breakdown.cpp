@@ -15,6 +15,7 @@ std::string describe_labels(const Run& run, Index labels) {
   }
   std::string_view state = label_of(run, labels, kStateLabel);
   if (state == kRunnable) state = "waiting for a CPU";
+  if (state == kGilWait) state = "waiting for the GIL";
   if (state == kDiskWait) state = "disk wait";
   const std::string_view call = label_of(run, labels, kCallLabel);
   if (state.empty() && !call.empty()) state = "kernel time";

@@ -2,6 +2,8 @@
 foreach(probe events gaps labels memory signals start stops walk)
   stacktap_target(bench_${probe} probes/${probe}.cpp)
 endforeach()
+stacktap_target(bench_signals_library MODULE probes/signals.cpp)  # Python makes the deep stack.
+target_compile_definitions(bench_signals_library PRIVATE STACK_DEPTH=6)
 target_link_libraries(bench_walk PRIVATE stacktap_agent_sample)
 target_link_libraries(bench_labels PRIVATE stacktap_agent)
 

@@ -36,6 +36,7 @@ constexpr std::array kSections{
     Section{"alloc", alloc_section},
     Section{"lock", lock_section},
     Section{"wall", wall_section},
+    Section{"python", python_section},
     Section{"outside", outside_section},
     Section{"kernel", kernel_section},
     Section{"stacks", stacks_section},

@@ -45,6 +45,9 @@ void diff_section();
 void symbols_section();
 void large_binary_section();
 
+// python.cpp
+void python_section();
+
 // outside.cpp
 void outside_section();
 void kernel_section();

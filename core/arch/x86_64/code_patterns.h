@@ -31,6 +31,12 @@ namespace stacktap::unwind {
   return (code >> 24U & 0xffU) == 0xe8 ? end + static_cast<std::uint64_t>(static_cast<std::int32_t>(code >> 32U)) : 0;
 }
 
+/// The same for a conditional branch with a 32-bit distance.
+[[nodiscard]] constexpr std::uint64_t far_branch_target(std::uint64_t code, std::uint64_t end) noexcept {
+  return (code >> 16U & 0xf0ffU) == 0x800f ? end + static_cast<std::uint64_t>(static_cast<std::int32_t>(code >> 32U))
+                                           : 0;
+}
+
 template <class Bytes>
 [[nodiscard]] constexpr std::int32_t int32_at(const Bytes& code, std::size_t at) noexcept {
   std::uint32_t value = 0;

@@ -72,7 +72,15 @@ OutsideStacks::Reader& ProgramImage::reader() {
   const auto open = [pid = pid_, processes = processes_, root = root_](const proc::Mapping& mapping) {
     return open_mapped_file(pid, mapping, *processes, *root);
   };
-  return *(reader_ = std::make_shared<OutsideStacks::Reader>(pid_, mappings_, open));
+  reader_ = std::make_shared<OutsideStacks::Reader>(pid_, mappings_, open);
+  if (!processes_->may_inspect(proc::living_thread(pid_))) reader_->walker.leave_out_python();
+  return *reader_;
+}
+
+bool ProgramImage::stop_sharing_heap() {
+  if (!reader_ || reader_->process.pid() == pid_ || reader_->walker.python().build() == nullptr) return false;
+  reader_.reset();
+  return true;
 }
 
 }  // namespace stacktap

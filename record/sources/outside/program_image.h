@@ -23,6 +23,8 @@ class ProgramImage {
   [[nodiscard]] bool has_code() const { return !mappings_.empty(); }
 
   [[nodiscard]] OutsideStacks::Reader& reader();
+  /// If the reader is a parent's, and has met Python there, the next is this process's own. Returns whether it was.
+  bool stop_sharing_heap();
 
  private:
   ProgramImage(pid_t pid, const TrackedProcesses& processes, std::shared_ptr<const Fd> root)

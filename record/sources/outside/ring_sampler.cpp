@@ -140,7 +140,15 @@ void RingSampler::take_exec(Process& process, const perf::Record& record, const 
   process.threads = {{record.tid, SampledThread{{record.tid, name}, so_far}}};
 }
 
-store::InternedStack RingSampler::walk(Process& process, pid_t tid, const perf::Sample& sample, Event event) {
+// Python's frames are read when the sample is, so the sooner the better. A busy thread's next comes a period later.
+void RingSampler::expect_python_sample(const perf::Record& record, Event event) {
+  constexpr std::uint64_t kUntilInRing = 20'000;
+  python_busy_until_ = record.time + kSecond;
+  if (event == Event::cpu) python_samples_due_.insert(record.time + stream_->period(event) + kUntilInRing);
+}
+
+store::InternedStack RingSampler::walk(Process& process, const perf::Record& record, const perf::Sample& sample,
+                                       Event event) {
   OutsideStacks& stacks = targets().stacks;
   std::vector<store::Id> top = stacks.kernel_locations(sample.kernel_frames);
   if (sample.is_32_bit) {
@@ -149,13 +157,20 @@ store::InternedStack RingSampler::walk(Process& process, pid_t tid, const perf::
   }
   if (sample.registers && (!sample.in_kernel || !sample.stack.empty())) {
     StackCopy copy(*sample.registers, sample.stack);
+    const auto accepts_late = [&](bool is_unmoved) {
+      if (is_unmoved && now() - record.time < kFreshSample) return true;
+      return event == Event::cpu && (is_unmoved || !sample.in_kernel) &&
+             proc::read(record.tid, "syscall").starts_with("running");
+    };
     OutsideStacks::Reader& reader = process.image.reader();
-    const RemoteStack stack =
-        stacks.walker_of(process.id, reader).walk_sample(*sample.registers, copy, sample.user_chain);
+    const RemoteStack stack = stacks.walker_of(process.id, reader)
+                                  .walk_sample(*sample.registers, copy, sample.user_chain, {nullptr, accepts_late});
+    if (process.image.stop_sharing_heap()) return walk(process, record, sample, event);
+    if (reader.walker.python().build() != nullptr) expect_python_sample(record, event);
     if (!stack.rooted && copy.was_too_short()) {
       if (sample.fills_copy && !targets().store.paused())
         targets().store.count_loss(event, store::Loss::deeper_than_copy);
-      if (!sample.fills_copy && targets().processes.find(process.id)->handle) fault_in(tid, copy.missing());
+      if (!sample.fills_copy && targets().processes.find(process.id)->handle) fault_in(record.tid, copy.missing());
     }
     if (stack.loss && !targets().store.paused()) targets().store.count_loss(event, *stack.loss);
     if (!stack.frames.empty() || !sample.in_kernel) return stacks.intern(process.id, reader, stack, top);
@@ -177,7 +192,7 @@ void RingSampler::take_sample(Process& process, const perf::Record& record, cons
   SampledThread& thread = thread_of(process, record.tid);
   if (process.has_agent || thread.event_ids.try_emplace({cpu, event}, taken.id).first->second != taken.id) return;
   const TrackedProcess& tracked = *targets().processes.find(id_of(process));
-  Sample sample{event, walk(process, record.tid, taken, event), 0, stream_->period(event), record.time, cpu};
+  Sample sample{event, walk(process, record, taken, event), 0, stream_->period(event), record.time, cpu};
   if (event != Event::cpu) {
     charged_[index_of(event)] += sample.weight;
     return charge(process.id, thread, sample);
@@ -284,7 +299,15 @@ void RingSampler::update() {
   next_kernel_check_ = std::max(time + round, within_budget([this] { charge_kernel_time(false); }));
 }
 
-std::uint64_t RingSampler::sample() { return processes_.empty() ? kNever : now() + stream_->patience(); }
+std::uint64_t RingSampler::sample() {
+  constexpr std::uint64_t kPatienceWithPython = 2 * kMillisecond;
+  if (processes_.empty()) return kNever;
+  const std::uint64_t time = now();
+  if (time > python_busy_until_) return time + stream_->patience();
+  python_samples_due_.erase(python_samples_due_.begin(), python_samples_due_.upper_bound(time));
+  return std::min(time + std::min(stream_->patience(), kPatienceWithPython),
+                  python_samples_due_.empty() ? kNever : *python_samples_due_.begin());
+}
 
 void RingSampler::catch_up() {
   if (!stream_) return;

@@ -53,7 +53,9 @@ class RingSampler final : public OutsideSource {
   void take_birth(const perf::Record& record, const perf::Birth& birth);
   void take_exec(Process& process, const perf::Record& record, const std::string& name);
   void take_sample(Process& process, const perf::Record& record, const perf::Sample& taken, std::uint32_t cpu);
-  [[nodiscard]] store::InternedStack walk(Process& process, pid_t tid, const perf::Sample& sample, Event event);
+  [[nodiscard]] store::InternedStack walk(Process& process, const perf::Record& record, const perf::Sample& sample,
+                                          Event event);
+  void expect_python_sample(const perf::Record& record, Event event);
   void charge_cpu(Process& process, SampledThread& thread, const Sample& sample);
   void charge_kernel_time(bool of_all_threads);
   void count_losses();
@@ -70,6 +72,8 @@ class RingSampler final : public OutsideSource {
   bool has_uncounted_ends_ = false;
   std::uint64_t next_count_ = 0;
   std::uint64_t next_closing_ = 0;
+  std::set<std::uint64_t> python_samples_due_;
+  std::uint64_t python_busy_until_ = 0;
 };
 
 }  // namespace stacktap

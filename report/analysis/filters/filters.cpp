@@ -184,11 +184,12 @@ void filter_samples(Profile& profile, Index event, const FilterOptions& options)
 void check_states(std::string_view states) {
   do {
     const std::string_view state = take_item(states, ',');
-    const bool known = state == kRunning || state == kRunnable || state == kSleeping || state == kDiskWait;
+    const bool known =
+        state == kRunning || state == kRunnable || state == kSleeping || state == kDiskWait || state == kGilWait;
     if (!known && (!state.starts_with(kInCall) || state == kInCall)) {
       throw std::invalid_argument(
           fmt::format("'{}' is no state: use running, runnable (waiting for a CPU), sleeping, "
-                      "disk, or one system call, as in sleeping:futex",
+                      "disk, gil, or one system call, as in sleeping:futex",
                       state));
     }
   } while (!states.empty());

@@ -36,7 +36,7 @@ std::vector<WaitPlace> wait_places(const Profile& profile, Index event) {
   Weights<Index> by_thread;
   for (const Total& total : is_wall ? run.totals : run.waits) {
     const std::string_view state = label_of(run, total.labels, kStateLabel);
-    if ((is_wall && total.event != event) || (state != kSleeping && state != kDiskWait)) continue;
+    if ((is_wall && total.event != event) || (state != kSleeping && state != kDiskWait && state != kGilWait)) continue;
     const OwnCall call = total.stack == kNone ? OwnCall() : calls[total.stack];
     const std::uint64_t weight = is_wall ? total.weight : total.samples;
     WaitTally& tally = tallies[{describe_labels(run, total.labels), call.function, call.line}];

@@ -10,7 +10,10 @@ inline std::int64_t nanoseconds_on(clockid_t clock) {
   return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
-inline constexpr int kStackDepth = 64;
+#ifndef STACK_DEPTH
+#define STACK_DEPTH 64
+#endif
+inline constexpr int kStackDepth = STACK_DEPTH;
 
 /// Calls `leaf` as frame number `kStackDepth` of a first thread. Each frame between is another function, as in a real
 /// program, so that each has an unwind rule of its own. `main` and the C runtime make the first four.
