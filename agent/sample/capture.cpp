@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 
 #include "agent/sample/go_modules.h"
+#include "agent/sample/java_frames.h"
 #include "agent/sample/loaded_module.h"
 #include "agent/sample/own_labels.h"
 #include "agent/sample/python_frames.h"
@@ -83,7 +84,15 @@ class OwnProcess {
     return table ? runtimes::go::Walker(*table, *module).step(step, frame) : unwind::Outcome::lost;
   }
 
+  [[gnu::noinline]] bool walk_managed(unwind::Frame& frame, bool interrupted) noexcept {
+    const auto result = walk_java(session_, leaf_, stack_, frames_, frame, interrupted);
+    if (result.guessed) begin_guessing();
+    if (result.loss) session_.store.count_loss(event_, *result.loss);
+    return result.left_java;
+  }
+
   [[nodiscard]] bool is_return_address(Address address) const noexcept {
+    if (is_java_code(address)) return true;
     std::uint64_t code = 0;
     const auto module = module_at(address - 1);
     if (!module || !module->has_code_at(address - sizeof code, sizeof code)) return false;
@@ -122,9 +131,16 @@ class OwnProcess {
 
   [[gnu::noinline]] FrameInfo resolve(Address address, bool interrupted) noexcept {
     constexpr FrameInfo kNotCode{.rule = {.kind = RuleKind::not_code}};
+    constexpr FrameInfo kJava{.rule = {.kind = RuleKind::managed}};
+    if (is_java_code(address)) return kJava;
     auto module = module_at(address);
     if (!module) {
       const bool generated = interrupted || (!modules_unsafe_ && !stack_.is_own_stack(address) && is_readable(address));
+      if (generated) {
+        begin_guessing();
+        awaits_rules_ = (!modules_unsafe_ && !look_for_jvm(session_)) || awaits_rules_;
+        if (is_java_code(address)) return kJava;
+      }
       return generated ? FrameInfo{{.kind = RuleKind::generated}, generated_code_location(address, session_)}
                        : kNotCode;
     }

@@ -19,6 +19,7 @@ enum class RuleKind : std::uint8_t {
   root,       ///< It has no caller.
   complex,    ///< Only libunwind can step it.
   runtime,    ///< Only the runtime that the code belongs to can step it.
+  managed,    ///< Code of a virtual machine, whose walker takes a whole run of frames, and names them.
   no_cfi,     ///< Code in a module that the unwind table does not cover.
   generated,  ///< Outside every module.
   not_code,   ///< No program was ever at this address.

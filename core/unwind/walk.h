@@ -60,6 +60,10 @@ class Walk {
       }
       // Some coroutine libraries end a stack with a null return address.
       if (info.rule.kind == RuleKind::not_code) return frame.pc == 0 && depth > 0 && !guessed_;
+      if (info.rule.kind == RuleKind::managed) {
+        if (!walk_managed(frame, std::exchange(interrupted, false))) return false;
+        continue;
+      }
       target_.add(info, address, frame.sp);
       const Outcome outcome = step_rare(info.rule, frame, interrupted, depth);
       if (outcome != Outcome::stepped) return outcome == Outcome::root;
@@ -110,6 +114,14 @@ class Walk {
       if (frame.sp > own_sp || ++stack_switches_ <= kMostStackSwitches) return outcome;
     }
     return Outcome::lost;
+  }
+
+  /// A target that gives such a rule adds the frames itself, and returns whether it has reached their native caller.
+  bool walk_managed(Frame& frame, bool interrupted) {
+    if constexpr (requires { target_.walk_managed(frame, interrupted); }) {
+      return target_.walk_managed(frame, interrupted);
+    }
+    return false;
   }
 
   /// Rules keep three registers only. A complex frame may need any, so libunwind catches up from where all were known.

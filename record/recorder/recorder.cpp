@@ -9,6 +9,7 @@
 #include "record/sources/deadlock_watch.h"
 #include "record/sources/heap_watcher.h"
 #include "record/sources/idle_waits.h"
+#include "record/sources/jvm_facts.h"
 #include "record/sources/live_blocks.h"
 #include "record/sources/lock_waits.h"
 #include "record/sources/outside/handovers.h"
@@ -55,6 +56,7 @@ OutsideSource& add_sources(Recorder& recorder) {
   }
   recorder.add_source<DeadlockWatch>(targets);
   recorder.add_source<PythonThreadNamer>(targets);
+  recorder.add_source<JvmFacts>(targets);
   recorder.add_source<ActivityMonitor>(targets);
   return outside;
 }

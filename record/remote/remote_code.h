@@ -32,6 +32,8 @@ class RemoteCode {
   /// `address` is an instruction about to run if `interrupted`, and else the byte before a return address.
   [[nodiscard]] const CodeFacts& facts_at(RemoteModule& module, Address address, bool interrupted);
 
+  [[nodiscard]] RuleSources sources() const { return sources_; }
+
   [[nodiscard]] bool follows_call(Address address);
 
   /// Whether the call before `address` is known not to lead to `callee`, directly or by a jump from what it calls.

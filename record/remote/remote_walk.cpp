@@ -3,6 +3,7 @@
 #include "core/arch/x86_64/code_patterns.h"
 #include "core/unwind/walk.h"
 #include "record/remote/call_chain.h"
+#include "record/remote/remote_jvm.h"
 #include "record/remote/signal_return.h"
 
 namespace stacktap {
@@ -29,7 +30,12 @@ class RemoteWalker::Target {
  public:
   /// `is_sample` says that the thread has run on since `memory` was copied.
   Target(RemoteWalker& walker, const unwind::Registers& leaf, unwind::Memory& memory, bool is_sample)
-      : process_(walker.process_), code_(walker.code_), leaf_(leaf), memory_(&memory), is_sample_(is_sample) {}
+      : process_(walker.process_),
+        code_(walker.code_),
+        jvm_(walker.jvm_.get()),
+        leaf_(leaf),
+        memory_(&memory),
+        is_sample_(is_sample) {}
 
   RemoteStack walk(bool interrupted) && {
     // A null return address, which marks a root, is just what a wrong rule would find.
@@ -38,8 +44,11 @@ class RemoteWalker::Target {
   }
 
   FrameInfo frame_at(Address address, bool interrupted) {
+    if (is_java_code(address)) return {{.kind = RuleKind::managed}};
     if (!mapping_.contains(address) && !find_mapping(address)) return {{.kind = RuleKind::not_code}};
     if (module_ == nullptr) {
+      if (jvm_ != nullptr && !jvm_->find()) stack_.unknown_runtime = jvm_->unknown_version();
+      if (is_java_code(address)) return {{.kind = RuleKind::managed}};
       RemoteMemory generated_code(process_.memory_file());
       facts_ = {.rule = {.kind = is_signal_return(generated_code, address, interrupted) ? RuleKind::signal
                                                                                         : RuleKind::generated}};
@@ -66,13 +75,22 @@ class RemoteWalker::Target {
     return outcome == unwind::Outcome::lost && is_sample_ && !late_ ? step_late(step, frame = own) : outcome;
   }
 
-  bool is_return_address(Address address) { return code_.follows_call(address); }
+  bool walk_managed(unwind::Frame& frame, bool interrupted) {
+    const auto result = jvm_->walk(leaf_, *memory_, frame, interrupted, stack_.frames);
+    doubts_next_ = result.guessed;
+    stack_.loss = result.loss;
+    return result.left_java;
+  }
+
+  bool is_return_address(Address address) { return is_java_code(address) || code_.follows_call(address); }
 
   [[nodiscard]] bool is_first_frame(Address sp) const { return unwind::is_near(sp, process_.first_frame()); }
   void begin_guessing() {}
   void add(FrameInfo info, Address address, Address sp) { stack_.frames.push_back({address, module_, info.rule, sp}); }
 
  private:
+  [[nodiscard]] bool is_java_code(Address address) const { return jvm_ != nullptr && jvm_->has_code_at(address); }
+
   bool find_mapping(Address address) {
     const proc::Mapping* mapping = proc::mapping_at(process_.mappings(), address);
     if ((mapping == nullptr || !mapping->executable) && !std::exchange(reloaded_, true)) {
@@ -98,6 +116,7 @@ class RemoteWalker::Target {
 
   RemoteProcess& process_;
   RemoteCode& code_;
+  RemoteJvm* jvm_;
   const unwind::Registers& leaf_;
   unwind::Memory* memory_;
   bool is_sample_;
@@ -133,6 +152,10 @@ RemoteStack RemoteWalker::with_python(RemoteStack stack) {
 RemoteStack RemoteWalker::walk(const unwind::Registers& registers) {
   RemoteMemory stack(process_.memory_file());
   return with_python(walk(registers, stack, true));
+}
+
+std::shared_ptr<RemoteJvm> RemoteWalker::jvm_reader(RemoteProcess& process, RuleSources sources) {
+  return sources == RuleSources::all ? std::make_shared<RemoteJvm>(process) : nullptr;
 }
 
 RemoteStack RemoteWalker::walk(const unwind::Registers& registers, unwind::Memory& stack, bool interrupted) {
@@ -176,9 +199,11 @@ std::optional<RemoteStack> RemoteWalker::walk_on_by_search(const RemoteFrame& fr
   const Address lowest = frame.sp + unwind::size_of_locals(frame.module->memory().value_at<unwind::Prologue>(function));
   Address returns_to = 0;
   int candidates = 0;
+  const bool has_jvm = jvm_ && jvm_->find();
   for (Address fp = lowest; fp < lowest + kLargestDynamicPart && stack.read(fp + unwind::kWord, returns_to);
        fp += unwind::kWord) {
-    if (!code_.follows_call(returns_to) || code_.calls_another(returns_to, function)) continue;
+    const bool is_from_java = has_jvm && jvm_->has_code_at(returns_to);
+    if (!is_from_java && (!code_.follows_call(returns_to) || code_.calls_another(returns_to, function))) continue;
     RemoteStack rest =
         walk(unwind::Registers::of_frame(frame.address + (interrupted ? 0 : 1), frame.sp, fp), stack, interrupted);
     if (rest.rooted) return rest;

@@ -38,6 +38,7 @@ struct PythonOfSample {
   const PythonStack* stopped = nullptr;  ///< As read while the thread stood still. Without it, they are read now,
   LateFrames accepts_late;               ///< and used if this is empty or agrees.
 };
+class RemoteJvm;
 
 class RemoteWalker {
  public:
@@ -68,6 +69,9 @@ class RemoteWalker {
   [[nodiscard]] bool may_have_python(RemoteStack& stack);
   [[nodiscard]] PythonStack read_python(const RemoteStack& stack, bool is_running);
   [[nodiscard]] RemoteStack with_python(RemoteStack stack);
+  /// Null unless `sources` allow a runtime's frames.
+  [[nodiscard]] static std::shared_ptr<RemoteJvm> jvm_reader(RemoteProcess& process, RuleSources sources);
+
   [[nodiscard]] RemoteStack walk(const unwind::Registers& registers, unwind::Memory& stack, bool interrupted);
   [[nodiscard]] std::optional<RemoteStack> walk_on_by_search(const RemoteFrame& frame, bool interrupted,
                                                              unwind::Memory& stack);
@@ -77,6 +81,7 @@ class RemoteWalker {
   RemoteCode code_;
   RemotePython python_{process_};
   bool reads_python_;
+  std::shared_ptr<RemoteJvm> jvm_ = jvm_reader(process_, code_.sources());
 };
 
 }  // namespace stacktap

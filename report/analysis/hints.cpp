@@ -56,8 +56,7 @@ std::string unsampled_causes(const Run& run, const Event& event, std::uint64_t w
 /// The way to get names for `module`; empty if there is none.
 std::string_view symbols_advice(const Module& module) {
   if (module.kind == ModuleKind::generated) {
-    return "Generated code is named by /tmp/perf-PID.map, as from node --perf-basic-prof or java "
-           "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit.";
+    return "Generated code is named by /tmp/perf-PID.map, as from node --perf-basic-prof.";
   }
   if (module.path == kVdsoPath) return "";
   if (module.build_id.empty()) return "Profile a build that is not stripped.";

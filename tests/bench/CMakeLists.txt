@@ -4,6 +4,7 @@ foreach(probe events gaps labels memory signals start stops walk)
 endforeach()
 stacktap_target(bench_signals_library MODULE probes/signals.cpp)  # Python makes the deep stack.
 target_compile_definitions(bench_signals_library PRIVATE STACK_DEPTH=6)
+stacktap_target(bench_java MODULE probes/signals.cpp)
 target_link_libraries(bench_walk PRIVATE stacktap_agent_sample)
 target_link_libraries(bench_labels PRIVATE stacktap_agent)
 

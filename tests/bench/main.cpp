@@ -25,6 +25,7 @@ constexpr std::array kSections{
     Section{"walk", walk_section},
     Section{"sharing", sharing_section},
     Section{"sample", sample_section},
+    Section{"java", java_section},
     Section{"interrupt", interrupt_section},
     Section{"memory", memory_section},
     Section{"size", size_section},

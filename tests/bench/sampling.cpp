@@ -77,6 +77,23 @@ void sample_section() {
   print({"250 whole samples a second, of a CPU", best[0].at(0) * 250 / 1e7, "%", {}, at_most(0.3)});
 }
 
+void java_section() {
+  const test::Scratch classes;
+  output_of(test::run({"javac", "-d", classes.path(), STACKTAP_SOURCE_DIR "/tests/bench/probes/Deep.java"}));
+  const auto compare = [&](const std::string& name, const Arguments& flags) {
+    const Recording recording;
+    const Numbers best = best_of({recording.run({"--signal", "40"}) + Arguments{"java", "-XX:CompileCommand=quiet"} +
+                                  flags + Arguments{"-cp", classes.path(), "Deep", test::target("libbench_java.so")}})
+                             .front();
+    require(samples_in(recording) >= best.at(2), "not every signal became a sample");
+    require(report::assess(recording.read(), 0).rooted_share > 0.99, "the stacks are not whole");
+    print({name, best.at(0), "ns", {"empty handler", best.at(1)}, times_peer(2.5)});
+  };
+  compare("Whole sample at 40 compiled Java frames",
+          {"-Xcomp", "-XX:-Inline", "-XX:CompileCommand=compileonly,Deep::*"});
+  compare("at 40 interpreted ones", {"-Xint"});
+}
+
 void interrupt_section() {
   const Arguments probe{test::target("bench_gaps")};
   const Recording usual;

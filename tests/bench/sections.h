@@ -7,6 +7,7 @@ namespace stacktap::bench {
 void walk_section();
 void sharing_section();
 void sample_section();
+void java_section();
 void interrupt_section();
 void memory_section();
 void size_section();

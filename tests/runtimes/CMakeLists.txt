@@ -46,3 +46,28 @@ stacktap_test(runtimes_tests LABEL e2e
               LIBRARIES stacktap_record_remote stacktap_report_symbols test_support nlohmann_json::nlohmann_json rapidcheck)
 target_compile_definitions(runtimes_tests PRIVATE RUNTIME_PROGRAMS="${built}")
 add_dependencies(runtimes_tests runtime_programs)
+
+# The Java programs are compiled once, for the oldest version.
+find_program(INSTALLED_JAVA java)
+find_program(RUNTIME_TOOL_javac javac)
+add_custom_target(java_programs)
+if(RUNTIME_TOOL_javac)
+  file(GLOB java_sources CONFIGURE_DEPENDS ${programs}/java/*.java)
+  add_custom_command(OUTPUT ${built}/work.jar DEPENDS ${java_sources} VERBATIM
+                     COMMAND javac --release 11 -d ${built}/classes ${java_sources}
+                     COMMAND jar cf ${built}/work.jar -C ${built}/classes .)
+  add_custom_target(build_work_jar DEPENDS ${built}/work.jar)
+  add_dependencies(java_programs build_work_jar)
+endif()
+if(RUNTIME_TOOL_javac AND RUNTIME_TOOL_micromamba)
+  add_custom_command(OUTPUT ${built}/newest_jdk_done VERBATIM COMMAND ${programs}/get_jdk.sh 25 ${built}/newest_jdk
+                     COMMAND touch ${built}/newest_jdk_done)
+  add_custom_target(get_newest_jdk DEPENDS ${built}/newest_jdk_done)
+  add_dependencies(java_programs get_newest_jdk)
+endif()
+
+stacktap_test(java_tests LABEL e2e SOURCES java_profile_test.cpp java_walk_test.cpp jvms.cpp programs.cpp stopped_threads.cpp
+              LIBRARIES test_support stacktap_record_remote stacktap_report_symbols rapidcheck)
+target_compile_definitions(java_tests PRIVATE RUNTIME_PROGRAMS="${built}" INSTALLED_JAVA="${INSTALLED_JAVA}"
+                                              JAVA_SOURCES="${programs}/java")
+add_dependencies(java_tests java_programs)

@@ -23,6 +23,7 @@ class StackNames {
 
  private:
   std::string name_of(const RemoteFrame& frame) {
+    if (frame.function) return frame.function->name;
     if (frame.module == nullptr || !frame.module->path().starts_with('/')) return "[vdso]";
     const std::string& path = frame.module->path();
     auto& symbols = modules_[path];

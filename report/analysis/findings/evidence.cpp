@@ -14,7 +14,6 @@ namespace stacktap::report {
 namespace {
 
 constexpr std::size_t kNameWidth = 36;
-constexpr std::uint64_t kLeastSamples = 40;  ///< With these, a true share of 5% reads as 25% once in 40,000 runs.
 
 }  // namespace
 
@@ -70,7 +69,7 @@ LibraryTime Evidence::time_in(const Pattern& names, bool with_spin_waits) const 
     const std::string_view module = module_name(profile, profile.functions[index].module);
     matches.push_back(names.found_in(brief_names[index]) || (module.starts_with("lib") && names.found_in(module)));
   }
-  if (cpu.samples < kLeastSamples || (!with_spin_waits && std::ranges::count(matches, true) == 0)) return {};
+  if (cpu.samples < kLeastJudgedSamples || (!with_spin_waits && std::ranges::count(matches, true) == 0)) return {};
 
   // By stack: the outermost match, and the own frame before it.
   std::vector<std::pair<Index, OwnCall>> entries;

@@ -16,6 +16,8 @@ namespace stacktap::report {
 
 /// The kernel counts some times in ticks of 10 ms, and a program's start is unlike the rest.
 inline constexpr std::uint64_t kLeastJudgedTime = 250'000'000;
+/// With these, a true share of 5% reads as 25% once in 40,000 runs.
+inline constexpr std::uint64_t kLeastJudgedSamples = 40;
 
 /// Weight by the own function that causes it, and by line.
 class Blame {

@@ -34,6 +34,8 @@ constexpr auto kRules = std::to_array<Rule>({
     {kHardlyRan, Needs::kernel_counts, rules::hardly_ran},
     {"throttled", Needs::kernel_counts, rules::throttled},
     {"exceptions", Needs::samples, rules::exceptions},
+    {"garbage_collection", Needs::samples, rules::garbage_collection},
+    {"compilation", Needs::samples, rules::compilation},
     {"spinning", Needs::samples, rules::spinning},
     {"allocator", Needs::samples, rules::allocator},
     {"copying", Needs::samples, rules::copying},

@@ -10,6 +10,8 @@ namespace stacktap::report::rules {
 std::string hardly_ran(const Evidence& evidence);
 std::string throttled(const Evidence& evidence);
 std::string exceptions(const Evidence& evidence);
+std::string garbage_collection(const Evidence& evidence);  ///< These two are in jvm.cpp.
+std::string compilation(const Evidence& evidence);
 std::string spinning(const Evidence& evidence);
 std::string allocator(const Evidence& evidence);
 std::string copying(const Evidence& evidence);

@@ -46,11 +46,23 @@ bool belongs_to(std::string_view library, std::string_view program) {
   return library.starts_with(folder) && !kCommon.found_in(folder) && !is_in_environment(library);
 }
 
+/// Its launchers and libraries are the JDK's, wherever that is installed. Empty unless `path` is the JVM's library.
+std::string_view folder_of_jdk(std::string_view path) {
+  return file_name(path) == "libjvm.so" ? path.substr(0, path.rfind("/lib/") + 1) : std::string_view();
+}
+
+bool is_in_jdk(std::string_view path, std::string_view jdk) {
+  static const Pattern kPart(R"(^(bin|lib)/[^/]+$)", "");
+  return !jdk.empty() && path.starts_with(jdk) && kPart.found_in(path.substr(jdk.size()));
+}
+
 }  // namespace
 
 std::vector<bool> own_modules(std::span<const Module> modules) {
   std::vector<std::string_view> programs;
+  std::vector<std::string_view> jdks;
   for (const Module& module : modules) {
+    if (!folder_of_jdk(module.path).empty()) jdks.push_back(folder_of_jdk(module.path));
     if (!is_shared_library(module.path) && !is_runtime_module(module.path)) programs.push_back(module.path);
   }
   std::vector<bool> own;
@@ -59,6 +71,8 @@ std::vector<bool> own_modules(std::span<const Module> modules) {
     own.push_back(module.kind == ModuleKind::generated ||
                   (!is_runtime_module(module.path) && (!is_shared_library(module.path) || !is_installed(module.path) ||
                                                        std::ranges::any_of(programs, owns_it))));
+    if (std::ranges::any_of(jdks, [&](std::string_view jdk) { return is_in_jdk(module.path, jdk); }))
+      own.back() = false;
   }
   return own;
 }

@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
+#include <fstream>
+#include <string>
 
 #include "tests/bench/probes/probe.h"
 
@@ -33,22 +35,36 @@ int make_timer(int signal) {
   return (nanoseconds_on(CLOCK_MONOTONIC) - start) / kSignals;
 }
 
-void measure() {
+[[gnu::always_inline]] inline void measure(int profilers_timer) {
   if (signal(SIGUSR1, [](int) {}) == SIG_ERR) err(1, "signal");
   const int empty_timer = make_timer(SIGUSR1);
   std::int64_t sample = INT64_MAX;
   std::int64_t empty = INT64_MAX;
   for (int batch = 0; batch < kBatches; ++batch) {
-    sample = std::min(sample, time_signals(0));
+    sample = std::min(sample, time_signals(profilers_timer));
     empty = std::min(empty, time_signals(empty_timer));
   }
   std::printf("%ld %ld %d\n", sample, empty, kBatches * kSignals);
 }
 
+void measure_first_timer() { measure(0); }
+
 }  // namespace
+
+/// Built as a library, it is the leaf of Deep.java. A JVM's threads each have a timer.
+extern "C" void Java_Deep_measure() {
+  std::ifstream timers("/proc/self/timers");
+  int timer = -1;
+  for (std::string word; timers >> word && word != "signal/tid." + std::to_string(gettid());) {
+    if (word == "ID:") timers >> timer;
+  }
+  if (!timers) errx(1, "this thread has no timer");
+  measure(timer);
+  std::fflush(stdout);
+}
 
 int main(int argc, char** /*argv*/) {
   if (argc > 1) make_timer(SIGPROF);
-  call_deep(measure);
+  call_deep(measure_first_timer);
   return 0;
 }
