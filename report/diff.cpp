@@ -8,6 +8,7 @@
 #include <ostream>
 
 #include "report/diff/diff_outputs.h"
+#include "report/diff/span_changes.h"
 #include "report/outputs.h"
 #include "report/page/comparison_page.h"
 #include "report/report.h"
@@ -25,9 +26,11 @@ std::string common_event(const Run& before, const Run& after) {
   return "";
 }
 
-Index narrow_named(NamedProfile& named, const ReportOptions& options) {
+Index narrow_named(NamedProfile& named, const ReportOptions& options, std::vector<SpanSummary>& spans) {
   try {
-    return narrow(named.profile, options);
+    const Index event = narrow(named.profile, options, &spans);
+    if (!options.filter.slower_than.empty()) require_spans(spans, "--slower-than");
+    return event;
   } catch (const std::runtime_error& error) {
     throw std::runtime_error(fmt::format("{}: {}", named.file, error.what()));
   }
@@ -41,20 +44,25 @@ Comparison compare(NamedProfile before, NamedProfile after, const ReportOptions&
   if (options.event.empty() && !options.live && !options.filter.hide_idle && options.filter.states.empty()) {
     narrowing.event = common_event(before.profile.run, after.profile.run);
   }
-  const Index before_event = narrow_named(before, narrowing);
-  const Index after_event = narrow_named(after, narrowing);
-  return compare_events(before, before_event, after, after_event, options.tree, scaling);
+  std::vector<SpanSummary> before_spans;
+  std::vector<SpanSummary> after_spans;
+  const Index before_event = narrow_named(before, narrowing, before_spans);
+  const Index after_event = narrow_named(after, narrowing, after_spans);
+  Comparison comparison = compare_events(before, before_event, after, after_event, options.tree, scaling);
+  comparison.spans = compare_spans(before_spans, after_spans);
+  if (asks_for(options, {"spans"}) && after_spans.empty()) require_spans(before_spans, "-o spans");
+  return comparison;
 }
 
 void check_diff_outputs(const ReportOptions& options) {
   if (options.tree.lines)
     throw std::invalid_argument("diff compares functions, since lines move between builds: leave out --lines");
   constexpr auto kOutputs =
-      std::to_array<std::string_view>({"overview", "summary", "flat", "traces", "collapsed", "json", "html"});
+      std::to_array<std::string_view>({"overview", "summary", "flat", "traces", "collapsed", "spans", "json", "html"});
   for (const ChosenOutput& chosen : choose_outputs(options)) {
     if (std::ranges::count(kOutputs, chosen.output->name) > 0) continue;
     throw std::invalid_argument(fmt::format(
-        "diff has no output '{}': use a comma list of summary, flat[=N], traces[=N], collapsed; or json or html",
+        "diff has no output '{}': use a comma list of summary, flat[=N], traces[=N], collapsed, spans; or json or html",
         chosen.output->name));
   }
 }

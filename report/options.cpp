@@ -10,6 +10,7 @@
 
 #include "report/analysis/activity/activity_query.h"
 #include "report/analysis/filters/filters.h"
+#include "report/analysis/spans/span_summary.h"
 #include "report/analysis/time/time_range.h"
 #include "report/outputs.h"
 #include "report/source/source_files.h"
@@ -84,7 +85,7 @@ void check_paths(const std::string& option, const std::vector<std::string>& path
 constexpr std::array kOptions = {
     Option{"output", 'o', "VIEWS",
            "A comma list of summary, flat[=N], traces[=N], tree, heaviest, collapsed, breakdown[=N], source[=N], "
-           "growth[=N], samples, activity; or one of json, csv, html, svg, pprof, speedscope, firefox",
+           "growth[=N], spans[=N], samples, activity; or one of json, csv, html, svg, pprof, speedscope, firefox",
            set<&ReportOptions::output>},
     Option{"file", 'f', "FILE",
            "Write the report here; an extension such as .html, .json or .stacktap picks the format",
@@ -120,6 +121,8 @@ constexpr std::array kOptions = {
            set_runtime_frames},
     Option{"thread", 0, "THREAD", "Only threads with this id, or whose name matches", set<&FilterOptions::thread>},
     Option{"label", 0, "KEY=VALUE", "Only samples with this label; may be repeated", set<&FilterOptions::labels>},
+    Option{"slower-than", 0, "LIMIT", "Only samples inside calls of a span that took longer: 20ms, or p99",
+           set<&FilterOptions::slower_than>},
     Option{"group", 0, "KEY", "Keep the values of this label apart", set<&TreeOptions::group>},
     Option{"reverse", 0, "", "Turn stacks over, for a tree of callers", set<&TreeOptions::reverse>},
     Option{"from", 0, "TIME", "Start of the range: 10s from the start, -30s from the end, or 14:03:20",
@@ -146,6 +149,7 @@ std::span<const Option> option_table() { return kOptions; }
 void validate(const ReportOptions& options) {
   static_cast<void>(choose_outputs(options));
   check_filter_options(options.filter);
+  check_slower_than(options.filter.slower_than);
   check_time_options(options.time);
   static_cast<void>(ActivityQuery(options.activity));
   check_combination(options);

@@ -49,6 +49,7 @@ const std::vector<Output>& output_table() {
       {"heaviest", view, with<write_heaviest, kTree>},
       {"samples", view, with<write_samples, kTree, kTime, kSources, &ReportOptions::fields>},
       {"source", limited_view, with<write_source, kTree, kFilter, kSources>},
+      {"spans", limited_view, with<write_spans, kTree, kTime>},
       {"activity", view, with<write_activity, kActivity, kFilter, kTime>},
       {"csv", text_format, with<write_csv, kActivity, kFilter, kTime>, {".csv"}},
       {"html", text_format, write_page, {".html", ".htm"}},

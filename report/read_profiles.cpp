@@ -69,10 +69,12 @@ std::vector<std::string> files_named_by(std::span<const std::string> paths) {
 }
 
 bool needs_times(const ReportOptions& options) {
-  return !options.time.from.empty() || !options.time.to.empty() || options.time.times ||
+  return !options.time.from.empty() || !options.time.to.empty() || options.time.times || !options.filter.span.empty() ||
+         !options.filter.slower_than.empty() ||
          std::ranges::any_of(choose_outputs(options), [](const ChosenOutput& chosen) {
            const std::string_view name = chosen.output->name;
-           return name == "samples" || name == "activity" || name == "csv" || name == "firefox" || name == "recording";
+           return name == "samples" || name == "spans" || name == "activity" || name == "csv" || name == "firefox" ||
+                  name == "recording";
          });
 }
 

@@ -11,6 +11,7 @@
 #include "report/analysis/filters/reshape.h"
 #include "report/analysis/findings/findings.h"
 #include "report/analysis/own/own_code.h"
+#include "report/analysis/spans/span_summary.h"
 #include "report/analysis/time/time_range.h"
 #include "report/model/labels.h"
 #include "report/outputs.h"
@@ -62,7 +63,7 @@ Index choose_event(const std::vector<Event>& events, const std::string& name) {
 }
 
 /// Drops the samples that the options do not ask for, and marks the own code. Returns the event to show.
-Index select_samples(Profile& profile, const ReportOptions& options) {
+Index select_samples(Profile& profile, const ReportOptions& options, std::vector<SpanSummary>& spans) {
   const Index event = choose_event(profile.run.events, wanted_event(profile.run.events, options));
   name_from_debug_files(profile, options.sources.debug_directories);
   select_time_range(profile, options.time, range_use(options));
@@ -70,6 +71,9 @@ Index select_samples(Profile& profile, const ReportOptions& options) {
   if (wants_recording(options)) return event;
   hide_agent_frames(profile);
   mark_own_code(profile, options.filter.mine.value_or(""));
+  // Slow calls are compared with the usual ones, so this comes before any sample is dropped.
+  spans = select_spans(profile, options.filter);
+  keep_slow_calls(profile, event, spans, options.filter);
   if (!options.filter.show_idle) hide_idle_leaves(profile, event);
   apply_filters(profile, event, options.filter);
   return event;
@@ -104,15 +108,20 @@ void validate_for_recording(const ReportOptions& options, std::span<const std::s
 
 Profile symbolize(Snapshot snapshot) { return Symbolizer().symbolize(std::move(snapshot)); }
 
-Index narrow(Profile& profile, const ReportOptions& options) {
-  const Index event = select_samples(profile, options);
+Index narrow(Profile& profile, const ReportOptions& options, std::vector<SpanSummary>* spans) {
+  std::vector<SpanSummary> unwanted;
+  const Index event = select_samples(profile, options, spans != nullptr ? *spans : unwanted);
   select_frames(profile, options);
   return event;
 }
 
 void render(Profile profile, const ReportOptions& options, std::ostream& out) {
-  Request request{profile, select_samples(profile, options), SIZE_MAX, options.columns,
+  std::vector<SpanSummary> spans;
+  Request request{profile, select_samples(profile, options, spans), SIZE_MAX, options.columns,
                   describe_filters(options.filter)};
+  if (!spans.empty()) request.spans = &spans;
+  if (asks_for(options, {"spans"})) require_spans(spans, "-o spans");
+  if (!options.filter.slower_than.empty() && !wants_recording(options)) require_spans(spans, "--slower-than");
   // Findings are about what ran, so they are made before any frame is left out.
   if (asks_for(options, {"overview", "summary", "json", "html"}))
     request.findings = find_findings(profile, request.event, request.filters.empty() && options.filter.states.empty());

@@ -15,6 +15,8 @@
 
 namespace stacktap::report {
 
+struct SpanSummary;
+
 /// Gives every location of `snapshot` its name. A caller that does so again and again keeps a Symbolizer.
 [[nodiscard]] Profile symbolize(Snapshot snapshot);
 
@@ -27,8 +29,9 @@ namespace stacktap::report {
 [[nodiscard]] Profile read_profiles(std::span<const std::string> paths, const ReportOptions& options = {},
                                     const std::function<void(const std::string&)>& warn = {});
 
-/// Applies the range and the filters of `options`, and returns the event that they ask for.
-Index narrow(Profile& profile, const ReportOptions& options);
+/// Applies the range and the filters of `options`, and returns the event that they ask for. `spans` gets a summary of
+/// each span that is left.
+Index narrow(Profile& profile, const ReportOptions& options, std::vector<SpanSummary>* spans = nullptr);
 
 /// Narrows, and writes what `options` ask for. `options` must have passed `validate`.
 void render(Profile profile, const ReportOptions& options, std::ostream& out);

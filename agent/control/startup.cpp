@@ -102,6 +102,7 @@ void start() noexcept {
     note_program_is_new();
     if (store && is_expected) store->stop_expecting_child();
   }
+  wait_for_breakpoints();
   if (listens) start_service();
 }
 

@@ -9,13 +9,18 @@ namespace stacktap::agent {
 /// Held while a profile begins or ends, and while GOTs are patched. `fork` takes it, so a child sees neither half done.
 inline constinit FutexLock lifecycle_lock;
 
-inline constinit std::atomic<int> session_users = 0;
+struct alignas(64) SessionUsers {
+  std::atomic<int> count = 0;
+};
+inline constinit std::array<SessionUsers, 16> session_users{};
 
 /// Keeps the current session, if there is one, mapped for a moment. Async-signal-safe.
 class SessionUse {
  public:
-  SessionUse() noexcept : session_((++session_users, current_session.load())) {}
-  ~SessionUse() { --session_users; }
+  /// Threads that make very many give different lanes, so that they do not all write one cache line.
+  explicit SessionUse(std::uint32_t lane = 0) noexcept
+      : users_(session_users[lane % session_users.size()].count), session_((++users_, current_session.load())) {}
+  ~SessionUse() { --users_; }
   SessionUse(const SessionUse&) = delete;
   SessionUse& operator=(const SessionUse&) = delete;
 
@@ -25,6 +30,7 @@ class SessionUse {
   const Session* operator->() const noexcept { return session_; }
 
  private:
+  std::atomic<int>& users_;
   const Session* session_;
 };
 

@@ -55,6 +55,15 @@ void begin_profile(const store::Store& store, std::uint64_t cpu_at_start) noexce
   start_engines(session);
 }
 
+void wait_for_breakpoints() noexcept {
+  constexpr int kNaps = 200;
+  constexpr long kNapMilliseconds = 10;
+  const SessionUse use;
+  const store::ProcessRecord* record = use && use->plan().has_span ? use->record() : nullptr;
+  for (int naps = 0; record != nullptr && naps < kNaps && record->watched == 0 && use; ++naps)
+    nap(&record->watched, 0, kNapMilliseconds);
+}
+
 void end_profile() noexcept {
   if (current_session == nullptr) return;
   if (auto* record = session.record()) record->cpu_at_end = read_cpu_clock(CLOCK_PROCESS_CPUTIME_ID);
@@ -63,7 +72,8 @@ void end_profile() noexcept {
   current_session = nullptr;
   for_each_thread([](ThreadState& thread) { withdraw(thread, session); });
   stop_engines();
-  if (wait_until([] { return session_users == 0; }, 1000)) store::unmap_store(session.store);
+  const auto is_free = [](const SessionUsers& lane) { return lane.count == 0; };
+  if (wait_until([&] { return std::ranges::all_of(session_users, is_free); }, 1000)) store::unmap_store(session.store);
 }
 
 void expect_forked_child() noexcept {
@@ -75,7 +85,7 @@ void forget_forked_child() noexcept {
 }
 
 void continue_profile_in_child() noexcept {
-  session_users = 0;
+  for (SessionUsers& lane : session_users) lane.count = 0;
   if (current_session == nullptr) return;
   if (!session.store.sampling() || !session.plan().follows_children) {
     current_session = nullptr;

@@ -11,6 +11,9 @@ namespace stacktap::agent {
 /// the process's CPU clock from which the profile counts. Hold `lifecycle_lock`, with every signal blocked.
 void begin_profile(const store::Store& store, std::uint64_t cpu_at_start) noexcept;
 
+/// Under `--span`, waits up to two seconds for the recorder, so that a new program's first calls are timed too.
+void wait_for_breakpoints() noexcept;
+
 /// Stops every thread's timer, and unmaps the store. Hold `lifecycle_lock`, with every signal blocked.
 void end_profile() noexcept;
 

@@ -1,5 +1,6 @@
 #include "attach/commands/commands.h"
 #include "attach/control/attachments.h"
+#include "attach/control/span_request.h"
 #include "record/recorder/schedule.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
@@ -48,7 +49,9 @@ int collect_command(const Invocation& invocation) {
   const std::vector<pid_t> pids = find_targets(invocation.operands);
   const SignalQueue signals = SignalQueue::of_endings();
   Recorder recorder(make_store(plan));
+  FunctionSpans* spans = add_function_spans(recorder, invocation.report);
   Attachments::attach(recorder, pids, {invocation.trust_seccomp});
+  check_span_function(spans);
   {
     // The time that attaching took is no part of what was asked for.
     schedule.begin(recorder, pids);

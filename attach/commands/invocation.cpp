@@ -73,9 +73,9 @@ const OptionInfo* find_setting(std::string_view key) {
   return found != all_options().end() && found->groups != kComparing && found->groups != kTargeting ? &*found : nullptr;
 }
 
-/// Views and states are lists too, which go on until the next option.
+/// Views, states and a function's parameters are lists too, which go on until the next option.
 bool continues_list(std::string_view key, std::string_view item) {
-  return (key == "output" || key == "state" || key == "fields") && !item.empty() &&
+  return (key == "output" || key == "state" || key == "fields" || key == "span") && !item.empty() &&
          find_setting(take_item(item, '=')) == nullptr;
 }
 

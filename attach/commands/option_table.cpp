@@ -54,6 +54,8 @@ std::vector<OptionInfo> make_option_table() {
        [](Invocation& to, std::string_view value) { to.report.event = value; }},
       {options::kLive, kSampling | kReporting,
        [](Invocation& to, std::string_view value) { to.report.live = is_on(value); }},
+      {options::kSpan, kSampling | kReporting,
+       [](Invocation& to, std::string_view value) { to.report.filter.span = value; }},
       {options::kInterval, kSampling},
       {options::kFrequency, kSampling},
       {options::kFrames, kSampling},

@@ -3,6 +3,7 @@
 #include <climits>
 
 #include "attach/commands/commands.h"
+#include "attach/control/span_request.h"
 #include "record/recorder/schedule.h"
 #include "record/system/errors.h"
 #include "record/system/log.h"
@@ -52,6 +53,7 @@ int record_preloaded(std::string_view settings) {
     release_waiting_program(&header);
     return 2;
   }
+  add_function_spans(recorder, invocation.report);
   schedule->begin(recorder, {root});
   const Fd errors(schedule->file().empty() || schedule->is_continuous() ? dup(STDERR_FILENO) : -1);
   let_go_of_streams();

@@ -6,6 +6,8 @@
 #include <csignal>
 
 #include "attach/commands/commands.h"
+#include "attach/control/exec_hold.h"
+#include "attach/control/span_request.h"
 #include "attach/control/without_agent.h"
 #include "core/protocol/preload_environment.h"
 #include "core/protocol/program_file.h"
@@ -41,7 +43,7 @@ sigset_t signals_to_pass_on() {
 }
 
 pid_t launch(const std::vector<std::string>& command, const char* path, char** environment,
-             const Inheritance& inheritance, const sigset_t& mask, OutsideSource* outside) {
+             const Inheritance& inheritance, const sigset_t& mask, OutsideSource* outside, FunctionSpans* spans) {
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
   for (const std::string& argument : command) arguments.push_back(const_cast<char*>(argument.c_str()));
@@ -63,7 +65,10 @@ pid_t launch(const std::vector<std::string>& command, const char* path, char** e
   failure.write_end = {};
   if (outside != nullptr) {
     outside->prepare(child);
+    // An agent waits for its breakpoints by itself.
+    auto hold = spans != nullptr ? std::make_optional<ExecHold>(child) : std::nullopt;
     if (!std::exchange(go.write_end, {}).write_all("+")) fail_with_errno("cannot start {}", path);
+    if (hold && hold->wait()) spans->watch_early(child);
   }
   if (const std::string error = failure.read_end.read_all(); !error.empty())
     wrong_call("cannot run {}: {}", path, error);
@@ -162,6 +167,8 @@ int run_command(const Invocation& invocation) {
   Recorder recorder(make_store(plan));
   TrackedProcesses& processes = recorder.targets.processes;
   processes.add_root(getpid());
+  FunctionSpans* spans = add_function_spans(recorder, invocation.report);
+  if (spans != nullptr) spans->locator().check_program(path.c_str());
   recorder.targets.command = report::join_as_typed(command);
   const auto ticket = recorder.targets.ticket().to_variable();
   const PreloadEnvironment preload(environ, library, ticket.c_str());
@@ -170,7 +177,7 @@ int run_command(const Invocation& invocation) {
   OutsideSource* outside = has_agent || kind == ProgramKind::privileged ? nullptr : &outside_source_for(recorder);
   if (has_agent) recorder.targets.store.expect_child();
   const pid_t pid = launch(command, path.c_str(), has_agent ? preload.build(memory.data()) : environ, inheritance,
-                           signals.previous_mask(), outside);
+                           signals.previous_mask(), outside, spans);
   if (kind == ProgramKind::privileged) {
     recorder.targets.notices.add(unprofiled_program(command.front(), kind));
     processes.add_outside({pid, getpid(), "", now()});
@@ -199,6 +206,8 @@ int run_command(const Invocation& invocation) {
     say(error.what());
     return std::max(*children.status(), 1);
   }
+  // Only now is it sure that no library or child has the function.
+  check_span_function(spans);
   return *children.status();
 }
 

@@ -2,6 +2,7 @@
 
 #include "attach/commands/commands.h"
 #include "attach/control/attachments.h"
+#include "attach/control/span_request.h"
 #include "record/recorder/schedule.h"
 #include "record/system/errors.h"
 #include "record/system/log.h"
@@ -19,8 +20,10 @@ void record_in_background(const Invocation& invocation, const Plan& plan, const 
   Schedule schedule(invocation.schedule(), to_file, -1);
   const SignalQueue signals = SignalQueue::of_endings();
   Recorder recorder(make_store(plan));
+  FunctionSpans* spans = add_function_spans(recorder, invocation.report);
   // The caller's next step may be the work that it wants to see.
   Attachments::attach(recorder, pids, {invocation.trust_seccomp}).catch_up_with_threads();
+  check_span_function(spans);
   let_go_of_streams();
   // If the helper that the user started is dead, nobody knows of this profile, and it must not go on.
   if (!std::exchange(verdict, {}).write_all(kStarted)) return;

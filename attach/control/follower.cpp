@@ -4,20 +4,24 @@
 #include <poll.h>
 
 #include "attach/control/attachments.h"
+#include "attach/control/span_request.h"
 #include "record/system/clock.h"
 #include "record/system/target.h"
 
 namespace stacktap {
 
-Follower::Follower(std::string target, const Plan& plan, const InjectOptions& options, Sink& sink)
-    : target_(std::move(target)), plan_(plan), options_(options), sink_(sink) {
+Follower::Follower(std::string target, const Plan& plan, const InjectOptions& options, report::ReportOptions report,
+                   Sink& sink)
+    : target_(std::move(target)), plan_(plan), options_(options), report_(std::move(report)), sink_(sink) {
   plan_.has_periods = true;
 }
 
 void Follower::attach() {
   pid_ = find_target(target_);
   recorder_.emplace(make_store(plan_)).add_sink(sink_);
+  FunctionSpans* spans = add_function_spans(*recorder_, report_);
   Attachments::attach(*recorder_, {pid_}, options_);
+  check_span_function(spans);
   state_ = fmt::format("profiling process {}", describe_process(pid_));
 }
 
@@ -25,7 +29,7 @@ void Follower::try_to_attach() {
   state_ = fmt::format("waiting for '{}' to start{}", target_, pid_ != 0 ? " again" : "");
   try {
     if (any_process_is_named(target_)) attach();
-  } catch (const std::runtime_error& error) {
+  } catch (const std::exception& error) {
     recorder_.reset();
     const std::string_view cause = error.what();
     state_ =

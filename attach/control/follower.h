@@ -5,13 +5,15 @@
 
 #include "attach/inject/inject.h"
 #include "record/recorder/recorder.h"
+#include "report/options.h"
 
 namespace stacktap {
 
 class Follower {
  public:
   /// `sink` outlives this. It is finished at the end of each process, and then takes the periods of the next.
-  Follower(std::string target, const Plan& plan, const InjectOptions& options, Sink& sink);
+  Follower(std::string target, const Plan& plan, const InjectOptions& options, report::ReportOptions report,
+           Sink& sink);
 
   /// Throws if the target cannot be attached to now. Without this call, `work` waits until it can.
   void attach();
@@ -35,6 +37,7 @@ class Follower {
   std::string target_;
   Plan plan_;
   InjectOptions options_;
+  report::ReportOptions report_;
   Sink& sink_;
   std::optional<Recorder> recorder_;
   pid_t pid_ = 0;

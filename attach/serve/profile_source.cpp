@@ -13,8 +13,9 @@ constexpr const char* kEnding = "stacktap is ending";
 
 }  // namespace
 
-ProfileSource::ProfileSource(const std::string& target, const Plan& plan, const InjectOptions& options)
-    : period_end_(now() + kLongestPeriod), follower_(target, plan, options, profiles_) {
+ProfileSource::ProfileSource(const std::string& target, const Plan& plan, const InjectOptions& options,
+                             const report::ReportOptions& report)
+    : period_end_(now() + kLongestPeriod), follower_(target, plan, options, report, profiles_) {
   if (!is_name(target) || any_process_is_named(target)) follower_.attach();
   latest_pid_ = follower_.pid();
 }

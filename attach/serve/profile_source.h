@@ -20,7 +20,8 @@ class ProfileSource {
   };
 
   /// It waits for a name that no process has yet. Otherwise it throws if the target cannot be attached to.
-  ProfileSource(const std::string& target, const Plan& plan, const InjectOptions& options);
+  ProfileSource(const std::string& target, const Plan& plan, const InjectOptions& options,
+                const report::ReportOptions& report);
 
   /// For any other thread. It waits.
   [[nodiscard]] Answer get(Span span, std::uint64_t duration = 0);

@@ -37,13 +37,13 @@ std::string bind_to(httplib::Server& server, std::string_view address) {
 int serve_command(const Invocation& invocation) {
   Invocation asked = invocation;
   if (asked.report.event.empty() && asked.plan().outside == Outside::where_needed)
-    asked.given.emplace_back("event", "cpu,alloc,lock");
+    asked.given.emplace_back("event", asked.plan().has_span ? "wall,cpu,alloc,lock" : "cpu,alloc,lock");
   if (asked.plan().records(Event::alloc)) asked.given.emplace_back("live", "");
   const Plan plan = asked.plan();
   const SignalQueue signals = SignalQueue::of_endings();
   BoundedServer server;
   const std::string address = bind_to(server, invocation.listen);
-  ProfileSource source(invocation.operands.front(), plan, {invocation.trust_seccomp});
+  ProfileSource source(invocation.operands.front(), plan, {invocation.trust_seccomp}, invocation.report);
   add_routes(server, source, plan, invocation.report);
 
   const std::jthread listener([&] { server.listen_after_bind(); });

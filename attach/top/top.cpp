@@ -28,7 +28,8 @@ class Top final : public Sink {
   Top(const Invocation& invocation, std::vector<std::string>& saved)
       : options_(invocation.report),
         saved_(saved),
-        follower_(invocation.operands.front(), invocation.plan(), {invocation.trust_seccomp}, *this) {
+        follower_(invocation.operands.front(), invocation.plan(), {invocation.trust_seccomp}, invocation.report,
+                  *this) {
     follower_.attach();
   }
 

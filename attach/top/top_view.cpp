@@ -13,16 +13,19 @@
 #include "report/text/short_name.h"
 #include "report/views/overview/tables.h"
 #include "report/views/phrases.h"
+#include "report/views/spans/span_lines.h"
 
 namespace stacktap {
 
 using namespace report;
 using Style = ScreenLine::Style;
 
-TopView::Content::Content(Profile whole, const ReportOptions& options, std::size_t width)
-    : profile(std::move(whole)), event(narrow(profile, options)) {
+TopView::Content::Content(Profile whole, const ReportOptions& options, std::size_t width) : profile(std::move(whole)) {
   constexpr std::size_t kOwnRows = 5;
   constexpr std::size_t kLeastWidth = 40;
+  std::vector<SpanSummary> summaries;
+  event = narrow(profile, options, &summaries);
+  if (!summaries.empty()) spans = span_lines(summaries.front(), {.bins = 0, .causes = 3}, std::max(width, kLeastWidth));
   const Request request{profile, event};
   TreeOptions upright = options.tree;
   upright.reverse = false;
@@ -150,6 +153,10 @@ std::vector<ScreenLine> TopView::lines(std::size_t width, std::size_t height) co
   std::vector<ScreenLine> lines;
   if (shown_.event != kNone) {
     lines = {{shown_.heading}, {shown_.health}, {}};
+    for (const std::string& line : shown_.spans) {
+      if (!line.empty() && lines.size() < height / 2) lines.push_back({line});
+    }
+    if (!shown_.spans.empty()) lines.emplace_back();
     // The title and the columns' names are two of its lines.
     const std::size_t own_lines = std::min(shown_.own_table.size(), height / 4);
     for (std::size_t index = 0; own_lines > 2 && index < own_lines; ++index)

@@ -20,6 +20,7 @@ class TopView {
     std::string heading;
     std::string health;
     std::vector<std::string> own_table;  ///< As in the overview.
+    std::vector<std::string> spans;      ///< Likewise.
   };
 
   explicit TopView(bool by_total) : order_(by_total ? Order::total : Order::self) {}

@@ -1,4 +1,4 @@
-/* stacktap's C API: profile the calling process, and label what its threads do. Link with -lstacktap.
+/* stacktap's C API: profile the calling process, and label and time what its threads do. Link with -lstacktap.
  *
  * Any thread may call any function, though not from a signal handler. Those that return an int return 0, or else -1
  * with the cause and the way out in `error`, which may be NULL. None writes to a stream or changes errno. */
@@ -54,6 +54,19 @@ int stacktap_labels_with(stacktap_labels base, const char* key, const char* valu
 /* Puts `labels` on the calling thread's samples from now on, and returns those that it had. A new thread has none. */
 stacktap_labels stacktap_set_labels(stacktap_labels labels);
 stacktap_labels stacktap_get_labels(void);
+
+/* A stretch of work, such as a request. Its fields are the library's. */
+typedef struct stacktap_span {
+  const char* name;
+  uint64_t start;
+  int32_t thread;
+} stacktap_span;
+
+/* A profile times each span that begins and ends while it runs, and explains the slow ones of each name. `name` must
+ * stay valid until the end. Use at most 256 names. Spans may nest and overlap. One that ends in another thread than it
+ * began in is timed, but has no samples. */
+stacktap_span stacktap_span_begin(const char* name);
+void stacktap_span_end(stacktap_span span);
 
 #pragma GCC visibility pop
 

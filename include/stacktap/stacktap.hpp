@@ -1,4 +1,4 @@
-// stacktap's C API for C++11 and later: a profile and labels that last as long as a scope.
+// stacktap's C API for C++11 and later: a profile, labels and spans that last as long as a scope.
 #pragma once
 
 #include <stdexcept>
@@ -62,6 +62,18 @@ class ScopedLabels {
 
  private:
   stacktap_labels previous_;
+};
+
+/// A span that lasts for its lifetime. `name` must outlive it.
+class ScopedSpan {
+ public:
+  explicit ScopedSpan(const char* name) noexcept : span_(stacktap_span_begin(name)) {}
+  ~ScopedSpan() { stacktap_span_end(span_); }
+  ScopedSpan(const ScopedSpan&) = delete;
+  ScopedSpan& operator=(const ScopedSpan&) = delete;
+
+ private:
+  stacktap_span span_;
 };
 
 }  // namespace stacktap

@@ -16,6 +16,7 @@
 #include "record/sources/outside/ring_sampler.h"
 #include "record/sources/perf_sampler.h"
 #include "record/sources/python_thread_namer.h"
+#include "record/sources/spans/api_spans.h"
 #include "record/sources/timeline.h"
 #include "record/sources/wall_sampler.h"
 #include "record/system/clock.h"
@@ -57,6 +58,7 @@ OutsideSource& add_sources(Recorder& recorder) {
   recorder.add_source<DeadlockWatch>(targets);
   recorder.add_source<PythonThreadNamer>(targets);
   recorder.add_source<JvmFacts>(targets);
+  recorder.add_source<ApiSpans>(targets);
   recorder.add_source<ActivityMonitor>(targets);
   return outside;
 }

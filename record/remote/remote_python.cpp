@@ -119,6 +119,7 @@ PythonStack RemotePython::read_stack(Address sp, Address thread_key, bool is_run
 
 std::optional<Address> RemotePython::holder_of_gil_at(Address address) const {
   constexpr int kMostInterpreters = 1024;
+  if (module_ == nullptr) return std::nullopt;
   const python::Layout& at = build_.layout;
   RemoteHeap heap(process_.memory_file());
   Address interpreter = python::value_at(heap, build_.runtime + at.runtime_interpreters);

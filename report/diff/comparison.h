@@ -40,6 +40,15 @@ struct ChangeNode {
   Change total;
 };
 
+/// The percentiles of one span, in nanoseconds and never scaled.
+struct SpanChange {
+  std::string name;  ///< Any bytes.
+  std::uint64_t calls_before = 0;
+  std::uint64_t calls_after = 0;
+  bool is_estimate = false;
+  std::vector<std::pair<const char*, Change>> percentiles;  ///< Empty unless both profiles have times.
+};
+
 struct ComparedRun {
   std::string file;  ///< As the user named it. This and `command` are any bytes.
   std::string command;
@@ -59,7 +68,8 @@ struct Comparison {
   std::vector<Frame> frames;
   std::vector<FunctionChange> functions;  ///< The changed ones first; then by the size of the difference.
   std::vector<ChangeNode> nodes;          ///< In preorder; siblings by the sum of both totals, heaviest first.
-  std::vector<std::string> notes;         ///< Sentences that the reader should see, in any bytes.
+  std::vector<SpanChange> spans;
+  std::vector<std::string> notes;  ///< Sentences that the reader should see, in any bytes.
 };
 
 }  // namespace stacktap::report

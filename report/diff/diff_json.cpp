@@ -39,6 +39,20 @@ Json functions(const Comparison& comparison) {
   return list;
 }
 
+Json span_entry(const SpanChange& span) {
+  Json entry = {{"name", span.name},
+                {"count", {{"before", span.calls_before}, {"after", span.calls_after}}},
+                {"estimated", span.is_estimate}};
+  for (const auto& [name, change] : span.percentiles) {
+    entry[name] = {{"before", change.before},
+                   {"after", change.after},
+                   {"change", change.difference()},
+                   {"noise", change.noise},
+                   {"significant", change.beyond_noise()}};
+  }
+  return entry;
+}
+
 Json stacks(const Comparison& comparison, std::span<const Index> leaves) {
   Json list = Json::array();
   for (const Index leaf : leaves) {
@@ -66,6 +80,7 @@ void write_diff_json(const Comparison& comparison, const DiffOptions& options, s
                  {"total", to_object(comparison, comparison.total)},
                  {"notes", comparison.notes}};
   if (options.fail_above) report["regressions"] = regressions(comparison, *options.fail_above);
+  for (const SpanChange& span : comparison.spans) report["spans"].push_back(span_entry(span));
   report["functions"] = functions(comparison);
   report["stacks"] = stacks(comparison, std::span(leaves).first(listed));
   report["stacks_left_out"] = leaves.size() - listed;

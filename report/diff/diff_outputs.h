@@ -26,7 +26,7 @@ namespace stacktap::report {
 /// `+30.0%`, `new` or `gone`.
 [[nodiscard]] std::string format_growth(const Change& change);
 
-/// `view` is `overview`, `summary`, `flat`, `traces` or `collapsed`.
+/// `view` is `overview`, `summary`, `flat`, `traces`, `collapsed` or `spans`.
 void write_diff_view(const Comparison& comparison, std::string_view view, std::size_t limit, std::size_t width,
                      std::ostream& out);
 

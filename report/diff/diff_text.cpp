@@ -7,6 +7,7 @@
 
 #include <span>
 #include "report/diff/diff_outputs.h"
+#include "report/diff/span_changes.h"
 #include "report/model/imported.h"
 #include "report/text/layout.h"
 #include "report/text/printable.h"
@@ -18,6 +19,7 @@ namespace {
 
 constexpr std::size_t kOverviewFunctions = 12;
 constexpr std::size_t kOverviewStacks = 5;
+constexpr std::size_t kOverviewSpans = 3;
 constexpr std::size_t kFigureColumns = 51;
 constexpr std::size_t kLeastNameWidth = 24;
 
@@ -29,6 +31,8 @@ class DiffText {
   /// It names only what changed.
   void overview() const {
     heading();
+    if (!comparison_.spans.empty()) out_ << '\n';
+    spans(kOverviewSpans);
     const auto& functions = comparison_.functions;
     const auto changed = static_cast<std::size_t>(std::ranges::count_if(functions, &FunctionChange::changed));
     if (changed == 0) {
@@ -51,6 +55,21 @@ class DiffText {
   void summary() const {
     heading();
     notes();
+  }
+
+  void spans(std::size_t limit) const {
+    const auto time = [](double value) { return format_duration(static_cast<std::uint64_t>(std::abs(value))); };
+    const auto& all = comparison_.spans;
+    for (const SpanChange& span : std::span(all).first(std::min(limit, all.size()))) {
+      out_ << "Span " << describe_calls(span) << '\n';
+      if (!span.percentiles.empty()) cells("before", "after", "change", "", "noise", "percentile");
+      for (const auto& [name, change] : span.percentiles) {
+        cells(time(change.before), time(change.after),
+              (change.difference() < 0 ? "-" : "+") + time(change.difference()), format_growth(change),
+              "±" + time(change.noise), fmt::format("{}{}", name, change.beyond_noise() ? "" : " (within noise)"));
+      }
+    }
+    if (limit < all.size()) out_ << fmt::format("({}: see -o spans)\n", format_count(all.size() - limit, "more span"));
   }
 
   void flat(std::size_t limit) const {
@@ -207,6 +226,7 @@ void write_diff_view(const Comparison& comparison, std::string_view view, std::s
   if (view == "summary") text.summary();
   if (view == "flat") text.flat(limit);
   if (view == "traces") text.traces(limit);
+  if (view == "spans") text.spans(limit);
   if (view == "collapsed") text.collapsed();
 }
 

@@ -6,6 +6,7 @@
 #include "report/analysis/call_tree.h"
 #include "report/analysis/health.h"
 #include "report/analysis/own/own_costs.h"
+#include "report/analysis/spans/span_summary.h"
 #include "report/formats/formats.h"
 #include "report/formats/json_causes.h"
 #include "report/model/imported.h"
@@ -67,6 +68,30 @@ Json findings(const Request& request) {
   Json list = Json::array();
   for (const auto& [kind, text] : request.findings) list.push_back({{"kind", kind}, {"text", text}});
   return list;
+}
+
+Json span_entry(const SpanSummary& span) {
+  constexpr std::array kMethods{"samples", "breakpoints", "api"};
+  constexpr std::size_t kMostBins = 64;
+  Json entry = {{"name", span.name}, {"count", span.count()}};
+  for (const auto& [key, percent] : kPercentiles) entry[key] = span.latencies.percentile(percent);
+  entry.update({{"method", kMethods.at(static_cast<std::size_t>(span.method))},
+                {"estimated", span.is_estimate()},
+                {"resolution", span.resolution},
+                {"watched", span.watched},
+                {"untimed", span.untimed},
+                {"histogram", Json::array()},
+                {"slow_threshold", span.threshold},
+                {"slow_count", span.slow_calls},
+                {"causes", Json::array()},
+                {"notes", span.remarks}});
+  for (const auto& [from, to, count] : span.latencies.histogram(kMostBins))
+    entry["histogram"].push_back({{"from", from}, {"to", to}, {"count", count}});
+  for (const auto& [state, function, text, calls, extra] : span.causes) {
+    entry["causes"].push_back(
+        {{"state", state}, {"function", function}, {"text", text}, {"calls", calls}, {"per_call", extra / calls}});
+  }
+  return entry;
 }
 
 Json groups(const Request& request, const CallTree& tree) {
@@ -155,6 +180,9 @@ void write_json(const Request& request, const TreeOptions& options, std::ostream
   constexpr std::array kMethods{"", "agent", "outside", "mixed"};
   if (run.method != Method::unknown) report["method"] = kMethods.at(static_cast<std::size_t>(run.method));
   if (base_name(event) != event.name) report["measure"] = event.name.substr(base_name(event).size() + 1);
+  if (request.spans != nullptr) {
+    for (const SpanSummary& span : *request.spans) report["spans"].push_back(span_entry(span));
+  }
   add_breakdown(run, request.event, report);
   add_lock_holders(request, options, report);
   add_growth(request, options, report);

@@ -6,6 +6,7 @@
 
 #include "report/analysis/frame_filter.h"
 #include "report/diff/diff_outputs.h"
+#include "report/diff/span_changes.h"
 #include "report/model/string_table.h"
 #include "report/page/site_tree.h"
 #include "report/text/printable.h"
@@ -39,6 +40,14 @@ page::Event describe_event(const Comparison& comparison) {
                     .health = fmt::format("{} changed beyond noise. Before: {}. After: {}.",
                                           changed == 0 ? "No function" : format_count(changed, "function"),
                                           describe_run(comparison.before), describe_run(comparison.after))};
+  for (const SpanChange& span : comparison.spans) {
+    std::string& text = event.findings.emplace_back(describe_calls(span));
+    for (const auto& [name, change] : span.percentiles) {
+      text += fmt::format(" · {} {} → {}{}", name, format_duration(static_cast<std::uint64_t>(change.before)),
+                          format_duration(static_cast<std::uint64_t>(change.after)),
+                          change.beyond_noise() ? "" : " (within noise)");
+    }
+  }
   for (const std::string& note : comparison.notes) event.remarks.push_back(printable(note));
   return event;
 }

@@ -17,6 +17,7 @@
 #include "report/page/hot_source.h"
 #include "report/page/markup.h"
 #include "report/page/site_tree.h"
+#include "report/page/span_panel.h"
 #include "report/page/timeline.h"
 #include "report/text/printable.h"
 #include "report/views/phrases.h"
@@ -101,7 +102,7 @@ std::vector<Index> merge_rows(const std::vector<page::Row>& rows, std::vector<pa
   }
   const auto key = [&](Index index) {
     const page::Row& row = rows[index];
-    return std::tie(row.node, row.event, row.thread, row.process, row.label, row.group, apart[index]);
+    return std::tie(row.node, row.event, row.thread, row.process, row.label, row.group, row.bin, apart[index]);
   };
   std::vector<Index> order(rows.size());
   std::iota(order.begin(), order.end(), 0);
@@ -131,8 +132,9 @@ void mark_timed_events(const Run& run, std::span<const Index> row_of_total, page
 
 std::string plain_overview(const Request& request, const TreeOptions& options) {
   std::ostringstream text;
-  write_overview({.profile = request.profile, .event = request.event, .findings = request.findings},
-                 {.threads = options.threads, .modules = options.modules}, {}, text);
+  write_overview(
+      {.profile = request.profile, .event = request.event, .findings = request.findings, .spans = request.spans},
+      {.threads = options.threads, .modules = options.modules}, {}, text);
   return text.str();
 }
 
@@ -141,18 +143,25 @@ std::string plain_overview(const Request& request, const TreeOptions& options) {
 void write_html(const Request& request, const page::Opening& opening, const SourceOptions& sources,
                 std::optional<std::string_view> notice, std::ostream& out) {
   const TreeOptions& options = opening.tree;
-  const Profile& profile = request.profile;
+  const page::SpanPanel span =
+      request.spans != nullptr ? page::describe_span(request.profile.run, *request.spans) : page::SpanPanel();
+  auto split = span.counts.empty() ? std::nullopt : std::optional(request.profile);
+  const std::vector<Index> bins = split ? page::split_totals_by_bin(split->run, span) : std::vector<Index>();
+  const Profile& profile = split ? *split : request.profile;
   auto [tree, node_of_total] = page::build_site_tree(profile, options);
   page::PageData data{.title = page::title_of(profile.run),
                       .plain_text = plain_overview(request, options),
                       .tree = std::move(tree),
-                      .event = request.event};
+                      .event = request.event,
+                      .span = span};
   for (Index event = 0; event < profile.run.events.size(); ++event) {
-    Request each{.profile = profile, .event = event, .filters = request.filters};
+    Request each{.profile = request.profile, .event = event, .filters = request.filters};
     each.findings = event == request.event ? request.findings : find_findings(profile, event, request.filters.empty());
     data.events.push_back(describe_event(each));
   }
-  const auto row_of_total = merge_rows(rows_of_totals(profile.run, options.group, node_of_total, data), data.rows);
+  std::vector<page::Row> rows = rows_of_totals(profile.run, options.group, node_of_total, data);
+  for (std::size_t total = 0; total < bins.size(); ++total) rows[total].bin = bins[total];
+  const auto row_of_total = merge_rows(rows, data.rows);
   if (notice) data.notice = printable(*notice);
   data.timeline =
       page::build_timeline(profile.run, data.rows, row_of_total, notice ? page::TimeBase::clock : page::TimeBase::run);

@@ -85,6 +85,7 @@ struct Row {
   Index process = 0;
   Index label = 0;
   Index group = 0;
+  Index bin = kNone;        ///< Of the span's histogram: how long the call took that these samples were in.
   Index scaled_by = kNone;  ///< A row, as in `totals_scaled_by`.
   Cost cost;
 };
@@ -113,6 +114,17 @@ struct Timeline {
   std::vector<Wait> waits;  ///< By start.
 };
 
+/// The calls of the profile's first span. There is none without bounds.
+struct SpanPanel {
+  std::string title;
+  std::vector<std::string> remarks;
+  std::string causes_title;
+  std::vector<std::string> causes;
+  std::vector<std::uint64_t> bounds;  ///< One more than there are bins.
+  std::vector<std::uint64_t> counts;
+  std::vector<std::uint64_t> estimated;  ///< Further calls, which only samples show.
+};
+
 struct File {
   std::string path;
   std::map<std::uint32_t, std::string> lines;  ///< Only those at and around the hot ones.
@@ -131,6 +143,7 @@ struct PageData {
   std::vector<std::string> groups;  ///< The root frames that `--group` asks for; none without it.
   std::vector<Row> rows;            ///< By node.
   Timeline timeline;
+  SpanPanel span;
   std::vector<File> files;
   std::vector<ChangeNode> changes;    ///< Only in a diff, which has one of these and one row for each node.
   bool reversed = false;              ///< Of a diff: the tree starts from the running functions.

@@ -117,6 +117,14 @@ json describe(const PageData& data, const Opening& opening) {
       {"labels", data.labels},
       {"groups", data.groups},
       {"files", list(data.files, describe_file)},
+      {"span",
+       {{"title", data.span.title},
+        {"remarks", data.span.remarks},
+        {"causesTitle", data.span.causes_title},
+        {"causes", data.span.causes},
+        {"bounds", data.span.bounds},
+        {"counts", data.span.counts},
+        {"estimated", data.span.estimated}}},
       {"timeline",
        {{"step", timeline.step},
         {"first", timeline.first},
@@ -155,6 +163,7 @@ std::string encode_columns(const PageData& data) {
   column(data.rows, [](const Row& row) { return row.process; });
   column(data.rows, [](const Row& row) { return row.label; });
   column(data.rows, [](const Row& row) { return row.group; });
+  column(data.rows, [](const Row& row) { return row.bin + 1; });
   column(data.rows, [](const Row& row) { return row.scaled_by + 1; });
   column(data.rows, samples);
   column(data.rows, weight);

@@ -9,6 +9,7 @@
 #include "report/text/printable.h"
 #include "report/text/quantities.h"
 #include "report/views/phrases.h"
+#include "report/views/spans/span_lines.h"
 #include "report/views/views.h"
 
 namespace stacktap::report {
@@ -50,6 +51,11 @@ void write_summary(const Request& request, std::ostream& out) {
   }
   if (!is_imported(event) || health.lost > 0) row("Lost", format_count(health.lost));
 
+  for (const SpanSummary& span : request.spans != nullptr ? *request.spans : std::vector<SpanSummary>()) {
+    row("Span", span_title(span, SIZE_MAX));
+    row("", percentile_line(span));
+    for (const std::string& remark : span.remarks) row("", printable(remark));
+  }
   for (const Finding& finding : request.findings) row("Finding", finding.text);
   if (health.total.samples == 0) row("Hint", no_samples_message(request));
   for (const std::string& hint : hints(request.profile, request.event, health)) row("Hint", hint);

@@ -21,6 +21,7 @@ void write_samples(const Request& request, const TreeOptions& options, const Tim
                    const SourceOptions& sources, const std::string& fields, std::ostream& out);
 void write_source(const Request& request, const TreeOptions& options, const FilterOptions& filter,
                   const SourceOptions& sources, std::ostream& out);
+void write_spans(const Request& request, const TreeOptions& options, const TimeOptions& time, std::ostream& out);
 void write_activity(const Request& request, const ActivityOptions& options, const FilterOptions& filter,
                     const TimeOptions& time, std::ostream& out);
 

@@ -1,5 +1,5 @@
 # The probes are the programs that the benchmark measures.
-foreach(probe events gaps labels memory signals start stops walk)
+foreach(probe events gaps labels memory signals spans start stops walk)
   stacktap_target(bench_${probe} probes/${probe}.cpp)
 endforeach()
 stacktap_target(bench_signals_library MODULE probes/signals.cpp)  # Python makes the deep stack.
@@ -7,6 +7,7 @@ target_compile_definitions(bench_signals_library PRIVATE STACK_DEPTH=6)
 stacktap_target(bench_java MODULE probes/signals.cpp)
 target_link_libraries(bench_walk PRIVATE stacktap_agent_sample)
 target_link_libraries(bench_labels PRIVATE stacktap_agent)
+target_link_libraries(bench_spans PRIVATE stacktap_agent)
 
 file(GLOB sections CONFIGURE_DEPENDS *.cpp)
 add_executable(bench ${sections})

@@ -35,7 +35,7 @@ void print_python_sample() {
 
 }  // namespace
 
-void python_section() {
+void python_frames_section() {
   print_python_sample();
 
   const test::Scratch scratch;

@@ -47,7 +47,7 @@ void symbols_section();
 void large_binary_section();
 
 // python.cpp
-void python_section();
+void python_frames_section();
 
 // outside.cpp
 void outside_section();
@@ -56,6 +56,9 @@ void kernel_section();
 // stacks.cpp
 void stacks_section();
 void false_deadlocks_section();
+
+// spans.cpp
+void spans_section();
 
 // page.cpp
 void page_section();

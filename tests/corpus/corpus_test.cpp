@@ -1,6 +1,7 @@
-// Runs the corpus under every event, and in every way of starting a profile. Two variables change that:
+// Runs the corpus under every event, and in every way of starting a profile. Three variables change that:
 //   STACKTAP_CORPUS_ROUNDS    how many rounds; without it, the quick form
 //   STACKTAP_CORPUS_CASES     a regular expression that picks from lines such as `corpus forks, cpu, attached, fast`
+//   STACKTAP_CORPUS_SPANS     if set, each trial also has a span on the function in which its case works
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -29,7 +30,9 @@ void check_trial(const Subject& subject, const Trial& trial) {
                            (trial.outside.empty() ? "" : trial.outside + ", ") + name_of(trial.way) +
                            (trial.fast ? ", fast" : "");
   if (!std::regex_search(name, chosen)) return;
-  const Verdict verdict = try_subject(subject, trial);
+  static const bool has_spans = getenv("STACKTAP_CORPUS_SPANS") != nullptr;
+  const std::string span = !has_spans ? "" : subject.work.empty() ? Subject().work : subject.work;
+  const Verdict verdict = try_subject(subject, {trial.event, trial.way, trial.fast, trial.outside, span});
   INFO(name);
   CHECK_THAT(verdict.harm, Catch::Equals(""));
   CHECK_THAT(verdict.missing_from_profile, Catch::Equals(""));

@@ -42,6 +42,7 @@ Arguments options_for(const Trial& trial) {
       {"cpu", "100us"}, {"wall", "1ms"}, {"alloc", "1"}, {"lock", "1us"}};
   Arguments options{"event=" + trial.event};
   if (!trial.outside.empty()) options.push_back(trial.outside);
+  if (!trial.span.empty()) options.push_back("span=" + trial.span);
   if (trial.event == "alloc") options.emplace_back("live");
   if (trial.fast) options.push_back("interval=" + short_intervals.at(trial.event));
   return options;
@@ -64,7 +65,8 @@ std::string harm_in(const Outcome& outcome, const Subject& subject, const GateFi
 }
 
 /// The file may be written after the program has ended, and again for its children.
-std::string missing_from(const std::string& file, const Subject& subject, const std::string& event) {
+std::string missing_from(const std::string& file, const Subject& subject, const Trial& trial) {
+  const std::string& event = trial.event;
   const std::string work = work_under(event, subject);
   std::string missing = "no report";
   const auto is_complete = [&] {
@@ -72,6 +74,7 @@ std::string missing_from(const std::string& file, const Subject& subject, const 
     if (!text.ends_with("}\n")) return false;
     const JsonReport report(text);
     if (report.event != event) return missing = "a report of " + report.event, false;
+    if (!trial.span.empty() && text.find(R"("spans": [)") == std::string::npos) return missing = "no span", false;
     if (work.empty()) return true;
     missing = "no " + work + " in " + std::to_string(static_cast<long>(report.samples)) + " samples. " + report.notes;
     for (const auto& [name, function] : report.functions) {
@@ -128,7 +131,7 @@ Verdict try_subject(const Subject& subject, const Trial& trial) try {
   }
   const std::string harm = harm_in(program.wait(), subject, gate);
   if (way == Way::unprofiled || !harm.empty()) return {harm, {}};
-  return {{}, start.status != 0 ? start.err : missing_from(file, subject, trial.event)};
+  return {{}, start.status != 0 ? start.err : missing_from(file, subject, trial)};
 } catch (const std::runtime_error& error) {
   return {error.what(), {}};
 }

@@ -45,6 +45,7 @@ struct Trial {
   Way way;
   bool fast;            ///< With a short interval.
   std::string outside;  ///< The option that keeps the agent out, if any.
+  std::string span;     ///< The function to time, if any.
 };
 
 [[nodiscard]] Verdict try_subject(const Subject& subject, const Trial& trial);

@@ -30,6 +30,18 @@ inline constexpr std::uint64_t kPerfRegisterMask = [] {
   return registers;
 }
 
+/// A thread has so many debug registers.
+inline constexpr std::size_t kHardwareBreakpoints = 4;
+
+/// Of the registers that a function leaves as it found them.
+[[nodiscard]] inline std::uint64_t hash_of_saved_registers(const unwind::Registers& registers) noexcept {
+  constexpr std::uint64_t kOddMultiplier = 0x9e3779b97f4a7c15;
+  std::uint64_t hash = 0;
+  for (const unsigned number : {3, 6, 12, 13, 14, 15})
+    hash = std::rotl(hash * kOddMultiplier, 31) ^ registers.values[number];
+  return hash;
+}
+
 /// For a thread that is in the kernel: whether a system call took it there. That instruction copies the pc to rcx.
 [[nodiscard]] inline bool entered_by_system_call(const unwind::Registers& registers) noexcept {
   constexpr unsigned kRcx = 2;

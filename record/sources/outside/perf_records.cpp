@@ -102,6 +102,9 @@ Record parse(Words words) {
       return {first_half(words[1]), first_half(words[2]), time, Birth{second_half(words[1]), second_half(words[2])}};
     case PERF_RECORD_EXIT:
       return {first_half(words[1]), first_half(words[2]), time, Death{}};
+    case PERF_RECORD_SWITCH:
+      return of_thread(words[1], Switch{(header.misc & PERF_RECORD_MISC_SWITCH_OUT) != 0,
+                                        (header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0});
     case PERF_RECORD_LOST:
       return {.time = time, .what = Loss{words[1], words[2]}};
     default:

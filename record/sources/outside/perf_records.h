@@ -32,6 +32,10 @@ struct Naming {
   std::string name;
   bool is_exec = false;
 };
+struct Switch {
+  bool is_out = false;
+  bool is_preempted = false;  ///< It left its CPU though it could have run on.
+};
 struct Loss {
   std::uint64_t id = 0;
   std::uint64_t count = 0;
@@ -41,7 +45,7 @@ struct Record {
   pid_t pid = 0;
   pid_t tid = 0;
   std::uint64_t time = 0;
-  std::variant<std::monostate, Sample, Birth, Death, Naming, proc::Mapping, Loss> what;
+  std::variant<std::monostate, Sample, Birth, Death, Naming, proc::Mapping, Loss, Switch> what;
 };
 
 /// For an event whose samples hold `copy_size` bytes of the stack, and the kernel's frames if `has_kernel_frames`.

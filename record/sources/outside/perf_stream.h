@@ -1,15 +1,12 @@
 // The perf events of the outside sampler, and their records in the order of time.
-//
-// New threads and children inherit the events, so none is missed. The kernel allows that only for an event that is tied
-// to a CPU, so each thread that was there before gets one for each CPU, and all of one CPU share a ring.
 #pragma once
 
 #include <functional>
-#include <list>
 #include <unordered_map>
 
 #include "core/options/plan.h"
 #include "record/sources/outside/perf_records.h"
+#include "record/system/cpu_rings.h"
 
 namespace stacktap {
 
@@ -45,18 +42,11 @@ class PerfStream {
   [[nodiscard]] Tally tally(Event event) const;
 
  private:
-  struct Cpu {
-    Cpu(int index, std::size_t ring_size);
-    int number;
-    Fd owner;  ///< An event that counts nothing, and so outlives every target.
-    PerfRing ring;
-  };
   struct Opened {
     Event event;
     Fd file;
   };
 
-  void map_rings();
   [[nodiscard]] perf_event_attr attributes_of(Event event, bool from_exec) const;
   [[nodiscard]] static Tally read(const Opened& opened);
 
@@ -64,9 +54,8 @@ class PerfStream {
   std::vector<Event> events_;
   bool sees_kernel_;
   bool kernel_counts_losses_ = true;  ///< Before Linux 6.0, only the next record that fits tells of them.
-  std::size_t ring_size_ = 0;
   std::uint32_t copy_size_ = 0;
-  std::list<Cpu> cpus_;
+  std::optional<CpuRings> rings_;
   std::unordered_map<std::uint64_t, Opened> opened_;  ///< By id.
   std::array<Tally, kEvents.size()> closed_{};
 };

@@ -16,7 +16,8 @@ Fd open_vdso() {
   return Fd(fcntl(copy.get(), F_DUPFD_CLOEXEC, 0));
 }
 
-/// The target chose the path, so that is opened with its rights.
+}  // namespace
+
 Fd open_mapped_file(pid_t pid, const proc::Mapping& mapping, const TrackedProcesses& processes, const Fd& root) {
   if (mapping.path == "[vdso]") return open_vdso();
   Fd file;
@@ -35,8 +36,6 @@ Fd open_mapped_file(pid_t pid, const proc::Mapping& mapping, const TrackedProces
   const proc::Mapping* same = proc::mapping_at(present, mapping.start);
   return same != nullptr && same->inode == mapping.inode ? copy_module_image(tid, present, mapping.start) : Fd();
 }
-
-}  // namespace
 
 ProgramImage::ProgramImage(pid_t pid, const TrackedProcesses& processes)
     : ProgramImage(pid, processes,

@@ -6,6 +6,11 @@
 
 namespace stacktap {
 
+/// The target chose the path, so that is opened with its rights, in its `root`. Empty if nothing has the mapping's
+/// file.
+[[nodiscard]] Fd open_mapped_file(pid_t pid, const proc::Mapping& mapping, const TrackedProcesses& processes,
+                                  const Fd& root);
+
 class ProgramImage {
  public:
   /// One with no code yet.

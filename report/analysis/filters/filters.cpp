@@ -166,7 +166,9 @@ void filter_heap(Profile& profile, const FilterOptions& options) {
 }
 
 void filter_samples(Profile& profile, Index event, const FilterOptions& options) {
-  const std::string filters = describe_filters(options);
+  FilterOptions others = options;
+  others.slower_than.clear();  // It has been applied, and has a note of its own.
+  const std::string filters = describe_filters(others);
   if (filters.empty()) return;
   Run& run = profile.run;
   const Keep keep = keep_samples(profile, options);
@@ -223,6 +225,7 @@ std::string describe_filters(const FilterOptions& options) {
   if (!options.ignore.empty()) given.push_back("--ignore " + options.ignore);
   if (!options.thread.empty()) given.push_back("--thread " + options.thread);
   for (const std::string& label : options.labels) given.push_back("--label " + label);
+  if (!options.slower_than.empty()) given.push_back("--slower-than " + options.slower_than);
   return join(given, " ");
 }
 

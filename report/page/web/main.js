@@ -6,6 +6,7 @@ import { Model } from './model/model.js';
 import { Controls } from './panels/controls.js';
 import { Details } from './panels/details.js';
 import { Growth } from './panels/growth.js';
+import { Histogram } from './panels/histogram.js';
 import { listChanges, listFunctions, listLines } from './panels/listings.js';
 import { Live } from './panels/live.js';
 import { Status } from './panels/status.js';
@@ -27,6 +28,7 @@ class Page {
     this.status = new Status(model);
     this.growth = new Growth(model);
     this.timeline = new Timeline(model);
+    this.histogram = new Histogram(model);
     this.details = new Details(model);
     this.flameGraph = new FlameGraph(model);
     /** @type {Record<string, FlameGraph | Table>} */
@@ -51,6 +53,7 @@ class Page {
     this.status.render();
     this.growth.render();
     this.timeline.render();
+    this.histogram.render();
     const panel = this.panels[model.tab];
     panel.render();
     if (this.details.pane.hidden) return;
@@ -62,7 +65,7 @@ class Page {
   widen() {
     const { view } = this.model;
     /** @type {(keyof typeof view)[]} */
-    const fields = ['search', 'zoom', 'range', 'thread', 'label'];
+    const fields = ['search', 'zoom', 'range', 'took', 'thread', 'label'];
     const field = fields.find((each) => view[each]);
     this.model.go(field ? { [field]: '' } : { details: false });
   }

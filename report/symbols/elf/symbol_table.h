@@ -33,6 +33,9 @@ class SymbolTable {
   /// Indexes `.symtab` and the dynamic symbols of `files`, which must outlive the table.
   explicit SymbolTable(std::span<const ElfFile* const> files, Kind kind = Kind::code);
 
+  /// By address.
+  [[nodiscard]] const std::vector<Symbol>& all() const { return symbols_; }
+
   /// The innermost symbol whose range covers `address`; null if none does.
   [[nodiscard]] const Symbol* find(std::uint64_t address) const;
 

@@ -16,6 +16,7 @@
 #include "report/views/overview/load_chart.h"
 #include "report/views/overview/tables.h"
 #include "report/views/phrases.h"
+#include "report/views/spans/span_lines.h"
 #include "report/views/views.h"
 
 namespace stacktap::report {
@@ -52,9 +53,10 @@ Lines opening(const Material& material) {
   if (!command.empty()) lines.push_back(clip_end("Profile of " + printable(command), material.width));
   append(lines, wrap("", measured_line(request, material.health), material.width));
   lines.emplace_back();
+  if (request.spans != nullptr) append(lines, span_overview(*request.spans, material.width));
   std::vector<Lines> findings;
   for (const Finding& finding : request.findings) findings.push_back(wrap("* ", finding.text, material.width));
-  append(lines, as_many_as_fit(findings, kMaxFindingLines));
+  append(lines, as_many_as_fit(findings, request.spans != nullptr ? kMaxFindingLines / 2 : kMaxFindingLines));
   if (!findings.empty()) lines.emplace_back();
   return lines;
 }
@@ -62,6 +64,8 @@ Lines opening(const Material& material) {
 /// What to do about the hottest own function; empty if there is none.
 std::string next_step(const Material& material) {
   const Profile& profile = material.request.profile;
+  if (const auto* spans = material.request.spans; spans != nullptr && spans->front().slow_calls != 0)
+    return "-o spans lists the slowest calls; --slower-than p99 narrows any view.";
   const FunctionNames names(profile, {.full_names = true});
   for (const OwnCost& own : own_costs(profile, material.request.event, names, Unnamed::with_caller)) {
     if (own.function == kNone) continue;
@@ -130,8 +134,8 @@ Lines page_of(Material material, const TimeOptions& time) {
   const bool is_waiting = std::ranges::count(request.findings, kHardlyRan, &Finding::kind) > 0 &&
                           request.profile.run.events[request.event].name == "cpu";
   Lines page = opening(material);
-  const Lines last =
-      ending(material, time, kMaxLines - std::min(kMaxLines, page.size() + kLeastTableLines), is_waiting);
+  const std::size_t for_tables = request.spans != nullptr ? 0 : kLeastTableLines;
+  const Lines last = ending(material, time, kMaxLines - std::min(kMaxLines, page.size() + for_tables), is_waiting);
   // A table has `headings` lines and a blank one, and up to `most` rows in one of `parts` of what is left.
   const auto add = [&](Lines (*table)(const Material&, std::size_t), std::size_t headings, std::size_t most,
                        std::size_t parts) {

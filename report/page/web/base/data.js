@@ -36,6 +36,8 @@ import { baseName, hashOf } from './format.js';
  * @property {string[]} groups
  * @property {SourceFile[]} files
  * @property {{step: number, first: number, steps: number, thinned: boolean, clock: boolean}} timeline
+ * @property {{title: string, remarks: string[], causesTitle: string, causes: string[], bounds: number[],
+ *             counts: number[], estimated: number[]}} span
  * @property {boolean} comparison Whether this is the page of a diff.
  * @property {boolean} reversed Whether it is a diff whose stacks start from the running function.
  * @typedef {Names & ReturnType<typeof readTables>} Profile
@@ -116,6 +118,7 @@ function readTables(read) {
     process: read.indexes(),
     label: read.indexes(),
     group: read.indexes(),
+    bin: read.indexes(-1),
     scaledBy: read.indexes(-1),
     samples: read.amounts(),
     weight: read.amounts(),

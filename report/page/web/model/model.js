@@ -31,7 +31,7 @@ export class Model extends ViewStore {
       () => (this.view.mine && !this.profile.comparison ? ownLeaves(this.profile) : this.profile.rows.node),
     );
     this.selection = derived(
-      () => [this.leaves(), this.view.event, this.view.thread, this.view.label, this.view.range],
+      () => [this.leaves(), this.view.event, this.view.thread, this.view.label, this.view.range, this.view.took],
       () => new Selection(this.profile, this.view, this.leaves()),
     );
     /** What gives the frames their widths. No figure comes from it, since in a diff a menu changes it. */
@@ -72,7 +72,7 @@ export class Model extends ViewStore {
       },
     );
     this.lanes = derived(
-      () => [this.profile, this.selection().eventIndex, this.selection().label],
+      () => [this.profile, this.selection().eventIndex, this.selection().label, this.view.took],
       () => new Lanes(this.selection()),
     );
     this.threadShares = this.ofSelection(() => this.selection().sharesBy('thread'));

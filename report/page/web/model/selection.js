@@ -1,4 +1,5 @@
-// The part of the profile that the view picks: one event, and perhaps one thread, one label and a range of time.
+// The part of the profile that the view picks: one event, and perhaps one thread, one label, a range of time, and the
+// calls of a span that took a certain time.
 import { formatAmount, formatPlural } from '../base/format.js';
 import { costsInRange, stepsOf } from './time_range.js';
 
@@ -29,6 +30,18 @@ export function ownLeaves({ nodes, sites, rows, functions }) {
   return rows.node.map((node) => innermost[node] || node);
 }
 
+/**
+ * The bins of the span's histogram that lie within the times, without `end`; null if the view names no times.
+ * @param {Profile} profile
+ * @param {string} took as in the view
+ */
+function binsOf({ span }, took) {
+  const [from, to] = took.split('-').map(Number);
+  if (!(from < to) || span.counts.length === 0) return null;
+  const countBelow = (/** @type {number} */ time) => span.bounds.filter((bound) => bound < time).length;
+  return { from, to, first: countBelow(from), end: countBelow(to + 1) - 1 };
+}
+
 export class Selection {
   /**
    * What the view names and the profile lacks is ignored.
@@ -48,6 +61,7 @@ export class Selection {
     this.label = view.label ? profile.labels.indexOf(view.label) : -1;
     /** The range, which an event without times keeps for the next event but does not apply. */
     this.steps = stepsOf(profile, view.range);
+    this.bins = binsOf(profile, view.took);
 
     /** By row, for every event, thread and label. */
     this.inRange = { weights: rows.weight, samples: rows.samples };
@@ -71,9 +85,18 @@ export class Selection {
     this.sampleCount = sumOf(this.samples);
   }
 
-  /** @param {number} row */
+  /**
+   * Whether it has the label, and is in calls of the length, that the view picks.
+   * @param {number} row
+   */
   hasLabel(row) {
-    return this.label < 0 || this.profile.rows.label[row] === this.label;
+    return (this.label < 0 || this.profile.rows.label[row] === this.label) && this.hasBin(row);
+  }
+
+  /** @param {number} row */
+  hasBin(row) {
+    const bin = this.profile.rows.bin[row];
+    return !this.bins || (bin >= this.bins.first && bin < this.bins.end);
   }
 
   /** @param {number} row */
@@ -89,7 +112,7 @@ export class Selection {
     const { rows, threads, labels } = this.profile;
     const weights = new Float64Array((field === 'thread' ? threads : labels).length);
     rows[field].forEach((key, row) => {
-      const isPicked = field === 'thread' ? this.hasLabel(row) : this.hasThread(row);
+      const isPicked = field === 'thread' ? this.hasLabel(row) : this.hasThread(row) && this.hasBin(row);
       if (isPicked && rows.event[row] === this.eventIndex) weights[key] += this.inRange.weights[row];
     });
     const whole = sumOf(weights);

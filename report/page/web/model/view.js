@@ -9,6 +9,8 @@ function defaultView(opening) {
     label: '',
     /** `FROM-TO`, in seconds from the start of the run; on a live page, from the Unix epoch. */
     range: '',
+    /** `FROM-TO`, in nanoseconds: only the samples in the span's calls that took so long. */
+    took: '',
     /** The keys of the frames from the root down, joined by dots. */
     zoom: '',
     search: '',
@@ -85,7 +87,7 @@ export class ViewStore {
 
   /**
    * A series of changes to one field, as in typing a search, is one step.
-   * @param {'search' | 'range'} field
+   * @param {'search' | 'range' | 'took'} field
    * @param {string} value
    */
   edit(field, value) {

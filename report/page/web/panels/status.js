@@ -1,6 +1,6 @@
 // The lines that say what is shown, and how far to trust it.
 import { button, byId, element } from '../base/dom.js';
-import { formatDifference, formatPlural, formatShare, formatTime } from '../base/format.js';
+import { formatAmount, formatDifference, formatPlural, formatShare, formatTime } from '../base/format.js';
 import { Inputs } from '../base/memo.js';
 import { Search } from '../model/search.js';
 import { timeOfStep } from '../model/time_range.js';
@@ -39,11 +39,12 @@ export class Status {
   /** A button for each thing that narrows the view, which undoes it. */
   chips() {
     const { model } = this;
-    const { thread, label, steps } = model.selection();
+    const { thread, label, steps, bins } = model.selection();
     const { step, clock } = model.profile.timeline;
     const time = (/** @type {number} */ index) => formatTime(timeOfStep(model.profile, index), step / 1e9, clock);
     const texts = {
       range: steps && `${time(steps.first)} to ${time(steps.end)}`,
+      took: bins && `Calls of ${formatAmount(bins.from, 'nanoseconds')} to ${formatAmount(bins.to, 'nanoseconds')}`,
       thread: thread >= 0 && model.view.thread,
       label: label >= 0 && model.view.label,
       zoom: model.tab === 'flame' && this.describeZoom(),
