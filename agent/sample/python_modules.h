@@ -11,8 +11,8 @@ struct LoadedPython {
   unwind::CodeRange module;
   runtimes::python::Build build;
   std::atomic<std::uint32_t> tag = 0;  ///< Its module's in the rule cache. Set last.
-  std::atomic<std::uint32_t> state_key =
-      0;  ///< The `pthread_key_t` under which a thread's state was last found, plus 1.
+  /// The `pthread_key_t` under which a thread's state was last found, plus 1.
+  std::atomic<std::uint32_t> state_key = 0;
 
   [[nodiscard]] bool has_frame(Address address, std::uint32_t frame_tag) const noexcept {
     return module.contains(address) && frame_tag == tag.load(std::memory_order_acquire);

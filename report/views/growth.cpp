@@ -46,9 +46,8 @@ void write_growth(const Request& request, const TreeOptions& options, std::ostre
   const auto live = static_cast<Index>(std::ranges::find(run.events, kLiveBytes, &Event::name) - run.events.begin());
   if (live == run.events.size() || !run.heap.recorded) {
     throw std::runtime_error(
-        "the profile does not say when blocks were freed. -o growth needs one run of -e alloc --live, without --from "
-        "or "
-        "--to");
+        "the profile does not say when blocks were freed. "
+        "-o growth needs one run of -e alloc --live, without --from or --to");
   }
   const std::size_t width = page_width(request);
   const HeapGrowth heap = find_growth(profile, FunctionNames(profile, options));

@@ -29,7 +29,7 @@ std::uint64_t shortest_gap(const Plan& plan) {
 }
 
 std::size_t ring_size_for(const Plan& plan) {
-  const std::size_t wanted = std::bit_ceil(kRingSpan / shortest_gap(plan) * kLargestCopy);
+  const std::size_t wanted = std::bit_ceil(kRingSpan / shortest_gap(plan) * PerfStream::kLargestCopy);
   return std::min({std::max(wanted, kLeastWantedRing), kLargestRing,
                    std::max(std::bit_floor(kMostForAllRings / online_cpus().size()), kLeastWantedRing)});
 }

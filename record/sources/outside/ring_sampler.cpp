@@ -255,11 +255,15 @@ void RingSampler::drain() {
 // What a process used after its last sample is known only to its parent. That sum also holds any child that was not
 // profiled, and the events' own count also holds the hypervisor's time, so the smaller of the two is taken.
 void RingSampler::count_ended_processes() {
+  // The events stop before a process frees its memory, which takes a small program about 0.2 ms.
+  constexpr std::uint64_t kMostForAnExit = kMillisecond;
   TrackedProcesses& tracked = targets().processes;
   if (!std::exchange(has_uncounted_ends_, false) || tracked.method() != report::Method::outside) return;
   std::uint64_t cpu = 0;
   for (const auto& [pid, id] : tracked.living()) cpu += tracked.find(id)->cpu + cpu_of_reaped_children(pid);
-  tracked.note_cpu(std::min(cpu - std::min(cpu, cpu_before_), stream_->tally(Event::cpu).count));
+  const std::uint64_t ended = tracked.all().size() - tracked.living().size();
+  tracked.note_cpu(
+      std::min(cpu - std::min(cpu, cpu_before_), stream_->tally(Event::cpu).count + ended * kMostForAnExit));
 }
 
 // The time is spread evenly over as many samples as the event would have taken.
