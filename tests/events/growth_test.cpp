@@ -49,12 +49,12 @@ TEST_CASE("growth that no hook sees is said to be unseen") {
 TEST_CASE("periods that are merged show the growth of the whole run") {
   const Scratch scratch;
   const Launch launch{.directory = scratch.path(), .user = User::unprivileged};
-  const Outcome outcome =
-      stacktap({"run", "--live", "--loop", "400ms", "-f", "%n.stacktap", "--", target("growing"), "leak", "3"}, launch);
+  const Outcome outcome = stacktap::test::stacktap(
+      {"run", "--live", "--loop", "400ms", "-f", "%n.stacktap", "--", target("growing"), "leak", "3"}, launch);
   REQUIRE(outcome.status == 0);
   Arguments report{"report", "--live", "-o", "json"};
   for (const auto& file : std::filesystem::directory_iterator(scratch.path())) report.push_back(file.path());
   REQUIRE(report.size() > 6);
-  check_leak_is_first(nlohmann::json::parse(stacktap(report).out),
+  check_leak_is_first(nlohmann::json::parse(stacktap::test::stacktap(report).out),
                       std::stod(outcome.out.substr(outcome.out.find("rate") + 4)));
 }

@@ -1,6 +1,7 @@
 // What the product says of Java programs. tests/runtimes/jvms.sh runs these on every version, and the hidden ones too.
 #include <catch2/catch.hpp>
 #include <regex>
+#include <set>
 #include <sstream>
 
 #include "tests/runtimes/jvms.h"
