@@ -20,23 +20,28 @@ struct Node {
 static_assert(sizeof(Node) == store::kBytesPerLiveBlock);
 
 constinit FutexLock lock;
-constinit std::atomic<Node*> nodes = nullptr;  ///< Mapped on first use, and never unmapped. Node 0 is not used.
+/// Mapped one by one, since address space counts against the program's limits, and never unmapped. Node 0 is not used.
+constexpr std::uint32_t kNodesPerChunk = 1024;
+constinit std::array<std::atomic<Node*>, kMostBlocks / kNodesPerChunk> chunks{};
 constinit std::uint32_t nodes_used = 0;
 constinit std::uint32_t first_free = 0;
 constinit std::atomic<std::uint64_t> removals = 0;
 
+Node& node_at(std::uint32_t index) noexcept { return chunks[index / kNodesPerChunk][index % kNodesPerChunk]; }
+
 std::uint32_t take_node() noexcept {
-  if (nodes == nullptr) {
-    const long memory = raw_syscall(SYS_mmap, nullptr, kMostBlocks * sizeof(Node), PROT_READ | PROT_WRITE,
-                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
-    if (memory < 0) return 0;
-    nodes = reinterpret_cast<Node*>(memory);
-  }
   if (const std::uint32_t reused = first_free) {
-    first_free = nodes[reused].next;
+    first_free = node_at(reused).next;
     return reused;
   }
-  return nodes_used + 1 < kMostBlocks ? ++nodes_used : 0;
+  if (nodes_used + 1 == kMostBlocks) return 0;
+  if (std::atomic<Node*>& chunk = chunks[(nodes_used + 1) / kNodesPerChunk]; chunk == nullptr) {
+    const long memory = raw_syscall(SYS_mmap, nullptr, kNodesPerChunk * sizeof(Node), PROT_READ | PROT_WRITE,
+                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    if (memory < 0) return 0;
+    chunk = reinterpret_cast<Node*>(memory);
+  }
+  return ++nodes_used;
 }
 
 }  // namespace
@@ -46,8 +51,8 @@ bool is_likely_live(const void* block) noexcept {
   // A removal can lead this walk onto another chain, so its "no" counts only if there was none meanwhile.
   const std::uint64_t before = removals;
   std::uint32_t index = live_bucket_of(block);
-  for (int step = 0; index != 0; ++step, index = nodes[index].next) {
-    if (nodes[index].address == block || step == kLongestChain) return true;
+  for (int step = 0; index != 0; ++step, index = node_at(index).next) {
+    if (node_at(index).address == block || step == kLongestChain) return true;
   }
   return before % 2 != 0 || removals != before;
 }
@@ -56,7 +61,7 @@ bool add_live_block(const void* address, const LiveBlock& block) noexcept {
   const std::lock_guard held(lock);
   const std::uint32_t index = take_node();
   if (index == 0) return false;
-  Node& node = nodes[index];
+  Node& node = node_at(index);
   node.address = address;
   node.block = block;
   node.next = live_bucket_of(address).load();
@@ -67,16 +72,16 @@ bool add_live_block(const void* address, const LiveBlock& block) noexcept {
 
 std::optional<LiveBlock> take_live_block(const void* address) noexcept {
   const std::lock_guard held(lock);
-  for (std::atomic<std::uint32_t>* link = &live_bucket_of(address); *link != 0; link = &nodes[*link].next) {
+  for (std::atomic<std::uint32_t>* link = &live_bucket_of(address); *link != 0; link = &node_at(*link).next) {
     const std::uint32_t index = *link;
-    if (nodes[index].address != address) continue;
+    if (node_at(index).address != address) continue;
     ++removals;
-    *link = nodes[index].next.load();
-    nodes[index].next = first_free;
+    *link = node_at(index).next.load();
+    node_at(index).next = first_free;
     first_free = index;
     ++removals;
-    live_bytes[nodes[index].block.allocation_class] -= nodes[index].block.weight;
-    return nodes[index].block;
+    live_bytes[node_at(index).block.allocation_class] -= node_at(index).block.weight;
+    return node_at(index).block;
   }
   return std::nullopt;
 }
