@@ -50,6 +50,13 @@ store::LockTag tag_of(const void* lock, Kind kind, const Session& session) noexc
   add_to_lock_timeline(session, total, thread->events.wait_off_timeline += time - since, time);
 }
 
+void end_wait_at_jump() noexcept {
+  const ThreadState* thread = this_thread;
+  if (thread == nullptr || thread->events.wait_began == 0) return;
+  end_wait();
+  if (const SessionUse use; use && thread->slot != nullptr) thread->slot->waiting_since = store::kWaitWasLeft;
+}
+
 /// The wait is kept in the thread's slot, so that one that outlasts the profile, as in a deadlock, is in it.
 bool begin_wait(const void* lock, Kind kind, const unwind::Frame& caller, std::uint64_t since) noexcept {
   bool begun = false;
@@ -192,7 +199,7 @@ void check_mutex_layout() noexcept {
 // The ways for a signal handler to leave a wait without unwinding. Each has at most two arguments, in registers.
 #define STACKTAP_JUMP(name)                                                 \
   STACKTAP_EVENT_HOOK(kJumpHooks, int, name, (void* first, void* second)) { \
-    end_wait();                                                             \
+    end_wait_at_jump();                                                     \
     return STACKTAP_BOUND(name)(first, second);                             \
   }
 STACKTAP_JUMP(longjmp)

@@ -59,6 +59,10 @@ struct ThreadRecord {
 inline constexpr std::size_t kClockSource = kMostEventsAtOnce;
 inline constexpr std::size_t kPerfSources = kClockSource + 1;
 
+/// In place of the start of a wait that a signal handler has jumped in. If the handler returns after all, the agent
+/// charges the rest of the wait when that ends.
+inline constexpr std::uint64_t kWaitWasLeft = 1;
+
 /// Where the agent and the recorder meet about one living thread.
 struct alignas(64) ThreadSlot {
   // Written by the agent.

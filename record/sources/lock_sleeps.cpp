@@ -17,7 +17,7 @@ bool may_be_made_under_lock(long call) {
 
 }  // namespace
 
-bool LockSleeps::is_charged_by_agent(store::Id process, pid_t inner_tid) {
+bool LockSleeps::is_charged_by_agent(store::Id process, pid_t inner_tid, const FutexWait& futex) {
   constexpr std::uint64_t kBetweenListings = kMillisecond;
   const store::Store& store = targets_.store;
   const std::uint64_t owner = std::uint64_t{process} << 32U | static_cast<std::uint32_t>(inner_tid);
@@ -32,7 +32,9 @@ bool LockSleeps::is_charged_by_agent(store::Id process, pid_t inner_tid) {
     slots_listed_at_ = now();
   }
   const store::ThreadSlot* slot = find_slot();
-  return slot != nullptr && slot->waiting_since >= store.settings().start_time;
+  const std::uint64_t since = slot != nullptr ? slot->waiting_since.load() : 0;
+  const bool has_hook = !futex.is_foreign && futex.kind != report::WaitKind::lock;
+  return since >= store.settings().start_time || (since == store::kWaitWasLeft && has_hook);
 }
 
 std::uint64_t LockSleeps::tag_of(const FutexWait& futex, store::Id process) const {
@@ -55,7 +57,7 @@ std::optional<Sleep> LockSleeps::find_sleep(store::Id process, pid_t tid, pid_t 
     // Only the names of its callers will tell whether a futex of another library is a lock.
     const bool may_be_lock =
         futex && (report::is_lock(futex->kind) || futex->kind == report::WaitKind::semaphore || futex->is_foreign);
-    if (may_be_lock && targets_.plan().records(Event::lock) && !is_charged_by_agent(process, inner_tid))
+    if (may_be_lock && targets_.plan().records(Event::lock) && !is_charged_by_agent(process, inner_tid, *futex))
       lock = tag_of(*futex, process);
     return records_wall || lock != 0;
   });

@@ -26,7 +26,7 @@ class LockSleeps {
   void forget_period() { charged_ = charged_for_locks_ = 0; }
 
  private:
-  [[nodiscard]] bool is_charged_by_agent(store::Id process, pid_t inner_tid);
+  [[nodiscard]] bool is_charged_by_agent(store::Id process, pid_t inner_tid, const FutexWait& futex);
   [[nodiscard]] std::uint64_t tag_of(const FutexWait& futex, store::Id process) const;
   void look_at_waiters();
 
