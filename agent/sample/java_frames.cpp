@@ -127,7 +127,9 @@ hotspot::WalkResult walk_java(const Session& session, const unwind::Registers& l
                               unwind::FrameBuffer& frames, unwind::Frame& frame, bool interrupted) noexcept {
   JvmMemory memory(&jvm_layout);
   StoredFrames sink(session.store, frames);
-  return hotspot::Walker({jvm_layout, java_sites, session.tag}, memory, stack, leaf, sink).run(frame, interrupted);
+  const StackReader::Window window = stack.window();
+  const hotspot::Jvm jvm{jvm_layout, java_sites, session.tag, {window.from, window.from + window.size}};
+  return hotspot::Walker(jvm, memory, stack, leaf, sink).run(frame, interrupted);
 }
 
 }  // namespace stacktap::agent

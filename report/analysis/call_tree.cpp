@@ -93,11 +93,12 @@ class TreeBuilder {
   Index add_frame(const Location& location, std::size_t position) {
     const Index index = names_.first_of(location.functions[position]);
     const SourceLine line = options_.lines ? line_of(location, position) : SourceLine();
-    const bool inlined = position + 1 < location.functions.size();
+    const Function& function = profile_.functions[index];
+    // A JVM inlines anew as it runs, which would split each method's time by the moment of the sample.
+    const bool inlined = position + 1 < location.functions.size() && function.language != kJavaLanguage;
     const auto [entry, is_new] = frame_by_key_.try_emplace({index, line, inlined});
     if (!is_new) return entry->second;
 
-    const Function& function = profile_.functions[index];
     const std::string module(module_name(profile_, function.module));
     std::string label = names_.shown(index);
     if (options_.modules && function.named && !module.empty()) label = module + '`' + label;

@@ -35,9 +35,9 @@ TEST_CASE("named frames keep their lines, inlining, origin and thread in a recor
 
   const report::Profile profile = recorder.finish();
   CHECK(rendered(profile, {.output = "collapsed", .tree = {.threads = true, .lines = true}}) ==
-        "[pool-12-thread-345678 tid=5];App.main App.java:7;App.find App.java:21 [inlined];Map.get Map.java:9 "
-        "[inlined];stub 1\n");
-  CHECK(rendered(profile, {.output = "collapsed", .filter = {.mine = ""}}) == "App.main;App.find [inlined] 1\n");
+        "[pool-12-thread-345678 tid=5];App.main App.java:7;App.find App.java:21;Map.get Map.java:9;stub 1\n");
+  CHECK(std::ranges::any_of(profile.locations, [](const auto& location) { return location.functions.size() == 3; }));
+  CHECK(rendered(profile, {.output = "collapsed", .filter = {.mine = ""}}) == "App.main;App.find 1\n");
   CHECK_THAT(rendered(profile, {.output = "json"}), Catch::Contains("\"java\""));
 }
 

@@ -141,6 +141,8 @@ void check_sleepers(const std::string& which, const Arguments& flags) {
   });
   INFO(text);
   CHECK(shows_all);
+  CHECK_THAT(stacktap({"stacks", jvm.id()}, kAsUser).out,
+             Contains("(a thread that is parked") && Contains("Work.parked  Work.java:"));
 }
 
 void check_churn(const std::string& which) {
@@ -200,6 +202,14 @@ TEST_CASE("Java's stubs and JNI code are in one stack with their callers") {
   CHECK(stacks.share("Work.library;Work.library_deflate;.*;Java_java_util_zip_Deflater_\\w+;.*deflate") > 0);
   CHECK(stacks.share("Work.library;Work.library_(copy|sine);.*(\\w+_arraycopy|libm(Pow|Sin))$") > 0);
   CHECK(stacks.rooted_share() >= 0.98);
+}
+
+TEST_CASE("a Java stack is whole inside an intrinsic that pushes") {
+  SKIP_UNLESS(!java("installed").empty(), "there is no JDK");
+  const Process jvm(java_work("installed", "compare", {"-Xbatch", "-XX:-TieredCompilation"}), kAsUser);
+  const Stacks stacks = JavaRecording({}, jvm, cpu_time_of(jvm, 1000ms)).stacks();
+  INFO(stacks.text());
+  CHECK(stacks.share("Work.repeat;.*;Work.compare", "Work.compare") >= 0.95);
 }
 
 TEST_CASE("a virtual thread shows under its carrier") {

@@ -76,7 +76,9 @@ def flight_recorder_flags(work: pathlib.Path) -> list[str]:
         '<configuration version="2.0"><event name="jdk.ExecutionSample"><setting name="enabled">true</setting>'
         '<setting name="period">10 ms</setting></event></configuration>'
     )
-    return [f"-XX:StartFlightRecording=filename={work}/peer.jfr,settings={settings}"]
+    # Without these flags each profiler guesses, in its own way, which inlined method an instruction belongs to.
+    exact = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
+    return [*exact, f"-XX:StartFlightRecording=filename={work}/peer.jfr,settings={settings}"]
 
 
 def compare_with_flight_recorder(work: pathlib.Path) -> bool:

@@ -16,7 +16,7 @@ for version in ${VERSIONS:-11 17 21 25}; do
   java=$jdks/jdk$version/bin/java
   echo "== $("$java" -version 2>&1 | head -1)"
   if [[ $trial == tests ]]; then
-    STACKTAP_JAVA=$java "$build/tests/runtimes/java_tests" '*~*newest*' || status=1
+    STACKTAP_JAVA=$java "$build/tests/runtimes/java_tests" '~*newest*,[.]' || status=1
   else
     python3 "$here/jvms.py" "$build" "$java" "$trial" "${@:3}" || status=1
   fi

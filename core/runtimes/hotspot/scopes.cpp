@@ -52,7 +52,7 @@ std::uint32_t Scopes::near(Address pc) {
   constexpr int kMostInstructions = 200;
   Address index = first_from(pc);
   Record next = record(index);
-  if (next.scope != 0 && !read(next.scope).has_values) return next.scope;
+  if (next.scope != 0 && !decode(next.scope).has_values) return next.scope;
   Record previous = record(index - 1);
   for (int count = 0; count < kMostInstructions && (next.scope == 0 || pc < next.pc); ++count) {
     const unwind::Instruction instruction = unwind::decode_instruction(jvm_.code(pc));
@@ -72,7 +72,7 @@ std::uint32_t Scopes::near(Address pc) {
   return next.scope;
 }
 
-Scope Scopes::read(std::uint32_t scope) {
+Scope Scopes::decode(std::uint32_t scope) {
   Address stream = scopes_ + scope;
   Scope found{.caller = jvm_.take_unsigned(stream)};
   const Address method = jvm_.take_unsigned(stream);

@@ -23,7 +23,7 @@ class Scopes {
   /// The best for any instruction. Unless the JVM was told to record more, it is that of a safepoint nearby.
   [[nodiscard]] std::uint32_t near(Address pc);
 
-  [[nodiscard]] Scope read(std::uint32_t scope);
+  [[nodiscard]] Scope decode(std::uint32_t scope);
 
  private:
   struct Record {

@@ -37,8 +37,10 @@ void examine_method(JvmReader& jvm, const Blob& blob, Address pc, bool interrupt
   Scopes scopes(jvm, blob);
   const std::uint32_t scope = interrupted ? 0 : scopes.at(pc);
   site.can_be_returned_to = site.can_be_returned_to || scope != 0;
-  site.is_exact = scope != 0 && scopes.read(scope).has_values;
-  site.rule = site.is_exact ? rule_by_size(blob) : rule_in_method(jvm, blob, scopes, pc);
+  const bool is_safepoint = scope != 0 && scopes.decode(scope).has_values;
+  site.rule = is_safepoint ? rule_by_size(blob) : rule_in_method(jvm, blob, scopes, pc);
+  // In a method with no locals, a safepoint has no values. There the code and the blob must agree.
+  site.is_exact = scope != 0 && site.rule == rule_by_size(blob);
 }
 
 void examine_interpreter(JvmReader& jvm, Address pc, Site& site) {

@@ -24,11 +24,33 @@ constexpr bool is_method(const Site& site) noexcept {
   return site.kind == SiteKind::compiled || site.kind == SiteKind::wrapper;
 }
 
+constexpr bool has_id(const Site& site) noexcept { return is_method(site) || site.kind == SiteKind::deoptimized; }
+
 constexpr bool has_no_frame(const Site& site) noexcept {
   return site.kind == SiteKind::entering || site.kind == SiteKind::adapter || site.kind == SiteKind::frameless;
 }
 
 }  // namespace
+
+// Memory.
+
+/// `address` is in the header of a block that was once in use. A JVM never gives such a page back.
+[[gnu::always_inline]] inline bool Walker::read_block(Address address, Address& value) {
+  if (own_stack_.end == 0) return memory_.read(address, value);
+  value = __atomic_load_n(reinterpret_cast<const Address*>(address), __ATOMIC_RELAXED);
+  return true;
+}
+
+[[gnu::always_inline]] inline bool Walker::read_stack(Address address, Address& value) {
+  if (!own_stack_.contains(address)) return stack_.read(address, value);
+  __builtin_memcpy(&value, reinterpret_cast<const void*>(address), sizeof value);
+  return true;
+}
+
+[[gnu::always_inline]] inline Address Walker::on_stack(Address address) {
+  Address value = 0;
+  return read_stack(address, value) ? value : 0;
+}
 
 // Sites.
 
@@ -43,9 +65,10 @@ constexpr bool has_no_frame(const Site& site) noexcept {
   Address header = 0;
   Address name = 0;
   Address id = 0;
-  const bool is_read = memory_.read(word_of(block + layout.block_is_used), header) &&
-                       memory_.read(block + layout.block_bytes + layout.blob_name, name) &&
-                       memory_.read(word_of(block + layout.block_bytes + layout.nmethod_id), id);
+  // Only a method's blob is large enough to have an id.
+  const bool is_read = read_block(word_of(block + layout.block_is_used), header) &&
+                       read_block(block + layout.block_bytes + layout.blob_name, name) &&
+                       (!has_id(site) || read_block(word_of(block + layout.block_bytes + layout.nmethod_id), id));
   return is_read ? static_cast<std::uint32_t>(store::mix(store::mix(header, name), id)) : 0;
 }
 
@@ -81,11 +104,6 @@ Address Walker::leaf_register(const Frame& frame, bool interrupted, unsigned num
   return is_leaf && number != kNoRegister ? leaf_.values[number] : 0;
 }
 
-Address Walker::on_stack(Address address) {
-  Address value = 0;
-  return stack_.read(address, value) ? value : 0;
-}
-
 // Names.
 
 store::Id Walker::intern(Method& method, std::int32_t bytecode, bool inlined) {
@@ -104,7 +122,7 @@ bool Walker::name_methods(Site& site, Address pc, std::size_t skipped) {
   const bool has_scope = scope.caller != 0;
   site.count = 0;
   for (std::size_t depth = 0; site.count < site.locations.size(); ++depth) {
-    scope = has_scope ? scopes.read(scope.caller) : Scope{outermost, in_prologue ? 0 : -1};
+    scope = has_scope ? scopes.decode(scope.caller) : Scope{outermost, in_prologue ? 0 : -1};
     site.has_more = scope.caller != 0;
     if (depth == kMostInlined || (!site.has_more && scope.method != outermost)) return false;
     if (depth < skipped) continue;
@@ -120,6 +138,7 @@ bool Walker::name_methods(Site& site, Address pc, std::size_t skipped) {
 void Walker::name_stub(Site& site, Address pc) {
   CodeName name;
   read_stub_name(jvm_, blob_of(site), pc, name);
+  if (name.view().empty()) name << "[stub]";
   site.locations[0] = sink_.intern_frame({Language::java, Origin::runtime, name.view()}, 0, false);
   site.count = 1;
 }
@@ -181,7 +200,7 @@ bool Walker::add_entered_method(const Frame& frame, bool interrupted) {
 // Steps.
 
 [[gnu::always_inline]] inline bool Walker::step_by(unwind::FrameRule rule, Frame& frame) {
-  const auto read = [this](Address address, Address& value) { return !(stack_ended_ = !stack_.read(address, value)); };
+  const auto read = [this](Address address, Address& value) { return !(stack_ended_ = !read_stack(address, value)); };
   if (rule.kind == unwind::RuleKind::fp_offset ? frame.fp - frame.sp > kLargestFrame
                                                : rule.kind != unwind::RuleKind::sp_offset) {
     return false;
@@ -275,6 +294,13 @@ bool Walker::search_caller(const Site& site, Frame& frame, bool interrupted) {
   if (try_rule(site.rule, frame)) return true;
   const Blob blob = blob_of(site);
   if (try_rule(rule_by_size(blob), frame)) return true;
+  // An intrinsic, such as that of `String.compareTo`, may keep words pushed across its branches.
+  constexpr int kMostPushedWords = 3;
+  unwind::FrameRule deeper = rule_by_size(blob);
+  for (int words = 0; interrupted && site.kind == SiteKind::compiled && words < kMostPushedWords; ++words) {
+    deeper.offset += static_cast<std::int32_t>(kWord);
+    if (try_rule(deeper, frame)) return true;
+  }
   if (site.kind == SiteKind::wrapper && try_rule(unwind::kFramePointerRule, frame)) return true;
   return (site.kind == SiteKind::stub && search_call_of(blob, frame)) || (interrupted && try_rule(kNoFrame, frame));
 }

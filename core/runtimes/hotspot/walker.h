@@ -27,6 +27,8 @@ struct Jvm {
   const Layout& layout;
   SiteCache& sites;
   std::uint32_t tag;  ///< The cache keeps the ids of sinks with different tags apart.
+  /// In the JVM's own process: these words of the stack are loaded without the readers, and so is the code cache.
+  unwind::CodeRange own_stack{};
 };
 
 struct WalkResult {
@@ -43,6 +45,7 @@ class Walker {
          FrameSink& sink) noexcept
       : sites_(jvm.sites),
         tag_(jvm.tag),
+        own_stack_(jvm.own_stack),
         memory_(memory),
         jvm_(jvm.layout, memory),
         stack_(stack),
@@ -61,6 +64,8 @@ class Walker {
   [[nodiscard]] bool find_site(Frame& frame, bool interrupted, Site& site);
   [[nodiscard]] Blob blob_of(const Site& site);
   [[nodiscard]] Address leaf_register(const Frame& frame, bool interrupted, unsigned number) const noexcept;
+  [[nodiscard]] bool read_block(Address address, Address& value);
+  [[nodiscard]] bool read_stack(Address address, Address& value);
   [[nodiscard]] Address on_stack(Address address);
 
   [[nodiscard]] bool add_names(Site& site, const Frame& frame, bool interrupted);
@@ -81,6 +86,7 @@ class Walker {
 
   SiteCache& sites_;
   std::uint32_t tag_;
+  unwind::CodeRange own_stack_;
   unwind::Memory& memory_;
   JvmReader jvm_;
   unwind::Memory& stack_;

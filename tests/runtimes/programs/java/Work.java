@@ -31,6 +31,7 @@ public class Work {
       case "inlined": return () -> { for (int i = 0; i < 1000; i++) sink = inlined(sink); };
       case "calls": return Work::calls;
       case "library": return Work::library;
+      case "compare": return Work::compare;
       case "garbage": return Work::garbage;
       case "sleep": return Work::sleep;
       case "virtual": return Work::virtual;
@@ -162,6 +163,14 @@ public class Work {
 
   static void library_sine() {
     for (int i = 0; i < 2000; i++) sink = (long) Math.pow(2, Math.sin(i));
+  }
+
+  // The compiler's own code for `compareTo` keeps a word pushed while it loops.
+
+  static final String[] WORDS = {"x".repeat(4000) + "a", "x".repeat(4000) + "b"};
+
+  static void compare() {
+    for (int i = 0; i < 30_000; i++) sink = WORDS[i & 1].compareTo(WORDS[~i & 1]);
   }
 
   // The collector has to copy what lives on for a while.
