@@ -220,7 +220,10 @@ CapturedStack intern_walked(OwnProcess& process, const Session& session, bool ro
     const bool rooted = unwind::Walk(process, registers, interrupted).run();
     if (rooted && idle_evaluators == 0 && process.python.has_spare_evaluator()) continue;
     const bool is_whole = process.python.finish(rooted);
-    if (const auto loss = process.python.loss()) session.store.count_loss(event, *loss);
+    const auto loss = process.python.loss();
+    const bool lacks_nothing =
+        loss == store::Loss::runtime_in_transition && loaded.build.prologue.contains(registers.pc());
+    if (loss && !lacks_nothing) session.store.count_loss(event, *loss);
     return intern_walked(process, session, is_whole);
   }
 }

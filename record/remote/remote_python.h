@@ -25,8 +25,9 @@ class RemotePython {
   /// The name of a build that was found and is not known; else empty.
   [[nodiscard]] const std::string& unknown_build() const { return unknown_build_; }
 
-  /// For a build that was found, of the thread whose stack pointer is `sp`. If `thread_key` is not 0, it stands for that thread in every call.
-  /// A thread that `is_running` changes its frames under the reader, so a reading that makes no sense is repeated.
+  /// For a build that was found, of the thread whose stack pointer is `sp`. If `thread_key` is not 0, it stands for
+  /// that thread in every call. A thread that `is_running` changes its frames under the reader, so a reading that makes
+  /// no sense is repeated.
   [[nodiscard]] PythonStack read_stack(Address sp, Address thread_key, bool is_running);
 
   /// If `address` is part of a GIL: its holder's `pthread_t`, or 0 if it is free.

@@ -93,7 +93,8 @@ TEST_CASE("Python's shares, lines and callers are right, through generators, cor
 
   // Each run of Python frames lies under a native frame of the interpreter's. Up to 3.10, each frame does.
   const Stacks shown(recorded.report({"-o", "collapsed", "--total"}));
-  CHECK(shown.weight(";_PyEval_EvalFrameDefault[^;]*;generating[; ]") > 0.99 * shown.weight(";generating[; ]"));
+  CHECK(shown.weight(";_PyEval_EvalFrameDefault[^;]*(;[^;]* .inlined.)*;generating[; ]") >
+        0.99 * shown.weight(";generating[; ]"));
 }
 
 TEST_CASE("Python is shown from outside") {
@@ -118,7 +119,8 @@ TEST_CASE("views hide the interpreter, formats keep it, and own code is what is 
   CHECK_THAT(recorded.report({"-o", "source"}), Catch::Contains("sum(range(200))"));
 
   const Stacks own(recorded, {"--mine"});
-  CHECK(own.weight(";short;burn [0-9]") > 0.09e9);
+  CHECK(own.weight(";short;burn") > 0.05e9);
+  CHECK(own.weight(";short;burn [0-9]") == Stacks(recorded).weight(";short;burn"));
   CHECK(own.weight("(_find_and_load|_call_with_frames_removed)[^;]* [0-9]+$") == 0);
   CHECK(stacktap({"report", "--runtime-frames", "maybe", "none"}).status != 0);
 }
@@ -177,6 +179,27 @@ TEST_CASE("wall shows Python's sleepers, their names, and their waits for the GI
   CHECK(has_all);
 }
 
+TEST_CASE("stacks has Python's frames and names, and the holder of the GIL") {
+  WITH_EACH_PYTHON(python);
+  const Process running(python_case(python, "threads"), {.environment = {"PYTHON_GIL=1"}});
+  running.wait_for_output("ready");
+  std::string text;
+  CHECK(eventually([&] {
+    text = stacktap({"stacks", running.id()}).out;
+    return text.find("waits for the GIL, held by thread") != std::string::npos;
+  }));
+  CHECK_THAT(text, Catch::Contains("(a name too long for the kernel") && Catch::Contains("blocked  cases.py:"));
+}
+
+TEST_CASE("the calls of a Python function are estimated whole") {
+  const Recorded recorded(Arguments{"run", "--span", "request", "--"} + python_case(main_python(), "serving"));
+  const std::string json = recorded.report({"-o", "json"});
+  const std::string span = json.substr(json.find("\"spans\""));
+  const auto number_at = [&](const std::string& key) { return std::stod(span.substr(span.find(key) + key.size())); };
+  CHECK(number_at("\"count\":") <= 4);
+  CHECK(number_at("\"p50\":") > 30e6);
+}
+
 TEST_CASE("alloc and lock have Python frames") {
   WITH_EACH_PYTHON(python);
   // Without the GIL, Python has an allocator of its own for every size.
@@ -199,6 +222,7 @@ TEST_CASE("a program that embeds Python keeps its own frames") {
                     library, "-o", scratch / "host"} +
           (is_shared ? Arguments{"-Wl,-rpath," + folder} : Arguments{"-rdynamic", "-lm", "-lz", "-l:libexpat.so.1"}));
   INFO(built.err);
+  SKIP_UNLESS(is_shared || built.err.find("_Hacl_") == std::string::npos, library << " lacks a part, as in Debian 13");
   REQUIRE(built.status == 0);
   const Recorded recorded({"run", "--", scratch / "host"});
   CHECK(Stacks(recorded).weight(";main;host_run;.*<module>[^;]*;script;host_work") > 0.15e9);

@@ -9,6 +9,7 @@ programs=$(dirname "$(realpath "$0")")/programs
 seconds=${SECONDS_EACH:-20}
 work=$(mktemp -d)
 cd "$work"
+system_calls='^(__libc_|__)?(accept4|close|epoll_(ctl|wait)|ioctl|poll|recv|select|send|setsockopt|utimensat|futimens)$'
 subject=
 trap '[[ -z $subject ]] || kill "$subject"; wait; rm -rf "$work"' EXIT
 export PYTHONDONTWRITEBYTECODE=1 OPENBLAS_NUM_THREADS=1
@@ -41,12 +42,13 @@ for name in "$@"; do
   sleep 3 # For the imports of every worker.
 
   under_load "$stacktap" -d "$seconds" -i 1ms -f ours.stacktap "$subject"
-  under_load py-spy record --duration "$seconds" --rate 250 --subprocesses --format raw --output theirs --pid "$subject" >/dev/null
+  # py-spy also counts a thread that waits for a CPU at the end of a system call. So for a server, both leave those calls out.
+  under_load py-spy record ${port:+--gil} --duration "$seconds" --rate 250 --subprocesses --format raw --output theirs --pid "$subject" >/dev/null
   kill "$subject"
   wait "$subject" || true
   subject=
   "$stacktap" report ours.stacktap
-  "$stacktap" report -o collapsed --total --modules --lines ours.stacktap >ours
+  "$stacktap" report -o collapsed --total --modules --lines ${port:+--ignore "$system_calls"} ours.stacktap >ours
   python3 "$programs/services.py" judge ours theirs || failed=1
 done
 exit $failed

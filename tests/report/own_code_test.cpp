@@ -26,6 +26,18 @@ TEST_CASE("own code is known by its module") {
   CHECK(innermost_own("main|app+0x2000|memcpy@plt") == "app+0x2000");
 }
 
+TEST_CASE("Python's own extensions and a package's launcher are not own code") {
+  CHECK(innermost_own("main|/opt/env/lib/python3.12/lib-dynload/_json.so`encode at /src/_json.c:9") == "main");
+  const auto under_script = [](const std::string& script) {
+    Profile profile = make_profile(
+        {{"<module> at " + script + ":3|run at /opt/env/lib/python3.12/site-packages/serve/app.py:9", 1, 4}});
+    for (Function& function : profile.functions) function.language = kPythonLanguage;
+    return nlohmann::json::parse(report(profile, {.output = "json"})).at("own").size();
+  };
+  CHECK(under_script("/opt/env/bin/serve") == 0);
+  CHECK(under_script("/opt/env/bin/backup") == 1);
+}
+
 TEST_CASE("own code is known by its source path") {
   const std::string main = "main at /home/u/app/main.cpp:3|";
   CHECK(innermost_own(main + "acme::Table::get() at /usr/include/acme/table.h:9") == "main");

@@ -111,6 +111,7 @@ unwind::CodeRange cold_part_of(unwind::CodeRange function, const unwind::UnwindT
 
 Build describe_build(const Exports& exports, const unwind::UnwindTable& table) {
   constexpr std::uint32_t kReleaseCandidate = 0xc0;  // Structures change until then.
+  constexpr Address kPrologueBytes = 256;            // 3.12 takes about 170.
   unwind::MemoryReader memory(table.memory);
   Build build;
   if (exports[kVersion].start != 0) {
@@ -124,6 +125,7 @@ Build describe_build(const Exports& exports, const unwind::UnwindTable& table) {
 
   build.layout = kLayouts[build.minor - kOldest];
   build.runtime = exports[kRuntime].start;
+  build.prologue = {exports[kEvaluate].start, exports[kEvaluate].start + kPrologueBytes};
   build.code_type = exports[kCodeType].start;
   build.string_type = exports[kStringType].start;
   build.bytes_type = exports[kBytesType].start;

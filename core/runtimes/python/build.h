@@ -42,6 +42,8 @@ struct Build {
   Address string_type = 0;
   Address bytes_type = 0;
   std::array<unwind::CodeRange, 2> evaluator{};  ///< Up to 3.10: the function that runs a frame, and its cold part.
+  /// The start of that function, where it publishes a record that it has not filled. No Python frame has begun there.
+  unwind::CodeRange prologue{};
 
   [[nodiscard]] bool evaluates(Address address) const noexcept {
     return evaluator[0].contains(address) || evaluator[1].contains(address);

@@ -71,7 +71,8 @@ std::vector<bool> own_modules(std::span<const Module> modules) {
     own.push_back(module.kind == ModuleKind::generated ||
                   (!is_runtime_module(module.path) && (!is_shared_library(module.path) || !is_installed(module.path) ||
                                                        std::ranges::any_of(programs, owns_it))));
-    if (std::ranges::any_of(jdks, [&](std::string_view jdk) { return is_in_jdk(module.path, jdk); }))
+    if ((is_shared_library(module.path) && is_python_library(module.path)) ||
+        std::ranges::any_of(jdks, [&](std::string_view jdk) { return is_in_jdk(module.path, jdk); }))
       own.back() = false;
   }
   return own;

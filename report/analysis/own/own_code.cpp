@@ -52,7 +52,7 @@ class Guess {
     const Function& function = profile_.functions[index];
     if (function.origin != Origin::unknown) return function.origin == Origin::program;
     if (function.language == kPythonLanguage)
-      return files_[index] != kNone && !is_python_library(paths_[files_[index]]);
+      return files_[index] != kNone && !is_python_library(paths_[files_[index]]) && !is_python_launcher(index);
     if (!in_own_module(function) || in_interpreter_[index]) return false;
     if (!function.named) return contains(function.name, "+0x");
     const std::string& name = names_[index];
@@ -73,6 +73,19 @@ class Guess {
   }
 
  private:
+  /// The script that an installer puts in `bin/` beside a package, and that only calls into it.
+  [[nodiscard]] bool is_python_launcher(Index index) const {
+    const std::filesystem::path script = paths_[files_[index]];
+    if (profile_.functions[index].name != "<module>" || script.has_extension() ||
+        script.parent_path().filename() != "bin")
+      return false;
+    const std::string libraries = script.parent_path().parent_path() / "lib";
+    const auto is_its_package = [&](const std::string& path) {
+      return path.starts_with(libraries) && contains(path, "-packages/" + script.filename().string() + '/');
+    };
+    return std::ranges::any_of(paths_, is_its_package);
+  }
+
   [[nodiscard]] bool in_own_module(const Function& function) const {
     return function.marker == Marker::none && (function.module == kNone || own_modules_[function.module]);
   }

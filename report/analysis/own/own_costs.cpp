@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "report/analysis/own/interpreters.h"
 #include "report/analysis/own/library_names.h"
 #include "report/analysis/weights.h"
 #include "report/text/function_name.h"
@@ -52,12 +53,19 @@ void OwnCall::enter(const Profile& profile, const Location& location, std::size_
 }
 
 std::vector<OwnCall> own_calls(const Profile& profile, Unnamed unnamed) {
+  const std::vector<bool> in_interpreter = interpreter_functions(profile);
   std::vector<OwnCall> calls;
   calls.reserve(profile.run.stacks.size());
   for (const StackNode& node : profile.run.stacks) {
     OwnCall call = node.parent == kNone ? OwnCall() : calls[node.parent];
     const Location& location = profile.locations[node.location];
-    for (std::size_t frame = location.functions.size(); frame-- > 0;) call.enter(profile, location, frame, unnamed);
+    for (std::size_t frame = location.functions.size(); frame-- > 0;) {
+      const Index function = location.functions[frame];
+      const bool is_under_python =
+          call.function != kNone && profile.functions[call.function].language == kPythonLanguage;
+      if (!is_under_python || !in_interpreter[function] || profile.functions[function].own)
+        call.enter(profile, location, frame, unnamed);
+    }
     calls.push_back(call);
   }
   return calls;

@@ -14,6 +14,17 @@ def short():
     burn(0.1)
 
 
+def request():
+    burn(0.05)
+
+
+def serving():
+    for _ in range(4):
+        time.sleep(0.05)
+        request()
+    time.sleep(0.05)
+
+
 def endless():
     print("ready", flush=True)
     burn(600)
