@@ -18,6 +18,7 @@ struct CommandInfo {
   int (*run)(const Invocation&);
   std::string_view common_options;  ///< Long names, between commas: those that the short help lists.
   std::string_view examples;        ///< A line each.
+  std::string_view outputs{};       ///< The help of `-o`, where the command has its own.
 
   [[nodiscard]] bool takes_target() const { return operands <= Operands::optional_target; }
   /// Those of its groups, and its common ones.

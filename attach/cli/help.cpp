@@ -22,16 +22,18 @@ std::string entry(std::string_view term, std::string_view text) {
   return lines + '\n';
 }
 
-std::string option_entry(const OptionInfo& option) {
+std::string option_entry(const OptionInfo& option, const CommandInfo* command) {
+  const bool has_own_help = command != nullptr && option.name == "output" && !command->outputs.empty();
   const std::string letter = option.letter != 0 ? fmt::format("-{},", option.letter) : "";
-  return entry(fmt::format("{:<4}--{}{}", letter, option.name, value_usage(option)), option.help);
+  return entry(fmt::format("{:<4}--{}{}", letter, option.name, value_usage(option)),
+               has_own_help ? command->outputs : option.help);
 }
 
-std::string named_options(std::string_view names) {
+std::string named_options(std::string_view names, const CommandInfo* command = nullptr) {
   std::string lines;
   while (!names.empty()) {
     const auto option = std::ranges::find(all_options(), take_item(names, ','), &OptionInfo::name);
-    if (option != all_options().end()) lines += option_entry(*option);
+    if (option != all_options().end()) lines += option_entry(*option, command);
   }
   return lines;
 }
@@ -39,7 +41,7 @@ std::string named_options(std::string_view names) {
 std::string options_of(const CommandInfo* command) {
   std::string lines;
   for (const OptionInfo& option : all_options()) {
-    if (command == nullptr || command->takes(option)) lines += option_entry(option);
+    if (command == nullptr || command->takes(option)) lines += option_entry(option, command);
   }
   return lines;
 }
@@ -84,7 +86,7 @@ std::string help_text(const CommandInfo* command, HelpLength length) {
   if (length == HelpLength::all_options || command->common_options.empty())
     return text + "\nOptions:\n" + options_of(command);
   return fmt::format("{}\nCommon options:\n{}\nAll options: stacktap {} --help-all\n", text,
-                     named_options(command->common_options), command->name);
+                     named_options(command->common_options, command), command->name);
 }
 
 }  // namespace stacktap

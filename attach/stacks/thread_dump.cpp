@@ -6,6 +6,8 @@
 #include "attach/stacks/running_threads.h"
 #include "record/period/placed_wait.h"
 #include "record/sources/agent_notes.h"
+#include "record/sources/jvm_facts.h"
+#include "record/sources/python_thread_namer.h"
 #include "record/system/errors.h"
 #include "record/system/target.h"
 #include "record/waits/deadlocks.h"
@@ -40,6 +42,8 @@ class ThreadDump {
     }
     take_running_threads();
 
+    PythonThreadNamer(targets_).catch_up();
+    JvmFacts(targets_).catch_up();
     targets_.command = std::move(command);
     SnapshotBuilder period(targets_, targets_.store, Accounted(targets_.store.settings().start_time), now());
     for (const auto& [thread, seen] : threads_) period.add_wait(seen.placed);

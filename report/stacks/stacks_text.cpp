@@ -139,11 +139,13 @@ class StacksText {
       if (is_new) groups.push_back({interest, std::get<1>(key)});
       groups[entry->second].threads.push_back(&thread);
     }
-    // Many threads behind a lock are news. Many that wait for work are a pool.
-    std::ranges::stable_sort(groups, {}, [](const Group& group) {
+    // Many threads behind a lock are news. Many that wait for work are a pool, and a runtime's own say least.
+    std::ranges::stable_sort(groups, {}, [this](const Group& group) {
       const auto count = std::ssize(group.threads);
       const bool is_pool = group.interest >= Interest::waits && count > 1;
-      return std::tuple(is_pool, group.interest, is_pool ? count : -count);
+      const auto is_own = [this](const StackFrame& frame) { return profile_.functions[frame.function].own; };
+      const bool is_foreign = group.interest >= Interest::waits && std::ranges::none_of(group.frames, is_own);
+      return std::tuple(is_pool, is_foreign, group.interest, is_pool ? count : -count);
     });
     return groups;
   }
@@ -208,10 +210,19 @@ class StacksText {
                        printable(where), frame.is_inlined ? kInlinedMark : "");
   }
 
+  /// How many frames at the leaf lie inside the C library's function that was called.
+  [[nodiscard]] std::ptrdiff_t inner_frames_of_libc(const std::vector<StackFrame>& frames) const {
+    const auto caller = std::ranges::find_if(frames, [this](const StackFrame& frame) {
+      return !module_name(profile_, profile_.functions[frame.function].module).starts_with("libc.so");
+    });
+    const bool has_call = caller != frames.begin() && caller != frames.end();
+    return has_call && !full_names_ && profile_.functions[caller[-1].function].named ? caller - frames.begin() - 1 : 0;
+  }
+
   /// Of what a standard library has inlined, only the call that own code makes tells anything.
   [[nodiscard]] std::vector<StackFrame> telling_frames(const std::vector<StackFrame>& frames) const {
     std::vector<StackFrame> kept;
-    for (auto frame = frames.begin(); frame != frames.end(); ++frame) {
+    for (auto frame = frames.begin() + inner_frames_of_libc(frames); frame != frames.end(); ++frame) {
       const bool is_noise = frame->is_inlined && !full_names_ && !profile_.functions[frame->function].own &&
                             !profile_.functions[frame[1].function].own && frame->line.file != kNone &&
                             is_library_source(profile_.files[frame->line.file]);

@@ -142,7 +142,7 @@ TEST_CASE("a thread in uninterruptible sleep has its stack") {
 
 TEST_CASE("a running thread has its stack, with and without perf events") {
   const Stuck program({"stuck", "running"}, Stuck::Until::ready);
-  const Arguments wrapper = GENERATE(Arguments{}, Arguments{target("outside_without_perf")});
+  const Arguments wrapper = GENERATE(Arguments{}, Arguments{target("without"), "perf"});
   const pid_t spinner = proc::threads_of(program.pid()).back();
   REQUIRE(eventually([&] { return proc::schedule_of(spinner).value_or(proc::Schedule{}).cpu > 20'000'000; }));
   const Dump dump(
