@@ -28,6 +28,7 @@ TEST_CASE("a leak of a twentieth of the caches comes first, with its rate") {
   const Measured run({target("growing"), "leak", "3"}, {{"live"}, GENERATE(WayIn::launched, WayIn::attached)});
   check_leak_is_first(live_report(run), run.truth.at("rate"));
   CHECK_THAT(run.report({"--live"}).out, Contains("A likely leak: leaks (growing.cpp:") && Contains("RSS  |"));
+  CHECK_THAT(run.report({}).out, Contains("A likely leak"));
   CHECK_THAT(run.report({"-o", "growth=1"}).out, Contains("leaks <- ") && !Contains("_cache"));
 }
 

@@ -136,7 +136,10 @@ TEST_CASE("growth has ages, follows filters, and says what the process's memory 
   CHECK(row.at("line") == 7);
   CHECK(growth_report(heap.profile(), {.filter = {.ignore = "leak"}}).at("growth").empty());
   CHECK(growth_report(heap.profile(), {.filter = {.hide = "leak"}}).at("growth").at(0).at("name") == "main");
-  CHECK(kinds_found(growth_report(heap.profile(true, 0))) == "unconfirmed_growth");
+  CHECK(growth_report(heap.profile(true, 0)).at("growth").at(0).at("trend") == "replaces");
+  MadeUpHeap slight;
+  slight.add_leak("main|leak", 100);
+  CHECK(kinds_found(growth_report(slight.profile(true, 0))) == "unconfirmed_growth");
   CHECK(growth_report(heap.profile(false, 300)).at("memory").at("unseen_bytes_per_second") == 0);
   CHECK(growth_report(heap.profile(false, 3300)).at("memory").at("unseen_bytes_per_second") == rate_of_samples(3000));
 }

@@ -107,8 +107,8 @@ unsigned likeliest_claims(std::span<const Claim> claims, double taken) {
 /// A cache that was full before the profile frees blocks that were never sampled, and so looks like a leak until it
 /// has turned over. But it takes no new memory.
 void check_against_memory(const Run& run, std::vector<Growth>& groups) {
-  constexpr double kSlightShare = 0.2;   // Of the new memory: its noise hides whether so little is a part of it.
-  constexpr double kMostFreeRoom = 0.1;  // Of the resident memory.
+  constexpr double kSlightShare = 0.2;    // Of the new memory: its noise hides whether so little is a part of it.
+  constexpr double kMostFreeRoom = 0.04;  // Of the resident memory.
   constexpr std::size_t kMostWeighed = 12;
   const auto resident = memory_levels(run, &MemoryReading::resident);
   const auto mapped = memory_levels(run, &MemoryReading::mapped);
@@ -210,7 +210,9 @@ HeapGrowth find_growth(const Profile& profile, const FunctionNames& names) {
   return heap;
 }
 
-bool has_growth(const Run& run, Index event) { return run.heap.recorded && run.events[event].name == kLiveBytes; }
+bool has_growth(const Run& run, Index event) {
+  return run.heap.recorded && (run.events[event].name == kLiveBytes || run.events[event].name == "alloc");
+}
 
 std::string format_growth(double bytes_per_second) {
   constexpr double kMost = 1e18;

@@ -44,7 +44,7 @@ inline constexpr double kLeastNotedRise = 64 * 1024;
 /// The profile's own code must be marked.
 [[nodiscard]] HeapGrowth find_growth(const Profile& profile, const FunctionNames& names);
 
-/// Whether `event` is `alloc:live`, and the profile has its history.
+/// Whether `event` is `alloc` or `alloc:live`, and the profile was recorded with `--live`.
 [[nodiscard]] bool has_growth(const Run& run, Index event);
 
 /// `+312 KiB/s`.
