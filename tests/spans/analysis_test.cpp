@@ -75,6 +75,15 @@ TEST_CASE("each cause of slow calls is named apart, with its time a call") {
   CHECK(span.at("causes").size() == 3);
 }
 
+TEST_CASE("calls that lost next to nothing do not thin out a cause") {
+  Profile profile = server_profile();
+  for (Call& call : std::span(profile.run.spans[0].calls).last(20)) {
+    call.duration += kMillisecond / 10;
+    call.preempted += kMillisecond / 10;
+  }
+  CHECK_THAT(report(profile, {.filter = {.slower_than = "2.05ms"}}), Contains("+10.0 ms        3  waiting for a CPU"));
+}
+
 TEST_CASE("spans of the C API get their causes from samples alone") {
   Profile profile = server_profile();
   profile.run.spans[0].method = SpanMethod::api;
@@ -109,7 +118,7 @@ TEST_CASE("an estimate from samples finds the same calls, and says what it is") 
   CHECK(span.at("p50") == 2 * kMillisecond);
   CHECK(span.at("max") == 42 * kMillisecond);
   CHECK(span.at("causes").at(0).at("function") == "ask");
-  CHECK_THAT(report(profile, {.filter = {.span = "main"}}), Contains("0 calls") && Contains("all the time"));
+  CHECK_THAT(report(profile, {.filter = {.span = "main"}}), Contains("0 calls") && Contains("on the stack"));
   CHECK_THAT(report(profile, {.filter = {.span = "handel"}}), Contains("Did you mean 'handle'"));
 }
 

@@ -79,6 +79,11 @@ extern "C" {
   NO_TAIL_CALL;
 }
 
+[[gnu::noipa]] void runs_and_sleeps() {
+  for (int turn = 0; turn < 2; ++turn) rebuild_index(), ask_backend();
+  NO_TAIL_CALL;
+}
+
 [[gnu::always_inline]] inline void parse_inlined(int number) {
   usual_work(number - number % 4);
   NO_TAIL_CALL;
@@ -140,6 +145,7 @@ void (*volatile chosen)(int) = usual_work;
   std::fflush(stdout);
   while (access(file, F_OK) != 0) usleep(1000);
   unlink(file);
+  NO_TAIL_CALL;
 }
 
 void six_exits(int number);
@@ -266,6 +272,7 @@ int main(int argc, char** argv) {
       {"tail_jumper", [] { chosen = jumper, jump_out_of(dispatcher); }},
       {"lookup", [] { make_calls(kCalls, [](int number) { shop::lookup(number); }), shop::lookup(0, 0); }},
       {"family", in_threads_and_children},
+      {"mixed", [] { make_calls(3, [](int /*number*/) { usleep(40'000), runs_and_sleeps(), usleep(40'000); }); }},
       {"hot", call_a_million_times_a_second},
       {"open", [] { long_wait("first"), long_wait("second"), std::puts("last"), long_wait("third"); }},
       {"api", through_api},

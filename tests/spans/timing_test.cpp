@@ -189,6 +189,30 @@ TEST_CASE("a hot function is watched part of the time, and samples show its long
   CHECK(cause_in(span, "rebuild_index").at("per_call") > 75e6);
 }
 
+TEST_CASE("no breakpoint is set while the helper is suspended") {
+  NEEDS_BREAKPOINTS();
+  const Scratch scratch;
+  Process program({target("requests"), "server", scratch / "gate"});
+  program.wait_for_output("ready");
+  Process profile({helper(), "--span", "handle_request", "-d", "100", "-f", scratch / "p.stacktap", program.id()});
+  const auto has_status = [&](const std::string& key, const std::function<bool(const std::string&)>& is_wanted) {
+    return eventually([&] {
+      const std::string status = read_file("/proc/" + profile.id() + "/status");
+      return is_wanted(status.substr(status.find(key) + key.size()));
+    });
+  };
+  REQUIRE(has_status("SigCgt:\t",
+                     [](const auto& mask) { return (std::stoull(mask, nullptr, 16) >> (SIGTSTP - 1) & 1U) != 0; }));
+  kill(profile.pid(), SIGTSTP);
+  REQUIRE(has_status("State:\t", [](const auto& state) { return state.starts_with('T'); }));
+  std::ofstream(scratch / "gate").close();
+  CHECK(program.wait().status == 0);
+  kill(profile.pid(), SIGCONT);
+  CHECK(profile.wait().status == 0);
+  const Json span = span_in(scratch / "p.stacktap");
+  CHECK((span.at("estimated") == true || span.at("count") == 0));
+}
+
 TEST_CASE("periods share the calls between them") {
   NEEDS_BREAKPOINTS();
   const Scratch scratch;
@@ -246,6 +270,14 @@ TEST_CASE("a recording without spans gives an estimate") {
   CHECK(span.at("count") <= 4);
   CHECK(span.at("max") < run.outside.back());
   CHECK_THAT(run.report({"--span", "ask_backend"}), Contains("an estimate from samples, with a resolution of 2.00 ms"));
+}
+
+TEST_CASE("an estimate keeps a call whole that both runs and sleeps") {
+  const Timed run("mixed", {"event=wall", "interval=2ms"});
+  const Json span = span_in(run.file, {"--span", "runs_and_sleeps"});
+  INFO(span.dump(1));
+  CHECK(span.at("count") <= 3);
+  CHECK(span.at("max") > 100e6);
 }
 
 TEST_CASE("spans of the C API are timed and explained without an option") {

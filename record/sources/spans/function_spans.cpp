@@ -236,6 +236,14 @@ void FunctionSpans::change_state(State state) {
   if (state == State::watching && budget_->pause() != 0) budget_->resume(now());
 }
 
+// Only the recorder turns the breakpoints off, so a hot function would crawl for as long as it is suspended.
+void FunctionSpans::rest_while_suspended() {
+  if (!suspend_) suspend_.emplace();  // Not earlier, since curses sets its own handler only where there is none.
+  if (!DeferredSuspend::is_requested()) return;
+  if (state_ == State::watching) change_state(State::resting);
+  suspend_->suspend();
+}
+
 store::Id FunctionSpans::process_of(pid_t pid, std::uint64_t time) const {
   const std::vector<TrackedProcess>& all = targets_.processes.all();
   store::Id found = store::kNoId;
@@ -271,6 +279,7 @@ std::uint64_t FunctionSpans::sample() {
   // A new program waits for its breakpoints, and a function may turn hot at any moment.
   constexpr std::uint64_t kUsualWait = 4 * kMillisecond;
   if (!rings_) return now() + kUsualWait;
+  rest_while_suspended();
   if (state_ == State::watching) drain();
   const bool is_spent = state_ == State::watching ? budget_->pause() != 0 : now() < rest_until_;
   const State due = targets_.store.paused() ? State::paused : is_spent ? State::resting : State::watching;
@@ -315,6 +324,7 @@ void FunctionSpans::stop(std::uint64_t time) {
   keep_calls(UINT64_MAX);
   processes_.clear();
   breakpoints_.clear();
+  suspend_.reset();
   rings_.reset();
 }
 

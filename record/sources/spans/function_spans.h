@@ -9,6 +9,7 @@
 #include "record/sources/spans/breakpoints.h"
 #include "record/sources/spans/hit_budget.h"
 #include "record/sources/spans/period_spans.h"
+#include "record/system/deferred_suspend.h"
 
 namespace stacktap {
 
@@ -52,6 +53,7 @@ class FunctionSpans final : public Source {
   void take_hit(const perf::Record& record, const perf::Sample& sample, int cpu);
   [[nodiscard]] Breakpoints* owner_of(std::uint64_t event_id);
   void change_state(State state);
+  void rest_while_suspended();
   void count_unwatched(std::uint64_t until);
   void keep_calls(std::uint64_t ended_before);
   [[nodiscard]] store::Id process_of(pid_t pid, std::uint64_t time) const;
@@ -69,6 +71,7 @@ class FunctionSpans final : public Source {
   Process early_;
   std::map<pid_t, std::uint64_t> forks_;  ///< When those were born that inherited breakpoints.
   std::unordered_map<pid_t, Thread> threads_;
+  std::optional<DeferredSuspend> suspend_;
   CallMatcher matcher_;
   PeriodSpans spans_;
   State state_ = State::watching;

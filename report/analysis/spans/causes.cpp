@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <set>
 
 #include "report/analysis/own/own_costs.h"
@@ -31,10 +32,17 @@ struct CauseKey {
 };
 
 struct CauseTally {
-  std::uint64_t calls = 0;
-  double extra = 0;
+  std::vector<double> extras;  ///< For each call.
   Weights<Index> totals;
 };
+
+/// Leaves out calls that lost far less than those which make up the sum, since they would hide how slow those are.
+void keep_telling(std::vector<double>& extras) {
+  constexpr double kLeastPartOfTypical = 0.05;
+  const double sum = std::accumulate(extras.begin(), extras.end(), 0.0);
+  const double typical = std::inner_product(extras.begin(), extras.end(), extras.begin(), 0.0) / std::max(sum, 1.0);
+  std::erase_if(extras, [&](double extra) { return extra < std::max(kLeastPartOfTypical * typical, 1.0); });
+}
 
 double& of(ByPhase& times, Phase phase) { return times[static_cast<std::size_t>(phase)]; }
 
@@ -76,14 +84,14 @@ class CauseFinder {
       const auto excess = static_cast<double>(call.duration - std::min(call.duration, median));
       for (const auto& [key, time] : extras) {
         if (time == 0 || time < kLeastPartOfCall * all) continue;
-        ++tallies[key].calls;
-        tallies[key].extra += time * std::min(excess / all, 1.0);
+        tallies[key].extras.push_back(time * std::min(excess / all, 1.0));
       }
       for (const auto& [total, weight] : samples) tallies[key_of(total)].totals[total] += weight;
     }
     std::vector<SlowCause> causes;
-    for (const auto& [key, tally] : tallies) {
-      if (tally.extra >= 1) causes.push_back(describe(key, tally));
+    for (auto& [key, tally] : tallies) {
+      keep_telling(tally.extras);
+      if (!tally.extras.empty()) causes.push_back(describe(key, tally));
     }
     std::ranges::stable_sort(causes, std::greater(), &SlowCause::extra);
     return causes;
@@ -234,8 +242,8 @@ class CauseFinder {
                                        "asleep or just woken, where no sample shows", "where no sample shows"};
     const auto phase = static_cast<std::size_t>(key.phase);
     SlowCause cause{key.wait.starts_with(kDiskWait) ? kDiskWait : kStates[phase], "",
-                    key.wait.empty() ? kWithoutStack[phase] : key.wait, tally.calls,
-                    static_cast<std::uint64_t>(tally.extra)};
+                    key.wait.empty() ? kWithoutStack[phase] : key.wait, tally.extras.size(),
+                    static_cast<std::uint64_t>(std::accumulate(tally.extras.begin(), tally.extras.end(), 0.0))};
     if (key.branch == kNone) return cause;
     cause.function = names_.shown(key.branch);
     cause.text = fmt::format("{}: {}", key.wait.empty() ? kRunning : key.wait, describe_place(key, tally.totals));

@@ -4,6 +4,7 @@
 #include <array>
 #include <span>
 
+#include "report/analysis/own/interpreters.h"
 #include "report/analysis/weights.h"
 #include "report/model/cost.h"
 #include "report/model/labels.h"
@@ -17,21 +18,29 @@ constexpr std::size_t kPathDepth = 4;
 struct StackPlace {
   bool is_inside = false;
   bool is_rooted = true;
-  Index caller = kNone;  ///< The stack from which the outermost call was made.
+  /// A hash of the code that made the outermost call, and of its callers. The agent and the recorder each have their
+  /// own index for one stack.
+  std::uint64_t caller = 0;
   std::array<Index, kPathDepth> path{kNone, kNone, kNone, kNone};
 };
 
 std::vector<StackPlace> places_of_stacks(const Profile& profile, const std::vector<bool>& named) {
+  constexpr std::uint64_t kOddFactor = 0x9e37'79b9'7f4a'7c15;
+  // One frame of an interpreter runs the caller and the call, so its address says nothing.
+  const std::vector<bool> in_interpreter = interpreter_functions(profile);
   std::vector<StackPlace> places;
   for (const auto& [location, parent] : profile.run.stacks) {
     StackPlace place = parent == kNone ? StackPlace() : places[parent];
-    const std::vector<Index>& functions = profile.locations[location].functions;
+    const Location& code = profile.locations[location];
+    const std::vector<Index>& functions = code.functions;
     if (parent == kNone) place.is_rooted = profile.functions[functions.back()].marker == Marker::none;
     for (auto function = functions.rbegin(); function != functions.rend(); ++function) {
-      if (!place.is_inside && named[*function]) place = {true, place.is_rooted, parent};
+      if (!place.is_inside && named[*function]) place.is_inside = true;
       auto* const free = std::ranges::find(place.path, kNone);
       if (place.is_inside && free != place.path.end()) *free = *function;
     }
+    if (!place.is_inside && !in_interpreter[functions.back()])
+      place.caller = (place.caller + code.address + (code.lines.empty() ? 0 : code.lines.front().number)) * kOddFactor;
     places.push_back(place);
   }
   return places;
@@ -64,6 +73,7 @@ class StretchFinder {
       }
       const StackPlace& place = places_[total.stack];
       if (place.is_inside || place.is_rooted) looks_[total.thread].push_back({sample.time, sample.weight, &place});
+      first_look_ = std::min(first_look_, sample.time);
     }
   }
 
@@ -76,7 +86,7 @@ class StretchFinder {
       for (end = first + 1; end < all.size() && continues(all[end - 1], all[end]);) ++end;
       const Look& begin = all[first];
       const Look& last = all[end - 1];
-      const bool is_open = (first == 0 && begin.time < 2 * begin.weight + event_.interval) ||
+      const bool is_open = (first == 0 && begin.time < first_look_ + 2 * begin.weight + event_.interval) ||
                            (end == all.size() && last.time + last.weight + event_.interval > run_.duration);
       if (!begin.place->is_inside || is_open) continue;
       // It began between its first look and the one before, and ended likewise.
@@ -106,7 +116,8 @@ class StretchFinder {
   const Run& run_;
   const Event& event_;
   std::vector<StackPlace> places_;
-  std::vector<std::vector<Look>> looks_;  ///< By thread.
+  std::vector<std::vector<Look>> looks_;   ///< By thread.
+  std::uint64_t first_look_ = UINT64_MAX;  ///< At any thread. An attach takes a moment.
 };
 
 using PathCounts = std::array<Weights<Index>, kPathDepth>;
