@@ -19,7 +19,9 @@ function(stacktap_test name)
   target_link_libraries(${name} PRIVATE test_main ${ARG_LIBRARIES})
   target_compile_options(${name} PRIVATE -O0)  # Catch2's macros take three times as long to optimise.
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  catch_discover_tests(${name} PROPERTIES LABELS ${ARG_LABEL} TIMEOUT 300 SKIP_REGULAR_EXPRESSION "test.skipped:")
+  # A test that skips one case and fails another has failed.
+  catch_discover_tests(${name} PROPERTIES LABELS ${ARG_LABEL} TIMEOUT 300
+                       SKIP_REGULAR_EXPRESSION "test.skipped:.*(All.tests.passed|assertions:.-.none.-)")
   if(ARG_LABEL STREQUAL unit)
     add_dependencies(unit_tests ${name})
   endif()
