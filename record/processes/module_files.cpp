@@ -46,6 +46,18 @@ std::string as_invoked(const std::string& path, const std::string& process_name)
   return !is_version && std::filesystem::equivalent(path, link, missing) ? link.string() : path;
 }
 
+/// A library that was loaded from memory has no path, but the program most often keeps it open.
+Fd open_by_descriptor(pid_t tid, const proc::Mapping& mapping) {
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(proc::path(tid, "fd"), error); !error && entry != end(entry);
+       entry.increment(error)) {
+    if (!proc::read_link(entry->path()).starts_with(mapping.path)) continue;
+    Fd file(report::open_as({}, entry->path()));
+    if (struct stat status{}; fstat(file.get(), &status) == 0 && status.st_ino == mapping.inode) return file;
+  }
+  return {};
+}
+
 bool was_overwritten(const Fd& file, const struct stat& opened) {
   struct stat now {};
   return fstat(file.get(), &now) == 0 && store::nanoseconds_of(now.st_mtim) != store::nanoseconds_of(opened.st_mtim);
@@ -158,6 +170,7 @@ Fd ModuleFiles::open_image(const store::ModuleRecord& record, const TrackedProce
   if (mapping != nullptr && proc::read_link(program).starts_with(mapping->path) &&
       fits(Fd(report::open_as({}, program))))
     return file;
+  if (is_mapped && mapping->path.starts_with("/memfd:") && fits(open_by_descriptor(tid, *mapping))) return file;
   // Without a build id, nothing would tell a deleted file from the one that took its place.
   if (!is_deleted || !description.build_id.empty()) {
     if (is_mapped && fits(open_path(mapping->path, description.root))) return file;

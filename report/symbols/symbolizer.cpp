@@ -8,6 +8,7 @@
 
 #include "core/unwind/elf_module.h"
 #include "report/model/labels.h"
+#include "report/symbols/cancellable_calls.h"
 #include "report/symbols/code_tables.h"
 #include "report/symbols/elf/disassembler.h"
 #include "report/symbols/elf/spin_wait.h"
@@ -186,6 +187,7 @@ Profile Symbolizer::symbolize(Snapshot snapshot) {
   add_named_frames(snapshot, profile, tables);
   std::move(tables).finish();
   drop_operator_new(profile);
+  name_cancellable_calls(profile);
   name_futex_waits(profile);
   return profile;
 }

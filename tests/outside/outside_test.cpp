@@ -88,7 +88,7 @@ TEST_CASE("children and the programs that they run are walked, though they are g
   const WayIn way = GENERATE(WayIn::launched, WayIn::attached);
   Measured measured(dynamic({"family", "1"}), {.options = {"outside", "interval=1ms"}, .way = way});
   const JsonReport profile = measured.json();
-  // Only `run` can wait for the children, and so learn what their last moments cost.
+  // Only `run` can wait for a parent that ends, and so learn what its children's last moments cost.
   if (way == WayIn::launched) {
     check_total(measured, profile);
   } else {

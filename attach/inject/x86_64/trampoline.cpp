@@ -113,7 +113,7 @@ Trampoline::Trampoline(RemoteProcess& process, Room need) : process_(process) {
         }
         // Code that was copied to huge pages may end sooner, or be shared.
         const proc::Mapping* mapping = proc::mapping_at(process.mappings(), start);
-        if (mapping == nullptr || mapping->path != module->path()) continue;
+        if (mapping == nullptr || mapping->path != module->path() || mapping->path == "/dev/zero") continue;
         const bool marked = std::ranges::equal(std::span(present).first(kMarkSize), code().first(kMarkSize));
         if (marked ? !std::ranges::equal(present, code()) : needs_zeroes && !is_zero(present)) continue;
         start_ = start;
