@@ -17,7 +17,7 @@ class StackNames {
  public:
   std::string operator()(const RemoteStack& stack) {
     std::string text;
-    for (const RemoteFrame& frame : stack.frames) text = name_of(frame) + (text.empty() ? "" : ";") + text;
+    for (const RemoteFrame& frame : stack.frames) text.insert(0, name_of(frame) + (text.empty() ? "" : ";"));
     return stack.rooted ? text : "[truncated];" + text;
   }
 
@@ -36,8 +36,8 @@ class StackNames {
     symbols->resolve({address});
     std::string text;
     for (const report::CodeFrame& code : symbols->frames_at(address)) {
-      text = (code.function->name.empty() ? fmt::format("{:#x}", address) : code.function->name) +
-             (text.empty() ? "" : ";") + text;
+      const std::string name = code.function->name.empty() ? fmt::format("{:#x}", address) : code.function->name;
+      text.insert(0, name + (text.empty() ? "" : ";"));
     }
     return text;
   }

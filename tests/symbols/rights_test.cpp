@@ -16,7 +16,7 @@ using Catch::Contains;
 std::string record_as_root(const Workshop& shop) {
   const Process program({"sh", "-c", "while :; do ./app; done"},
                         {.directory = shop.path(), .user = User::unprivileged});
-  const std::string recording = shop / "app.stacktap";
+  std::string recording = shop / "app.stacktap";
   REQUIRE(eventually([&] {
     stacktap({"-d", "0.5", "-f", recording, program.id()});
     return stacktap({"report", "-o", "collapsed", recording}).out.find("subject::outer") != std::string::npos;

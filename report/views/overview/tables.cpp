@@ -18,8 +18,8 @@ std::size_t widest(const Lines& cells) {
 
 Lines name_with_lines(const Material& material, const FunctionNames& names, const std::vector<FunctionAt>& functions,
                       std::size_t width) {
-  constexpr std::size_t kLeastWidth = 16;
-  width = std::max(width, kLeastWidth);
+  constexpr std::size_t kNarrowestColumn = 16;
+  width = std::max(width, kNarrowestColumn);
   Lines column{"function"};
   for (const auto& [function, line, lead] : functions) {
     const std::string place = clip_middle(printable(brief_place(material.request.profile, line)), width / 2);

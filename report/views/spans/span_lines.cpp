@@ -38,9 +38,8 @@ void add_causes(const SpanSummary& span, std::size_t rows, std::size_t width, st
 }  // namespace
 
 std::string span_title(const SpanSummary& span, std::size_t name_width) {
-  const std::string title =
-      fmt::format("{} {}", format_count(span.count(), span.method == SpanMethod::api ? "span" : "call"),
-                  "of " + short_name(printable(span.name), name_width));
+  std::string title = fmt::format("{} {}", format_count(span.count(), span.method == SpanMethod::api ? "span" : "call"),
+                                  "of " + short_name(printable(span.name), name_width));
   if (!span.is_estimate() || span.count() == 0) return title;
   return fmt::format("{}: an estimate from samples, with a resolution of {}", title, format_duration(span.resolution));
 }
@@ -48,6 +47,7 @@ std::string span_title(const SpanSummary& span, std::size_t name_width) {
 std::string percentile_line(const SpanSummary& span) {
   if (span.latencies.count() == 0) return "";
   std::vector<std::string> parts;
+  parts.reserve(kPercentiles.size());
   for (const auto& [name, percent] : kPercentiles)
     parts.push_back(fmt::format("{} {}", name, format_duration(span.latencies.percentile(percent))));
   return join(parts, "   ");

@@ -16,7 +16,7 @@ OUT_OF_LINE static char first_name(void) {
 int main(void) {
   for (unsigned i = 0; i < kNames; ++i) (void)snprintf(g_names[i], kSize, "%u", i * 2654435761U);
   while (has_time_left()) {
-    g_sink = first_name();
+    g_sink = (unsigned char)first_name();
     honest_work(100000);
   }
 }
