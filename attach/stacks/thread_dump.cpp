@@ -119,15 +119,28 @@ class ThreadDump {
     return true;
   }
 
-  /// A thread gives a sample once it gets a CPU, or falls asleep first.
+  /// A thread gives a sample once it gets a CPU, or falls asleep first. One whose stack is not whole, as on a
+  /// signal stack, gets some more tries.
   void take_running_threads() {
     constexpr std::uint64_t kPatience = kSecond;
+    constexpr int kMostTries = 20;
     if (running_.empty()) return;
+    std::map<ThreadId, int> tries;
     const auto sampler = RunningThreads::best_way();
     for (std::uint64_t progress = now(); !running_.empty() && now() - progress < kPatience;) {
       const std::size_t before = running_.size();
       sampler->poll({running_.begin(), running_.end()}, [&](ThreadId thread, const RunningThreads::Walk& walk) {
-        if (running_.erase(thread) != 0) keep_running(thread, targets_.stacks.intern(processes_[thread.pid], walk));
+        if (!running_.contains(thread)) return;
+        bool is_whole = true;
+        const auto stack = targets_.stacks.intern(processes_[thread.pid], [&](RemoteWalker& walker) {
+          RemoteStack walked = walk(walker);
+          is_whole = walked.rooted;
+          return walked;
+        });
+        progress = now();
+        if (!is_whole && ++tries[thread] < kMostTries) return;
+        running_.erase(thread);
+        keep_running(thread, stack);
       });
       std::erase_if(running_, [this](ThreadId thread) { return take_sleeper(thread); });
       if (running_.size() != before) progress = now();
