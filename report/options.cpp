@@ -85,7 +85,8 @@ void check_paths(const std::string& option, const std::vector<std::string>& path
 constexpr std::array kOptions = {
     Option{"output", 'o', "VIEWS",
            "A comma list of summary, flat[=N], traces[=N], tree, heaviest, collapsed, breakdown[=N], source[=N], "
-           "growth[=N], spans[=N], samples, activity; or one of json, csv, html, svg, pprof, speedscope, firefox",
+           "growth[=N], spans[=N], samples, activity; or one of json, csv, html, svg, pprof, speedscope, firefox, "
+           "brstack",
            set<&ReportOptions::output>},
     Option{"file", 'f', "FILE",
            "Write the report here; an extension such as .html, .json or .stacktap picks the format",
@@ -111,7 +112,8 @@ constexpr std::array kOptions = {
     Option{"source-map", 0, "OLD=NEW", "Find sources that moved from OLD to NEW; may be repeated",
            set<&SourceOptions::source_maps>},
     Option{"fields", 0, "FIELDS",
-           "With -o samples: time, comm, pid, tid, cpu, weight, event, ip, sym, dso, srcline, srccode, insn, stack",
+           "With -o samples: time, comm, pid, tid, cpu, weight, event, ip, sym, dso, srcline, srccode, insn, stack, "
+           "trace",
            set<&ReportOptions::fields>},
     Option{"focus", 0, "REGEX", "Only stacks with a frame that matches", set<&FilterOptions::focus>},
     Option{"ignore", 0, "REGEX", "No stack with a frame that matches", set<&FilterOptions::ignore>},

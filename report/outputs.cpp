@@ -57,6 +57,7 @@ const std::vector<Output>& output_table() {
       {"pprof", binary_format, with<write_pprof, &ReportOptions::event>, {".pb.gz", ".pprof"}},
       {"speedscope", text_format, with<write_speedscope, kTree>, {".speedscope.json", ".speedscope"}},
       {"firefox", text_format, with<write_firefox, kTree>, {".firefox.json"}},
+      {"brstack", text_format, with<write_brstack>, {".brstack"}},
       {"json", text_format, with<write_json, kTree>, {".json"}},
       {"recording", binary_format, with<write_recording>, {".stacktap"}},
   };

@@ -13,6 +13,7 @@
 #include "report/model/merger.h"
 #include "report/outputs.h"
 #include "report/report.h"
+#include "report/symbols/traced_code.h"
 
 namespace stacktap::report {
 namespace {
@@ -25,7 +26,7 @@ std::string title_of(const std::string& path) { return path == "-" ? "standard i
   throw std::runtime_error("cannot read " + title_of(path) + ": " + cause);
 }
 
-Profile read_profile(const std::string& path, const Warn& warn) {
+Profile read_profile(const std::string& path, const SourceOptions& sources, const Warn& warn) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> opened(path == "-" ? nullptr : std::fopen(path.c_str(), "re"),
                                                                &std::fclose);
   std::FILE* file = path == "-" ? stdin : opened.get();
@@ -41,6 +42,7 @@ Profile read_profile(const std::string& path, const Warn& warn) {
   // Whoever owns the file could have put any user in it.
   if (const Credentials owner = owner_of(fileno(file)); owner.user != 0 && owner.user != geteuid())
     profile.run.target_user = weaker_of(owner, profile.run.target_user);
+  if (profile.has_file_offsets) read_traced_binaries(profile, sources.debug_directories);
   return profile;
 }
 
@@ -85,8 +87,8 @@ Profile read_profiles(std::span<const std::string> paths, const ReportOptions& o
   Merger merger(needs_times(options) ? MergeLimits() : MergeLimits::tight());
   for (const std::string& file : files) {
     try {
-      if (files.size() == 1) return read_profile(file, warn);
-      merger.add(read_profile(file, warn));
+      if (files.size() == 1) return read_profile(file, options.sources, warn);
+      merger.add(read_profile(file, options.sources, warn));
     } catch (const std::runtime_error& error) {
       cannot_read(file, error.what());
     }

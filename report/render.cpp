@@ -101,6 +101,8 @@ void validate_for_recording(const ReportOptions& options, std::span<const std::s
     throw std::invalid_argument("--live shows what was allocated and not freed: add -e alloc");
   if (asks_for(options, {"growth"}) && !options.live)
     throw std::invalid_argument("-o growth shows what keeps growing: add --live");
+  if (asks_for(options, {"brstack"}) && std::ranges::count(events, "trace") == 0)
+    throw std::invalid_argument("-o brstack writes branch traces: add -e trace");
   if (!options.filter.hide_idle && options.filter.states.empty()) return;
   const bool works = wanted == "wall" ? std::ranges::count(events, "wall") > 0 : wants_recording(options);
   if (!works) throw std::invalid_argument(kNeedsStates);

@@ -13,6 +13,7 @@ void write_csv(const Request& request, const ActivityOptions& options, const Fil
                const TimeOptions& time, std::ostream& out);
 void write_pprof(const Request& request, const std::string& events_asked, std::ostream& out);
 void write_firefox(const Request& request, const TreeOptions& options, std::ostream& out);
+void write_brstack(const Request& request, std::ostream& out);
 void write_speedscope(const Request& request, const TreeOptions& options, std::ostream& out);
 
 }  // namespace stacktap::report

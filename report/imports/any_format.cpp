@@ -81,18 +81,26 @@ auto* choose_text_reader(std::string_view start) {
   constexpr int kVoters = 500;
   int for_perf_script = 0;
   int for_folded = 0;
+  int mappings = 0;
+  bool has_headings = false;
   const bool is_whole = start.size() < kStartSize;
   Unpacker nothing_more(source_of(""));
   LineReader lines{std::string(start), nothing_more};
   for (auto line = lines.next(); line && for_perf_script + for_folded < kVoters; line = lines.next()) {
     if (starts_macos_sample(*line)) return read_macos_sample;
     if (line->starts_with('#') || (lines.lacks_newline() && !is_whole)) continue;
-    if (looks_like_perf_script(*line)) {
+    if (!has_headings && looks_like_branch_stack(*line)) return read_branch_stacks;
+    if (trim_start(*line).starts_with("PERF_RECORD_MMAP")) {
+      ++mappings;
+    } else if (looks_like_perf_script(*line)) {
+      has_headings = has_headings || contains(*line, ":");
       ++for_perf_script;
     } else if (looks_folded(*line)) {
       ++for_folded;
     }
   }
+  // The mappings of a whole machine can be longer than `start`.
+  if (mappings > 0 && for_perf_script + for_folded == 0) return read_branch_stacks;
   // On a large machine, the comments of `perf script --header` alone can be longer than `start`.
   const bool is_perf_header = for_folded == 0 && start.starts_with("# ========");
   return (for_perf_script > 0 && for_perf_script >= for_folded) || is_perf_header ? read_perf_script : read_folded;

@@ -176,4 +176,9 @@ PerfFrame parse_perf_frame(std::string_view line) {
   return frame;
 }
 
+std::string stand_in_for(std::string_view module) {
+  if (module.empty()) return "[unknown]";
+  return module.starts_with('[') ? std::string(module) : '[' + std::string(file_name(module)) + ']';
+}
+
 }  // namespace stacktap::report

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -58,5 +59,8 @@ struct PerfFrame {
 
 /// `ADDRESS SYMBOL+0x1f (MODULE)`, of which only the address is needed. A frame without a symbol has no `function`.
 [[nodiscard]] PerfFrame parse_perf_frame(std::string_view line);
+
+/// As flame graph tools have it: all that is unknown in a module is one function.
+[[nodiscard]] std::string stand_in_for(std::string_view module);
 
 }  // namespace stacktap::report

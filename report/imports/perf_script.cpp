@@ -27,12 +27,6 @@ bool counts_nanoseconds(std::string_view event) {
   return event.starts_with("cpu-clock") || event.starts_with("task-clock");
 }
 
-/// As flame graph tools have it: all that is unknown in a module is one function.
-std::string stand_in_for(std::string_view module) {
-  if (module.empty()) return "[unknown]";
-  return module.starts_with('[') ? std::string(module) : fmt::format("[{}]", module.substr(module.rfind('/') + 1));
-}
-
 /// Turns the lines of frames into stacks, and parses each distinct line once.
 class CallChains {
  public:
@@ -181,6 +175,8 @@ class PerfScriptReader {
   }
 
   void read_frame(std::string_view line) {
+    // `function+0x1f:` begins a listing of instructions, as with `-F +brstackinsn`.
+    if (line.ends_with(':') && !starts_with_address(line)) ignores_frames_ = true;
     if (ignores_frames_) return;
     if (chains_.depth() > 0 && is_bare_inlined_call(line)) return chains_.add_inlined_call(trim_start(line));
     if (damaged_line_ != 0 && has_headings_) {

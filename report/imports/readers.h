@@ -20,11 +20,13 @@ inline constexpr std::size_t kMostImportedEvents = 256;
 
 [[nodiscard]] Profile read_folded(LineReader& lines);
 [[nodiscard]] Profile read_perf_script(LineReader& lines);
+[[nodiscard]] Profile read_branch_stacks(LineReader& lines);
 [[nodiscard]] Profile read_macos_sample(LineReader& lines);
 
 /// Whether a line speaks for a format.
 [[nodiscard]] bool looks_folded(std::string_view line);
 [[nodiscard]] bool looks_like_perf_script(std::string_view line);
+[[nodiscard]] bool looks_like_branch_stack(std::string_view line);
 [[nodiscard]] bool starts_macos_sample(std::string_view line);
 
 }  // namespace stacktap::report

@@ -80,7 +80,13 @@ void drop_code(Profile& profile) {
   for (StackNode& node : run.stacks) stacks.follow(node.parent);
 
   Survivors locations(profile.locations.size());
+  for (const Stretch& stretch : run.stretches) {
+    for (const Index location : stretch) locations.mark(location);
+  }
   keep_used(profile.locations, run.stacks, &StackNode::location, locations);
+  for (Stretch& stretch : run.stretches) {
+    for (Index& location : stretch) locations.follow(location);
+  }
 }
 
 }  // namespace
@@ -93,6 +99,8 @@ void drop_unused(Profile& profile) {
   }
   totals.sweep(run.totals);
   for (TimedSample& sample : run.timeline) totals.follow(sample.total);
+  Survivors traces(run.traces.size());
+  keep_used(run.traces, run.totals, &Total::trace, traces);
   drop_tasks(run);
   drop_code(profile);
 }

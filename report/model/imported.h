@@ -12,6 +12,7 @@ namespace stacktap::report {
 inline constexpr const char* kImported = "imported";
 inline constexpr const char* kFromFolded = "imported from folded stacks";
 inline constexpr const char* kFromPerfScript = "imported from perf script";
+inline constexpr const char* kFromBranchStacks = "imported from perf's branch stacks";
 inline constexpr const char* kFromMacosSample = "imported from macOS sample";
 inline constexpr const char* kFromPprof = "imported from pprof";
 
@@ -24,6 +25,11 @@ inline constexpr std::uint64_t kMillion = 1'000'000;
 
 /// Such an event does not say whether its stacks are whole, or what was lost, and no option of ours would mend it.
 [[nodiscard]] inline bool is_imported(const Event& event) { return event.source.starts_with(kImported); }
+
+/// Other tools' addresses may count from elsewhere than ours, so no binary can be asked about them.
+[[nodiscard]] inline bool has_foreign_addresses(const Event& event) {
+  return is_imported(event) && event.source != kFromBranchStacks;
+}
 
 /// If not, its numbers of samples mean nothing: it has no rate and no known sampling error.
 [[nodiscard]] inline bool counts_samples(const Event& event) { return !event.source.ends_with(kUncounted); }

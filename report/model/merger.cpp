@@ -78,6 +78,7 @@ std::vector<Index> Merger::add_locations(const Profile& profile) {
   std::vector<Index> modules;
   for (const Module& module : profile.modules) {
     modules.push_back(modules_.intern({module.path, module.build_id}, module));
+    if (!module.code.empty()) modules_[modules.back()].code = module.code;
   }
   std::vector<Index> files;
   for (const std::string& file : profile.files) files.push_back(files_.add(file));
@@ -94,14 +95,30 @@ std::vector<Index> Merger::add_locations(const Profile& profile) {
     for (SourceLine& line : location.lines) line.file = translate(files, line.file);
     locations.push_back(
         locations_.intern({location.module, location.address, location.functions, location.lines}, location));
+    if (!location.instruction.empty()) {
+      Location& merged = locations_[locations.back()];
+      merged.instruction = location.instruction;
+      merged.offset = std::min(merged.offset, location.offset);
+    }
   }
   return locations;
 }
 
-std::vector<Index> Merger::add_stacks(const Profile& profile) {
-  const auto locations = add_locations(profile);
+void Merger::add_traces(const Run& run, const std::vector<Index>& locations) {
+  std::vector<Index> stretches;
+  for (Stretch stretch : run.stretches) {
+    for (Index& location : stretch) location = locations[location];
+    stretches.push_back(stretches_.intern({stretch}, stretch));
+  }
+  for (Trace trace : run.traces) {
+    for (Index& stretch : trace) stretch = stretches[stretch];
+    traces_.push_back(std::move(trace));
+  }
+}
+
+std::vector<Index> Merger::add_stacks(const Run& run, const std::vector<Index>& locations) {
   std::vector<Index> stacks;
-  for (const StackNode& node : profile.run.stacks) {
+  for (const StackNode& node : run.stacks) {
     stacks.push_back(stacks_.intern(translate(stacks, node.parent), locations[node.location]));
   }
   return stacks;
@@ -109,7 +126,10 @@ std::vector<Index> Merger::add_stacks(const Profile& profile) {
 
 std::vector<Index> Merger::add_totals(const Profile& profile, const std::vector<Index>& threads) {
   const auto events = add_events(profile.run);
-  const auto stacks = add_stacks(profile);
+  const auto locations = add_locations(profile);
+  const auto stacks = add_stacks(profile.run, locations);
+  const auto first_trace = static_cast<Index>(traces_.size());
+  add_traces(profile.run, locations);
   std::vector<Index> labels;
   for (const Labels& set : profile.run.labels) labels.push_back(labels_.intern({set}, set));
 
@@ -118,6 +138,7 @@ std::vector<Index> Merger::add_totals(const Profile& profile, const std::vector<
     total.stack = translate(stacks, total.stack);
     total.thread = translate(threads, total.thread);
     total.labels = translate(labels, total.labels);
+    if (total.trace != kNone) total.trace += first_trace;
     return total;
   };
   for (const Total& wait : run.waits) waits_.add(translated(wait));
@@ -246,7 +267,9 @@ Profile Merger::finish() && {
                   .target_user = std::move(target_user_),
                   .method = method_,
                   .spans = std::move(spans_),
-                  .heap = live_.size() == 1 ? std::move(heap_).finish() : HeapHistory()},
+                  .heap = live_.size() == 1 ? std::move(heap_).finish() : HeapHistory(),
+                  .stretches = std::move(stretches_).take(),
+                  .traces = std::move(traces_)},
           .modules = std::move(modules_).take(),
           .functions = std::move(functions_).take(),
           .locations = std::move(locations_).take(),

@@ -45,7 +45,8 @@ class Merger {
   std::vector<Index> add_events(const Run& run);
   std::vector<Index> add_threads(const Run& run);
   std::vector<Index> add_locations(const Profile& profile);
-  std::vector<Index> add_stacks(const Profile& profile);
+  std::vector<Index> add_stacks(const Run& run, const std::vector<Index>& locations);
+  void add_traces(const Run& run, const std::vector<Index>& locations);
   std::vector<Index> add_totals(const Profile& profile, const std::vector<Index>& threads);
   void add_times(const Run& run, const std::vector<Index>& totals, const std::vector<Index>& threads);
   std::vector<std::string> take_notes(std::size_t commands);
@@ -59,6 +60,8 @@ class Merger {
   StringTable files_;
   Interned<Function, Index, std::string, SourceLine> functions_;
   Interned<Location, Index, std::uint64_t, std::vector<Index>, std::vector<SourceLine>> locations_;
+  Interned<Stretch, Stretch> stretches_;
+  std::vector<Trace> traces_;
   TotalTable totals_;
   TotalTable waits_;
   HeapMerger heap_;

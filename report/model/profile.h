@@ -15,11 +15,19 @@ namespace stacktap::report {
 /// Readers refuse a deeper stack.
 inline constexpr std::size_t kMaxStackDepth = 65'536;
 
+/// A part of a file that is loaded to be run.
+struct CodeSegment {
+  std::uint64_t address = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+};
+
 struct Module {
   ModuleKind kind = ModuleKind::elf;
   std::string path;
-  std::string build_id;       ///< Lower-case hex; empty if the module has none.
-  std::int64_t modified = 0;  ///< The file's date, in seconds since the Unix epoch; 0 if unknown.
+  std::string build_id;           ///< Lower-case hex; empty if the module has none.
+  std::int64_t modified = 0;      ///< The file's date, in seconds since the Unix epoch; 0 if unknown.
+  std::vector<CodeSegment> code;  ///< Only in a profile with traces.
 };
 
 struct SourceLine {
@@ -47,13 +55,16 @@ struct Function {
   Origin origin = Origin::unknown;
 };
 
+inline constexpr std::uint64_t kNoOffset = UINT64_MAX;
+
 struct Location {
   Index module = kNone;
-  std::uint64_t address = 0;      ///< As in SnapshotLocation, so it does not depend on where the module was loaded.
-  std::vector<Index> functions;   ///< Never empty. Innermost first: each is inlined into the next.
-  std::vector<SourceLine> lines;  ///< Empty, or one for each function: where in it this location is.
-  std::string instruction;        ///< Its bytes; empty if unknown.
-  bool spins = false;             ///< Whether a sample here was taken in an instruction that waits for a lock.
+  std::uint64_t address = 0;         ///< As in SnapshotLocation, so it does not depend on where the module was loaded.
+  std::vector<Index> functions;      ///< Never empty. Innermost first: each is inlined into the next.
+  std::vector<SourceLine> lines;     ///< Empty, or one for each function: where in it this location is.
+  std::string instruction;           ///< Its bytes; empty if unknown.
+  bool spins = false;                ///< Whether a sample here was taken in an instruction that waits for a lock.
+  std::uint64_t offset = kNoOffset;  ///< Of a traced instruction, in its outermost function.
 };
 
 /// Every Index in a Profile is in range, or kNone where its field allows that.
@@ -63,6 +74,7 @@ struct Profile {
   std::vector<Function> functions;
   std::vector<Location> locations;
   std::vector<std::string> files;  ///< Source paths, as the debug data has them.
+  bool has_file_offsets = false;   ///< In place of addresses: its branch stacks were just imported. It is not saved.
 };
 
 /// Where in its function the location's frame is, counted from the innermost.

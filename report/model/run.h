@@ -61,7 +61,16 @@ struct Total {
   Index labels = kNone;  ///< kNone if there are none.
   std::uint64_t samples = 0;
   std::uint64_t weight = 0;  ///< In the event's unit.
+  Index trace = kNone;       ///< A sample with a trace is a total of its own.
 };
+
+/// The locations of instructions that ran one after the other. Until they are read from the binary, it has only its
+/// first and its last. Never empty.
+using Stretch = std::vector<Index>;
+
+/// The stretches that a thread ran, in order. Each ends with a branch that was taken to the next; but the last ends
+/// with the instruction before which the trace stopped. Never empty.
+using Trace = std::vector<Index>;
 
 struct TimedSample {
   std::uint64_t time = 0;  ///< Nanoseconds since the start.
@@ -153,6 +162,8 @@ struct Run {
   Method method = Method::unknown;
   std::vector<Span> spans;
   HeapHistory heap;
+  std::vector<Stretch> stretches;
+  std::vector<Trace> traces;
 };
 
 }  // namespace stacktap::report

@@ -12,7 +12,8 @@ namespace stacktap::report {
 
 class TotalTable {
  public:
-  /// Adds `total` to its like, and returns the index of that. Weight without samples stays apart from the rest.
+  /// Adds `total` to its like, and returns the index of that. Weight without samples stays apart from the rest,
+  /// and so does each trace.
   /// Throws std::runtime_error if an event's sum would overflow, since views add totals up unchecked.
   Index add(const Total& total) {
     if (total.event >= sums_.size()) sums_.resize(total.event + 1);
@@ -21,7 +22,8 @@ class TotalTable {
     sum += {total.samples, total.weight};
 
     const Index kind = kinds_.intern(2 * total.event + (total.samples == 0 ? 1 : 0), total.labels);
-    const Index index = places_.intern(total.stack, owners_.intern(kind, total.thread));
+    const Index owner = owners_.intern(kind, total.thread);
+    const Index index = places_.intern(total.stack, total.trace == kNone ? 2 * owner : 2 * total.trace + 1);
     if (index == totals_.size()) {
       totals_.push_back(total);
     } else {

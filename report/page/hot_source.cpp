@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "report/source/branches.h"
 #include "report/source/source_files.h"
 #include "report/text/printable.h"
 
@@ -51,6 +52,21 @@ std::vector<std::int64_t> build_dates(const Profile& profile) {
   return dates;
 }
 
+/// Returns the places of those that ran most, which are all that it adds.
+std::vector<Site> add_branches(const Profile& profile, std::vector<File>& files) {
+  const std::vector<Branch> branches = count_branches(profile);
+  if (branches.empty()) return {};
+  const FunctionNames names(profile, {});
+  std::vector<Site> sites;
+  for (const Branch& branch : branches) {
+    const SourceLine line = line_of(profile.locations[branch.location], 0);
+    if (line.file == kNone || line.number == 0 || sites.size() == kMostSites) continue;
+    files[line.file].branches.emplace(line.number, describe_branch(profile, names, branch));
+    sites.push_back({.file = line.file, .line = line.number});
+  }
+  return sites;
+}
+
 }  // namespace
 
 std::vector<File> read_hot_source(const Profile& profile, const PageData& data, const SourceOptions& options) {
@@ -60,8 +76,9 @@ std::vector<File> read_hot_source(const Profile& profile, const PageData& data, 
 
   const auto built = build_dates(profile);
   SourceFiles sources(options, profile.run.target_user);
-  for (const Index index : hottest_sites(data)) {
-    const Site& site = data.tree.sites[index];
+  std::vector<Site> sites = add_branches(profile, files);
+  for (const Index index : hottest_sites(data)) sites.push_back(data.tree.sites[index]);
+  for (const Site& site : sites) {
     const auto text = sources.find(profile.files[site.file]);
     if (!text || site.line > text->line_count()) continue;
     File& file = files[site.file];

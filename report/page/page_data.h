@@ -127,8 +127,9 @@ struct SpanPanel {
 
 struct File {
   std::string path;
-  std::map<std::uint32_t, std::string> lines;  ///< Only those at and around the hot ones.
-  bool stale = false;                          ///< The file is newer than the code that was built from it.
+  std::map<std::uint32_t, std::string> lines;          ///< Only those at and around the hot ones.
+  std::multimap<std::uint32_t, std::string> branches;  ///< By line: what the traces of the whole profile say.
+  bool stale = false;                                  ///< The file is newer than the code that was built from it.
 };
 
 struct PageData {

@@ -90,7 +90,9 @@ json event_entry(const Event& event) {
           {"growth", event.growth ? growth_entry(*event.growth) : json()}};
 }
 
-json describe_file(const File& file) { return {{"path", file.path}, {"lines", file.lines}, {"stale", file.stale}}; }
+json describe_file(const File& file) {
+  return {{"path", file.path}, {"lines", file.lines}, {"branches", file.branches}, {"stale", file.stale}};
+}
 
 json describe(const PageData& data, const Opening& opening) {
   const TreeOptions& options = opening.tree;

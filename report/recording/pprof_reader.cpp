@@ -77,6 +77,11 @@ void PprofReader::read_mapping(Message<schema::Mapping> message) {
        .path = string_at(message.number(schema::Mapping::filename)),
        .build_id = string_at(message.number(schema::Mapping::build_id)),
        .modified = static_cast<std::int64_t>(message.number(schema::Mapping::modified))});
+  message.each(schema::Mapping::code, [&](std::string_view bytes) {
+    using enum schema::Segment;
+    const Message<schema::Segment> segment(bytes);
+    add(profile_.modules.back().code, {segment.number(address), segment.number(offset), segment.number(size)});
+  });
 }
 
 void PprofReader::read_function(Message<schema::Function> message) {
@@ -114,7 +119,8 @@ void PprofReader::read_location(Message<schema::Location> message) {
   Location location{.module = mapping_ids_.optional(message.number(schema::Location::mapping_id)),
                     .address = message.number(schema::Location::address),
                     .instruction = copy(message.bytes(schema::Location::instruction)),
-                    .spins = message.number(schema::Location::spins) != 0};
+                    .spins = message.number(schema::Location::spins) != 0,
+                    .offset = message.number(schema::Location::offset) - 1};
   if (location.module != kNone && location.address != 0) location.address -= load_biases_[location.module];
   message.each(schema::Location::line, [&](std::string_view bytes) {
     const Message<schema::Line> line(bytes);

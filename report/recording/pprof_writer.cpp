@@ -88,6 +88,12 @@ void PprofWriter::write_mappings() {
     }
     add_unless_zero(message, schema::Mapping::generated, module.kind == ModuleKind::generated ? 1 : 0);
     add_unless_zero(message, schema::Mapping::modified, module.modified);
+    for (const CodeSegment& segment : module.code) {
+      Message<schema::Segment> inner(message, schema::Mapping::code);
+      inner.add_uint64(schema::Segment::address, segment.address);
+      inner.add_uint64(schema::Segment::offset, segment.offset);
+      inner.add_uint64(schema::Segment::size, segment.size);
+    }
   }
 }
 
@@ -116,6 +122,7 @@ void PprofWriter::write_locations() {
     add_unless_zero(message, schema::Location::address, location.address);
     if (!location.instruction.empty()) message.add_bytes(schema::Location::instruction, location.instruction);
     if (location.spins) message.add_bool(schema::Location::spins, true);
+    add_unless_zero(message, schema::Location::offset, location.offset + 1);
     for (std::size_t depth = 0; depth < location.functions.size(); ++depth) {
       Message<schema::Line> line(message, schema::Location::line);
       line.add_uint64(schema::Line::function_id, id_of(location.functions[depth]));

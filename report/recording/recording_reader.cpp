@@ -12,6 +12,9 @@
 namespace stacktap::report {
 namespace {
 
+/// Views go through every instruction of every trace, so the limit on memory bounds their time too.
+constexpr std::size_t kInstructionsPerSpentByte = 8;
+
 Index required_id(std::uint64_t id, std::size_t count, std::string_view table) {
   return checked_index(id - 1, count, table);
 }
@@ -33,6 +36,7 @@ class RecordingReader : PprofReader {
     read_each(Field::process, &RecordingReader::read_process);
     read_each(Field::thread, &RecordingReader::read_thread);
     read_each(Field::label_set, &RecordingReader::read_label_set);
+    read_each(Field::stretch, &RecordingReader::read_stretch);
     read_each(Field::sample, &RecordingReader::read_sample);
     read_each(Field::wait, &RecordingReader::read_wait);
     read_each(Field::target_user, &RecordingReader::read_target_user);
@@ -136,7 +140,25 @@ class RecordingReader : PprofReader {
       total.samples = take_number(values);
       total.weight = take_number(values);
     }
+    Trace trace;
+    message.each_number(schema::Sample::trace, [&](std::uint64_t index) {
+      add(trace, checked_index(index, run_.stretches.size(), "stretch"));
+      spend(run_.stretches[trace.back()].size() / kInstructionsPerSpentByte);
+    });
+    if (!trace.empty()) {
+      total.trace = static_cast<Index>(run_.traces.size());
+      add(run_.traces, std::move(trace));
+    }
     add_total(total);
+  }
+
+  void read_stretch(Message<schema::Stretch> message) {
+    Stretch stretch;
+    message.each_number(schema::Stretch::location_id, [&](std::uint64_t id) {
+      add(stretch, required_id(id, profile_.locations.size(), "location"));
+    });
+    if (stretch.empty()) damaged("a stretch has no location");
+    add(run_.stretches, std::move(stretch));
   }
 
   void read_span(Message<schema::Span> message) {

@@ -39,6 +39,7 @@ enum class Profile : std::uint32_t {
   span = 1030,
   heap_place = 1020,
   heap = 1021,
+  stretch = 1040,
 };
 
 enum class ValueType : std::uint32_t { type = 1, unit = 2 };
@@ -50,6 +51,7 @@ enum class Sample : std::uint32_t {
   thread_id = 1001,
   label_set_id = 1002,
   count = 1003,
+  trace = 1004,
 };
 enum class Label : std::uint32_t { key = 1, str = 2, num = 3 };
 enum class Mapping : std::uint32_t {
@@ -65,8 +67,17 @@ enum class Mapping : std::uint32_t {
   has_inline_frames = 10,
   generated = 1000,
   modified = 1001,
+  code = 1002,
 };
-enum class Location : std::uint32_t { id = 1, mapping_id = 2, address = 3, line = 4, instruction = 1000, spins = 1001 };
+enum class Location : std::uint32_t {
+  id = 1,
+  mapping_id = 2,
+  address = 3,
+  line = 4,
+  instruction = 1000,
+  spins = 1001,
+  offset = 1002
+};
 enum class Line : std::uint32_t { function_id = 1, line = 2, filename = 1000 };
 enum class Function : std::uint32_t {
   id = 1,
@@ -81,6 +92,8 @@ enum class Function : std::uint32_t {
   origin = 1004,
 };
 
+enum class Segment : std::uint32_t { address = 1, offset = 2, size = 3 };
+enum class Stretch : std::uint32_t { location_id = 1 };
 enum class Event : std::uint32_t { name = 1, unit = 2, interval = 3, source = 4, loss = 5 };
 enum class Loss : std::uint32_t { reason = 1, advice = 2, samples = 3 };
 enum class Process : std::uint32_t { pid = 1, name = 2 };

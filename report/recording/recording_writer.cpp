@@ -24,6 +24,7 @@ class RecordingWriter : PprofWriter {
     write_tasks();
     write_label_sets();
     const auto order = totals_in_stack_order(run_);
+    for (const Stretch& stretch : run_.stretches) write_stretch(stretch);
     write_samples(order);
     write_timeline(order);
     for (const Span& span : run_.spans) write_span(span);
@@ -114,7 +115,16 @@ class RecordingWriter : PprofWriter {
     add_unless_zero(message, schema::Sample::event, total.event);
     add_unless_zero(message, schema::Sample::thread_id, id_of(total.thread));
     add_unless_zero(message, schema::Sample::label_set_id, id_of(total.labels));
+    if (total.trace != kNone)
+      message.add_packed_uint32(schema::Sample::trace, run_.traces[total.trace].begin(),
+                                run_.traces[total.trace].end());
     fill_sample(message, total, values);
+  }
+
+  void write_stretch(const Stretch& stretch) {
+    Message<schema::Stretch> message(root_, Field::stretch);
+    protozero::packed_field_uint64 ids(message, static_cast<protozero::pbf_tag_type>(schema::Stretch::location_id));
+    for (const Index location : stretch) ids.add_element(id_of(location));
   }
 
   void write_span(const Span& span) {

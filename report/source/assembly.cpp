@@ -19,7 +19,8 @@ Assembly::Assembly(const Profile& profile, const LineCosts& costs, const SourceO
 
 ModuleSymbols* Assembly::symbols_of(Index module) {
   const auto [entry, is_new] = modules_.try_emplace(module);
-  if (!is_new || module == kNone || std::ranges::any_of(profile_.run.events, is_imported)) return entry->second.get();
+  if (!is_new || module == kNone || std::ranges::any_of(profile_.run.events, has_foreign_addresses))
+    return entry->second.get();
   const Module& described = profile_.modules[module];
   const WantedModule wanted{.path = described.path, .build_id = described.build_id, .user = profile_.run.target_user};
   auto image = debug_files_.find_image(wanted);

@@ -107,6 +107,16 @@ std::string ModuleSymbols::read_code(std::uint64_t address, std::uint64_t size) 
   return image_ ? image_->read_at(address, size) : "";
 }
 
+std::vector<CodeSegment> ModuleSymbols::code_segments() const {
+  std::vector<CodeSegment> code;
+  if (!image_) return code;
+  for (const GElf_Phdr& segment : image_->segments()) {
+    if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0)
+      code.push_back({segment.p_vaddr, segment.p_offset, segment.p_filesz});
+  }
+  return code;
+}
+
 const std::string& ModuleSymbols::lock_at(std::uint64_t address) {
   constexpr std::uint64_t kLargestLock = 56;  // A rwlock.
   if (!variables_) variables_.emplace(files(), SymbolTable::Kind::data);

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "report/model/profile.h"
 #include "report/symbols/dwarf/code.h"
 #include "report/symbols/dwarf/debug_info.h"
 #include "report/symbols/elf/debug_files.h"
@@ -42,8 +43,9 @@ class ModuleSymbols {
   /// The machine code of the function that holds `address`, by its symbol or else the unwind table.
   [[nodiscard]] std::optional<Extent> function_at(std::uint64_t address) const;
 
-  /// Empty without the image.
+  /// Both are empty without the image.
   [[nodiscard]] std::string read_code(std::uint64_t address, std::uint64_t size) const;
+  [[nodiscard]] std::vector<CodeSegment> code_segments() const;
 
   /// The lock at `address`, as the source has it: `bank.accounts[2].lock`, or without debug data `bank+0x68`. Empty if
   /// no symbol covers it.

@@ -35,8 +35,7 @@ std::vector<ModuleUse> uses_of_modules(const Profile& profile) {
 }  // namespace
 
 void name_from_debug_files(Profile& profile, const std::vector<std::string>& debug_directories) {
-  // Other tools' addresses may count from elsewhere, and would get wrong names.
-  if (std::ranges::any_of(profile.run.events, is_imported)) return;
+  if (std::ranges::any_of(profile.run.events, has_foreign_addresses)) return;
   const auto uses = uses_of_modules(profile);
   std::vector<std::string>& notes = profile.run.notes;
   DebugFiles debug_files(debug_directories);

@@ -17,6 +17,7 @@
 #include "report/symbols/kernel_symbols.h"
 #include "report/symbols/module_notes.h"
 #include "report/symbols/named_frames.h"
+#include "report/symbols/traced_code.h"
 
 namespace stacktap::report {
 namespace {
@@ -162,7 +163,7 @@ Profile Symbolizer::symbolize(Snapshot snapshot) {
   const auto interrupted = interrupted_locations(profile);
   Disassembler disassembler;
   for (Index module = 0; module < snapshot.modules.size(); ++module) {
-    const std::vector<Index>& locations = locations_by_module[module];
+    std::vector<Index>& locations = locations_by_module[module];
     if (locations.empty() && data_by_module[module].empty()) continue;
     if (snapshot.modules[module].kind == ModuleKind::generated) {
       name_generated_code(snapshot.modules[module].fd, module, locations, profile, tables);
@@ -173,10 +174,11 @@ Profile Symbolizer::symbolize(Snapshot snapshot) {
       continue;
     }
     ModuleSymbols& symbols = modules_->open(snapshot.modules[module], profile.run);
+    list_stretches(profile, module, locations, symbols);
     tables.name(module, locations, symbols);
     for (const NamedData& data : data_by_module[module]) name_data(data, symbols, profile);
     for (const Index index : locations) {
-      if (!interrupted[index]) continue;
+      if (index >= interrupted.size() || !interrupted[index]) continue;
       Location& location = profile.locations[index];
       const std::string code = symbols.read_code(location.address, kMostInstructionBytes);
       location.instruction = disassembler.decode(code, location.address).bytes;

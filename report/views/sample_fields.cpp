@@ -27,6 +27,7 @@ constexpr std::array kFields = {
     Field{"sym", &SampleFields::sym, true},          Field{"dso", &SampleFields::dso, true},
     Field{"srcline", &SampleFields::srcline, false}, Field{"srccode", &SampleFields::srccode, false},
     Field{"insn", &SampleFields::insn, false},       Field{"stack", &SampleFields::stack, true},
+    Field{"trace", &SampleFields::trace, true},
 };
 
 bool has_sign(std::string_view item) { return item.starts_with('+') || item.starts_with('-'); }

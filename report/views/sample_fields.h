@@ -20,6 +20,7 @@ struct SampleFields {
   bool srccode = false;
   bool insn = false;
   bool stack = false;
+  bool trace = false;
 };
 
 /// `list` is the value of `--fields`: the fields, or changes to the usual ones such as `+srcline,-stack`. Throws

@@ -7,6 +7,7 @@
 #include "report/analysis/function_names.h"
 #include "report/analysis/time/time_range.h"
 #include "report/model/imported.h"
+#include "report/model/traces.h"
 #include "report/source/source_files.h"
 #include "report/symbols/elf/elf_file.h"
 #include "report/text/layout.h"
@@ -14,6 +15,7 @@
 #include "report/text/quantities.h"
 #include "report/views/phrases.h"
 #include "report/views/sample_fields.h"
+#include "report/views/trace_listing.h"
 #include "report/views/views.h"
 
 namespace stacktap::report {
@@ -27,12 +29,12 @@ void add_word(std::string& line, std::string_view word) {
 class SampleListing {
  public:
   SampleListing(const Request& request, const TreeOptions& options, const TimeOptions& time,
-                const SourceOptions& sources, const std::string& fields)
+                const SourceOptions& sources, const SampleFields& fields)
       : options_(options),
         time_(time),
         profile_(request.profile),
         run_(profile_.run),
-        fields_(parse_sample_fields(fields)),
+        fields_(fields),
         names_(profile_, options),
         sources_(sources, profile_.run.target_user),
         event_(printable(run_.events[request.event].name) + ':'),
@@ -53,7 +55,8 @@ class SampleListing {
     if (!fields_.stack) add_word(text, location_text(leaf));
     const std::string& instruction = profile_.locations[leaf].instruction;
     if (fields_.insn) add_word(text, "insn: " + (instruction.empty() ? "-" : to_hex(instruction, " ")));
-    if (!fields_.stack) return text.append(source_lines(profile_.locations[leaf], 0)).append("\n");
+    if (!fields_.stack)
+      return text.append(source_lines(profile_.locations[leaf], 0)).append(trace_of(total)).append("\n");
 
     stack_.clear();
     for (Index node = total.stack; node != kNone; node = run_.stacks[node].parent) {
@@ -61,10 +64,14 @@ class SampleListing {
     }
     if (options_.reverse) std::ranges::reverse(stack_);
     for (const Index location : stack_) text += location_text(location);
-    return text.append("\n\n");
+    return text.append(trace_of(total)).append("\n\n");
   }
 
  private:
+  [[nodiscard]] std::string trace_of(const Total& total) {
+    return fields_.trace && total.trace != kNone ? traces_.describe(run_.traces[total.trace]) : "";
+  }
+
   [[nodiscard]] std::string describe_task(Index index) const {
     const Thread thread = index == kNone ? Thread{.tid = -1} : run_.threads[index];
     const std::int32_t pid = thread.process == kNone ? -1 : run_.processes[thread.process].pid;
@@ -125,6 +132,7 @@ class SampleListing {
   SampleFields fields_;
   FunctionNames names_;
   SourceFiles sources_;
+  TraceListing traces_{profile_, names_, sources_};
   std::string event_;
   std::vector<std::string> task_texts_;
   std::vector<std::string> location_texts_;
@@ -140,6 +148,16 @@ void write_samples(const Request& request, const TreeOptions& options, const Tim
   const auto timed = static_cast<std::uint64_t>(std::ranges::count_if(run.timeline, is_shown));
   std::uint64_t taken = 0;
   for (const Total& total : run.totals) taken += total.event == request.event ? total.samples : 0;
+  SampleFields chosen = parse_sample_fields(fields);
+  if (timed == 0 && has_traces(run) && is_imported(run.events[request.event])) {
+    // Branch stacks come with no more than their addresses.
+    chosen.comm = chosen.pid = chosen.tid = chosen.cpu = chosen.time = false;
+    SampleListing listing(request, options, time, sources, chosen);
+    for (Index total = 0; total < run.totals.size(); ++total) {
+      if (run.totals[total].trace != kNone && is_shown({.total = total})) out << listing.describe({0, 1, total});
+    }
+    return;
+  }
   if (taken == 0) {
     out << "# " << no_samples_message(request) << '\n';
   } else if (timed == 0) {
@@ -150,7 +168,7 @@ void write_samples(const Request& request, const TreeOptions& options, const Tim
     out << fmt::format("# Only {} of {} have a time, and are listed.\n", format_count(timed),
                        format_count(taken, "sample"));
   }
-  SampleListing listing(request, options, time, sources, fields);
+  SampleListing listing(request, options, time, sources, chosen);
   for (const TimedSample& sample : run.timeline) {
     if (is_shown(sample)) out << listing.describe(sample);
   }

@@ -8,6 +8,7 @@
 
 #include "report/analysis/frame_filter.h"
 #include "report/source/assembly.h"
+#include "report/source/branches.h"
 #include "report/source/line_costs.h"
 #include "report/source/source_files.h"
 #include "report/text/layout.h"
@@ -23,6 +24,7 @@ constexpr std::size_t kUsualFunctions = 10;
 constexpr std::size_t kUsualFocusedFunctions = 50;
 constexpr double kLeastUsualShare = 0.01;
 constexpr std::size_t kHottestLines = 10;
+constexpr std::size_t kHottestBranches = 10;
 constexpr std::uint32_t kContextLines = 3;
 constexpr std::uint32_t kMostLinesUncut = 40;
 constexpr std::size_t kContextInstructions = 8;
@@ -40,7 +42,8 @@ class SourceView {
         by_total_(options.by_total),
         costs_(cost_by_line(profile_, request.event, names_)),
         sources_(sources, profile_.run.target_user),
-        assembly_(profile_, costs_, sources) {
+        assembly_(profile_, costs_, sources),
+        branches_(count_branches(profile_)) {
     for (Index index = 0; index < profile_.locations.size(); ++index) {
       if (costs_.locations[index].total.empty()) continue;
       locations_by_innermost_[names_.first_of(profile_.locations[index].functions.front())].push_back(index);
@@ -55,6 +58,7 @@ class SourceView {
     const std::vector<Index> functions = candidates();
     if (functions.empty()) out_ << "No function of the profile has code to show.\n";
     write_hottest_lines({functions.begin(), functions.end()});
+    write_hottest_branches({functions.begin(), functions.end()});
     const std::size_t shown = count_to_show(functions);
     for (const Index function : std::span(functions).first(shown)) write_function(function);
     if (shown == functions.size()) return;
@@ -69,6 +73,7 @@ class SourceView {
   struct FilePart {
     std::map<std::uint32_t, SelfAndTotal> costs;
     std::map<std::uint32_t, Instructions> instructions;
+    std::map<std::uint32_t, std::map<std::uint64_t, const Branch*>> branches;  ///< And then by address.
   };
 
   [[nodiscard]] bool is_focused() const { return !focus_.empty(); }
@@ -172,6 +177,28 @@ class SourceView {
     }
   }
 
+  [[nodiscard]] Index function_of(const Branch& branch) const {
+    return names_.first_of(profile_.locations[branch.location].functions.front());
+  }
+
+  /// A branch takes little time, so its function need not be among the hot ones, unless `--focus` chose those.
+  void write_hottest_branches(const std::set<Index>& functions) {
+    std::vector<std::pair<std::string, const Branch*>> rows;
+    std::size_t width = 0;
+    for (const Branch& branch : branches_) {
+      if (rows.size() == kHottestBranches || (is_focused() && !functions.contains(function_of(branch)))) continue;
+      const SourceLine line = line_of(profile_.locations[branch.location], 0);
+      const std::string place = line.number == 0 ? "" : ' ' + printable(brief_place(profile_, line));
+      rows.emplace_back(function_and_offset(profile_, names_, branch.location) + place, &branch);
+      width = std::max(width, rows.back().first.size());
+    }
+    if (rows.empty()) return;
+    start_section();
+    out_ << "Branches that the traces ran most\n";
+    for (const auto& [place, branch] : rows)
+      out_ << fmt::format("  {:<{}}  {}\n", place, width, describe_branch(profile_, names_, *branch));
+  }
+
   /// ` inlined into a, b`, for a function whose own code has cost only in others.
   [[nodiscard]] std::string describe_inlining(Index function) const {
     constexpr std::size_t kHostsListed = 3;
@@ -210,6 +237,11 @@ class SourceView {
          line != costs_.lines.end() && line->first.first == index; ++line) {
       parts[line->first.second.file].costs[line->first.second.number] = line->second;
     }
+    for (const Branch& branch : branches_) {
+      const Location& location = profile_.locations[branch.location];
+      const auto part = function_of(branch) == index ? parts.find(line_of(location, 0).file) : parts.end();
+      if (part != parts.end()) part->second.branches[line_of(location, 0).number][location.address] = &branch;
+    }
     if (lists_instructions_) {
       if (!assembly_.has_binary(function.module)) {
         out_ << "Only sampled instructions are shown. For the rest, give the binary's folder with --debug-dir.\n";
@@ -226,7 +258,7 @@ class SourceView {
     const auto source = file == kNone ? nullptr : sources_.find(profile_.files[file]);
     if (file == kNone) {
       out_ << "No line information: build with -g, or give the debug file with --debug-dir.\n";
-      if (part.instructions.empty()) return;
+      if (part.instructions.empty()) return write_under_line(part, 0);
     } else if (!source) {
       out_ << printable(profile_.files[file]) << " was not found: see --source-dir and --source-map.\n";
     } else {
@@ -243,11 +275,18 @@ class SourceView {
       const auto cost = part.costs.find(number);
       row(cost == part.costs.end() ? SelfAndTotal() : cost->second,
           fmt::format("{:>6}  {}", number, code_of(source.get(), number)));
-      write_instructions(part.instructions[number]);
+      write_under_line(part, number);
     }
     if (!part.costs.contains(0)) return;
     if (file != kNone) row(part.costs[0], "     -  (code that the compiler gave no line)");
-    write_instructions(part.instructions[0]);
+    write_under_line(part, 0);
+  }
+
+  void write_under_line(FilePart& part, std::uint32_t number) {
+    write_instructions(part.instructions[number]);
+    for (const auto& [address, branch] : part.branches[number]) {
+      row("", "", fmt::format("{:>16x}:  {}", address, describe_branch(profile_, names_, *branch)));
+    }
   }
 
   void warn_if_changed(const Function& function, const SourceText& source, std::uint32_t last_line) {
@@ -276,6 +315,9 @@ class SourceView {
     }
     for (const auto& [number, instructions] : part.instructions) {
       if (number != 0 && part.instructions.size() <= kMostLinesUncut) lines.insert(number);
+    }
+    for (const auto& [number, branches] : part.branches) {
+      if (number != 0) lines.insert(number);
     }
     if (declared != 0 && !lines.empty()) {
       add_source(declared, *lines.rbegin() - declared <= kMostLinesUncut ? *lines.rbegin() : declared);
@@ -315,6 +357,7 @@ class SourceView {
   LineCosts costs_;
   SourceFiles sources_;
   Assembly assembly_;
+  std::vector<Branch> branches_;
   std::map<Index, std::vector<Index>> locations_by_innermost_;
   bool has_written_ = false;
 };

@@ -29,6 +29,18 @@ Profile lines_profile(const std::string& path) {
   return profile;
 }
 
+Profile traced_profile(const std::string& path) {
+  Profile profile = lines_profile(path);
+  const auto first = static_cast<Index>(profile.locations.size());
+  profile.locations.push_back({0, 0x10, {0}, {{0, 8}}, "\x90", false, 1});
+  profile.locations.push_back({0, 0x11, {0}, {{0, 8}}, "\x75\xfd", false, 2});  // jne 0x10
+  profile.locations.push_back({0, 0x13, {0}, {{0, 9}}, "\xc3", false, 4});
+  profile.run.stretches = {{first, first + 1}, {first, first + 1, first + 2}};
+  profile.run.traces = {{0, 0, 0, 1}};
+  profile.run.totals[0].trace = 0;
+  return profile;
+}
+
 Profile odd_names_profile() {
   const std::string odd = "</script><b>\x1b\xff\xef\xbf\xbf&amp;\"{{names}}]]><!--";
   Profile profile = make_profile({{odd + '`' + odd + "|__proto__", 150, 750}, {"constructor", 50, 250, 1}});

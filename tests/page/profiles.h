@@ -17,6 +17,9 @@ namespace stacktap::report::testing {
 /// is older than any file.
 [[nodiscard]] Profile lines_profile(const std::string& path);
 
+/// The same, with a trace in which line 8 runs four times.
+[[nodiscard]] Profile traced_profile(const std::string& path);
+
 /// Has markup, a control byte and invalid UTF-8 in each kind of name.
 [[nodiscard]] Profile odd_names_profile();
 

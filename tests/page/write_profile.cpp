@@ -1,5 +1,5 @@
 // Prints what the browser tests open.
-//   write_profile typical | mixed | odd | lines SOURCE | large STACKS SAMPLES: a recording
+//   write_profile typical | mixed | odd | lines SOURCE | traced SOURCE | large STACKS SAMPLES: a recording
 //   write_profile live MILLISECONDS NOTICE: the live page of the mixed profile, less so much of its start
 //   write_profile waiting: the live page of a service that is down
 #include <iostream>
@@ -22,6 +22,7 @@ Profile profile_for(const std::vector<std::string>& arguments) {
   if (kind == "mixed") return mixed_profile();
   if (kind == "odd") return odd_names_profile();
   if (kind == "lines") return lines_profile(arguments.at(1));
+  if (kind == "traced") return traced_profile(arguments.at(1));
   if (kind == "large") return large_profile(std::stoul(arguments.at(1)), std::stoul(arguments.at(2)));
   throw std::invalid_argument("there is no profile '" + kind + "'");
 }

@@ -1,5 +1,6 @@
 #include "core/arch/x86_64/instruction.h"
 
+#include <algorithm>
 #include <string_view>
 
 namespace stacktap::unwind {
@@ -46,7 +47,6 @@ constexpr std::string_view kTwoByteForms =
     "mmmmmmmmmmmmmmmx";
 static_assert(kOneByteForms.size() == 256 && kTwoByteForms.size() == 256);
 
-constexpr std::size_t kLongestInstruction = 15;
 constexpr unsigned kSp = 4;
 constexpr unsigned kFp = 5;
 constexpr unsigned kNoRegister = 16;
@@ -57,6 +57,7 @@ struct Fields {
   unsigned opcode = 0;
   unsigned rex = 0;
   bool no_track = false;
+  bool repeats = false;
   unsigned reg = kNoRegister;    ///< The middle field of ModRM.
   unsigned other = kNoRegister;  ///< Its last field, where that is a register.
   unsigned base = kNoRegister;   ///< Of a memory operand.
@@ -74,6 +75,7 @@ class FieldReader {
     for (; at_ < kLongestInstruction && kOneByteForms[code_[at_]] == 'p'; ++at_) {
       short_operand = short_operand || code_[at_] == 0x66;
       fields_.no_track = fields_.no_track || code_[at_] == 0x3e;
+      fields_.repeats = fields_.repeats || (code_[at_] | 1U) == 0xf3;
       fields_.rex = (code_[at_] & 0xf0U) == 0x40 ? code_[at_] : 0;
     }
     char form = read_opcode();
@@ -205,7 +207,42 @@ Instruction effect_of_one_byte(const Fields& fields) noexcept {
   }
 }
 
+bool is_unsafe_to_step(const Fields& fields) noexcept {
+  // Port input and output, mov to a segment register, pushf, popf, int and hlt.
+  constexpr std::string_view kOneByte = "\x6c\x6d\x6e\x6f\xe4\xe5\xe6\xe7\xec\xed\xee\xef\x8e\x9c\x9d\xcd\xf4";
+  // syscall, sysenter, loads of segment registers; and rdpmc and cpuid, whose trap a hypervisor may lose.
+  constexpr std::string_view kTwoByte = "\x05\x34\xa1\xa9\xb2\xb4\xb5\x33\xa2";
+  const auto is_among = [&](std::string_view opcodes) {
+    return std::ranges::count(opcodes, static_cast<char>(fields.opcode)) != 0;
+  };
+  const unsigned operation = fields.reg % 8;
+  if (fields.map == 0) {
+    const bool is_far = fields.opcode == 0xff && (operation == 3 || operation == 5);
+    const bool is_transaction = (fields.opcode | 1U) == 0xc7 && operation == 7;
+    return is_among(kOneByte) || is_far || is_transaction;
+  }
+  const bool is_rdtscp = fields.opcode == 1 && operation == 7 && fields.other == 1;
+  const bool is_for_system = fields.opcode <= 1 && !is_rdtscp;
+  const bool moves_storage = fields.opcode == 0xae && fields.other != kNoRegister && operation < 5;  // wrfsbase
+  return fields.map == 1 && (is_among(kTwoByte) || is_for_system || moves_storage);
+}
+
 }  // namespace
+
+StepEffect decode_step(const InstructionBytes& code) noexcept {
+  using Flow = StepEffect::Flow;
+  const Fields fields = FieldReader(code).read();
+  const Instruction instruction = decode_instruction(code);
+  if (instruction.kind == Kind::trap || is_unsafe_to_step(fields)) return {};
+  const bool is_string = fields.map == 0 && fields.opcode >= 0xa4 && fields.opcode <= 0xaf;
+  Flow flow = is_string && fields.repeats ? Flow::repeats : Flow::next;
+  if (instruction.kind == Kind::branch) flow = Flow::conditional;
+  if (instruction.kind == Kind::call || instruction.kind == Kind::jump) flow = Flow::direct;
+  for (const Kind kind : {Kind::ret, Kind::indirect_call, Kind::indirect_jump, Kind::table_jump}) {
+    if (instruction.kind == kind) flow = Flow::indirect;
+  }
+  return {flow, instruction.length, instruction.amount};
+}
 
 Instruction decode_instruction(const InstructionBytes& code) noexcept {
   const Fields fields = FieldReader(code).read();

@@ -33,10 +33,29 @@ struct Instruction {
   std::int32_t amount = 0;
 };
 
+/// What a thread does when it runs one instruction under the trap flag.
+struct StepEffect {
+  enum class Flow : std::uint8_t {
+    unsafe,       ///< It could show or keep the flag, lose the trap, or move the thread's storage.
+    next,         ///< This and the next two may go on at their end.
+    repeats,      ///< It traps after each turn.
+    conditional,  ///< This and the next go `distance` bytes on from their end.
+    direct,
+    indirect,
+  };
+
+  Flow flow = Flow::unsafe;
+  std::uint8_t length = 1;
+  std::int32_t distance = 0;
+};
+
+inline constexpr std::size_t kLongestInstruction = 15;
+
 /// More than the longest instruction, so that no prefix can lead out of it.
 using InstructionBytes = std::array<std::uint8_t, 32>;
 
 [[nodiscard]] Instruction decode_instruction(const InstructionBytes& code) noexcept;
+[[nodiscard]] StepEffect decode_step(const InstructionBytes& code) noexcept;
 
 /// The stack pointer is a multiple of this before a call.
 inline constexpr std::int64_t kCallAlignment = 16;

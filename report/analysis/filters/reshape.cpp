@@ -32,7 +32,7 @@ void replace_stacks(Profile& profile, StackInterner stacks, const std::vector<In
 /// The frames of `location` that `keeps(position)`.
 template <class Keeps>
 Location part_of(const Location& location, Keeps keeps) {
-  Location part{location.module, location.address, {}, {}, location.instruction};
+  Location part{location.module, location.address, {}, {}, location.instruction, false, location.offset};
   for (std::size_t frame = 0; frame < location.functions.size(); ++frame) {
     if (!keeps(frame)) continue;
     part.functions.push_back(location.functions[frame]);

@@ -52,7 +52,7 @@ struct Look {
   const StackPlace* place;
 };
 
-struct Stretch {
+struct SampledCall {
   Call call;
   std::span<const Look> looks;
 };
@@ -79,9 +79,9 @@ class StretchFinder {
 
   [[nodiscard]] std::span<const Look> looks(Index thread) const { return looks_[thread]; }
 
-  [[nodiscard]] std::vector<Stretch> stretches(Index thread) const {
+  [[nodiscard]] std::vector<SampledCall> stretches(Index thread) const {
     const std::span<const Look> all = looks_[thread];
-    std::vector<Stretch> found;
+    std::vector<SampledCall> found;
     for (std::size_t first = 0, end = 0; first < all.size(); first = end) {
       for (end = first + 1; end < all.size() && continues(all[end - 1], all[end]);) ++end;
       const Look& begin = all[first];
@@ -146,7 +146,7 @@ std::vector<Call> estimate_calls(const Profile& profile, Index event, const std:
   const StretchFinder finder(profile, event, named);
   std::vector<Call> calls;
   for (Index thread = 0; thread < profile.run.threads.size(); ++thread) {
-    for (const Stretch& stretch : finder.stretches(thread)) calls.push_back(stretch.call);
+    for (const SampledCall& stretch : finder.stretches(thread)) calls.push_back(stretch.call);
   }
   return calls;
 }

@@ -45,6 +45,15 @@ scenario('hot lines come with their source, and inlined frames are marked', asyn
   assert.match(await tab.text('.source'), /This file is newer than the program/);
 });
 
+scenario('a listing says of each branch what -o source says', async (tab) => {
+  const traced = recording('traced', scratchFile('.c', 'a\nb\nc\nd\ne\nf\ng\nwhile (more()) {}\n}\n'));
+  await tab.open(written('.html', 'report', traced));
+  await tab.press('3');
+  const expected = 'taken 75.0% of 4, to line 8; 25.0% on to line 9';
+  assert.equal(await tab.text('.listing .branch'), expected);
+  assert.ok(stacktap('report', '-o', 'source', traced).includes(`11:  ${expected}`));
+});
+
 scenario('two static functions of one name each have their own details', async (tab) => {
   const callers = {};
   for (const place of ['util.c:1', 'parse.c:40']) {

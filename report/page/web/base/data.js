@@ -21,7 +21,7 @@ import { baseName, hashOf } from './format.js';
  * @typedef {{duration: number, live: number[], resident: number[], series: GrowthSeries[]}} GrowthChart
  * @typedef {{name: string, unit: string, summary: string, health: string, findings: string[], remarks: string[],
  *            labelSubject: string, exact: boolean, counted: boolean, timed: boolean, growth: GrowthChart | null}} ProfileEvent
- * @typedef {{path: string, lines: [number, string][], stale: boolean}} SourceFile
+ * @typedef {{path: string, lines: [number, string][], branches: [number, string][], stale: boolean}} SourceFile
  * @typedef {{event: string, threads: boolean, processes: boolean, grouped: boolean, modules: boolean,
  *            lines: boolean, inverted: boolean, mine: boolean, sort: string}} Opening
  * @typedef {object} Names

@@ -117,20 +117,24 @@ export class Details {
    * @param {Map<number, number>} weights by line
    * @param {number} hottest
    */
-  listing({ path, lines, stale }, weights, hottest) {
+  listing({ path, lines, branches, stale }, weights, hottest) {
     const texts = new Map(lines);
     const isNear = (/** @type {number} */ line) => [...weights.keys()].some((hot) => Math.abs(hot - line) <= CONTEXT_LINES);
-    const numbers = [...new Set([...weights.keys(), ...[...texts.keys()].filter(isNear)])].sort((a, b) => a - b);
-    const rows = numbers.map((line, index) => {
+    const [first, last] = [Math.min(...weights.keys()), Math.max(...weights.keys())];
+    const own = branches.filter(([line]) => isNear(line) || (first < line && line < last));
+    const numbers = [...new Set([...weights.keys(), ...[...texts.keys()].filter(isNear), ...own.map(([line]) => line)])];
+    const rows = numbers.sort((a, b) => a - b).flatMap((line, index) => {
       const weight = weights.get(line) ?? 0;
       const figure = element('span', 'figure', weight ? formatShare(this.model.selection().share(weight)) : '');
       const className = index > 0 && numbers[index - 1] + 1 < line ? 'line after-gap' : 'line';
       const row = element('div', className, figure, element('span', 'figure muted', String(line)), texts.get(line) ?? '');
-      return withBar(row, weight / hottest);
+      const under = own.filter(([at]) => at === line).map(([, text]) => element('div', 'branch muted', text));
+      return [withBar(row, weight / hottest), ...under];
     });
     const section = element('section', 'source', element('h3', '', 'source'), element('p', 'name muted', path));
     if (stale) section.append(element('p', 'more', 'This file is newer than the program, so its lines may have moved.'));
     if (lines.length === 0) section.append(element('p', 'muted', 'No text here. --source-dir says where to find files.'));
+    if (own.length > 0) section.append(element('p', 'muted', 'Branches are counted over the whole profile.'));
     section.append(element('div', 'listing code', element('div', '', ...rows)));
     return section;
   }
