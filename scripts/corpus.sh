@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: corpus.sh [ROUNDS [BUILD_DIRECTORY]]
-# Runs full rounds of the corpus (5 by default) under cpu, wall, alloc --live and lock. Run scripts/test.sh first, to
-# build it. docs/internals/corpus.md says what a round is.
+# Runs full rounds of the corpus (5 by default) under cpu, wall, alloc --live, lock and trace. Run scripts/test.sh
+# first, to build it. docs/internals/corpus.md says what a round is.
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
 

@@ -1,5 +1,7 @@
 #include "agent/hooks/signal_hooks.h"
 
+#include <functional>
+
 #include "agent/patch/hook.h"
 #include "agent/process/process.h"
 #include "agent/process/threads.h"
@@ -113,13 +115,15 @@ int exchange_other_action(int signal, const struct sigaction* action, struct sig
 /// The older ways to set a handler, which glibc does not route through `sigaction`.
 template <class Next>
 sighandler_t set_handler(int signal, sighandler_t handler, unsigned flags, Next next) {
-  if (!is_shared(signal) || handler == SIG_ERR) return as_program_set(next(signal, handler));
+  const bool needs_relay = is_relayed_fault(signal) && is_active();
+  if ((!is_shared(signal) && !needs_relay) || handler == SIG_ERR) return as_program_set(next(signal, handler));
   struct sigaction action {};
   struct sigaction previous {};
   action.sa_handler = handler;
   action.sa_flags = static_cast<int>(flags);
   mask_in(action.sa_mask) = flags == SA_RESTART ? bit_of(signal) : 0;
-  exchange_shared_action(signal, &action, &previous);
+  if (needs_relay) exchange_other_action(signal, &action, &previous, std::bind_front(glibc.sigaction, signal));
+  if (!needs_relay) exchange_shared_action(signal, &action, &previous);
   return previous.sa_handler;
 }
 

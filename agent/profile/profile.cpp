@@ -9,6 +9,7 @@
 #include "agent/sample/cpu_weight.h"
 #include "agent/sample/signal_sharing.h"
 #include "agent/sample/thread_setup.h"
+#include "agent/sample/trace_safety.h"
 #include "core/store/store_file.h"
 
 namespace stacktap::agent {
@@ -48,6 +49,7 @@ void begin_profile(const store::Store& store, std::uint64_t cpu_at_start) noexce
   end_profile();
   session = {store, add_process(store, cpu_at_start), session.tag + 1};
   prefer_signal(session.plan().signal);
+  prepare_signals_for_traces(session.plan());
   current_session = &session;
   for_each_thread([](ThreadState& thread) {
     if (thread.registered) enroll(thread, session, read_cpu_clock(clock_of(thread.tid, ThreadClock::exact)));
@@ -71,6 +73,7 @@ void end_profile() noexcept {
   for_each_thread([](ThreadState& thread) { wait_for_perf_to_leave(thread, session, thread.signal); });
   current_session = nullptr;
   for_each_thread([](ThreadState& thread) { withdraw(thread, session); });
+  wait_until([] { return running_traces == 0; }, 1000);
   stop_engines();
   const auto is_free = [](const SessionUsers& lane) { return lane.count == 0; };
   if (wait_until([&] { return std::ranges::all_of(session_users, is_free); }, 1000)) store::unmap_store(session.store);
@@ -86,6 +89,7 @@ void forget_forked_child() noexcept {
 
 void continue_profile_in_child() noexcept {
   for (SessionUsers& lane : session_users) lane.count = 0;
+  running_traces = 0;
   if (current_session == nullptr) return;
   if (!session.store.sampling() || !session.plan().follows_children) {
     current_session = nullptr;

@@ -180,6 +180,13 @@ std::uint64_t tag_of_tick(ThreadState& thread, const ucontext_t& context) noexce
   return is_fault ? store::kPageFaultTag : 0;
 }
 
+void pass_over_tick(ThreadState& thread, int overruns) noexcept { advance_clock(thread.cpu, overruns); }
+
+void leave_uncharged(ThreadState& thread, std::uint64_t time) noexcept {
+  thread.cpu.charged_until += time;
+  thread.cpu.kernel_time_seen = 0;
+}
+
 void hand_on_tail(ThreadState& thread, const Session& session) noexcept {
   if (thread.session_tag != session.tag || thread.cpu.perf_seen || thread.cpu.user_time_only ||
       !session.store.sampling() || !session.plan().records(Event::cpu))

@@ -23,4 +23,8 @@ namespace stacktap::agent {
 /// so threads that are shorter than a tick get their true share between them.
 void hand_on_tail(ThreadState& thread, const Session& session) noexcept;
 
+/// For a tick that came in the agent's own time, and for that time. No sample stands for either.
+void pass_over_tick(ThreadState& thread, int overruns) noexcept;
+void leave_uncharged(ThreadState& thread, std::uint64_t time) noexcept;
+
 }  // namespace stacktap::agent

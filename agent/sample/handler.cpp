@@ -2,12 +2,14 @@
 
 #include <utility>
 
+#include "agent/sample/branch_trace.h"
 #include "agent/sample/capture.h"
 #include "agent/sample/cpu_weight.h"
 #include "agent/sample/interrupted_call.h"
 #include "agent/sample/signal_sharing.h"
 #include "agent/sample/thread_setup.h"
 #include "core/arch/x86_64/signal_context.h"
+#include "core/arch/x86_64/single_step.h"
 #include "core/store/write_section.h"
 
 namespace stacktap::agent {
@@ -96,6 +98,7 @@ void take_cpu_sample(const Delivery& delivery, const Session& session) noexcept 
   session.store.add_sample(account, weight, monotonic_now(), current_cpu());
   const bool deep = captured.depth > unwind::kMostFramesKept / 2;
   thread.rest_until = deep ? monotonic_now() + captured.depth * kRestPerFrame : 0;
+  if (session.plan().records(Event::trace)) trace_if_due(thread, session, account, weight, context);
 }
 
 void take_sample(const Delivery& delivery, const Session& session) noexcept {
@@ -187,6 +190,7 @@ void deliver_own_signal(Delivery& delivery, const Session* session) noexcept {
   ThreadState* timed = timer_owner(info);
   ThreadState* thread = timed != nullptr ? timed : own_state(info);
   if (thread == nullptr) return pass_on(nullptr, info, context);
+  if ((thread->trace.is_running || is_stepping(context)) && follow_trace(*thread, info, context)) return {};
 
   const ThreadLock lock(*thread);
   if (!lock && timed == nullptr) return info.si_code == POLL_IN ? ProgramHandler{} : pass_on(thread, info, context);

@@ -54,8 +54,8 @@ store::Id LoadedModule::id_in(const Session& session) const noexcept {
   });
 }
 
-store::Id LoadedModule::location_of(Address address, const Session& session) const noexcept {
-  return session.store.intern_location(id_in(session), address - elf_.bias);
+store::Id LoadedModule::location_of(Address address, const Session& session, store::Id reserve) const noexcept {
+  return session.store.intern_location(id_in(session), address - elf_.bias, reserve);
 }
 
 std::optional<unwind::CopiedTable> LoadedModule::file_rules(const Session& session) const noexcept {

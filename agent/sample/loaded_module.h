@@ -36,7 +36,8 @@ class LoadedModule final : public unwind::Memory {
   [[nodiscard]] std::uint32_t tag(const Session& session) const noexcept;
 
   /// The store's id for `address`, which adds this module to the store if it is new there.
-  [[nodiscard]] store::Id location_of(unwind::Address address, const Session& session) const noexcept;
+  [[nodiscard]] store::Id location_of(unwind::Address address, const Session& session,
+                                      store::Id reserve = 0) const noexcept;
 
   [[nodiscard]] const unwind::ElfModule& elf() const noexcept { return elf_; }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 
+#include "agent/sample/branch_trace.h"
 #include "agent/sample/signal_sharing.h"
 #include "core/arch/x86_64/signal_context.h"
 
@@ -88,6 +89,7 @@ extern "C" void stacktap_relay(int signal, siginfo_t* info, void* context, unsig
   const Relay& relay = relays[index];
   if (!STACKTAP_IS_CALLED_BY_KERNEL(context)) return relay.handler.load()(signal, info, context);
   auto& interrupted = *static_cast<ucontext_t*>(context);
+  end_any_trace(interrupted);
   // The mask of a `sigsuspend` is not in the frame. Its hook lets in any further signal that this one has shut out.
   if (returns_interrupted(interrupted) && is_glibc_thread(own_tid()) && this_thread != nullptr) {
     this_thread->sample_ended_call = true;

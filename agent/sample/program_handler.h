@@ -1,7 +1,8 @@
 // Runs the program's signal handlers on the stacks that they would have had without the agent. Async-signal-safe.
 //
 // A thread with no alternate stack gets the agent's, and the kernel would run every handler that has SA_ONSTACK there.
-// So a relay stands in for each such handler, and moves the signal's frame first.
+// So a relay stands in for each such handler, and moves the signal's frame first. Under `trace`, the
+// handlers of faults have one too, which ends the trace first.
 #pragma once
 
 #include <csignal>

@@ -38,8 +38,13 @@ constinit std::atomic<bool> small_signal_stacks = false;
 constinit std::atomic<bool> has_go_runtime = false;
 constinit std::atomic<bool> has_seen_handlers = false;
 constinit std::atomic<bool> sends_setup_signal = false;
+constinit std::atomic<bool> relays_faults = false;
 
 bool runs_on_signal_stack(const struct sigaction& action) noexcept { return (action.sa_flags & SA_ONSTACK) != 0; }
+
+bool needs_relay(int signal, const struct sigaction& action) noexcept {
+  return runs_on_signal_stack(action) || is_relayed_fault(signal);
+}
 
 /// Go's runtime handles these two even as a library, and in a way that nobody else has a reason to.
 void remember_program_action(int signal, const struct sigaction& action) noexcept {
@@ -164,15 +169,19 @@ Mask mask_for_handler(Mask asked, bool on_signal_stack) noexcept {
 void adjust_action(int signal, struct sigaction& action) noexcept {
   remove_relay(action);
   remember_program_action(signal, action);
-  if (!is_handler(action) || (runs_on_signal_stack(action) && put_relay_in(action))) return;
+  if (!is_handler(action) || (needs_relay(signal, action) && put_relay_in(action))) return;
   mask_in(action.sa_mask) = mask_for_handler(mask_in(action.sa_mask), runs_on_signal_stack(action));
+}
+
+void relay_faults(bool wanted) noexcept { relays_faults = wanted; }
+
+bool is_relayed_fault(int signal) noexcept {
+  return signal < NSIG && (kFaultSignals & bit_of(signal)) != 0 && relays_faults;
 }
 
 void adjust_unseen_handlers() noexcept {
   reinstall_handlers([](int signal, struct sigaction& action) {
-    if (runs_on_signal_stack(action) && !has_relay(action)) {
-      adjust_again(signal, action);
-    }
+    if (needs_relay(signal, action) && !has_relay(action)) adjust_again(signal, action);
   });
 }
 
@@ -199,7 +208,9 @@ struct sigaction as_program_set(int signal, struct sigaction installed) noexcept
 
 void give_signals_back() noexcept {
   sends_setup_signal = false;
-  has_seen_handlers = false;
+  has_seen_handlers = relays_faults = false;
+  // A thread that is held up in a trace still needs them, and they pass on all else.
+  if (running_traces != 0) return;
   reinstall_handlers([](int signal, struct sigaction& action) { action = as_program_set(signal, action); });
   for_each_in_front([](int signal) {
     const struct sigaction program = program_actions[signal].get();
@@ -281,7 +292,9 @@ ProgramHandler pass_on(ThreadState* thread, siginfo_t& info, ucontext_t& context
   Mask& real = mask_in(context.uc_sigmask);
   if (thread != nullptr && hold_back(*thread, signal, real)) return send_again(info), ProgramHandler{};
 
-  const struct sigaction action = program_actions[signal].get();
+  struct sigaction action = program_actions[signal].get();
+  // A trap of the thread's own cannot be ignored.
+  if (signal == SIGTRAP && info.si_code > 0 && action.sa_handler == SIG_IGN) action.sa_handler = SIG_DFL;
   if (action.sa_handler == SIG_DFL && signal != SIGURG && signal != SIGWINCH) {
     glibc.sigaction(signal, &action, nullptr);
     raw_syscall(SYS_tgkill, own_pid(), own_tid(), signal);

@@ -13,6 +13,12 @@ namespace stacktap::agent {
 /// On a smaller signal stack, the program's handlers are not interrupted.
 inline constexpr std::size_t kRoomForTwoHandlers = 32 * 1024;
 
+/// What an instruction that is no system call can raise, but for SIGTRAP.
+inline constexpr Mask kFaultSignals = bit_of(SIGSEGV) | bit_of(SIGBUS) | bit_of(SIGFPE) | bit_of(SIGILL);
+
+/// How many threads are being stepped. Each needs the agent's handler on SIGTRAP.
+inline constinit std::atomic<int> running_traces = 0;
+
 /// What the handler uses of the stack that it starts on, before it moves to the agent's.
 inline constexpr std::size_t kHandlerEntrySize = 1536;
 
@@ -60,7 +66,11 @@ void adjust_action(int signal, struct sigaction& action) noexcept;
 /// sampled, unless they run on a stack too small for both.
 [[nodiscard]] Mask mask_for_handler(Mask asked, bool on_signal_stack) noexcept;
 
-/// Adjusts the handlers with SA_ONSTACK that were installed by calls that no hook saw.
+/// Whether the handlers of `kFaultSignals` get relays from now on, even without SA_ONSTACK.
+void relay_faults(bool wanted) noexcept;
+[[nodiscard]] bool is_relayed_fault(int signal) noexcept;
+
+/// Adjusts the handlers that need a relay, and were installed by calls that no hook saw.
 void adjust_unseen_handlers() noexcept;
 
 /// A thread's signal stack is unknown until it is registered, and may have no room for a second frame. From now on, the

@@ -11,14 +11,19 @@ namespace {
 /// The high bits of the value that the agent's timers send. No pointer has them. The low bits are the thread's index.
 constexpr std::uint64_t kTimerCookie = 0xd7a9'7a70'0000'0000;
 
+sigevent timer_event(const ThreadState& thread, int signal) noexcept {
+  sigevent event{};
+  event.sigev_value.sival_ptr = reinterpret_cast<void*>(kTimerCookie | thread.index);
+  event.sigev_signo = signal;
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event._sigev_un._tid = thread.tid;
+  return event;
+}
+
 /// The timer is due after a microsecond of CPU, but the kernel looks at it only on a tick. So it fires on every tick
 /// that finds the thread running, and a thread that runs in short bursts is as likely to be seen as any.
 void arm(ThreadState& thread, const Session& session) noexcept {
-  sigevent event{};
-  event.sigev_value.sival_ptr = reinterpret_cast<void*>(kTimerCookie | thread.index);
-  event.sigev_signo = thread.registered ? thread.signal.load() : kSetupSignal;
-  event.sigev_notify = SIGEV_THREAD_ID;
-  event._sigev_un._tid = thread.tid;
+  const sigevent event = timer_event(thread, thread.registered ? thread.signal.load() : kSetupSignal);
   stand_in_front(event.sigev_signo);
   // A new timer knows nothing of the time before it, so its first tick reads the clock.
   thread.cpu.ticks_seen -= thread.cpu.ticks_seen % kTicksPerClockReading;
@@ -63,6 +68,7 @@ void enroll(ThreadState& thread, const Session& session, std::uint64_t charged_u
   thread.record = store::kNoId;
   thread.samples = 0;
   thread.rest_until = 0;
+  thread.trace.due_at = 0;
   thread.events = {};
   thread.allocations = {};
   thread.random = store::mix(session.store.settings().start_time + session.process, thread.tid);
@@ -87,6 +93,14 @@ void retarget(ThreadState& thread, const Session& session) noexcept {
   if (thread.session_tag != session.tag) return;
   disarm(thread);
   if (session.store.sampling()) arm(thread, session);
+}
+
+bool start_watchdog(const ThreadState& thread, long nanoseconds, int& timer) noexcept {
+  const sigevent event = timer_event(thread, thread.signal);
+  const itimerspec once{.it_value = {.tv_nsec = nanoseconds}};
+  if (raw_syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) != 0) return false;
+  raw_syscall(SYS_timer_settime, timer, 0, &once, nullptr);
+  return true;
 }
 
 void delete_timer(ThreadState& thread) noexcept {

@@ -31,4 +31,7 @@ void withdraw(ThreadState& thread, const Session& session) noexcept;
 /// The thread whose timer sent `info`, or null if it is not from one of the agent's timers.
 [[nodiscard]] ThreadState* timer_owner(const siginfo_t& info) noexcept;
 
+/// Makes a further timer, which sends the thread one signal like a tick's after that much real time.
+[[nodiscard]] bool start_watchdog(const ThreadState& thread, long nanoseconds, int& timer) noexcept;
+
 }  // namespace stacktap::agent

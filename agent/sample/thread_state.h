@@ -7,6 +7,7 @@
 #include <cstddef>
 
 #include "agent/sample/kernel.h"
+#include "core/arch/x86_64/instruction.h"
 #include "core/store/records.h"
 #include "core/unwind/frame_buffer.h"
 
@@ -69,6 +70,21 @@ struct EventLedger {
   std::array<Acquisition, 8> acquisitions{};  ///< By the lock's hash.
 };
 
+/// For `trace`. Only the thread's own handlers use it, and a trace may outlast its profile.
+struct TraceLedger {
+  std::uint64_t untraced = 0;  ///< CPU time since its latest sample.
+  std::uint64_t due_at = 0;    ///< How much of that makes the next; 0 before the first.
+  bool has_timed_out = false;  ///< The watchdog has ended a trace.
+  bool is_running = false;     ///< The rest is of the trace that is.
+  Mask program_mask = 0;       ///< The real mask before it.
+  int watchdog = kNoTimer;
+  std::uint32_t steps = 0;
+  std::uint64_t cpu_at_start = 0;
+  Address address = 0;  ///< Of the instruction that is being stepped.
+  unwind::StepEffect effect;
+  store::TraceRecord record{};
+};
+
 /// What is cleared when a state passes to another thread.
 struct ThreadLife {
   pid_t tid = 0;  ///< 0 while the state is not in use.
@@ -92,6 +108,7 @@ struct ThreadLife {
   pid_t vfork_child = 0;  ///< A child on this thread's memory, whose real mask is already the program's.
   Address stack_low = 0;  ///< From here to `stack_top` is known to be readable.
   Address stack_top = 0;
+  TraceLedger trace;
 
   // For the current profile, under the lock.
   std::uint32_t session_tag = 0;

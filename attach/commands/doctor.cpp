@@ -139,7 +139,7 @@ int list_command(const Invocation& invocation) {
       ask_agent(pid, protocol::Command::hello))
     return 0;
   if (const auto obstacle = obstacle_to_injecting(pid); obstacle && calls_for_outside(pid)) {
-    say(fmt::format("alloc and exact lock times need the agent, which cannot enter process {}: {}. {}",
+    say(fmt::format("alloc, trace and exact lock times need the agent, which cannot enter process {}: {}. {}",
                     describe_process(pid), obstacle->cause,
                     obstacle_to_outside().value_or("The others are sampled from outside")));
   } else if (obstacle) {

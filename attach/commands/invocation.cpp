@@ -37,11 +37,13 @@ void explain(PlanError error, const PlanText& text) {
     case PlanError::live:
       wrong_call("--live is for allocations. Add alloc to -e");
     case PlanError::frequency:
-      wrong_call("'{}' is no frequency. Give the samples a second, as in -F 99: at most {} for cpu and {} for wall",
-                 text.frequency, kSecond / info_of(Event::cpu).least_interval,
-                 kSecond / info_of(Event::wall).least_interval);
+      wrong_call(
+          "'{}' is no frequency. Give the samples a second, as in -F 99: at most {} for cpu, {} for wall and {} for "
+          "trace",
+          text.frequency, kSecond / info_of(Event::cpu).least_interval, kSecond / info_of(Event::wall).least_interval,
+          kSecond / info_of(Event::trace).least_interval);
     case PlanError::frequency_unused:
-      wrong_call("-F is for cpu and wall. For {}, give the distance between samples with -i",
+      wrong_call("-F is for cpu, wall and trace. For {}, give the distance between samples with -i",
                  text.event.empty() ? "alloc" : text.event);
     case PlanError::interval:
       if (!text.frequency.empty())
@@ -54,6 +56,7 @@ void explain(PlanError error, const PlanText& text) {
     case PlanError::interval_too_small:
       wrong_call(
           "the interval '{}' would leave the program little time to run. The least is 50us for cpu, 100us for wall, "
+          "1ms for trace, "
           "and a hundredth of the default for a hardware counter; a bare number is nanoseconds, bytes or a count",
           text.interval);
     case PlanError::frames:

@@ -11,8 +11,8 @@
 
 namespace stacktap {
 
-/// An index into `kEvents`. The counters follow these four.
-enum class Event : std::uint8_t { cpu, wall, alloc, lock };
+/// An index into `kEvents`. The counters follow these five.
+enum class Event : std::uint8_t { cpu, wall, alloc, lock, trace };
 enum class Unit : std::uint8_t { nanoseconds, bytes, count };
 
 struct Counter {
@@ -47,6 +47,8 @@ inline constexpr std::array kEvents{
     EventInfo{"wall", "time of every thread, running or not", Unit::nanoseconds, 10'000'000, 100'000},
     EventInfo{"alloc", "bytes from malloc, new and mmap", Unit::bytes, 524'288, 1},
     EventInfo{"lock", "time blocked on locks and semaphores", Unit::nanoseconds, 1'000'000, 1},
+    EventInfo{"trace", "time on a CPU, each sample with the next 32 branches", Unit::nanoseconds, 100'000'000,
+              1'000'000},
     software_counter("page-faults", "page faults", PERF_COUNT_SW_PAGE_FAULTS, 97),
     software_counter("minor-faults", "page faults that needed no disk", PERF_COUNT_SW_PAGE_FAULTS_MIN, 97),
     software_counter("major-faults", "page faults that waited for a disk", PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1),
@@ -64,8 +66,10 @@ inline constexpr std::array kEvents{
 
 [[nodiscard]] constexpr const EventInfo& info_of(Event event) noexcept { return kEvents[index_of(event)]; }
 
-/// Whether only hooks in the target can see it.
-[[nodiscard]] constexpr bool needs_agent(Event event) noexcept { return event == Event::alloc; }
+/// Whether only code in the target can see it.
+[[nodiscard]] constexpr bool needs_agent(Event event) noexcept {
+  return event == Event::alloc || event == Event::trace;
+}
 
 /// By perf's names, its short ones too. `lock:holders` is recorded as a part of `lock`.
 [[nodiscard]] constexpr std::optional<Event> find_event(std::string_view name) noexcept {

@@ -31,7 +31,7 @@ inline constexpr std::uint32_t kMostFrames = 1U << 26U;
 enum class Outside : std::uint8_t { where_needed, by_perf_events, by_stops };
 
 struct Plan {
-  /// By event; 0 for one that is not recorded. `wall` records `cpu` too, for the time that threads run.
+  /// By event; 0 for one that is not recorded. `wall` and `trace` record `cpu` too, and are made from its samples.
   std::array<std::uint64_t, kEvents.size()> intervals{};
   std::array<Event, kMostEventsAtOnce> asked{};  ///< In the user's order.
   std::uint8_t asked_count = 0;
@@ -45,6 +45,7 @@ struct Plan {
   bool has_kernel_frames = false;
   bool has_span = false;               ///< Whether the recorder times the calls of a function.
   bool adapts_alloc_interval = false;  ///< The interval of `alloc` is the longest, and slow allocation gets a shorter.
+  bool adapts_trace_interval = false;  ///< The interval of `trace` is the shortest, and a slow trace gets a longer.
 
   [[nodiscard]] constexpr std::span<const Event> events() const noexcept { return {asked.data(), asked_count}; }
   [[nodiscard]] constexpr std::uint64_t interval(Event event) const noexcept { return intervals[index_of(event)]; }
@@ -124,10 +125,13 @@ enum class PlanError : std::uint8_t {
   return PlanError::none;
 }
 
+/// Those that a frequency is for.
+inline constexpr std::array kClockEvents{Event::cpu, Event::wall, Event::trace};
+
 /// Each interval goes to the first event that has none yet and in whose unit it can be read.
 [[nodiscard]] constexpr PlanError parse_intervals(const PlanText& text, Plan& plan) noexcept {
   std::array<bool, kEvents.size()> given{};
-  given[index_of(Event::cpu)] = given[index_of(Event::wall)] = !text.frequency.empty();
+  for (const Event event : kClockEvents) given[index_of(event)] = !text.frequency.empty();
   std::string_view list = text.interval;
   while (!list.empty()) {
     const std::string_view item = take_item(list, ',');
@@ -141,18 +145,20 @@ enum class PlanError : std::uint8_t {
     given[index_of(*taker)] = true;
   }
   plan.adapts_alloc_interval = !given[index_of(Event::alloc)];
+  plan.adapts_trace_interval = !given[index_of(Event::trace)];
   return PlanError::none;
 }
 
-/// A frequency is the interval of `cpu` and `wall`, said another way.
+/// A frequency is the interval of the `kClockEvents`, said another way.
 [[nodiscard]] constexpr PlanError parse_frequency(std::string_view text, Plan& plan) noexcept {
   constexpr std::array<Suffix, 4> kInMillihertz{{{"", 1000}, {"Hz", 1000}, {"k", 1'000'000}, {"kHz", 1'000'000}}};
   if (text.empty()) return PlanError::none;
-  if (!plan.records(Event::cpu) && !plan.records(Event::wall)) return PlanError::frequency_unused;
+  if (std::ranges::none_of(kClockEvents, [&](Event event) { return plan.records(event); }))
+    return PlanError::frequency_unused;
   const std::uint64_t millihertz = parse_scaled(text, kInMillihertz).value_or(0);
   if (millihertz == 0) return PlanError::frequency;
   const std::uint64_t interval = 1'000'000'000'000 / millihertz;
-  for (const Event event : {Event::cpu, Event::wall}) {
+  for (const Event event : kClockEvents) {
     if (!plan.records(event)) continue;
     if (interval < info_of(event).least_interval) return PlanError::frequency;
     plan.intervals[index_of(event)] = interval;
@@ -178,8 +184,9 @@ enum class PlanError : std::uint8_t {
     return error;
   if (const PlanError error = parse_frequency(text.frequency, plan); error != PlanError::none) return error;
   if (const PlanError error = parse_intervals(text, plan); error != PlanError::none) return error;
-  if (plan.records(Event::wall) && !plan.records(Event::cpu)) {
-    plan.intervals[index_of(Event::cpu)] = std::min(plan.interval(Event::wall), info_of(Event::cpu).default_interval);
+  for (const Event event : {Event::wall, Event::trace}) {
+    if (!plan.records(event) || plan.records(Event::cpu)) continue;
+    plan.intervals[index_of(Event::cpu)] = std::min(plan.interval(event), info_of(Event::cpu).default_interval);
   }
   plan.tracks_live = text.live;
   plan.adapts_alloc_interval = plan.adapts_alloc_interval && text.live;

@@ -18,10 +18,11 @@ struct OptionSpec {
 };
 
 namespace options {
-inline constexpr OptionSpec kEvent{"event", 'e', "EVENT", "cpu (default), wall, alloc, lock, ...; or a comma list"};
+inline constexpr OptionSpec kEvent{"event", 'e', "EVENT",
+                                   "cpu (default), wall, alloc, lock, trace, ...; or a comma list"};
 inline constexpr OptionSpec kInterval{"interval", 'i', "INTERVAL",
                                       "Between samples: 4ms, 100us, 512k; a bare number is in the event's unit"};
-inline constexpr OptionSpec kFrequency{"freq", 'F', "HZ", "Samples a second of cpu and wall, as in perf"};
+inline constexpr OptionSpec kFrequency{"freq", 'F', "HZ", "Samples a second of cpu, wall and trace, as in perf"};
 inline constexpr OptionSpec kFrames{"frames", 'b', "N", "Capacity of the stack table, in frames (default 1048576)"};
 inline constexpr OptionSpec kSignal{"signal", 0, "SIGNAL", "The signal to sample with (default URG)"};
 inline constexpr OptionSpec kNoChildren{"no-children", 0, "", "Leave out the target's child processes"};

@@ -45,6 +45,7 @@ struct ProcessRecord {
   std::uint64_t start_time;            ///< CLOCK_MONOTONIC.
   std::int32_t parent;                 ///< Its pid in the same namespace, or 0.
   std::atomic<std::uint32_t> watched;  ///< A futex. Nonzero once the recorder has set the breakpoints of `--span`.
+  std::atomic<std::uint64_t> undebugged_at;  ///< For `trace`: when the recorder saw no debugger on it; 0 if it saw one.
   ExitRecord exit;
 };
 
@@ -199,6 +200,21 @@ struct SpanRecord {
 };
 inline constexpr std::uint32_t kSpanRings = 16;
 
+inline constexpr std::uint32_t kBranchesInTrace = 32;
+
+/// A sample of `trace`, which is in no total, and the way that its thread went next.
+struct TraceRecord {
+  Account account;
+  std::uint64_t time;
+  std::uint64_t weight;
+  std::uint64_t cpu_time;  ///< What tracing took.
+  std::uint32_t cpu;
+  std::uint16_t half;       ///< Of the store, which holds the stack.
+  std::uint16_t stretches;  ///< 0 if there is no trace.
+  /// The first and the last location of each, as in `report::Stretch`.
+  std::array<std::array<Id, 2>, kBranchesInTrace + 1> path;
+};
+
 /// With `--live`: a sampled block was allocated, or freed.
 struct BlockRecord {
   std::uint64_t born;   ///< CLOCK_MONOTONIC.
@@ -228,6 +244,9 @@ enum class Loss : std::uint8_t {
   runtime_in_transition,
   runtime_bad_frame,
   runtime_moved_on,
+  trace_signal_in_use,
+  trace_debugged,
+  trace_unsafe,
   kinds
 };
 
@@ -317,7 +336,7 @@ struct Header {
   SlotBitmap<kThreadSlots> used_slots;
 };
 
-static_assert(sizeof(ProcessRecord) == 168 && sizeof(ThreadRecord) == 24 && sizeof(ThreadSlot) == 128);
+static_assert(sizeof(ProcessRecord) == 176 && sizeof(ThreadRecord) == 24 && sizeof(ThreadSlot) == 128);
 static_assert(sizeof(ModuleRecord) == 1024 && sizeof(LocationRecord) == 16 && sizeof(NodeRecord) == 24);
 static_assert(sizeof(TotalRecord) == 64 && sizeof(LabelRecord) == 256 && sizeof(TimelineRecord) == 24 &&
               sizeof(LogRecord) == 120);

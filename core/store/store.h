@@ -99,6 +99,9 @@ class Store {
   /// Only if the plan tracks what is live. It is one ring, so that a block's allocation comes before its end.
   [[nodiscard]] const Ring<BlockRecord>& blocks() const noexcept { return blocks_; }
 
+  /// Only if the plan records `trace`.
+  [[nodiscard]] const Ring<TraceRecord>& traces() const noexcept { return traces_; }
+
   /// A ring per CPU, so that no cache line is written by every sample.
   [[nodiscard]] Ring<TimelineRecord> timeline(std::uint32_t cpu) const noexcept {
     const std::size_t ring = cpu & (settings_.timeline_rings - 1);
@@ -260,6 +263,7 @@ class Store {
     constexpr std::size_t kModules = 1U << 13U;
     constexpr std::size_t kLogRecords = 512;
     constexpr std::size_t kBlockRecords = 1U << 16U;
+    constexpr std::size_t kTraceRecords = 1U << 12U;
     constexpr std::size_t kFewestEntries = 4096;
     constexpr std::size_t kTimelineCells = 1U << 15U;
     constexpr std::size_t kFewestCellsPerRing = 1024;
@@ -286,12 +290,14 @@ class Store {
     }
     processes_ = carver.take<ProcessRecord>(kProcesses);
     slots_ = carver.take<ThreadSlot>(kThreadSlots);
-    const auto log_head = carver.take<Ring<LogRecord>::Head>(1);
-    const auto log_cells = carver.take<Ring<LogRecord>::Cell>(kLogRecords);
-    if (base != 0) log_ = {log_head.front(), log_cells};
-    const auto blocks_head = carver.take<Ring<BlockRecord>::Head>(1);
-    const auto block_cells = carver.take<Ring<BlockRecord>::Cell>(settings_.plan.tracks_live ? kBlockRecords : 1);
-    if (base != 0) blocks_ = {blocks_head.front(), block_cells};
+    const auto ring = [&]<class Record>(Ring<Record>& member, std::size_t records) {
+      const auto head = carver.take<typename Ring<Record>::Head>(1);
+      const auto cells = carver.take<typename Ring<Record>::Cell>(records);
+      if (base != 0) member = {head.front(), cells};
+    };
+    ring(log_, kLogRecords);
+    ring(blocks_, settings_.plan.tracks_live ? kBlockRecords : 1);
+    ring(traces_, settings_.plan.records(Event::trace) ? kTraceRecords : 1);
     cells_per_ring_ = std::max(kTimelineCells / settings_.timeline_rings, kFewestCellsPerRing);
     timeline_heads_ = carver.take<Ring<TimelineRecord>::Head>(settings_.timeline_rings);
     timeline_cells_ = carver.take<Ring<TimelineRecord>::Cell>(settings_.timeline_rings * cells_per_ring_);
@@ -328,6 +334,7 @@ class Store {
   std::span<std::byte> file_rules_;
   Ring<LogRecord> log_;
   Ring<BlockRecord> blocks_;
+  Ring<TraceRecord> traces_;
   std::span<Ring<TimelineRecord>::Head> timeline_heads_;
   std::span<Ring<TimelineRecord>::Cell> timeline_cells_;
   std::span<Ring<SpanRecord>::Head> span_heads_;

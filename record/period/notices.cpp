@@ -125,6 +125,12 @@ std::vector<report::Loss> losses_of(const store::Store& store, Event event) {
       {"runtime_bad_frame", "These had a runtime's frame that made no sense, so they lack some of its frames."},
       {"runtime_moved_on",
        "The thread had moved on before its runtime's frames could be read from outside, so these lack them."},
+      {"trace_signal_in_use", "The program has its own use for SIGTRAP, so these samples have no trace."},
+      {"trace_debugged",
+       "A debugger was attached, or the recorder had not yet looked for one, so these samples have no trace."},
+      {"trace_unsafe",
+       "These came in generated code, at a system call or a signal, or where else a step is not safe. They have no "
+       "trace."},
   }};
   std::vector<report::Loss> losses;
   for (std::size_t kind = 0; kind < kinds.size(); ++kind) {

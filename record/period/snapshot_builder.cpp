@@ -199,16 +199,17 @@ std::optional<int> SnapshotBuilder::system_call_at(store::Id stack) {
 
 Index SnapshotBuilder::labels(const store::Account& account) {
   const std::uint64_t tag = account.event == Event::alloc ? 0 : account.tag & ~store::kHolderTag;
+  const bool is_cpu_time = account.event == Event::cpu || account.event == Event::trace;
   const store::LabelRecord* own = store_.labels().at(account.labels);
   if (tag == 0 && own == nullptr) return kNone;
-  const bool is_in_call = account.event == Event::cpu && tag == store::kSystemCallTag && account.cut_short == 0;
+  const bool is_in_call = is_cpu_time && tag == store::kSystemCallTag && account.cut_short == 0;
   const auto call = is_in_call ? system_call_at(account.stack) : std::nullopt;
   auto [entry, is_new] =
       labels_.try_emplace({account.event, tag, call, account.labels}, static_cast<Index>(snapshot_.run.labels.size()));
   if (!is_new) return entry->second;
 
   report::Labels& labels = snapshot_.run.labels.emplace_back();
-  if (tag != 0 && account.event == Event::cpu) labels = kernel_labels(tag, call);
+  if (tag != 0 && is_cpu_time) labels = kernel_labels(tag, call);
   if (tag != 0 && account.event == Event::wall) labels = labels_of(store::WallTag::unpack(tag));
   if (tag != 0 && account.event == Event::lock) {
     const auto lock = store::LockTag::unpack(tag);
@@ -315,14 +316,33 @@ Index SnapshotBuilder::thread(store::Id process_id, pid_t tid, const std::string
   return entry->second = append(snapshot_.run.threads, {process(process_id), tid, given.empty() ? name : given});
 }
 
+std::uint64_t SnapshotBuilder::since_start(std::uint64_t time) const {
+  return std::min(std::max(time, start_) - start_, snapshot_.run.duration);
+}
+
+void SnapshotBuilder::add_trace(const store::TraceRecord& record) {
+  if (record.half != store_.half_index() || record.account.event != Event::trace) return;
+  report::Run& run = snapshot_.run;
+  report::Trace trace;
+  for (const auto& ends : std::span(record.path).first(std::min<std::size_t>(record.stretches, record.path.size()))) {
+    const auto [entry, is_new] = stretches_.try_emplace(ends);
+    if (is_new) entry->second = append(run.stretches, {location(ends.front()), location(ends.back())});
+    trace.push_back(entry->second);
+  }
+  report::Total total = empty_total(record.account);
+  total.samples = 1;
+  total.weight = record.weight;
+  if (!trace.empty()) total.trace = append(run.traces, std::move(trace));
+  run.timeline.push_back({since_start(record.time), record.weight, append(run.totals, total), record.cpu});
+}
+
 void SnapshotBuilder::add_timeline(const std::deque<store::TimelineRecord>& timeline) {
   auto& samples = snapshot_.run.timeline;
   samples.reserve(timeline.size());
   for (const store::TimelineRecord& record : timeline) {
     if (record.half != store_.half_index() || record.total >= totals_.size() || totals_[record.total] == kNone)
       continue;
-    const std::uint64_t time = std::min(std::max(record.time, start_) - start_, snapshot_.run.duration);
-    samples.push_back({time, record.weight, totals_[record.total], record.cpu});
+    samples.push_back({since_start(record.time), record.weight, totals_[record.total], record.cpu});
   }
 }
 

@@ -57,6 +57,8 @@ class SnapshotBuilder {
   /// Adds to one of the store's totals, in the snapshot alone.
   void add_to_total(store::Id id, std::uint64_t samples, std::uint64_t weight);
   void add_timeline(const std::deque<store::TimelineRecord>& timeline);
+  /// The run's timeline gets its sample, and is left out of order.
+  void add_trace(const store::TraceRecord& record);
   void add_wait(const PlacedWait& placed);
   void add_uncovered_cpu(const Uncovered& uncovered);
 
@@ -73,6 +75,7 @@ class SnapshotBuilder {
  private:
   using Index = report::Index;
 
+  [[nodiscard]] std::uint64_t since_start(std::uint64_t time) const;
   void add_events();
   void add_totals();
   void add_unsampled_cpu();
@@ -110,6 +113,7 @@ class SnapshotBuilder {
   std::map<report::Marker, Index> markers_;
   std::map<std::pair<report::Marker, Index>, Index> marker_stacks_;
   std::map<std::pair<store::Id, pid_t>, Index> threads_;
+  std::map<std::array<store::Id, 2>, Index> stretches_;
   std::vector<Index> stacks_;  ///< By the store's id.
   std::vector<Index> totals_;
   Accounted accounted_;

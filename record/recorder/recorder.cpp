@@ -6,6 +6,7 @@
 
 #include "record/sources/activity/activity_monitor.h"
 #include "record/sources/agent_notes.h"
+#include "record/sources/branch_traces.h"
 #include "record/sources/deadlock_watch.h"
 #include "record/sources/heap_watcher.h"
 #include "record/sources/idle_waits.h"
@@ -55,6 +56,7 @@ OutsideSource& add_sources(Recorder& recorder) {
     recorder.add_source<IdleWaits>(targets);
     if (plan.records(Event::lock)) recorder.add_source<WallSampler>(targets);
   }
+  if (plan.records(Event::trace)) recorder.add_source<BranchTraces>(targets);
   recorder.add_source<DeadlockWatch>(targets);
   recorder.add_source<PythonThreadNamer>(targets);
   recorder.add_source<JvmFacts>(targets);

@@ -20,7 +20,8 @@ PerfSampler::PerfSampler(Targets& targets)
     : store_(targets.store),
       processes_(targets.processes),
       stacks_(targets.stacks),
-      period_(clock_period_for(targets.plan().interval(Event::cpu))),
+      // A perf clock would run on in a trace, and charge its time to the program.
+      period_(targets.plan().records(Event::trace) ? 0 : clock_period_for(targets.plan().interval(Event::cpu))),
       above_tick_rate_(period_ != 0 && targets.plan().interval(Event::cpu) < store_.settings().tick) {}
 
 void PerfSampler::choose_clock(Watched& thread, const store::ThreadSlot& slot, std::uint64_t time) const {
@@ -169,7 +170,7 @@ void PerfSampler::fill(SnapshotBuilder& period) {
   const std::string timers = was_used_ ? "CPU timers and perf events" : "CPU timers";
   for (report::Event& event : period.run().events) {
     const auto kind = find_event(event.name);
-    if (kind == Event::cpu) event.source = timers;
+    if (kind == Event::cpu || kind == Event::trace) event.source = timers;
     if (kind == Event::wall) event.source = timers + "; sleeping threads read from outside";
     if (!kind || !info_of(*kind).is_counter()) continue;
     event.source = "perf events";

@@ -46,6 +46,8 @@ std::optional<std::string> obstacle_to_kernel_frames() {
 }
 
 std::optional<std::string> events_that_need_agent(const Plan& plan) {
+  if (plan.records(Event::trace))
+    return "trace cannot be sampled from outside, since a helper that died would leave the thread stepping. Use -e cpu";
   if (!plan.records(Event::alloc)) return std::nullopt;
   return "alloc cannot be sampled from outside, since only the agent's hooks see it. -e page-faults shows where memory "
          "is first used";

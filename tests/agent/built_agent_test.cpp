@@ -114,6 +114,9 @@ class Reach {
   std::map<const Function*, std::optional<Depth>> depths_;  ///< nullopt while the function is being visited.
 };
 
+/// What a handler runs only after it has moved to the agent's stack.
+const Names kOnAgentStack{"::deliver(", "::take_in_trace(", "stacktap_call_on_stack"};
+
 TEST_CASE("the signal handler calls nothing outside its allow-list") {
   const Reach reach(kHandler);
   CHECK(reach.functions.contains("run_cfi_program"));
@@ -136,7 +139,7 @@ TEST_CASE("the signal handler makes only system calls that seccomp filters are c
 }
 
 TEST_CASE("a relay calls nothing outside the agent, and uses little of the program's signal stack") {
-  const Reach reach("stacktap_relay_entries");
+  const Reach reach("stacktap_relay_entries", kOnAgentStack);
   INFO(reach.deepest.path);
   CHECK(reach.functions.contains("stacktap_enter_handler"));
   CHECK(reach.external_calls == Names{});
@@ -150,7 +153,7 @@ TEST_CASE("the check of the signal handler finds what is unsafe elsewhere") {
 
 TEST_CASE("the signal handler uses no more of the program's stack than it reserves") {
   constexpr std::size_t kHandlerEntry = 1536;  // As in signal_sharing.h.
-  const Reach reach(kHandler, {"::deliver(", "stacktap_call_on_stack"});
+  const Reach reach(kHandler, kOnAgentStack);
   INFO(reach.deepest.path);
   CHECK(reach.unbounded == Names{});
   CHECK(reach.deepest.bytes <= kHandlerEntry);
@@ -162,6 +165,9 @@ TEST_CASE("the signal handler uses at most 8 KB of the agent's stack") {
   CHECK(reach.unbounded == Names{});
   CHECK(reach.deepest.bytes > 2048);  // libunwind's cursor and state alone are that large.
   CHECK(reach.deepest.bytes <= 8192);
+  const Reach in_trace("::take_in_trace(");
+  CHECK(in_trace.unbounded == Names{});
+  CHECK(in_trace.deepest.bytes <= 8192);
 }
 
 TEST_CASE("the agent needs only glibc, binds at once, and takes one pointer of TLS") {

@@ -39,6 +39,7 @@ constexpr std::array kSections{
     Section{"wall", wall_section},
     Section{"python-frames", python_frames_section},
     Section{"spans", spans_section},
+    Section{"trace", trace_section},
     Section{"outside", outside_section},
     Section{"kernel", kernel_section},
     Section{"stacks", stacks_section},

@@ -60,6 +60,9 @@ void false_deadlocks_section();
 // spans.cpp
 void spans_section();
 
+// traces.cpp
+void trace_section();
+
 // page.cpp
 void page_section();
 

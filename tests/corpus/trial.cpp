@@ -39,7 +39,7 @@ class GateFile {
 /// As in STACKTAP.
 Arguments options_for(const Trial& trial) {
   const std::map<std::string, std::string> short_intervals{
-      {"cpu", "100us"}, {"wall", "1ms"}, {"alloc", "1"}, {"lock", "1us"}};
+      {"cpu", "100us"}, {"wall", "1ms"}, {"alloc", "1"}, {"lock", "1us"}, {"trace", "1ms"}};
   Arguments options{"event=" + trial.event};
   if (!trial.outside.empty()) options.push_back(trial.outside);
   if (!trial.span.empty()) options.push_back("span=" + trial.span);
@@ -113,7 +113,8 @@ Verdict try_subject(const Subject& subject, const Trial& trial) try {
   const bool starts_later = way >= Way::attached;
   const Stage waiting = way == Way::attached_before_it_begins ? Stage::hold : Stage::wait;
   // Only timers need CPU time to be certain of a sample.
-  const bool is_timed = way != Way::unprofiled && (trial.event == "cpu" || trial.event == "wall");
+  const bool is_timed =
+      way != Way::unprofiled && (trial.event == "cpu" || trial.event == "wall" || trial.event == "trace");
   const GateFile gate(scratch / "gate", starts_later ? waiting : Stage::go,
                       corpus::kBurstsPerCase / (is_timed ? 1 : 6));
 

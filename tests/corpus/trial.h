@@ -41,7 +41,7 @@ struct Verdict {
 };
 
 struct Trial {
-  std::string event;  ///< cpu, wall, alloc or lock.
+  std::string event;  ///< cpu, wall, alloc, lock or trace.
   Way way;
   bool fast;            ///< With a short interval.
   std::string outside;  ///< The option that keeps the agent out, if any.

@@ -1,6 +1,7 @@
-// gaps [PERIOD_NS]: reads the clock in a loop, deep in a stack. A gap between two readings is time that an interrupt or
-// a handler took. Prints the share of its CPU time that went to gaps, for the median slice of the run.
-// With a period, it has a perf event signal an empty handler that often.
+// gaps [PERIOD_NS|whole]: reads the clock in a loop, deep in a stack. A gap between two readings is time that an
+// interrupt or a handler took. Prints the share of its CPU time that went to gaps, for the median slice of the run.
+// With a period, it has a perf event signal an empty handler that often. With `whole`, a slice is long enough for rare
+// gaps.
 #include <err.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
@@ -8,10 +9,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <string_view>
+#include <vector>
 
 #include "tests/bench/probes/probe.h"
 
@@ -29,15 +31,17 @@ void signal_empty_handler(std::uint64_t period) {
   }
 }
 
+std::int64_t slice = 20'000'000;
+std::size_t slices = 15;
+
 /// Going by the CPU clock leaves out the gaps in which another process ran.
 void measure() {
   constexpr std::int64_t kShortestGap = 1000;
-  constexpr std::int64_t kSlice = 20'000'000;
-  std::array<double, 15> lost{};
+  std::vector<double> lost(slices);
   for (double& share : lost) {
     const std::int64_t cpu = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID);
     std::int64_t spun = 0;
-    for (std::int64_t last = nanoseconds_on(CLOCK_MONOTONIC); spun < kSlice;) {
+    for (std::int64_t last = nanoseconds_on(CLOCK_MONOTONIC); spun < slice;) {
       const std::int64_t now = nanoseconds_on(CLOCK_MONOTONIC);
       if (now - last < kShortestGap) spun += now - last;
       last = now;
@@ -51,7 +55,12 @@ void measure() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc > 1) signal_empty_handler(std::strtoull(argv[1], nullptr, 10));
+  if (argc > 1 && std::string_view(argv[1]) == "whole") {
+    slice = 4'000'000'000;
+    slices = 1;
+  } else if (argc > 1) {
+    signal_empty_handler(std::strtoull(argv[1], nullptr, 10));
+  }
   call_deep(measure);
   return 0;
 }

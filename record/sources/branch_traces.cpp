@@ -1,0 +1,72 @@
+#include "record/sources/branch_traces.h"
+
+#include <fmt/core.h>
+
+#include "record/system/clock.h"
+#include "record/system/procfs.h"
+#include "report/text/quantities.h"
+
+namespace stacktap {
+
+void BranchTraces::drain() {
+  constexpr std::size_t kMostTraces = 1U << 19U;  // 150 MB.
+  const std::uint64_t first = cursor_.next;
+  const std::size_t before = traces_.size();
+  targets_.store.traces().drain(cursor_, [this](const store::TraceRecord& record) {
+    cpu_time_ += record.cpu_time;
+    if (traces_.size() < kMostTraces) traces_.push_back(record);
+  });
+  dropped_ += std::min<std::uint64_t>(cursor_.next - first - (traces_.size() - before), UINT32_MAX);
+}
+
+// The agent could find out only with a descriptor in the program's table.
+void BranchTraces::look_for_debuggers() {
+  constexpr std::uint64_t kLongestIdleness = 2 * kSecond;
+  const std::uint64_t time = now();
+  for (const auto& [pid, id] : targets_.processes.living()) {
+    const TrackedProcess& process = *targets_.processes.find(id);
+    if (std::max(process.last_ran, process.first_seen) + kLongestIdleness < time) continue;
+    targets_.store.processes()[id].undebugged_at = proc::Status(pid).number("TracerPid") == 0 ? time : 0;
+  }
+}
+
+void BranchTraces::update() {
+  const std::size_t known = targets_.processes.all().size();
+  if (std::exchange(processes_known_, known) != known) next_look_ = 0;
+}
+
+std::uint64_t BranchTraces::sample() {
+  drain();
+  if (now() < next_look_) return next_look_;
+  look_for_debuggers();
+  return next_look_ = now() + 20 * kMillisecond;
+}
+
+// A straggler of the closed period must be gone before its half of the store is used again.
+void BranchTraces::catch_up() {
+  drain();
+  std::erase_if(traces_,
+                [this](const store::TraceRecord& record) { return record.half != targets_.store.half_index(); });
+}
+
+void BranchTraces::fill(SnapshotBuilder& period) {
+  drain();
+  for (const store::TraceRecord& record : traces_) period.add_trace(record);
+  report::Run& run = period.run();
+  if (dropped_ != 0) {
+    std::ranges::find(run.events, info_of(Event::trace).name, &report::Event::name)
+        ->losses.push_back(
+            {"trace_dropped", "The recorder had no room for these samples. Raise -i, or use --loop.", dropped_});
+  }
+  if (cpu_time_ == 0) return;
+  run.notes.push_back(fmt::format("{} took {} of CPU time, which no function is charged. -o samples shows them.",
+                                  report::format_count(run.traces.size(), "branch trace"),
+                                  report::format_duration(cpu_time_)));
+}
+
+void BranchTraces::forget_period(std::uint64_t /*time*/) {
+  dropped_ = cpu_time_ = 0;
+  catch_up();
+}
+
+}  // namespace stacktap
