@@ -6,6 +6,9 @@ stacktap_target(bench_signals_library MODULE probes/signals.cpp)  # Python makes
 target_compile_definitions(bench_signals_library PRIVATE STACK_DEPTH=6)
 stacktap_target(bench_java MODULE probes/signals.cpp)
 target_link_libraries(bench_walk PRIVATE stacktap_agent_sample)
+# It sets up the agent by itself, so a change to the start-up can break it.
+add_test(NAME "the benchmark walks whole stacks" COMMAND bench_walk)
+set_tests_properties("the benchmark walks whole stacks" PROPERTIES LABELS e2e)
 target_link_libraries(bench_labels PRIVATE stacktap_agent)
 target_link_libraries(bench_spans PRIVATE stacktap_agent)
 

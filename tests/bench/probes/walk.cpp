@@ -30,7 +30,7 @@ const link_map* module_of(std::uintptr_t address) {
 
 /// As much of the agent's start-up as a walk needs.
 agent::Session start_session() {
-  agent::glibc.clock_gettime = clock_gettime;
+  if (!agent::set_up_glibc()) errx(1, "this glibc is not supported");
   agent::ProgramImage& image = agent::program_image;
   image.segments = {reinterpret_cast<const Elf64_Phdr*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
   image.map = module_of(getauxval(AT_ENTRY));
