@@ -22,7 +22,7 @@ constexpr std::uint32_t kMostTraceSteps = 1024;
 /// ends the trace before the next one.
 constexpr long kLongestTrace = 20'000'000;
 /// At the default interval, a thread runs for this many times the length of a trace before the next.
-constexpr std::uint64_t kRunPerTraceTime = 90;
+constexpr std::uint64_t kRunPerTraceTime = 100;
 
 std::uint64_t own_cpu_time() noexcept { return read_cpu_clock(clock_of(0, ThreadClock::exact)); }
 
