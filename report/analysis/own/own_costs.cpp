@@ -46,10 +46,9 @@ void OwnCall::enter(const Profile& profile, const Location& location, std::size_
     *this = goes_to_caller ? OwnCall{function, line, index} : OwnCall{index, line_of(location, frame)};
     return;
   }
-  const auto only_leads_on = [&](const Function& earlier) {
-    return earlier.own || (function == kNone && (!earlier.named || is_start_up_name(earlier.name)));
-  };
-  if (callee == kNone || only_leads_on(profile.functions[callee])) callee = index;
+  if (has_final_callee) return;
+  callee = index;
+  has_final_callee = function != kNone || (entered.named && !is_start_up_name(entered.name));
 }
 
 std::vector<OwnCall> own_calls(const Profile& profile, Unnamed unnamed) {

@@ -18,6 +18,7 @@ struct OwnCall {
   Index function = kNone;  ///< kNone if the stack has no own frame.
   SourceLine line;
   Index callee = kNone;  ///< The library function that it calls; without an own frame, the first that is not start-up.
+  bool has_final_callee = false;  ///< Until then, `callee` only leads to a better one.
 
   /// Takes in the next frame towards the leaf.
   void enter(const Profile& profile, const Location& location, std::size_t frame, Unnamed unnamed);
