@@ -204,7 +204,8 @@ bool TrackedProcesses::have_ended() const {
   constexpr std::uint64_t kLongestStart = 5 * kSecond;
   if (!living_.empty()) return false;
   // In this order, since a child is counted off after it has its record.
-  const bool is_complete = store_.header().children_expected <= 0 && !has_newcomers() && unfinished_.empty();
+  const bool is_complete =
+      store_.header().children_expected <= 0 && !has_newcomers() && unfinished_.empty() && !expects_births_;
   return is_complete || now() - last_alive_ > kLongestStart;
 }
 

@@ -54,6 +54,8 @@ class TrackedProcesses {
   void note_cpu_used(store::Id id, std::uint64_t cpu);
   /// A process that an agent announced is sampled from outside from now on.
   void note_outside() { method_ = method_ | report::Method::outside; }
+  /// Whether the kernel may still have the birth of a child to tell, from a process that is sampled from outside.
+  void expect_outside_births(bool may) { expects_births_ = may; }
   [[nodiscard]] report::Method method() const { return method_; }
 
   /// Takes in new processes, and reads the clocks of the living.
@@ -116,6 +118,7 @@ class TrackedProcesses {
   std::uint64_t known_cpu_ = 0;
   std::optional<report::Credentials> user_;
   bool has_other_root_ = false;
+  bool expects_births_ = false;
 };
 
 }  // namespace stacktap

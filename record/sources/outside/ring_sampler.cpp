@@ -60,6 +60,7 @@ void RingSampler::add_threads(pid_t pid) {
 }
 
 void RingSampler::follow(pid_t pid, Since since) {
+  targets().processes.expect_outside_births(true);
   const auto prepared = processes_.find(pid);
   if (prepared != processes_.end() && prepared->second.id == store::kNoId) {
     prepared->second.facts.name = proc::name_of(pid);
@@ -250,6 +251,8 @@ void RingSampler::drain() {
     has_uncounted_ends_ = has_uncounted_ends_ || is_done;
     entry = is_done ? processes_.erase(entry) : std::next(entry);
   }
+  targets().processes.expect_outside_births(
+      std::ranges::any_of(processes_, [](const auto& entry) { return !entry.second.has_agent; }));
 }
 
 // What a process used after its last sample is known only to its parent. That sum also holds any child that was not

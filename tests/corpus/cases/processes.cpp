@@ -273,7 +273,10 @@ CORPUS_CASE(has_no_standard_streams) {
 
 CORPUS_CASE(becomes_a_daemon) {
   await_profiler();
-  if (fork() != 0) _exit(0);
+  // Each of these is gone before a recorder has heard of the next.
+  for (int generation = 0; generation < 30; ++generation) {
+    if (fork() != 0) _exit(0);
+  }
   expect(daemon(0, 0) == 0 && close_range(0, ~0U, 0) == 0);
   std::array<int, 2> ends{};
   for (int i = 0; i < 8; ++i) expect(pipe2(ends.data(), O_NONBLOCK) == 0 && ends[0] == 2 * i);
