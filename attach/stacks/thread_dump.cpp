@@ -107,8 +107,9 @@ class ThreadDump {
   }
 
   /// False if it runs.
-  bool take_sleeper(ThreadId thread) {
+  bool take_sleeper(ThreadId thread, bool may_be_stopped = true) {
     const ThreadLook look = finder_.look(thread);
+    if (!may_be_stopped && look.wait.state == report::kStopped) return false;
     if (look.wait.state.empty() || processes_[thread.pid] == store::kNoId) return true;
     const auto sleep = look.wait.state != report::kRunning
                            ? targets_.stacks.find_sleep(processes_[thread.pid], thread.tid, look.turns)
@@ -126,7 +127,7 @@ class ThreadDump {
     constexpr int kMostTries = 20;
     if (running_.empty()) return;
     std::map<ThreadId, int> tries;
-    const auto sampler = RunningThreads::best_way();
+    auto sampler = RunningThreads::best_way();
     for (std::uint64_t progress = now(); !running_.empty() && now() - progress < kPatience;) {
       const std::size_t before = running_.size();
       sampler->poll({running_.begin(), running_.end()}, [&](ThreadId thread, const RunningThreads::Walk& walk) {
@@ -142,11 +143,14 @@ class ThreadDump {
         running_.erase(thread);
         keep_running(thread, stack);
       });
-      std::erase_if(running_, [this](ThreadId thread) { return take_sleeper(thread); });
+      // It may be the sampler that has stopped it.
+      std::erase_if(running_, [this](ThreadId thread) { return take_sleeper(thread, /*may_be_stopped=*/false); });
       if (running_.size() != before) progress = now();
       if (!running_.empty()) sleep_for(kMillisecond / 2);
     }
     targets_.notices.add(sampler->note());
+    sampler.reset();
+    std::erase_if(running_, [this](ThreadId thread) { return take_sleeper(thread); });
     if (running_.empty()) return;
     targets_.notices.add(
         fmt::format("{} gave no stack within a second. That happens to one that gets no CPU, is traced, or stays in "
