@@ -84,7 +84,7 @@ void check_paths(const std::string& option, const std::vector<std::string>& path
 
 constexpr std::array kOptions = {
     Option{"output", 'o', "VIEWS",
-           "A comma list of summary, flat[=N], traces[=N], tree, heaviest, collapsed, breakdown[=N], source[=N], "
+           "Any of summary, flat[=N], traces[=N], tree, heaviest, collapsed, breakdown[=N], source[=N], "
            "growth[=N], spans[=N], samples, activity; or one of json, csv, html, svg, pprof, speedscope, firefox, "
            "brstack",
            set<&ReportOptions::output>},

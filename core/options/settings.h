@@ -18,8 +18,7 @@ struct OptionSpec {
 };
 
 namespace options {
-inline constexpr OptionSpec kEvent{"event", 'e', "EVENT",
-                                   "cpu (default), wall, alloc, lock, trace, ...; or a comma list"};
+inline constexpr OptionSpec kEvent{"event", 'e', "EVENT", "cpu (default), wall, alloc, lock, trace, ...; or a list"};
 inline constexpr OptionSpec kInterval{"interval", 'i', "INTERVAL",
                                       "Between samples: 4ms, 100us, 512k; a bare number is in the event's unit"};
 inline constexpr OptionSpec kFrequency{"freq", 'F', "HZ", "Samples a second of cpu, wall and trace, as in perf"};

@@ -63,14 +63,15 @@ TEST_CASE("several processes are given as in perf, or as several PIDs") {
   CHECK_THROWS_WITH(parsed("run -p 11 ls"), Contains("does not take --pid"));
 }
 
-TEST_CASE("a frequency sets the interval of cpu and wall") {
+TEST_CASE("a frequency sets the interval of cpu, wall and trace") {
   CHECK(parsed("-F 100 1").invocation.plan().interval(Event::cpu) == 10'000'000);
   CHECK(parse_settings("freq=0.5").plan().interval(Event::cpu) == 2'000'000'000);
+  CHECK(parsed("-e trace -F 50 1").invocation.plan().interval(Event::trace) == 20'000'000);
   const Plan mixed = parsed("-e wall,alloc -F 2k -i 4096 1").invocation.plan();
   CHECK(mixed.interval(Event::wall) == 500'000);
   CHECK(mixed.interval(Event::alloc) == 4096);
   CHECK_THROWS_WITH(parsed("-F 99 -i 1ms 1").invocation.plan(), Contains("Give one of them"));
-  CHECK_THROWS_WITH(parsed("-F 99 -e alloc 1").invocation.plan(), Contains("-F is for cpu and wall"));
+  CHECK_THROWS_WITH(parsed("-F 99 -e alloc 1").invocation.plan(), Contains("-F is for cpu, wall and trace"));
   for (const std::string bad : {"0", "fast", "1000000"})
     CHECK_THROWS_WITH(parsed("1 -F " + bad).invocation.plan(), Contains("no frequency"));
 }
