@@ -138,6 +138,10 @@ std::optional<Address> Borrower::borrow(Tracee& thread, const Compose& compose, 
   const bool here =
       verdict.safety == Verdict::Safety::safe || (verdict.safety == Verdict::Safety::tolerable && impatient);
   if (trampoline_.is_running(original) || trampoline_.is_past_cancellation_check(original)) return std::nullopt;
+  if (steps_itself(original)) {
+    obstacle_ = "under the trap flag, which the program has set";
+    return std::nullopt;
+  }
   if (!has_stack_room(at_stop.sp())) {
     obstacle_ = "at the very end of their stacks";
     return std::nullopt;

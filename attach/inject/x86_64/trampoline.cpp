@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "attach/inject/x86_64/trampoline_layout.h"
+#include "core/arch/x86_64/single_step.h"
 #include "record/system/errors.h"
 
 // NOLINTBEGIN(modernize-avoid-c-arrays): labels in trampoline.S.
@@ -91,6 +92,8 @@ std::optional<proc::BlockedAt> call_of(const ThreadRegisters& r) {
   if (static_cast<long>(r.orig_rax) < 0) return std::nullopt;
   return proc::BlockedAt{static_cast<long>(r.orig_rax), {r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9}, r.rsp, r.rip};
 }
+
+bool steps_itself(const ThreadRegisters& registers) { return (registers.eflags & agent::kTrapFlag) != 0; }
 
 bool was_interrupted(const ThreadRegisters& registers) {
   return will_restart(registers) && result_of(registers) != kRestartAlways;

@@ -23,6 +23,9 @@ using ThreadRegisters = user_regs_struct;
 /// Whether that call was blocked when the stop came.
 [[nodiscard]] bool was_interrupted(const ThreadRegisters& registers);
 
+/// Whether the program has set the trap flag, so that its handler would see each instruction of a borrower's.
+[[nodiscard]] bool steps_itself(const ThreadRegisters& registers);
+
 class Trampoline {
  public:
   /// Bytes of the thread's own stack that it needs.
