@@ -19,6 +19,7 @@
 #include "agent/sample/handler.h"
 #include "agent/sample/signal_sharing.h"
 #include "agent/sample/thread_setup.h"
+#include "agent/sample/trace_safety.h"
 #include "core/protocol/preload_environment.h"
 #include "core/protocol/protocol.h"
 
@@ -46,6 +47,8 @@ class ProgramSignalState {
     blocked.mask |= hidden_;
     if (replaces_process) stop_sampling();
     if (replaces_process && hidden_ != 0) drop_pending_sample(*thread_, thread_->signal);
+    // If SIGTRAP were ignored in earnest, a step of a trace that began before would end the process.
+    if (program_uses_traps()) wait_until([] { return running_traces == 0; }, 1000);
     reveal_ignored_signals(true);
   }
 

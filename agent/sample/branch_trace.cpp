@@ -127,7 +127,6 @@ std::optional<store::Loss> begin_trace(ThreadState& thread, const Session& sessi
   Mask& mask = mask_in(context.uc_sigmask);
   trace.program_mask = std::exchange(mask, mask_in_trace(thread, mask));
   trace.is_running = true;
-  ++running_traces;
   set_stepping(context, true);
   return std::nullopt;
 }
@@ -181,8 +180,10 @@ void trace_if_due(ThreadState& thread, const Session& session, store::Account ac
   record.cpu = current_cpu();
   record.half = static_cast<std::uint16_t>(session.store.half_index());
   record.cpu_time = record.stretches = 0;
+  ++running_traces;  // First, so that a thread which takes SIGTRAP away either sees this or is seen to have.
   const auto loss = begin_trace(thread, session, context);
   if (!loss) return;
+  --running_traces;
   record.stretches = 0;
   session.store.traces().push(record);
   session.store.count_loss(Event::trace, *loss);

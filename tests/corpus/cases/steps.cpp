@@ -8,6 +8,7 @@
 #include <atomic>
 #include <csetjmp>
 #include <cstdint>
+#include <cstdlib>
 #include <thread>
 
 #include "tests/corpus/cases/harness.h"
@@ -140,6 +141,17 @@ CORPUS_CASE(ends_by_a_breakpoint_that_it_ignores, .status = 128 + SIGTRAP) {
   expect(raise(SIGTRAP) == 0);
   declare_done();
   asm volatile("int3");
+}
+
+CORPUS_CASE(ignores_sigtrap_only_while_it_spawns) {
+  std::thread worker(burn_to_the_end);
+  while (keep_going()) {
+    usleep(5000);
+    handle(SIGTRAP, SIG_IGN);
+    expect(system("kill -TRAP $$") == 0);
+    handle(SIGTRAP, SIG_DFL);
+  }
+  worker.join();
 }
 
 CORPUS_CASE(takes_every_sigtrap_while_others_block_it) {
