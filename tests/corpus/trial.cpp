@@ -123,6 +123,8 @@ Verdict try_subject(const Subject& subject, const Trial& trial) try {
   if (way == Way::launched) command = Arguments{helper(), "run"} + all_options + Arguments{"--"} + command;
   if (way == Way::preloaded || way == Way::idle_then_started) launch.environment.push_back("LD_PRELOAD=" + agent());
   if (way == Way::preloaded) launch.environment.push_back(variable);
+  // docs/outside.md names this limit, and this way out.
+  if (trial.outside == "outside=stops") launch.environment.emplace_back("ASAN_OPTIONS=detect_leaks=0");
   Process program(command, launch);
 
   Outcome start;
