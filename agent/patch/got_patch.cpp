@@ -25,6 +25,8 @@ constinit std::atomic<bool> patches_frozen = false;
 /// The loader adds modules at the end of a namespace's list. So until one is closed, a count says which are done.
 constinit std::array<std::atomic<std::size_t>, kNamespaces> modules_done{};
 constinit std::atomic<bool> library_was_closed = false;
+/// A thread that was binding a slot as the groups changed writes over its hook.
+constinit std::atomic<bool> needs_second_look = false;
 
 std::size_t count_modules(const link_map* module) noexcept {
   std::size_t count = 0;
@@ -32,9 +34,8 @@ std::size_t count_modules(const link_map* module) noexcept {
   return count;
 }
 
-void patch_namespaces(unsigned groups) noexcept {
-  const unsigned before = patched_groups.exchange(groups);
-  const bool starts_over = library_was_closed.exchange(false) || groups != before;
+/// Returns whether it must be done again.
+bool patch_each_module(unsigned groups, unsigned unwanted, bool starts_over) noexcept {
   for (std::size_t index = 0; index < kNamespaces; ++index) {
     const link_map* first = first_module_of_namespace(index);
     const std::size_t done = starts_over || count_modules(first) < modules_done[index] ? 0 : modules_done[index].load();
@@ -43,11 +44,20 @@ void patch_namespaces(unsigned groups) noexcept {
       // In another namespace, an entry with no dynamic section stands for the loader.
       if (count < done || module->l_ld == nullptr) continue;
       if (!is_relocated(reinterpret_cast<Address>(module->l_ld))) break;  // It is still being loaded.
-      patch_module(*first, *module, groups, before & ~groups);
+      patch_module(*first, *module, groups, unwanted);
     }
     modules_done[index] = count;
   }
-  flush_slot_writes();
+  return flush_slot_writes();
+}
+
+void patch_namespaces(unsigned groups) noexcept {
+  constexpr int kMostPasses = 4;
+  const unsigned before = patched_groups.exchange(groups);
+  const bool looks_again = needs_second_look.exchange((groups & ~before) != 0);
+  const bool starts_over = library_was_closed.exchange(false) || groups != before || looks_again;
+  bool is_due = patch_each_module(groups, before & ~groups, starts_over);
+  for (int pass = 1; is_due && pass < kMostPasses; ++pass) is_due = patch_each_module(groups, 0, true);
   stacktap_agent_has_patched = (groups & kHostHooks) != 0;
 }
 

@@ -16,6 +16,7 @@ namespace {
 // Static, like the other buffers here, since the calling thread's stack may be small.
 constinit std::array<SlotWrite, 256> queued_writes{};
 constinit std::size_t queued_count = 0;
+constinit bool was_overtaken = false;
 
 /// Reads the kernel's list of mappings once, and only as far as it is asked.
 class Protections {
@@ -80,7 +81,8 @@ bool write_in_page(Address page, std::span<SlotWrite> writes, Protections& prote
     if (!protection || raw_syscall(SYS_mprotect, page, kPage, *protection | PROT_WRITE) != 0) return false;
   }
   for (SlotWrite& write : writes) {
-    std::atomic_ref(*reinterpret_cast<void**>(write.slot)).compare_exchange_strong(write.expected, write.value);
+    const std::atomic_ref slot(*reinterpret_cast<void**>(write.slot));
+    if (!slot.compare_exchange_strong(write.expected, write.value) && write.installs != nullptr) was_overtaken = true;
   }
   if (protection) raw_syscall(SYS_mprotect, page, kPage, *protection);
   return true;
@@ -89,11 +91,11 @@ bool write_in_page(Address page, std::span<SlotWrite> writes, Protections& prote
 }  // namespace
 
 void queue_slot_write(const SlotWrite& write) noexcept {
-  if (queued_count == queued_writes.size()) flush_slot_writes();
+  if (queued_count == queued_writes.size()) was_overtaken = flush_slot_writes();
   queued_writes[queued_count++] = write;
 }
 
-void flush_slot_writes() noexcept {
+bool flush_slot_writes() noexcept {
   std::span rest(queued_writes.data(), std::exchange(queued_count, 0));
   std::ranges::sort(rest, {}, &SlotWrite::slot);
   Protections protections;
@@ -106,6 +108,7 @@ void flush_slot_writes() noexcept {
       if (write.installs != nullptr) note_miss(store::Notice::calls_not_hooked, write.slot, *write.installs);
     }
   }
+  return std::exchange(was_overtaken, false);
 }
 
 }  // namespace stacktap::agent

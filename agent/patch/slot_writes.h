@@ -15,6 +15,7 @@ struct SlotWrite {
 };
 
 void queue_slot_write(const SlotWrite& write) noexcept;
-void flush_slot_writes() noexcept;
+/// Returns whether a hook was left out since the last call, because the loader had bound its slot meanwhile.
+bool flush_slot_writes() noexcept;
 
 }  // namespace stacktap::agent
