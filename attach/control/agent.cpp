@@ -1,5 +1,7 @@
 #include "attach/control/agent.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 
 #include "record/remote/program_watch.h"
@@ -14,6 +16,14 @@ namespace {
 
 using protocol::Command;
 using protocol::Listener;
+
+bool maps_file(pid_t pid, int fd) {
+  struct stat file {};
+  const auto is_it = [&](const proc::Mapping& mapping) {
+    return mapping.inode == file.st_ino && mapping.path.starts_with("/memfd:");
+  };
+  return fstat(fd, &file) == 0 && std::ranges::any_of(proc::mappings_of(proc::living_thread(pid)), is_it);
+}
 
 std::optional<Answer> wait_for_agent(pid_t pid, const ProgramWatch& program, std::uint64_t patience) {
   for (const std::uint64_t start = now();; sleep_for(100'000 + (now() - start) / 8)) {
@@ -75,9 +85,20 @@ std::optional<Answer> ask_agent(pid_t pid, Command command) {
 
 Answer ask_or_inject(pid_t pid, const protocol::Request& request, int fd, const InjectOptions& options) {
   constexpr std::uint64_t kTries = 3;  // Each program of a chain may use up the patience.
+  bool was_cut_off = false;
   for (const std::uint64_t start = now();; sleep_for(200'000 + (now() - start) / 16)) {
     auto obstacle = ensure_agent(pid, options);
-    if (auto answer = obstacle ? std::nullopt : ask(Listener::agent, pid, request, fd)) return std::move(*answer);
+    auto answer = obstacle ? std::nullopt : ask(Listener::agent, pid, request, fd);
+    // An `exec` between a start and its reply takes the profile along, so it may be this very one that is in the way.
+    if (answer && answer->reply.result == protocol::Result::busy && was_cut_off && fd >= 0) {
+      if (maps_file(pid, fd)) {
+        answer->reply.result = protocol::Result::ok;
+      } else if (now() - start < options.patience) {
+        continue;  // It may be in its next `exec`.
+      }
+    }
+    if (answer) return std::move(*answer);
+    was_cut_off = was_cut_off || !obstacle;
     if (!obstacle) obstacle = Obstacle{"its agent has stopped answering", "Try again", true};
     if (!obstacle->passing || now() - start > kTries * options.patience) refuse_to_attach(pid, *obstacle);
   }
