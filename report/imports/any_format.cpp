@@ -90,7 +90,7 @@ auto* choose_text_reader(std::string_view start) {
     if (starts_macos_sample(*line)) return read_macos_sample;
     if (line->starts_with('#') || (lines.lacks_newline() && !is_whole)) continue;
     if (!has_headings && looks_like_branch_stack(*line)) return read_branch_stacks;
-    if (trim_start(*line).starts_with("PERF_RECORD_MMAP")) {
+    if (line->substr(std::min(line->find_first_not_of(" 0123456789"), line->size())).starts_with("PERF_RECORD_MMAP")) {
       ++mappings;
     } else if (looks_like_perf_script(*line)) {
       has_headings = has_headings || contains(*line, ":");

@@ -31,9 +31,13 @@ struct BranchLine {
   std::vector<std::pair<std::uint64_t, std::uint64_t>> branches;  ///< From and to, the latest first.
 };
 
-/// `IP 0xFROM/0xTO/P/-/-/0 ...`. With a call chain, the addresses are on lines before it.
+/// `IP 0xFROM/0xTO/P/-/-/0 ...`, perhaps after a pid. With a call chain, the addresses are on lines before it.
 std::optional<BranchLine> parse_branch_line(std::string_view text) {
   BranchLine line;
+  if (std::string_view rest = text; is_decimal(take_word(rest))) {
+    const std::string_view after_id = rest;
+    if (is_hex(take_word(rest))) text = after_id;
+  }
   text = trim_start(text);
   if (!text.starts_with("0x") && !(line.ip = take_address(text))) return std::nullopt;
   if (line.ip && !text.empty() && !is_blank(text.front())) return std::nullopt;
@@ -144,7 +148,9 @@ class BranchStackReader {
     std::uint64_t first = line.branches.back().first;
     for (auto branch = line.branches.rbegin(); branch != line.branches.rend(); ++branch)
       trace.push_back(stretch(std::exchange(first, branch->second), branch->first));
-    trace.push_back(stretch(first, chain_.front() - first <= kMostStretchBytes ? chain_.front() : first));
+    // A precise sample of a branch has that branch's address, and nothing has run since.
+    const std::uint64_t ip = chain_.front();
+    trace.push_back(stretch(first, ip != line.branches.front().first && ip - first <= kMostStretchBytes ? ip : first));
     run_.traces.push_back(std::move(trace));
     return static_cast<Index>(run_.traces.size() - 1);
   }
@@ -162,8 +168,7 @@ class BranchStackReader {
   LineReader& lines_;
   ProfileAssembler profile_;
   Run& run_ = profile_.run();
-  std::map<std::uint64_t, Mapping>
-      mappings_;  ///< By start. The text does not say whose a sample is, so the latest wins.
+  std::map<std::uint64_t, Mapping> mappings_;  ///< By start. Of those at one address, in any process, the latest wins.
   std::map<std::string, Module> files_;
   std::unordered_map<std::uint64_t, Index> by_address_;
   std::map<std::pair<std::string, std::uint64_t>, Index> by_place_;

@@ -34,17 +34,24 @@ TEST_CASE("branch stacks are read as each version and choice of fields prints th
   const std::string sample = GENERATE(
       "    555555555048 0x555555555030/0x555555555040/P/-/-/1  0x555555555010/0x555555555020/M/-/-/9 \n",
       "    555555555048 0x555555555030/0x555555555040/P/-/-/1/COND/-  0x555555555010/0x555555555020/M/-/-/9/CALL/-\r\n",
+      " 7 555555555048 0x555555555030/0x555555555040/P/-/-/1  0x555555555010/0x555555555020/M/-/-/9\n",
       "555555555048 (/opt/my app) 0x555555555030(/opt/my app)/0x555555555040(/opt/my app)/P/-/-/1 "
       "0x555555555010(/opt/my app)/0x555555555020(/opt/my app)/P/-/-/1\n",
       "\n\t    555555555048\n\t    555555555105\n 0x555555555030/0x555555555040/P/-/-/1 "
       "0x555555555010/0x555555555020/P/-/-/1\n");
   const std::string before = GENERATE("", "\xef\xbb\xbf", "Branches of my app\n\n", "# ========\n",
                                       "PERF_RECORD_MMAP -1/0: [0xffffffff81000000(0xc00000) @ 0]: x [kernel]\n");
-  const Profile profile = decode_recording(before + kMapping + sample + sample);
+  const Profile profile =
+      decode_recording(before + (sample.starts_with(" 7") ? " 7 " : "") + kMapping + sample + sample);
   CHECK(traces_of(profile) == "1010-1010 1020-1030 1040-1048 \n1010-1010 1020-1030 1040-1048 \n");
   CHECK(profile.modules.at(0).path == "/opt/my app");
   CHECK_THAT(testing::report(profile, {.output = "collapsed"}), Catch::EndsWith("[my app] 2\n"));
   CHECK_THAT(testing::report(profile, {.output = "samples"}), Contains("[my app] at 1020:"));
+}
+
+TEST_CASE("nothing has run after the branch that a precise sample names") {
+  CHECK(traces_of(decode_recording(kMapping + "555555555030 0x555555555030/0x555555555010/P/-/-/1\n")) ==
+        "1030-1030 1010-1010 \n");
 }
 
 TEST_CASE("a text of branch stacks with none in it, or with too many, is refused by name") {
