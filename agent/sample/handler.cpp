@@ -170,7 +170,6 @@ void deliver_own_signal(Delivery& delivery, const Session* session) noexcept {
 
   if (!session->store.sampling()) return disarm(thread);
   if (came_in_ring || (info.si_code != SI_TIMER && thread.slot == nullptr)) return;
-  if (!session->plan().has_periods) return take_sample(delivery, *session);
   const store::WriteSection writing(thread.slot);
   take_sample(delivery, session->in_current_period());
 }
