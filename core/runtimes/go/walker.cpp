@@ -24,7 +24,7 @@ enum class Role : std::int8_t {
   keeps_sp,  ///< Likewise, with its stack pointer in the frame pointer's register.
   calls_c,
   grows_stack,
-  leaves,  ///< It gives up the goroutine, which may then run elsewhere.
+  leaves,  ///< It gives up the goroutine, which may then run elsewhere; or it goes on as a new thread.
   outermost,
 };
 
@@ -54,7 +54,7 @@ Role role_of(Table& table, const Function& function) {
   if (is("runtime.goexit") || is("runtime.mstart") || is("runtime.rt0_go")) return Role::outermost;
   if (is("runtime.asmcgocall")) return Role::calls_c;
   if (is("runtime.morestack")) return Role::grows_stack;
-  if (is("runtime.mcall") || is("runtime.gogo") || is("gogo")) return Role::leaves;
+  if (is("runtime.mcall") || is("runtime.gogo") || is("gogo") || is("runtime.clone")) return Role::leaves;
   const bool calls_vdso = has_prefix(name, "runtime.nanotime") || has_prefix(name, "runtime.walltime");
   if (calls_vdso && unwind::copies_sp_to_fp(table.memory().at<std::uint32_t>(function.code.start)))
     return Role::keeps_sp;
