@@ -30,7 +30,8 @@ class OwnProcess {
         event_(event),
         leaf_(leaf),
         stack_(thread, leaf.sp()),
-        frames_(thread.frames()) {}
+        frames_(thread.frames()),
+        size_hints_(thread.size_hints) {}
   ~OwnProcess() {
     if (guessing_) --guessing_walks;
   }
@@ -47,13 +48,14 @@ class OwnProcess {
   [[gnu::noinline]] std::size_t follow_known_frames(unwind::Frame& start) noexcept {
     const StackReader::Window window = stack_.window();
     const std::span<store::Id> room = frames_.room();
+    unwind::SizeHints& hints = size_hints_;
     unwind::Frame frame = start;
     std::size_t count = 0;
     for (FrameInfo info; count < room.size() && find_checked(frame.pc - 1, info); ++count) {
       unwind::Frame caller = frame;
       // Two calls, so that each is compiled for its kind, with no choice left on the way to the next frame.
       const bool stepped = info.rule.kind == RuleKind::sp_offset
-                               ? step(info.rule, caller, window)
+                               ? step(hints.through(info.rule, frame.sp), caller, window)
                                : info.rule.kind == RuleKind::fp_offset && step(info.rule, caller, window);
       if (!stepped) break;
       room[count] = info.location;
@@ -186,6 +188,7 @@ class OwnProcess {
   std::array<std::uint32_t, 16> checked_tags_{1};  // Not 0 in the first, which an empty cache entry would match.
   StackReader stack_;
   unwind::FrameBuffer frames_;
+  unwind::SizeHints& size_hints_;
 };
 
 /// The same, once it is known to have Python in it.

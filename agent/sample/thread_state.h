@@ -10,6 +10,7 @@
 #include "core/arch/x86_64/instruction.h"
 #include "core/store/records.h"
 #include "core/unwind/frame_buffer.h"
+#include "core/unwind/size_hints.h"
 
 namespace stacktap::agent {
 
@@ -130,6 +131,7 @@ struct ThreadState : ThreadLife {
   std::atomic<bool> locked = false;      ///< See ThreadLock.
   std::atomic<bool> registered = false;  ///< It has a signal stack, and keeps `signal` deliverable.
   std::atomic<int> signal = 0;
+  unwind::SizeHints size_hints;
 
   [[nodiscard]] stack_t agent_stack() noexcept {
     return {.ss_sp = reinterpret_cast<std::byte*>(this) - kSignalStackSize, .ss_size = kSignalStackSize};

@@ -73,7 +73,10 @@ class RuleCache {
   /// Nearby addresses get nearby sets, so a small program touches few of the cache's pages.
   static std::size_t set_of(Address address) noexcept {
     // A walk has `address + 1` at hand, as the return address, and waits for each step of this at every frame.
-    return (address + 1) >> 2U & ((1U << kSetBits) - 1);
+    // Functions are aligned, so without the second term their entries would crowd a few of the CPU's cache sets.
+    constexpr Address kSetsInPage = 64;
+    const Address returns_to = address + 1;
+    return (returns_to >> 2U ^ (returns_to >> 8U & (kSetsInPage - 1))) & ((1U << kSetBits) - 1);
   }
 
   std::array<Set, 1U << kSetBits> sets_;
