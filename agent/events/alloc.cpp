@@ -43,8 +43,7 @@ void tell_recorder(const void* address, const LiveBlock& block, const Session& s
                                .weight = block.weight,
                                .stack_key = block.stack_key,
                                .process = session.process,
-                               .thread = block.account.thread,
-                               .period = block.period,
+                               .tid = block.tid,
                                .labels = block.account.labels,
                                .cut_short = block.account.cut_short != 0,
                                .has_older_blocks = has_older_blocks.load(std::memory_order_relaxed)});
@@ -56,7 +55,8 @@ void charge_as_freed(const void* address, const LiveBlock& block, const Session&
   store::Account account = block.account;
   account.tag = store::kFreedTag;
   if (block.period != session.store.period()) {
-    account = {.event = Event::alloc,
+    account = {.thread = session.store.add_thread({session.process, block.tid}),
+               .event = Event::alloc,
                .cut_short = account.cut_short,
                .labels = account.labels,
                .tag = store::freed_later_tag(block.stack_key)};
@@ -110,9 +110,10 @@ bool draw_first_distances(ThreadState& thread, const Plan& plan, Order order, st
     session.store.add_to_timeline(total, weight, time, current_cpu());
     const store::NodeRecord* leaf = session.store.nodes().at(account.stack);
     if (plan.tracks_live && leaf != nullptr) {
-      keep_live(address,
-                {size, allocation_class, weight, account, leaf->key, time, session.store.period(), session.tag},
-                session);
+      keep_live(
+          address,
+          {size, allocation_class, weight, account, leaf->key, time, session.store.period(), session.tag, thread.tid},
+          session);
     }
   });
   if (is_sampling || this_thread == nullptr) return;

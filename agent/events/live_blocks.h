@@ -18,6 +18,7 @@ struct LiveBlock {
   std::uint64_t born;
   std::uint32_t period;
   std::uint32_t session_tag;
+  pid_t tid;
 };
 
 /// Whether the process had a heap before its blocks were watched.

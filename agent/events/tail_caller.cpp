@@ -51,8 +51,7 @@ Address find_tail_caller(Address return_address, Address clue) noexcept {
 }  // namespace
 
 store::Id with_tail_caller(store::Id stack, Address return_address, Address clue, const Session& session) noexcept {
-  const store::NodeRecord* parent = session.store.nodes().at(stack);
-  if (parent == nullptr) return stack;
+  if (stack == store::kNoId) return stack;
   ++guessing_walks;  // That function's module is on no stack, so it could be closed meanwhile.
   const Address address = closing_libraries == 0 ? find_tail_caller(return_address, clue) : 0;
   const auto module = address != 0 ? LoadedModule::at(address) : std::nullopt;
@@ -60,11 +59,7 @@ store::Id with_tail_caller(store::Id stack, Address return_address, Address clue
       module && module->has_code_at(address) ? module->location_of(address, session) : store::kTableFull;
   --guessing_walks;
   if (location == store::kTableFull) return stack;
-  const store::Id leaf =
-      session.store.nodes().intern(store::key_of_child(parent->key, location), [&](store::NodeRecord& record) {
-        record.location = location;
-        record.parent = stack;
-      });
+  const store::Id leaf = session.store.extend_stack(stack, location);
   return leaf != store::kNoId ? leaf : stack;
 }
 

@@ -178,7 +178,7 @@ void trace_if_due(ThreadState& thread, const Session& session, store::Account ac
   record.account.event = Event::trace;
   record.time = monotonic_now();
   record.cpu = current_cpu();
-  record.half = static_cast<std::uint16_t>(session.store.half_index());
+  record.period = static_cast<std::uint16_t>(session.store.period());
   record.cpu_time = record.stretches = 0;
   ++running_traces;  // First, so that a thread which takes SIGTRAP away either sees this or is seen to have.
   const auto loss = begin_trace(thread, session, context);

@@ -24,30 +24,52 @@ std::optional<Json> recorder_status(pid_t pid) {
   return answer ? std::optional(Json::parse(answer->attached.read_all())) : std::nullopt;
 }
 
-report::Profile fetch_profile(pid_t pid, Command command) {
-  const auto answer = ask(Listener::recorder, pid, command);
-  if (answer) {
-    report::Profile profile = report::decode_recording(answer->attached.read_all());
+/// What a recorder has answered with. It may be too long to read whole.
+class FetchedRecording {
+ public:
+  FetchedRecording(pid_t pid, Command command) : answer_(fetch(pid, command)) {}
+
+  [[nodiscard]] report::Profile read(const report::ReportOptions& options) const {
+    const Fd& file = answer_.attached;
+    const auto size = static_cast<std::uint64_t>(std::max<off_t>(lseek(file.get(), 0, SEEK_END), 0));
+    report::Profile profile = report::read_recording(std::bind_front(&Fd::read_at, &file), size, options);
     // Another user's recorder can say what it likes.
-    if (!protocol::is_own_user_or_root(answer->peer))
-      profile.run.target_user = report::Credentials{answer->peer.uid, answer->peer.gid};
+    if (!protocol::is_own_user_or_root(answer_.peer))
+      profile.run.target_user = report::Credentials{answer_.peer.uid, answer_.peer.gid};
     return profile;
   }
-  ask_agent(pid, Command::hello);  // Another user hears of that instead.
-  fail("process {} is not being profiled. Start with: stacktap start {}", describe_process(pid), pid);
-}
 
-bool lacks_its_file(const report::Profile& profile) {
-  return !profile.run.notes.empty() && profile.run.notes.back().starts_with(kFileNotWritten);
-}
+  /// The note that says that the file named at the start could not be written, if there is one.
+  [[nodiscard]] std::optional<std::string> missing_file() const {
+    const std::vector<std::string> notes = read({.time = {.from = "-1ms"}}).run.notes;
+    const auto note =
+        std::ranges::find_if(notes, [](const std::string& text) { return text.starts_with(kFileNotWritten); });
+    return note != notes.end() ? std::optional(*note) : std::nullopt;
+  }
+
+  void write_and_keep(const Output& output) const {
+    Journal none;
+    output.write_and_keep({none, read({.output = "recording"})});
+  }
+
+ private:
+  static Answer fetch(pid_t pid, Command command) {
+    if (auto answer = ask(Listener::recorder, pid, command)) return std::move(*answer);
+    ask_agent(pid, Command::hello);  // Another user hears of that instead.
+    fail("process {} is not being profiled. Start with: stacktap start {}", describe_process(pid), pid);
+  }
+
+  Answer answer_;
+};
 
 void stop_and_report(pid_t pid, const Invocation& invocation) {
   const Output output(invocation.report, STDOUT_FILENO);
   const std::string file = recorder_status(pid).value_or(Json::object()).value("file", "");
-  const report::Profile profile = fetch_profile(pid, Command::stop);
-  const bool written = !file.empty() && !lacks_its_file(profile);
+  const FetchedRecording recording(pid, Command::stop);
+  const bool written = !file.empty() && !recording.missing_file();
   if (written) say(fmt::format("wrote {}", file));
-  if (!written || !invocation.report.file.empty() || !invocation.report.output.empty()) output.write_and_keep(profile);
+  if (!written || !invocation.report.file.empty() || !invocation.report.output.empty())
+    recording.write_and_keep(output);
 }
 
 }  // namespace
@@ -79,7 +101,7 @@ int status_command(const Invocation& invocation) {
 
 int dump_command(const Invocation& invocation) {
   const Output output(invocation.report, STDOUT_FILENO);
-  output.write(fetch_profile(find_target(invocation.operands.front()), Command::dump));
+  output.write(FetchedRecording(find_target(invocation.operands.front()), Command::dump).read(output.options()));
   return 0;
 }
 
@@ -101,9 +123,9 @@ int c_api_command(std::string_view action, const std::string& pid, const std::st
   if (action == "dump") return dump_command(invocation);
 
   const auto output = file.empty() ? std::nullopt : std::optional<Output>(std::in_place, invocation.report, -1);
-  const report::Profile profile = fetch_profile(find_target(pid), Command::stop);
-  if (output) output->write_and_keep(profile);
-  if (lacks_its_file(profile)) fail("{}", profile.run.notes.back());
+  const FetchedRecording recording(find_target(pid), Command::stop);
+  if (output) recording.write_and_keep(*output);
+  if (const auto note = recording.missing_file()) fail("{}", *note);
   return 0;
 }
 

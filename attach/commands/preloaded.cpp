@@ -67,13 +67,13 @@ int record_preloaded(std::string_view settings) {
   // The file is written when the first process exits, and again if its children have added to the profile since.
   std::optional<std::uint64_t> samples_written;
   bool outlived = false;
-  const auto write = [&schedule, &header](const report::Profile& profile) {
+  const auto write = [&schedule, &header](const Period& period) {
     const std::unique_ptr<store::Header, void (*)(store::Header*)> however_it_ends(&header, release_waiting_program);
-    schedule->finish(profile);
+    schedule->finish(period);
   };
-  recorder.answers.on_stop = [&](const report::Profile& profile) {
+  recorder.answers.on_stop = [&](const Period& period) {
     samples_written = store.samples();
-    write(profile);
+    write(period);
   };
   schedule->work_to_the_end(signals, [&] {
     outlived = outlived || (samples_written && living.size() > living.count(root));

@@ -31,9 +31,9 @@ void record_in_background(const Invocation& invocation, const Plan& plan, const 
   // Without a file, the report is for whoever stops the profile to print.
   const bool has_file = !schedule.file().empty();
   bool handed_over = false;
-  recorder.answers.on_stop = [&](const report::Profile& profile) {
+  recorder.answers.on_stop = [&](const Period& period) {
     handed_over = true;
-    if (has_file) schedule.finish(profile);
+    if (has_file) schedule.finish(period);
   };
   schedule.begin(recorder, pids);
   schedule.work_to_the_end(signals, [] {});

@@ -49,7 +49,7 @@ void Follower::work(int wake, std::uint64_t deadline) {
     recorder_->work(wake, deadline);
     const bool was_stopped = recorder_->stopped();
     if (!was_stopped && !recorder_->targets.processes.have_ended()) return;
-    sink_.finish(recorder_->finish());
+    sink_.finish(recorder_->finish().profile());
     recorder_.reset();
     ended_ = was_stopped || !is_name(target_);
     state_ = was_stopped ? "another stacktap stopped the profile" : fmt::format("process {} has ended", pid_);

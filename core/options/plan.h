@@ -39,7 +39,7 @@ struct Plan {
   std::uint32_t frames = kDefaultFrames;
   std::int32_t signal = SIGURG;
   bool follows_children = true;
-  bool has_periods = false;  ///< Whether the recorder takes the profile in periods, and reuses their room.
+  bool has_periods = false;  ///< Whether the profile is reported again and again while it runs.
   bool starts_paused = false;
   Outside outside = Outside::where_needed;
   bool has_kernel_frames = false;

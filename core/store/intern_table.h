@@ -87,7 +87,7 @@ class InternTable {
   }
 
  private:
-  static constexpr int kLongestChain = 256;  // A full table has chains of about 4.
+  static constexpr int kLongestChain = 256;  // A full table has chains of about 2.
 
   [[nodiscard]] std::atomic<Id>& bucket(std::uint64_t key) const noexcept {
     return buckets_[(key * kHashMultiplier >> 32U) & (buckets_.size() - 1)];

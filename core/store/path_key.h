@@ -12,16 +12,11 @@ namespace stacktap::store {
   return parent * kHashMultiplier + location;
 }
 
-[[nodiscard]] constexpr std::uint64_t key_of_parent(std::uint64_t child, Id location) noexcept {
-  constexpr std::uint64_t kInverse = 0xf1de83e19937733d;
-  static_assert(kInverse * kHashMultiplier == 1);
-  return (child - location) * kInverse;
-}
+inline constexpr std::uint64_t kKeyOfRoot = 0x2545f4914f6cdd1d;
 
-/// `locations` is leaf first.
-[[nodiscard]] inline std::uint64_t key_of_path(std::span<const Id> locations) noexcept {
+/// `locations` is leaf first, and goes on from the path that has `key`.
+[[nodiscard]] inline std::uint64_t key_of_path(std::span<const Id> locations, std::uint64_t key = kKeyOfRoot) noexcept {
   constexpr std::uint64_t kSquare = kHashMultiplier * kHashMultiplier;
-  std::uint64_t key = 0x2545f4914f6cdd1d;
   std::size_t left = locations.size();
   // Four steps at once, so that only one multiplication in four waits for the one before.
   for (; left >= 4; left -= 4) {

@@ -1,9 +1,11 @@
 // The plain data in the store. Zeroed memory is a valid, empty value of every type here.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <span>
 
 #include "core/base/language.h"
 #include "core/options/plan.h"
@@ -140,11 +142,17 @@ enum MarkerLocation : Id {
   kKernel
 };
 
-struct NodeRecord {
-  std::uint64_t key;  ///< Hash of the locations from the root to here.
+/// A run of frames. A stack is cut into such runs from its root, so only its innermost node can have room left.
+struct alignas(64) NodeRecord {
+  static constexpr std::size_t kFrames = 12;
+  std::uint64_t key;  ///< Hash of the locations from the root to the end of this run.
   Id next;
-  Id location;
   Id parent;
+  std::array<Id, kFrames> locations;  ///< Leaf first. The rest are kNoId.
+
+  [[nodiscard]] constexpr std::span<const Id> frames() const noexcept {
+    return {locations.begin(), std::ranges::find(locations, kNoId)};
+  }
 };
 
 inline constexpr std::size_t kLabelSets = 1U << 14U;
@@ -209,7 +217,7 @@ struct TraceRecord {
   std::uint64_t weight;
   std::uint64_t cpu_time;  ///< What tracing took.
   std::uint32_t cpu;
-  std::uint16_t half;       ///< Of the store, which holds the stack.
+  std::uint16_t period;     ///< The low bits of the one that holds the stack.
   std::uint16_t stretches;  ///< 0 if there is no trace.
   /// The first and the last location of each, as in `report::Stretch`.
   std::array<std::array<Id, 2>, kBranchesInTrace + 1> path;
@@ -223,15 +231,15 @@ struct BlockRecord {
   std::uint64_t weight;     ///< What was allocated, or freed.
   std::uint64_t stack_key;  ///< Names the stack in any period.
   Id process;
-  Id thread;  ///< In `period`.
-  std::uint32_t period;
+  std::int32_t tid;  ///< Of the thread that allocated it.
+  std::uint32_t unused;
   Id labels : 30;
   Id cut_short : 1;
   Id has_older_blocks : 1;  ///< Its process had a heap before it was watched.
 };
 
 /// What the agent takes of the target's memory for each sampled block that is live.
-inline constexpr std::size_t kBytesPerLiveBlock = 80;
+inline constexpr std::size_t kBytesPerLiveBlock = 88;
 
 enum class Loss : std::uint8_t {
   table_full,
@@ -300,12 +308,13 @@ struct Settings {
 
 enum class FileState : std::uint32_t { pending, wanted, written };
 
-/// A profile with periods has two sets of the tables that grow with stacks and threads. Samples go to one while the
-/// recorder reads and clears the other.
+/// There are two sets of the tables that grow with stacks and threads. Samples go to one while the recorder reads and
+/// clears the other.
 struct alignas(64) HalfHeader {
   std::atomic<Id> threads_taken;
   std::atomic<Id> nodes_taken;
   std::atomic<Id> totals_taken;
+  std::atomic<std::uint64_t> earlier_samples;                    ///< Of the period, in the parts before this one.
   alignas(64) std::array<Amount, kEvents.size()> without_stack;  ///< Where samples go when all else is full.
   std::array<std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(Loss::kinds)>, kEvents.size()> losses;
 };
@@ -337,7 +346,7 @@ struct Header {
 };
 
 static_assert(sizeof(ProcessRecord) == 176 && sizeof(ThreadRecord) == 24 && sizeof(ThreadSlot) == 128);
-static_assert(sizeof(ModuleRecord) == 1024 && sizeof(LocationRecord) == 16 && sizeof(NodeRecord) == 24);
+static_assert(sizeof(ModuleRecord) == 1024 && sizeof(LocationRecord) == 16 && sizeof(NodeRecord) == 64);
 static_assert(sizeof(TotalRecord) == 64 && sizeof(LabelRecord) == 256 && sizeof(TimelineRecord) == 24 &&
               sizeof(LogRecord) == 120);
 static_assert(sizeof(FunctionRecord) == 32 && sizeof(ThreadNameRecord) == 128);

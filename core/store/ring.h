@@ -41,6 +41,9 @@ class Ring {
     cell.stamp.store(position + 1, std::memory_order_release);
   }
 
+  /// How many records were ever pushed.
+  [[nodiscard]] std::uint64_t written() const noexcept { return head_->written.load(std::memory_order_relaxed); }
+
   /// Calls `take(record)` for each whole record since the last call. An unfinished record is waited for until the
   /// next call and no longer, since its writer may be dead.
   template <class Take>

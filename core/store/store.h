@@ -20,11 +20,11 @@
 namespace stacktap::store {
 
 /// Changes with any change to the store's layout or to the control protocol.
-inline constexpr std::uint32_t kInterfaceVersion = 3;
+inline constexpr std::uint32_t kInterfaceVersion = 4;
 inline constexpr std::uint64_t kMagic = 0x7061'7473'0000'0000 | kInterfaceVersion;
 
 struct InternedStack {
-  Id id;           ///< The leaf, or the longest prefix that the table holds.
+  Id id;           ///< The leaf, or the outer frames that the table holds.
   bool cut_short;  ///< There was no room for the rest.
 };
 
@@ -81,7 +81,7 @@ class Store {
   [[nodiscard]] std::span<std::byte> memory() const noexcept { return memory_; }
   [[nodiscard]] const Settings& settings() const noexcept { return settings_; }
   [[nodiscard]] Header& header() const noexcept { return *header_; }
-  [[nodiscard]] Id half_index() const noexcept { return settings_.plan.has_periods ? period_ & 1U : 0; }
+  [[nodiscard]] Id half_index() const noexcept { return period_ & 1U; }
   [[nodiscard]] HalfHeader& half_header() const noexcept { return header_->halves[half_index()]; }
   [[nodiscard]] const InternTable<LabelRecord>& labels() const noexcept { return labels_; }
   [[nodiscard]] const InternTable<ModuleRecord>& modules() const noexcept { return modules_; }
@@ -150,23 +150,20 @@ class Store {
   /// Returns the id of `locations` (leaf first), adding the stack if it is new. A reader in another process sees a
   /// new stack whole or not at all. A known stack costs one look-up, because a node's key hashes its whole path.
   [[nodiscard]] InternedStack intern_stack(std::span<const Id> locations) const noexcept {
-    std::uint64_t key = key_of_path(locations);
-    Id node = kNoId;
-    std::size_t missing = 0;
-    for (; missing < locations.size() && (node = nodes().find(key)) == kNoId; ++missing) {
-      key = key_of_parent(key, locations[missing]);
-    }
-    while (missing-- > 0) {
-      if (locations[missing] == kTableFull) return {node, true};
-      key = key_of_child(key, locations[missing]);
-      const Id child = nodes().intern(key, [&](NodeRecord& record) {
-        record.location = locations[missing];
-        record.parent = node;
-      });
-      if (child == kNoId) return {node, true};
-      node = child;
-    }
-    return {node, false};
+    const Id known = nodes().find(key_of_path(locations));
+    return known != kNoId ? InternedStack{known, false} : add_stack(locations);
+  }
+
+  /// The stack that has `location` below the leaf of `stack`; kNoId if there is no room.
+  [[nodiscard]] Id extend_stack(Id stack, Id location) const noexcept {
+    const NodeRecord* shared = nodes().at(stack);
+    if (shared == nullptr) return kNoId;
+    const NodeRecord leaf = *shared;
+    const std::size_t kept = leaf.frames().size() % NodeRecord::kFrames;
+    std::array<Id, NodeRecord::kFrames> frames{location};
+    for (std::size_t i = 0; i < kept; ++i) frames[i + 1] = leaf.locations[i];
+    return intern_node(key_of_child(leaf.key, location), kept != 0 ? leaf.parent : stack,
+                       std::span(frames).first(kept + 1), node_reserve());
   }
 
   /// Adds to the total of `account`. Short of room it drops the thread, then the stack, but never the amount.
@@ -210,12 +207,12 @@ class Store {
 
   [[nodiscard]] bool is_paused_stack(Id stack) const noexcept {
     const NodeRecord* node = nodes().at(stack);
-    return node != nullptr && node->location == kPaused;
+    return node != nullptr && node->locations[0] == kPaused;
   }
 
-  /// Of this period, and of every event.
+  /// Of the period so far, and of every event.
   [[nodiscard]] std::uint64_t samples() const noexcept {
-    std::uint64_t count = 0;
+    std::uint64_t count = half_header().earlier_samples;
     for (Id id = 1; id < totals().end(); ++id) {
       const TotalRecord& total = *totals().at(id);
       const bool is_bookkeeping = (total.account.event == Event::alloc && total.account.tag != 0) ||
@@ -259,12 +256,13 @@ class Store {
   /// Points every member into the memory at `base`, and returns the size. With `base == 0` it only measures.
   std::size_t lay_out(std::uintptr_t base) noexcept {
     constexpr std::size_t kProcesses = 1U << 17U;
-    constexpr std::size_t kThreads = 1U << 18U;
+    constexpr std::size_t kThreads = 1U << 17U;
     constexpr std::size_t kModules = 1U << 13U;
     constexpr std::size_t kLogRecords = 512;
     constexpr std::size_t kBlockRecords = 1U << 16U;
     constexpr std::size_t kTraceRecords = 1U << 12U;
     constexpr std::size_t kFewestEntries = 4096;
+    constexpr std::size_t kFewestNodes = 4;
     constexpr std::size_t kTimelineCells = 1U << 15U;
     constexpr std::size_t kFewestCellsPerRing = 1024;
     constexpr std::size_t kFileRuleBytes = 16U << 20U;  // About 250,000 functions.
@@ -276,16 +274,16 @@ class Store {
     header_ = carver.take<Header>(1).data();
     Header& header = base == 0 ? unmapped : *header_;
     const auto table = [&]<class Entry>(InternTable<Entry>& member, std::size_t entries, std::atomic<Id>& taken) {
-      const auto buckets = carver.take<std::atomic<Id>>(std::bit_ceil(entries / 4));
+      const auto buckets = carver.take<std::atomic<Id>>(std::bit_ceil(entries / 2));
       member = {buckets, carver.take<Entry>(entries + 1), taken};
     };
     const std::size_t frames = settings_.plan.frames;
     table(modules_, kModules, header.modules_taken);
     table(locations_, std::max(frames / 2, kFewestEntries), header.locations_taken);
     table(labels_, kLabelSets, header.labels_taken);
-    for (std::size_t i = 0; i < (settings_.plan.has_periods ? 2 : 1); ++i) {
-      table(halves_[i].nodes, frames, header.halves[i].nodes_taken);
-      table(halves_[i].totals, std::max(frames / 4, kFewestEntries), header.halves[i].totals_taken);
+    for (std::size_t i = 0; i < halves_.size(); ++i) {
+      table(halves_[i].nodes, std::max(frames / 8, kFewestNodes), header.halves[i].nodes_taken);
+      table(halves_[i].totals, std::max(frames / 8, kFewestEntries), header.halves[i].totals_taken);
       halves_[i].threads = carver.take<ThreadRecord>(kThreads);
     }
     processes_ = carver.take<ProcessRecord>(kProcesses);
@@ -308,6 +306,38 @@ class Store {
     function_text_ = carver.take<char>(functions_.capacity() * kTextPerFunction);
     table(thread_names_, kThreadNames, header.thread_names_taken);
     return carver.size();
+  }
+
+  /// The last quarter of the nodes is for the outer frames of stacks that have no room.
+  [[nodiscard]] Id node_reserve() const noexcept { return nodes().capacity() / 4; }
+
+  [[nodiscard]] Id intern_node(std::uint64_t key, Id parent, std::span<const Id> frames, Id reserve) const noexcept {
+    const auto fill = [&](NodeRecord& record) {
+      record.parent = parent;
+      for (std::size_t i = 0; i < NodeRecord::kFrames; ++i) record.locations[i] = i < frames.size() ? frames[i] : kNoId;
+    };
+    return nodes().intern(key, fill, reserve);
+  }
+
+  [[nodiscard, gnu::noinline]] InternedStack add_stack(std::span<const Id> locations) const noexcept {
+    const auto without_id = std::find(locations.rbegin(), locations.rend(), kTableFull);
+    InternedStack stack{kNoId, without_id != locations.rend()};
+    std::uint64_t key = kKeyOfRoot;
+    for (std::span<const Id> rest(without_id.base(), locations.end()); !rest.empty();) {
+      auto frames = rest.last(std::min(rest.size(), NodeRecord::kFrames));
+      rest = rest.first(rest.size() - frames.size());
+      key = key_of_path(frames, key);
+      if (const Id node = intern_node(key, stack.id, frames, node_reserve())) {
+        stack.id = node;
+        continue;
+      }
+      while (stack.id == kNoId && frames.size() > 1) {
+        frames = frames.last(frames.size() / 2);
+        stack.id = intern_node(key_of_path(frames), kNoId, frames, 0);
+      }
+      return {stack.id, true};
+    }
+    return stack;
   }
 
   [[nodiscard]] Id intern_total(const Account& account, Id reserve) const noexcept {

@@ -1,12 +1,18 @@
 #include "record/period/carry_over.h"
 
-#include <map>
 #include <tuple>
 
 #include "core/store/tags.h"
-#include "core/unwind/frame_buffer.h"
 
 namespace stacktap {
+namespace {
+
+ThreadKey key_of_thread(const store::Store& store, store::Id id) {
+  if (id == store::kNoId || id >= store.threads().size()) return {};
+  return {store.threads()[id].process, store.threads()[id].tid};
+}
+
+}  // namespace
 
 std::vector<LiveAmount> live_amounts(const store::Store& store) {
   struct Balance {
@@ -14,15 +20,15 @@ std::vector<LiveAmount> live_amounts(const store::Store& store) {
     std::int64_t samples;
     std::int64_t weight;
   };
-  std::map<std::tuple<std::uint64_t, store::Id, store::Id, bool>, Balance> balances;
+  std::map<std::tuple<std::uint64_t, ThreadKey, store::Id, bool>, Balance> balances;
   for (store::Id id = 1; id < store.totals().end(); ++id) {
     const store::TotalRecord& total = *store.totals().at(id);
     const store::Account account = total.account;
     const store::NodeRecord* leaf = store.nodes().at(account.stack);
     const bool is_later = store::is_freed_later(account.tag);
     if (account.event != Event::alloc || (leaf == nullptr && !is_later)) continue;
-    Balance& balance = balances[{is_later ? account.tag : store::freed_later_tag(leaf->key), account.thread,
-                                 account.labels, account.cut_short != 0}];
+    Balance& balance = balances[{is_later ? account.tag : store::freed_later_tag(leaf->key),
+                                 key_of_thread(store, account.thread), account.labels, account.cut_short != 0}];
     if (!is_later) balance.account = account;
     const bool is_freed = is_later || account.tag == store::kFreedTag;
     const auto add = [is_freed](std::int64_t& sum, std::uint64_t amount) {
@@ -42,27 +48,46 @@ std::vector<LiveAmount> live_amounts(const store::Store& store) {
 
 std::vector<store::Id> locations_of(const store::Store& store, store::Id stack) {
   std::vector<store::Id> locations;
-  for (const store::NodeRecord* node = store.nodes().at(stack);
-       node != nullptr && locations.size() <= 2 * unwind::kMostFramesKept; node = store.nodes().at(node->parent)) {
-    locations.push_back(node->location);
+  const store::NodeRecord* shared = store.nodes().at(stack);
+  for (std::size_t nodes = 0; shared != nullptr && nodes < kMostNodesInStack; ++nodes) {
+    const store::NodeRecord node = *shared;
+    std::ranges::copy(node.frames(), std::back_inserter(locations));
+    shared = store.nodes().at(node.parent);
   }
   return locations;
 }
 
-store::InternedStack carry_stack(const store::Store& from, const store::Store& to, store::InternedStack stack) {
-  const store::InternedStack carried = to.intern_stack(locations_of(from, stack.id));
+std::map<ThreadKey, store::Id> thread_records(const store::Store& store) {
+  std::map<ThreadKey, store::Id> records;
+  const store::Id last = std::min<store::Id>(store.half_header().threads_taken, store.threads().size() - 1);
+  for (store::Id id = 1; id <= last; ++id) {
+    store::Id& known = records[key_of_thread(store, id)];
+    if (known == store::kNoId || store.threads()[id].name[0] != '\0') known = id;
+  }
+  return records;
+}
+
+store::InternedStack CarryOver::stack(store::InternedStack stack) const {
+  const store::InternedStack carried = to_.intern_stack(locations_of(from_, stack.id));
   return {carried.id, carried.cut_short || stack.cut_short};
 }
 
-void carry_live_blocks(const store::Store& from, const store::Store& to) {
-  for (const auto& [account, samples, weight] : live_amounts(from)) {
-    const store::InternedStack stack = carry_stack(from, to, {account.stack, account.cut_short != 0});
-    const store::Account carried{.stack = stack.id,
-                                 .event = Event::alloc,
-                                 .cut_short = stack.cut_short,
-                                 .labels = account.labels,
-                                 .tag = store::kCarriedTag};
-    if (const store::Id total = to.find_total(carried, 0)) to.add_to(total, Event::alloc, samples, weight);
+store::Account CarryOver::account(store::Account account) {
+  const store::InternedStack carried = stack({account.stack, account.cut_short != 0});
+  account.stack = carried.id;
+  account.cut_short = carried.cut_short ? 1 : 0;
+  const auto [thread, is_new] = threads_.try_emplace(account.thread);
+  if (is_new && account.thread != store::kNoId && account.thread < from_.threads().size())
+    thread->second = to_.add_thread(from_.threads()[account.thread]);
+  account.thread = thread->second;
+  return account;
+}
+
+void CarryOver::live_blocks() {
+  for (const LiveAmount& live : live_amounts(from_)) {
+    store::Account carried = account(live.account);
+    carried.tag = store::kCarriedTag;
+    if (const store::Id total = to_.find_total(carried, 0)) to_.add_to(total, Event::alloc, live.samples, live.weight);
   }
 }
 

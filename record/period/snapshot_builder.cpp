@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "core/arch/x86_64/system_call_site.h"
-#include "core/unwind/frame_buffer.h"
 #include "record/period/carry_over.h"
 #include "record/period/notices.h"
 #include "record/period/placed_wait.h"
@@ -74,14 +73,22 @@ void clear_absurd_counts(report::Run& run) {
 
 }  // namespace
 
-Accounted::Accounted(std::uint64_t start) : until(start), to_date(read_clock(CLOCK_REALTIME).value_or(0) - now()) {}
+Accounted::Accounted(std::uint64_t start)
+    : period_start(start), until(start), to_date(read_clock(CLOCK_REALTIME).value_or(0) - now()) {}
 
-SnapshotBuilder::SnapshotBuilder(Targets& targets, const store::Store& period, const Accounted& before,
-                                 std::uint64_t end)
-    : store_(period),
+void Accounted::end_period() {
+  period_start = until;
+  only_threads.clear();
+  generated_locations.clear();
+}
+
+SnapshotBuilder::SnapshotBuilder(Targets& targets, const store::Store& view, const Accounted& before, std::uint64_t end,
+                                 Part part)
+    : store_(view),
       tracked_(targets.processes),
       module_files_(targets.modules),
-      start_(before.until),
+      part_(part),
+      start_(before.period_start),
       snapshot_{{.command = targets.command,
                  .start_time = static_cast<std::int64_t>(start_ + before.to_date),
                  .duration = end - std::min(end, start_)}},
@@ -93,7 +100,11 @@ SnapshotBuilder::SnapshotBuilder(Targets& targets, const store::Store& period, c
   // A process that got no sample was profiled all the same.
   for (store::Id id = 1; id < tracked_.all().size(); ++id) {
     const TrackedProcess& tracked = tracked_.all()[id];
-    if (tracked.inner_pid != 0 && (tracked.handle || tracked.last_ran >= start_)) static_cast<void>(process(id));
+    if (tracked.inner_pid != 0 && (tracked.handle || tracked.last_ran >= before.until)) static_cast<void>(process(id));
+  }
+  // A program may write its perf map late, so the last part asks for these names again.
+  for (const store::Id id : before.generated_locations) {
+    if (part == Part::last) static_cast<void>(location(id));
   }
 }
 
@@ -187,7 +198,7 @@ void SnapshotBuilder::add_live_totals() {
 std::optional<int> SnapshotBuilder::system_call_at(store::Id stack) {
   const store::NodeRecord* leaf = store_.nodes().at(stack);
   if (leaf == nullptr) return std::nullopt;
-  const auto [entry, is_new] = calls_.try_emplace(leaf->location);
+  const auto [entry, is_new] = calls_.try_emplace(leaf->locations[0]);
   if (!is_new) return entry->second;
   const Index index = location(entry->first);
   const report::SnapshotLocation& place = snapshot_.locations[index];
@@ -257,14 +268,16 @@ Index SnapshotBuilder::marker_location(Marker marker) {
 Index SnapshotBuilder::location(store::Id id) {
   const store::LocationRecord* record = store_.locations().at(id);
   if (record == nullptr) return marker_location(marker_of(id));
-  auto [entry, is_new] = locations_.try_emplace(id);
-  if (!is_new) return entry->second;
+  if (id >= locations_.size()) locations_.resize(id + std::size_t{1}, kNone);
+  if (locations_[id] != kNone) return locations_[id];
   const std::uint64_t key = record->key;
   const auto module_id = static_cast<store::Id>(key >> store::LocationRecord::kAddressBits);
   const std::uint64_t address = key & store::LocationRecord::kAddressMask;
   if (module_id == store::kNamedModule)
-    return entry->second = append(snapshot_.locations, named_location(store::NamedPlace::unpack(address)));
-  return entry->second = append(snapshot_.locations, {Marker::none, module(module_id), address});
+    return locations_[id] = append(snapshot_.locations, named_location(store::NamedPlace::unpack(address)));
+  const Index owner = module(module_id);
+  if (snapshot_.modules[owner].kind == report::ModuleKind::generated) accounted_.generated_locations.insert(id);
+  return locations_[id] = append(snapshot_.locations, {Marker::none, owner, address});
 }
 
 report::SnapshotLocation SnapshotBuilder::named_location(store::NamedPlace place) {
@@ -277,9 +290,7 @@ report::SnapshotLocation SnapshotBuilder::named_location(store::NamedPlace place
 }
 
 Index SnapshotBuilder::marker_stack(Marker marker, Index parent) {
-  auto [entry, is_new] = marker_stacks_.try_emplace({marker, parent});
-  if (is_new) entry->second = append(snapshot_.run.stacks, {marker_location(marker), parent});
-  return entry->second;
+  return tree_.intern(parent, marker_location(marker));
 }
 
 Index SnapshotBuilder::stack(store::Id id) {
@@ -290,13 +301,16 @@ Index SnapshotBuilder::stack(store::Id id) {
   while (id != store::kNoId && stacks_[id] == kNone) {
     path.push_back(id);
     const store::Id parent = store_.nodes().at(id)->parent;
-    id = parent < id && path.size() <= unwind::kMostFramesKept ? parent : store::kNoId;
+    id = parent < id && path.size() < kMostNodesInStack ? parent : store::kNoId;
   }
-  Index node = stacks_[id];
+  Index leaf = stacks_[id];
   for (auto next = path.rbegin(); next != path.rend(); ++next) {
-    node = stacks_[*next] = append(snapshot_.run.stacks, {location(store_.nodes().at(*next)->location), node});
+    const store::NodeRecord node = *store_.nodes().at(*next);
+    const auto frames = node.frames();
+    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) leaf = tree_.intern(leaf, location(*frame));
+    stacks_[*next] = leaf;
   }
-  return node;
+  return leaf;
 }
 
 Index SnapshotBuilder::process(store::Id id) {
@@ -306,12 +320,15 @@ Index SnapshotBuilder::process(store::Id id) {
   if (const TrackedProcess* tracked = tracked_.find(id); tracked != nullptr && tracked->inner_pid != 0) {
     described = {tracked->pid != 0 ? tracked->pid : tracked->inner_pid, tracked->name};
   }
+  described.image = id;
   return entry->second = append(snapshot_.run.processes, described);
 }
 
 Index SnapshotBuilder::thread(store::Id process_id, pid_t tid, const std::string& name) {
   auto [entry, is_new] = threads_.try_emplace({process_id, tid});
   if (!is_new) return entry->second;
+  const auto only = accounted_.only_threads.try_emplace(process_id, tid, name).first;
+  if (only->second.first != tid) only->second = {};
   const std::string given(store::runtime_thread_name(store_, process_id, tid));
   return entry->second = append(snapshot_.run.threads, {process(process_id), tid, given.empty() ? name : given});
 }
@@ -321,7 +338,7 @@ std::uint64_t SnapshotBuilder::since_start(std::uint64_t time) const {
 }
 
 void SnapshotBuilder::add_trace(const store::TraceRecord& record) {
-  if (record.half != store_.half_index() || record.account.event != Event::trace) return;
+  if (record.account.event != Event::trace) return;
   report::Run& run = snapshot_.run;
   report::Trace trace;
   for (const auto& ends : std::span(record.path).first(std::min<std::size_t>(record.stretches, record.path.size()))) {
@@ -347,6 +364,10 @@ void SnapshotBuilder::add_timeline(const std::deque<store::TimelineRecord>& time
 }
 
 void SnapshotBuilder::add_uncovered_cpu(const Uncovered& uncovered) {
+  if (part_ == Part::last) add_cpu_without_samples(uncovered);
+}
+
+void SnapshotBuilder::add_cpu_without_samples(const Uncovered& uncovered) {
   const Index event = events_[index_of(Event::cpu)];
   if (event == kNone || uncovered.weight == 0) return;
   const Index owner = uncovered.tid != 0 ? thread(uncovered.process, uncovered.tid, uncovered.thread_name) : kNone;
@@ -358,16 +379,16 @@ void SnapshotBuilder::add_uncovered_cpu(const Uncovered& uncovered) {
 void SnapshotBuilder::add_unsampled_cpu() {
   const std::uint64_t used = tracked_.cpu_used();
   for (store::Id id = 1; id < tracked_.all().size() && cpu_ < used; ++id) {
+    // The samples of a process that runs on may still catch up with its clock.
+    if (part_ == Part::inner && tracked_.all()[id].ended_at == 0) continue;
     const auto covered =
         accounted_.cpu_by_process[id] + static_cast<std::uint64_t>(store_.processes()[id].cpu_carried.load());
     const auto missing = static_cast<std::int64_t>(tracked_.cpu_used(id) - covered);
-    // Which thread used it is known only where a single one has samples.
-    const auto first = threads_.lower_bound({id, std::numeric_limits<pid_t>::min()});
-    const bool has_one =
-        first != threads_.end() && std::next(first) == threads_.lower_bound({id + 1, 0}) && first->first.first == id;
     if (missing <= 0) continue;
-    add_uncovered_cpu(
-        {Marker::unsampled, id, has_one ? first->first.second : 0, "", std::min<std::uint64_t>(missing, used - cpu_)});
+    // Which thread used it is known only where a single one has samples.
+    const auto only = accounted_.only_threads.find(id);
+    const auto [tid, name] = only != accounted_.only_threads.end() ? only->second : std::pair<pid_t, std::string>();
+    add_cpu_without_samples({Marker::unsampled, id, tid, name, std::min<std::uint64_t>(missing, used - cpu_)});
   }
   if (cpu_ < used) add_uncovered_cpu({.marker = Marker::unsampled, .weight = used - cpu_});
 }
@@ -376,7 +397,7 @@ void SnapshotBuilder::add_unsampled_count(Event event, std::uint64_t at_least, s
   std::uint64_t& counted = accounted_.weight[index_of(event)];
   std::uint64_t& unsampled = accounted_.unsampled[index_of(event)];
   const std::uint64_t missing = std::max({counted - unsampled + known_extra, at_least, counted}) - counted;
-  if (missing == 0) return;
+  if (missing == 0 || part_ == Part::inner) return;
   snapshot_.run.totals.push_back(
       {events_[index_of(event)], marker_stack(Marker::unsampled, kNone), kNone, kNone, 0, missing});
   counted += missing;
@@ -387,6 +408,7 @@ OpenSnapshot SnapshotBuilder::finish() {
   add_unsampled_cpu();
   clear_absurd_counts(run());
   if (events_[index_of(Event::wall)] != kNone) make_cpu_part_of_wall();
+  run().stacks = std::move(tree_).take();
   run().method = tracked_.method();
   run().target_user = tracked_.user_outside();
   return {std::move(snapshot_), std::move(files_)};

@@ -2,6 +2,7 @@
 
 #include "core/store/store_file.h"
 #include "core/store/write_section.h"
+#include "record/period/table_room.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
 
@@ -42,12 +43,17 @@ protocol::Ticket Targets::ticket() const {
   return {{settings.root_pid_namespace, settings.root_pid}, getpid(), store_file.get(), settings.secret};
 }
 
-store::Store Targets::turn_period() {
+store::Store Targets::turn_part(Part closing) {
   const store::Store closed = store;
   store.turn_to(closed.period() + 1);
-  store.clear_period();
+  empty_tables(store);
+  const auto count_earlier_samples = [&] {
+    store.half_header().earlier_samples = closing == Part::inner ? closed.samples() : 0;
+  };
+  count_earlier_samples();
   store.header().period = store.period();
   wait_for_writers();
+  count_earlier_samples();
   return closed;
 }
 

@@ -7,6 +7,9 @@
 
 namespace stacktap {
 
+/// Whether more parts of a period follow.
+enum class Part : std::uint8_t { inner, last };
+
 /// For the thread that samples.
 struct Targets {
   /// Maps the store in `file`, for this object's lifetime. Throws if it is none.
@@ -18,16 +21,16 @@ struct Targets {
   [[nodiscard]] const Plan& plan() const { return store.settings().plan; }
   [[nodiscard]] protocol::Ticket ticket() const;
 
-  /// Has the targets write to the next period, and returns a view of the one that this closes, which nobody adds to any
+  /// Has the targets write to the next part, and returns a view of the one that this closes, which nobody adds to any
   /// more. The view before that one becomes useless.
-  store::Store turn_period();
+  store::Store turn_part(Part closing);
 
   /// Returns once each thread that is adding to the store has done so. It gives up on one that is stopped, and on any
   /// after two seconds.
   void wait_for_writers() const;
 
   Fd store_file;
-  store::Store store;  ///< A view of the current period.
+  store::Store store;  ///< A view of the current part.
   std::string command;
   TrackedProcesses processes{store, store_file};
   ModuleFiles modules{store, processes};

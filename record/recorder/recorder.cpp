@@ -71,7 +71,8 @@ Recorder::Recorder(Fd store_file, Fd listener)
     : targets(std::move(store_file)),
       sockets_(listener ? std::move(listener) : Fd(protocol::listen_at(targets.ticket().address())),
                targets.store.settings().secret),
-      accounted_(targets.store.settings().start_time) {
+      accounted_(targets.store.settings().start_time),
+      pace_(targets.store) {
   allow_many_descriptors();
   sockets_.listen_for(targets.store.settings().root_pid);
   store::Header& header = targets.store.header();
@@ -114,6 +115,7 @@ void Recorder::work(int wake, std::uint64_t deadline) {
   if (stopped()) return;
   next_sample_ = Source::kNever;
   for (const auto& source : sources_) next_sample_ = std::min(next_sample_, source->sample());
+  keep_part_if_due();
 }
 
 void Recorder::catch_up() {
@@ -136,31 +138,64 @@ std::uint64_t Recorder::elapsed() const {
   return (stopped() ? stop_time_ : now()) - targets.store.settings().start_time;
 }
 
-Recorder::Unnamed Recorder::take_snapshot(SnapshotBuilder& period) {
-  for (const auto& source : sources_) source->fill(period);
-  return [this, taken = std::make_shared<OpenSnapshot>(period.finish())] {
-    // Here, since millions of samples would hold up the thread that samples.
-    std::ranges::stable_sort(taken->snapshot.run.timeline, {}, &report::TimedSample::time);
-    return symbolizer_.symbolize(std::move(taken->snapshot));
-  };
+report::Profile Recorder::give_names(report::Snapshot snapshot) {
+  // Here, since many samples would hold up the thread that samples.
+  std::ranges::stable_sort(snapshot.run.timeline, {}, &report::TimedSample::time);
+  std::vector<std::string> notes = std::exchange(snapshot.run.notes, {});
+  report::Profile profile = symbolizer_.symbolize(std::move(snapshot));
+  // A part has the notes of its whole period, also on modules that only an earlier part has met.
+  for (std::string& note : profile.run.notes) {
+    if (std::ranges::count(naming_notes_, note) == 0) naming_notes_.push_back(std::move(note));
+  }
+  notes.insert(notes.end(), naming_notes_.begin(), naming_notes_.end());
+  profile.run.notes = std::move(notes);
+  return profile;
 }
 
-Recorder::Unnamed Recorder::current_period() {
-  catch_up();
-  SnapshotBuilder period(targets, targets.store, accounted_, stopped() ? stop_time_ : now());
-  return take_snapshot(period);
+Recorder::Unnamed Recorder::take_snapshot(SnapshotBuilder& part) {
+  for (const auto& source : sources_) source->fill(part);
+  return
+      [this, taken = std::make_shared<OpenSnapshot>(part.finish())] { return give_names(std::move(taken->snapshot)); };
 }
 
-Recorder::Unnamed Recorder::end_period() {
+Recorder::Unnamed Recorder::current_part() {
   catch_up();
+  SnapshotBuilder part(targets, targets.store, accounted_, stopped() ? stop_time_ : now());
+  return take_snapshot(part);
+}
+
+Recorder::Unnamed Recorder::end_part(Part part) {
+  part == Part::last ? catch_up() : update();
   const std::uint64_t end = now();
-  const store::Store closed = targets.turn_period();
-  for (const auto& source : sources_) source->enter_period(closed, end);
-  SnapshotBuilder period(targets, closed, accounted_, end);
-  Unnamed unnamed = take_snapshot(period);
-  accounted_ = period.accounted();
+  const store::Store closed = targets.turn_part(part);
+  for (const auto& source : sources_)
+    source->enter_part(closed, part == Part::last ? std::optional(end) : std::nullopt);
+  pace_.begin_part(targets.store);
+  SnapshotBuilder builder(targets, closed, accounted_, end, part);
+  Unnamed unnamed = take_snapshot(builder);
+  accounted_ = builder.accounted();
+  for (const auto& source : sources_) source->forget_part();
+  has_kept_parts_ = part == Part::inner;
+  if (part == Part::inner) return unnamed;
+  accounted_.end_period();
   for (const auto& source : sources_) source->forget_period(end);
   return unnamed;
+}
+
+void Recorder::keep_part_if_due() {
+  if (!pace_.is_due(targets.store, static_cast<bool>(place_.create), naming_.size())) return;
+  after_sinks([this, place = place_, unnamed = end_part(Part::inner)] {
+    journal_.add(unnamed(), place);
+    const std::lock_guard held(trouble_lock_);
+    trouble_ = journal_.trouble();
+  });
+}
+
+void Recorder::forget_parts() {
+  journal_.clear();
+  naming_notes_.clear();
+  const std::lock_guard held(trouble_lock_);
+  trouble_.clear();
 }
 
 void Recorder::after_sinks(std::function<void()> job) {
@@ -175,25 +210,35 @@ bool Recorder::sinks_are_behind() const {
 }
 
 void Recorder::close_period() {
-  after_sinks([this, unnamed = end_period()] {
-    const report::Profile period = unnamed();
+  after_sinks([this, unnamed = end_part(Part::last)] {
+    const std::unique_ptr<Recorder, void (*)(Recorder*)> however_it_ends(this,
+                                                                         [](Recorder* self) { self->forget_parts(); });
+    const report::Profile period = Period(journal_, unnamed()).profile();
     for (Sink* sink : sinks_) sink->take(period);
   });
 }
 
-void Recorder::look(std::function<void(report::Profile)> use) {
-  after_sinks([use = std::move(use), unnamed = current_period()] { use(unnamed()); });
+void Recorder::drop_period() {
+  const bool has_kept_parts = has_kept_parts_;
+  static_cast<void>(end_part(Part::last));
+  if (has_kept_parts) after_sinks([this] { forget_parts(); });
 }
 
-report::Profile Recorder::finish() {
+void Recorder::look(std::function<void(Period)> use) {
+  after_sinks([this, use = std::move(use), unnamed = current_part()] { use({journal_, unnamed()}); });
+}
+
+Period Recorder::finish() {
   stop();
   naming_.wait();
-  return current_period()();
+  return {journal_, current_part()()};
 }
 
 std::string Recorder::status() const {
   nlohmann::ordered_json events = nlohmann::ordered_json::array();
   for (const Event event : targets.plan().events()) events.push_back(info_of(event).name);
+  const std::lock_guard held(trouble_lock_);
+  const std::string trouble = answers.trouble();
   const nlohmann::ordered_json status{{"state", targets.store.paused() ? "paused" : "running"},
                                       {"events", events},
                                       {"seconds", seconds_of(elapsed())},
@@ -201,7 +246,7 @@ std::string Recorder::status() const {
                                       {"processes", targets.processes.living().size()},
                                       {"recorder", getpid()},
                                       {"file", answers.file},
-                                      {"trouble", answers.trouble()}};
+                                      {"trouble", trouble.empty() ? trouble_ : trouble}};
   return status.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
@@ -211,15 +256,16 @@ void Recorder::answer(protocol::Command request, const ControlSockets::Respond& 
   if (request == Command::status) return respond([this] { return Fd::holding(status()); });
   if (request != Command::dump && request != Command::stop) return respond([] { return Fd(); });
   if (request == Command::stop) stop();
-  after_sinks([this, request, respond, unnamed = current_period()] {
+  after_sinks([this, request, respond, unnamed = current_part()] {
     respond([&] {
-      report::Profile profile = unnamed();
+      Period period(journal_, unnamed());
       try {
-        if (request == Command::stop && answers.on_stop) answers.on_stop(profile);
+        if (request == Command::stop && answers.on_stop) answers.on_stop(period);
       } catch (const std::runtime_error& error) {
-        profile.run.notes.push_back(fmt::format("{}{}.", kFileNotWritten, error.what()));
+        period.add_note(fmt::format("{}{}.", kFileNotWritten, error.what()));
       }
-      return Fd::holding(report::encode_recording(answers.with_history(std::move(profile))));
+      if (!answers.with_history) return request == Command::stop ? period.as_finished_file() : period.as_file();
+      return Fd::holding(report::encode_recording(answers.with_history(period.profile())));
     });
   });
 }

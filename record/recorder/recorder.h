@@ -3,8 +3,11 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 
 #include "record/recorder/control_sockets.h"
+#include "record/recorder/part_pace.h"
+#include "record/sinks/period.h"
 #include "record/sinks/sink.h"
 #include "record/sources/outside/outside_source.h"
 #include "record/system/work_queue.h"
@@ -21,9 +24,9 @@ struct Answers {
   /// What has gone wrong with the files lately.
   std::function<std::string()> trouble = [] { return ""; };
   /// Called like a sink, before a helper that stopped the profile gets its answer.
-  std::function<void(const report::Profile&)> on_stop;
-  /// Called like a sink. Widens the current period to what the helper is given.
-  std::function<report::Profile(report::Profile)> with_history = std::identity();
+  std::function<void(const Period&)> on_stop;
+  /// Called like a sink, if it is set. Widens the current period to what the helper is given.
+  std::function<report::Profile(report::Profile)> with_history;
 };
 
 /// There is one to a process, on its first thread. If that dies, however it does, the targets stop sampling. While it
@@ -43,6 +46,9 @@ class Recorder {
   /// Before the first period closes. `sink` must outlive this.
   void add_sink(Sink& sink) { sinks_.push_back(&sink); }
 
+  /// From now on, parts of a period go to a file there every few seconds.
+  void keep_parts_in(JournalPlace place) { place_ = std::move(place); }
+
   /// The source that samples by perf events alone.
   [[nodiscard]] OutsideSource& outside() const { return *outside_; }
 
@@ -59,19 +65,19 @@ class Recorder {
   [[nodiscard]] bool stopped() const { return stop_time_ != 0; }
   [[nodiscard]] std::uint64_t elapsed() const;
 
-  /// Sends the current period to the sinks, and begins the next with no gap. The plan must have periods.
+  /// Sends the current period to the sinks, and begins the next with no gap.
   void close_period();
   /// The same, but the period goes nowhere.
-  void drop_period() { static_cast<void>(end_period()); }
+  void drop_period();
   /// Calls `use` like a sink, with the current period so far.
-  void look(std::function<void(report::Profile)> use);
+  void look(std::function<void(Period)> use);
   /// Calls `job` like a sink, once the sinks have all that was sent so far.
   void after_sinks(std::function<void()> job);
   /// Whether so many periods wait for the sinks that the current one had better grow longer.
   [[nodiscard]] bool sinks_are_behind() const;
 
   /// Stops, and returns the last period. The sinks are idle from then on.
-  [[nodiscard]] report::Profile finish();
+  [[nodiscard]] Period finish();
 
   Targets targets;
   Answers answers;
@@ -81,9 +87,12 @@ class Recorder {
   using Unnamed = std::function<report::Profile()>;
 
   void catch_up();
-  [[nodiscard]] Unnamed take_snapshot(SnapshotBuilder& period);
-  [[nodiscard]] Unnamed current_period();
-  [[nodiscard]] Unnamed end_period();
+  [[nodiscard]] Unnamed take_snapshot(SnapshotBuilder& part);
+  [[nodiscard]] report::Profile give_names(report::Snapshot snapshot);
+  [[nodiscard]] Unnamed current_part();
+  [[nodiscard]] Unnamed end_part(Part part);
+  void keep_part_if_due();
+  void forget_parts();
   void answer(protocol::Command request, const ControlSockets::Respond& respond);
   [[nodiscard]] std::string status() const;
 
@@ -95,7 +104,16 @@ class Recorder {
   std::uint64_t next_sample_ = 0;
   std::uint64_t next_update_ = 0;
   std::uint64_t stop_time_ = 0;
+  PartPace pace_;
+  JournalPlace place_;
+  bool has_kept_parts_ = false;  ///< Of the current period.
+  mutable std::mutex trouble_lock_;
+  std::string trouble_;  ///< The journal's.
+
+  // For the thread that calls the sinks.
   report::Symbolizer symbolizer_;
+  std::vector<std::string> naming_notes_;  ///< Of the current period.
+  Journal journal_;
   WorkQueue naming_;  ///< Last, since its jobs use the rest.
 };
 

@@ -52,20 +52,29 @@ void Schedule::begin(Recorder& recorder, const std::vector<pid_t>& pids) {
   if (period_files_) period_files_->set_pid(pids.front()), recorder.add_sink(*period_files_);
   if (spikes_) spike_files_->set_pid(pids.front()), spikes_->watch(pids);
   recorder.answers.file = spikes_ && !period_files_ ? "" : file();
-  recorder.answers.with_history = [this](report::Profile current) { return recent_.with(std::move(current)); };
+  if (is_continuous())
+    recorder.answers.with_history = [this](report::Profile current) { return recent_.with(std::move(current)); };
   recorder.answers.trouble = [this] {
     const std::string trouble = period_files_ ? period_files_->trouble() : "";
     return trouble.empty() && spike_files_ ? spike_files_->trouble() : trouble;
   };
+  if (!is_delayed_) keep_parts();
   const std::uint64_t time = now();
   if (options_.duration) end_ = time + options_.delay + *options_.duration;
   if (is_delayed_ || period() != 0) period_end_ = time + (is_delayed_ ? options_.delay : period());
+}
+
+void Schedule::keep_parts() {
+  constexpr std::uint64_t kShortestWorthKeeping = 30 * kSecond;
+  if (output_) recorder_->keep_parts_in(output_->journal_place());
+  if (period_files_ && options_.loop >= kShortestWorthKeeping) recorder_->keep_parts_in(period_files_->journal_place());
 }
 
 void Schedule::end_period() {
   if (is_delayed_.exchange(false)) {
     recorder_->drop_period();
     recorder_->targets.store.header().paused = 0;
+    keep_parts();
   } else if (!recorder_->sinks_are_behind()) {
     recorder_->close_period();
   }
@@ -79,7 +88,7 @@ void Schedule::watch_for_spike() {
     spikes_->begin_spike();
   }
   if (now() < spike_end_) return;
-  recorder_->look([this](const report::Profile& current) { spikes_->save_spike(current); });
+  recorder_->look([this](const Period& current) { spikes_->save_spike(current.profile()); });
   spike_end_ = UINT64_MAX;
 }
 
@@ -100,11 +109,11 @@ void Schedule::work_to_the_end(const SignalQueue& signals, const std::function<v
   recorder_->stop();
 }
 
-void Schedule::finish(const report::Profile& last) {
+void Schedule::finish(const Period& last) {
   if (is_delayed_) say("the profile ended before --delay had passed, so it is empty");
   if (output_) output_->write_and_keep(last);
-  if (period_files_) period_files_->finish(last);
-  if (spikes_) spikes_->finish(last);
+  if (period_files_) period_files_->finish(last.profile());
+  if (spikes_) spikes_->finish(last.profile());
   check_last_files(period_files_);
   check_last_files(spike_files_);
 }

@@ -33,10 +33,11 @@ class Schedule {
   void work_to_the_end(const SignalQueue& signals, const std::function<void()>& each_round);
 
   /// Like `Sink::finish`, for all of its sinks. Throws std::runtime_error if the last file could not be written.
-  void finish(const report::Profile& last);
+  void finish(const Period& last);
 
  private:
   [[nodiscard]] std::uint64_t period() const;
+  void keep_parts();
   void end_period();
   void watch_for_spike();
 

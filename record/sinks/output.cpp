@@ -29,6 +29,32 @@ std::string recording_name(const report::Run& run) {
   return fmt::format("{}-{}", program.empty() || program[0] == '-' ? "profile" : program, local_date(run.start_time));
 }
 
+NamedFile save_anywhere(const report::Run& run, std::string_view bytes) {
+  try {
+    return create_recording("", run, ".stacktap", bytes);
+  } catch (const std::runtime_error& error) {
+    say_verbosely(error.what());
+  }
+  std::error_code none;
+  return create_recording(fs::temp_directory_path(none), run, ".stacktap", bytes);
+}
+
+std::string try_to_save(const report::Run& run, std::string_view bytes) {
+  try {
+    return save_anywhere(run, bytes).name;
+  } catch (const std::runtime_error& error) {
+    say_verbosely(error.what());
+    return {};
+  }
+}
+
+void save_copy(const Period& period) {
+  const std::string file = try_to_save(period.last_run(), period.bytes());
+  say(!file.empty()
+          ? "saved " + file
+          : "could save the recording neither here nor in the temporary directory. Give -f FILE.stacktap next time");
+}
+
 }  // namespace
 
 std::string expand_file_name(std::string_view pattern, pid_t pid, std::int64_t date, unsigned number) {
@@ -72,56 +98,78 @@ Output::Output(report::ReportOptions options, int stream) : options_(std::move(o
   stream_ = check_output_file(options_.file);
 }
 
+std::string Output::file_for(const report::Run& run) const {
+  const pid_t pid = run.processes.empty() ? 0 : std::ranges::min(run.processes, {}, &report::Process::pid).pid;
+  return fs::path(file_).replace_filename(
+      expand_file_name(fs::path(file_).filename().string(), pid, run.start_time, 1));
+}
+
 void Output::write(report::Profile profile) const {
-  const pid_t pid =
-      profile.run.processes.empty() ? 0 : std::ranges::min(profile.run.processes, {}, &report::Process::pid).pid;
-  const std::string file = fs::path(file_).replace_filename(
-      expand_file_name(fs::path(file_).filename().string(), pid, profile.run.start_time, 1));
+  const std::string file = file_for(profile.run);
   std::ostringstream text;
   report::render(std::move(profile), options_, text);
   write_to(file, text.view());
 }
 
 void Output::write_to(const std::string& file, std::string_view bytes) const {
-  if (!stream_) return replace_file(file, bytes);
+  if (!stream_) return void(replace_file(file, bytes));
   // A reader that has seen enough, such as `head`, is no failure.
   static_cast<void>(signal(SIGPIPE, SIG_IGN));
   if (!stream_.write_all(bytes) && errno != EPIPE) fail_with_errno("cannot write the report");
 }
 
-void Output::write_and_keep(const report::Profile& profile) const {
+bool Output::is_whole_recording() const {
+  return report::wants_recording(options_) && options_.time.from.empty() && options_.time.to.empty();
+}
+
+JournalPlace Output::journal_place() const {
+  if (file_.empty() && stream_ && !report::wants_recording(options_)) return {save_anywhere};
+  if (file_.empty() || stream_ || !is_whole_recording()) return {};
+  return {[this](const report::Run& run, std::string_view start) {
+    const std::string name = file_for(run);
+    return NamedFile{name, replace_file(name, start)};
+  }};
+}
+
+void Output::write_and_keep(const Period& period) const {
+  const bool is_own_file = !file_.empty() && !period.own_file().empty();
   try {
-    write(profile);
+    if (is_own_file) return period.finish_own_file();
+    if (is_whole_recording() && period.is_long()) {
+      write_to(file_for(period.last_run()), period.bytes());
+    } else {
+      write(period.profile(options_));
+    }
+    if (!file_.empty() && is_whole_recording()) period.leave_own_file();
   } catch (const std::exception&) {
-    save_recording(profile);
+    is_own_file ? save_copy(period) : save_recording(period);
     throw;
   }
-  if (file_.empty() && !report::wants_recording(options_)) save_recording(profile);
+  if (file_.empty() && !report::wants_recording(options_)) save_recording(period);
+}
+
+NamedFile create_recording(const std::string& directory, const report::Run& run, std::string_view extension,
+                           std::string_view bytes) {
+  constexpr int kMostNames = 1000;
+  const std::string stem = fs::path(directory) / recording_name(run);
+  for (int number = 1; number <= kMostNames; ++number) {
+    std::string name = fmt::format("{}{}{}", stem, number == 1 ? "" : fmt::format("-{}", number), extension);
+    if (Fd file = create_file(name, bytes)) return {std::move(name), std::move(file)};
+  }
+  fail("cannot write {}{}: that name and {} like it are taken", stem, extension, kMostNames);
 }
 
 std::string save_quietly(const report::Profile& profile) {
-  constexpr int kMostNames = 1000;
-  const std::string bytes = report::encode_recording(profile);
-  const std::string name = recording_name(profile.run);
-  std::error_code none;
-  for (const fs::path& directory : {fs::path(), fs::temp_directory_path(none)}) {
-    try {
-      for (int number = 1; number <= kMostNames; ++number) {
-        std::string file = directory / (number == 1 ? name + ".stacktap" : fmt::format("{}-{}.stacktap", name, number));
-        if (create_file(file, bytes)) return file;
-      }
-    } catch (const std::runtime_error& error) {
-      say_verbosely(error.what());
-    }
-  }
-  return {};
+  return try_to_save(profile.run, report::encode_recording(profile));
 }
 
-void save_recording(const report::Profile& profile) {
-  const std::string file = save_quietly(profile);
-  say(!file.empty()
-          ? "saved " + file
-          : "could save the recording neither here nor in the temporary directory. Give -f FILE.stacktap next time");
+void save_recording(const Period& period) {
+  try {
+    if (!period.own_file().empty()) return period.finish_own_file(), say("saved " + period.own_file());
+  } catch (const std::runtime_error& error) {
+    say(error.what());
+  }
+  save_copy(period);
 }
 
 }  // namespace stacktap

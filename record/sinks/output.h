@@ -3,8 +3,7 @@
 
 #include <string>
 
-#include "record/system/fd.h"
-#include "report/report.h"
+#include "record/sinks/period.h"
 
 namespace stacktap {
 
@@ -23,9 +22,13 @@ class Output {
   void write(report::Profile profile) const;
 
   /// For a profile that cannot be taken again: without a file, or if that fails, it also saves a recording.
-  void write_and_keep(const report::Profile& profile) const;
+  void write_and_keep(const Period& period) const;
+  /// Where the recording that `write_and_keep` leaves can grow until then; nowhere if it leaves none.
+  [[nodiscard]] JournalPlace journal_place() const;
 
  private:
+  [[nodiscard]] bool is_whole_recording() const;
+  [[nodiscard]] std::string file_for(const report::Run& run) const;
   void write_to(const std::string& file, std::string_view bytes) const;
 
   report::ReportOptions options_;
@@ -40,8 +43,13 @@ class Output {
 [[nodiscard]] Fd check_output_file(const std::string& file);
 
 /// Saves in the current directory, or else in the temporary one, and says where.
-void save_recording(const report::Profile& profile);
+void save_recording(const Period& period);
 /// Returns the name instead, or nothing.
 [[nodiscard]] std::string save_quietly(const report::Profile& profile);
+
+/// A new file in `directory` that holds `bytes`, with a name made of the run's program and date, and `extension`.
+/// Throws std::runtime_error.
+[[nodiscard]] NamedFile create_recording(const std::string& directory, const report::Run& run,
+                                         std::string_view extension, std::string_view bytes);
 
 }  // namespace stacktap

@@ -56,22 +56,23 @@ class Place {
   }
 
   [[nodiscard]] Fd open(int flags) const { return open_in(directory_, name_, flags); }
-  [[nodiscard]] bool is_writable() const { return faccessat(directory_.get(), name_.c_str(), W_OK, 0) == 0; }
+  [[nodiscard]] bool allows(int use) const { return faccessat(directory_.get(), name_.c_str(), use, 0) == 0; }
   void remove() const { unlinkat(directory_.get(), name_.c_str(), 0); }
 
-  /// Writes a new file beside this one, and calls `publish(directory, its name, this name)`. False, with errno set, if
+  /// Writes a new file beside this one, and calls `publish(directory, its name, this name)`. Empty, with errno set, if
   /// the file cannot be made or that fails.
   template <class Publish>
-  bool write_beside(std::string_view bytes, const std::optional<mode_t>& mode, Publish publish) const {
+  Fd write_beside(std::string_view bytes, const std::optional<mode_t>& mode, Publish publish) const {
     const std::string temporary = fmt::format(".stacktap-{:08x}.tmp", std::random_device()());
-    const Fd file = open_in(directory_, temporary, O_WRONLY | O_CREAT | O_EXCL);
-    if (!file) return false;
+    Fd file = open_in(directory_, temporary, O_RDWR | O_CREAT | O_EXCL);
+    if (!file) return file;
     if (mode) fchmod(file.get(), *mode);
     const bool published = file.write_all(bytes) && publish(directory_.get(), temporary.c_str(), name_.c_str());
     const int error = errno;
     unlinkat(directory_.get(), temporary.c_str(), 0);
+    if (!published) file = {};
     errno = error;
-    return published;
+    return file;
   }
 
   [[noreturn]] void give_up() const { fail_with_errno("cannot write {}", file_); }
@@ -130,7 +131,8 @@ Fd open_if_stream(const std::string& file) {
   Place place(file);
   const auto status = place.follow_links();
   if (!status || S_ISREG(status->st_mode)) {
-    const bool works = status ? place.is_writable() : place.write_beside("", {}, [](auto...) { return true; });
+    const bool works =
+        status ? place.allows(W_OK) : static_cast<bool>(place.write_beside("", {}, [](auto...) { return true; }));
     if (!works) place.give_up();
     return {};
   }
@@ -140,7 +142,7 @@ Fd open_if_stream(const std::string& file) {
   return stream;
 }
 
-void replace_file(const std::string& file, std::string_view bytes) {
+Fd replace_file(const std::string& file, std::string_view bytes) {
   Place place(file);
   const auto old = place.follow_links();
   if (old && !S_ISREG(old->st_mode)) fail("cannot write {}: it is not a regular file", file);
@@ -149,21 +151,23 @@ void replace_file(const std::string& file, std::string_view bytes) {
   const auto rename = [](int directory, const char* from, const char* to) {
     return renameat(directory, from, directory, to) == 0;
   };
-  if (place.write_beside(bytes, mode, rename)) return;
+  if (Fd renamed = place.write_beside(bytes, mode, rename)) return renamed;
 
   // The directory is closed to this user, or the file is a mount point. A second name may be one that was planted.
   const int error = errno;
   const bool is_fixed = error == EACCES || error == EPERM || error == EROFS || error == EBUSY;
-  const Fd direct = is_fixed ? place.open(O_WRONLY | O_NOFOLLOW | O_NONBLOCK) : Fd();
+  const bool is_readable = place.allows(R_OK);
+  Fd direct = is_fixed ? place.open((is_readable ? O_RDWR : O_WRONLY) | O_NOFOLLOW | O_NONBLOCK) : Fd();
   if (!direct || status_of(direct).st_nlink != 1) errno = error, place.give_up();
   if (ftruncate(direct.get(), 0) != 0 || !direct.write_all(bytes)) place.give_up();
+  return is_readable ? std::move(direct) : Fd();
 }
 
-bool create_file(const std::string& file, std::string_view bytes) {
+Fd create_file(const std::string& file, std::string_view bytes) {
   const Place place(file);
-  if (place.open(O_PATH | O_NOFOLLOW)) return false;
+  if (place.open(O_PATH | O_NOFOLLOW)) return {};
   // NFS has only the second way, and FAT only the first.
-  const bool created = place.write_beside(bytes, {}, [](int directory, const char* from, const char* to) {
+  Fd created = place.write_beside(bytes, {}, [](int directory, const char* from, const char* to) {
     return renameat2(directory, from, directory, to, RENAME_NOREPLACE) == 0 ||
            linkat(directory, from, directory, to, 0) == 0;
   });

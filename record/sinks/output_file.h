@@ -15,11 +15,11 @@ namespace stacktap {
 [[nodiscard]] Fd open_if_stream(const std::string& file);
 
 /// Whole or not at all, unless the file can be written but not replaced; then it is written in place. It keeps the
-/// permissions of an old file of this user's, and nothing of another's.
-void replace_file(const std::string& file, std::string_view bytes);
+/// permissions of an old file of this user's, and nothing of another's. Returns the file, if it can be read too.
+Fd replace_file(const std::string& file, std::string_view bytes);
 
-/// Whole or not at all. False if the name is taken.
-[[nodiscard]] bool create_file(const std::string& file, std::string_view bytes);
+/// Whole or not at all. Returns the file, to read and write; or nothing if the name is taken.
+[[nodiscard]] Fd create_file(const std::string& file, std::string_view bytes);
 
 void remove_file(const std::string& file);
 

@@ -2,11 +2,19 @@
 
 #include <fmt/core.h>
 
+#include "record/period/carry_over.h"
 #include "record/system/clock.h"
 #include "record/system/procfs.h"
 #include "report/text/quantities.h"
 
 namespace stacktap {
+namespace {
+
+bool is_of(const store::TraceRecord& record, const store::Store& part) {
+  return record.period == static_cast<std::uint16_t>(part.period());
+}
+
+}  // namespace
 
 void BranchTraces::drain() {
   constexpr std::size_t kMostTraces = 1U << 19U;  // 150 MB.
@@ -36,37 +44,58 @@ void BranchTraces::update() {
 }
 
 std::uint64_t BranchTraces::sample() {
-  drain();
+  carry_stragglers();
   if (now() < next_look_) return next_look_;
   look_for_debuggers();
   return next_look_ = now() + 20 * kMillisecond;
 }
 
-// A straggler of the closed period must be gone before its half of the store is used again.
-void BranchTraces::catch_up() {
+// A trace can outlast the part that it began in. That part's tables stay until the store turns again.
+void BranchTraces::carry_stragglers() {
   drain();
-  std::erase_if(traces_,
-                [this](const store::TraceRecord& record) { return record.half != targets_.store.half_index(); });
+  const store::Store& store = targets_.store;
+  store::Store previous = store;
+  previous.turn_to(store.period() - 1);
+  CarryOver carry(previous, store);
+  while (current_ < traces_.size()) {
+    store::TraceRecord& record = traces_[current_];
+    if (is_of(record, previous)) {
+      record.account = carry.account(record.account);
+      ++record.period;
+    }
+    if (is_of(record, store)) {
+      ++current_;
+    } else {
+      traces_.erase(traces_.begin() + static_cast<std::ptrdiff_t>(current_));
+      ++dropped_;
+    }
+  }
 }
 
 void BranchTraces::fill(SnapshotBuilder& period) {
   drain();
-  for (const store::TraceRecord& record : traces_) period.add_trace(record);
+  for (const store::TraceRecord& record : traces_) {
+    if (is_of(record, period.store())) period.add_trace(record);
+  }
   report::Run& run = period.run();
   if (dropped_ != 0) {
     std::ranges::find(run.events, info_of(Event::trace).name, &report::Event::name)
-        ->losses.push_back(
-            {"trace_dropped", "The recorder had no room for these samples. Raise -i, or use --loop.", dropped_});
+        ->losses.push_back({"trace_dropped", "The recorder had no room for these samples. Raise -i.", dropped_});
   }
   if (cpu_time_ == 0) return;
   run.notes.push_back(fmt::format("{} took {} of CPU time, which no function is charged. -o samples shows them.",
-                                  report::format_count(run.traces.size(), "branch trace"),
+                                  report::format_count(earlier_traces_ + run.traces.size(), "branch trace"),
                                   report::format_duration(cpu_time_)));
 }
 
-void BranchTraces::forget_period(std::uint64_t /*time*/) {
-  dropped_ = cpu_time_ = 0;
-  catch_up();
+void BranchTraces::forget_part() {
+  store::Store closed = targets_.store;
+  closed.turn_to(closed.period() - 1);
+  std::erase_if(traces_, [&](const store::TraceRecord& record) {
+    earlier_traces_ += is_of(record, closed) && record.stretches != 0 ? 1 : 0;
+    return is_of(record, closed);
+  });
+  dropped_ = current_ = 0;
 }
 
 }  // namespace stacktap

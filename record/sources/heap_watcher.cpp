@@ -19,8 +19,7 @@ constexpr std::uint64_t kHeaviestBlock = std::uint64_t{1} << 40U;
 }  // namespace
 
 report::Lifetime HeapWatcher::lifetime_of(const store::BlockRecord& block) {
-  const Origin origin{block.stack_key, block.period == period_ ? block.thread : store::kNoId, store::Id{block.labels},
-                      block.cut_short != 0};
+  const Origin origin{block.stack_key, {block.process, block.tid}, store::Id{block.labels}, block.cut_short != 0};
   return {.place = origins_.try_emplace(origin, static_cast<report::Index>(origins_.size())).first->second,
           .born = static_cast<std::int64_t>(block.born - start_),
           .samples = 1,
@@ -121,6 +120,7 @@ void HeapWatcher::catch_up() {
 }
 
 void HeapWatcher::fill(SnapshotBuilder& period) {
+  sample();
   report::Run& run = period.run();
   report::HeapHistory& heap = run.heap = {.recorded = true, .has_older_blocks = has_gap_, .lifetimes = freed_.all()};
   for (const auto& [process, blocks] : live_) {
@@ -134,12 +134,13 @@ void HeapWatcher::fill(SnapshotBuilder& period) {
   std::vector<bool> is_used(origins_.size());
   for (const report::Lifetime& lifetime : heap.lifetimes) is_used[lifetime.place] = true;
   std::vector<report::Index> places(origins_.size(), report::kNone);
+  auto threads = thread_records(period.store());
   for (const auto& [origin, index] : origins_) {
     const auto& [key, thread, labels, cut_short] = origin;
     const store::Id stack = is_used[index] ? period.store().nodes().find(key) : store::kNoId;
     if (stack == store::kNoId || period.store().is_paused_stack(stack)) continue;
     places[index] = static_cast<report::Index>(heap.places.size());
-    heap.places.push_back(period.empty_total({stack, thread, Event::alloc, cut_short, labels}));
+    heap.places.push_back(period.empty_total({stack, threads[thread], Event::alloc, cut_short, labels}));
     heap.places.back().event = 0;
   }
   for (report::Lifetime& lifetime : heap.lifetimes) lifetime.place = places[lifetime.place];
@@ -154,12 +155,14 @@ void HeapWatcher::fill(SnapshotBuilder& period) {
                   report::format_duration(restarted_at_ - start_)));
 }
 
-void HeapWatcher::forget_period(std::uint64_t time) {
-  start_ = time;
-  period_ = targets_.store.period();
+void HeapWatcher::forget_part() {
   origins_.clear();
   freed_ = {};
   memory_.clear();
+}
+
+void HeapWatcher::forget_period(std::uint64_t time) {
+  start_ = time;
   next_reading_ = restarted_at_ = 0;
 }
 

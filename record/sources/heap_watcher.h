@@ -4,6 +4,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "record/period/carry_over.h"
 #include "record/sources/source.h"
 #include "report/model/heap_history.h"
 
@@ -17,12 +18,13 @@ class HeapWatcher final : public Source {
   std::uint64_t sample() override;
   void catch_up() override;
   void fill(SnapshotBuilder& period) override;
+  void forget_part() override;
   void forget_period(std::uint64_t time) override;
 
  private:
   using Blocks = std::unordered_map<std::uint64_t, store::BlockRecord>;  ///< By address.
   /// The key of a stack, a thread, labels, and whether the stack is cut short.
-  using Origin = std::tuple<std::uint64_t, store::Id, store::Id, bool>;
+  using Origin = std::tuple<std::uint64_t, ThreadKey, store::Id, bool>;
 
   void take(const store::BlockRecord& record);
   void end_block(const store::BlockRecord& block, std::uint64_t time);
@@ -39,12 +41,13 @@ class HeapWatcher final : public Source {
 
   // Of the current period.
   std::uint64_t start_;
-  std::uint32_t period_ = 0;
+  std::uint64_t next_reading_ = 0;
+  std::uint64_t restarted_at_ = 0;
+
+  // Of the current part.
   std::map<Origin, report::Index> origins_;  ///< A lifetime's place is one of these numbers.
   report::LifetimeList freed_;
   std::vector<report::MemoryReading> memory_;
-  std::uint64_t next_reading_ = 0;
-  std::uint64_t restarted_at_ = 0;
 };
 
 }  // namespace stacktap

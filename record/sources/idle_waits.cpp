@@ -54,6 +54,8 @@ void IdleWaits::catch_up() {
   if (records_.empty()) look_if_idle();
 }
 
-void IdleWaits::enter_period(const store::Store& /*closed*/, std::uint64_t /*time*/) { records_.clear(); }
+void IdleWaits::enter_part(const store::Store& /*closed*/, std::optional<std::uint64_t> /*period_end*/) {
+  records_.clear();
+}
 
 }  // namespace stacktap

@@ -15,7 +15,7 @@ class IdleWaits final : public Source {
   void update() override;
   /// Looks once, if the period has had no look yet.
   void catch_up() override;
-  void enter_period(const store::Store& closed, std::uint64_t time) override;
+  void enter_part(const store::Store& closed, std::optional<std::uint64_t> period_end) override;
 
  private:
   using Thread = std::pair<store::Id, pid_t>;

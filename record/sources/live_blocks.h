@@ -1,4 +1,4 @@
-// The blocks that earlier periods allocated and have not freed.
+// The blocks that earlier parts allocated and have not freed.
 #pragma once
 
 #include "record/period/carry_over.h"
@@ -10,7 +10,9 @@ class LiveBlocks final : public Source {
  public:
   explicit LiveBlocks(const Targets& targets) : store_(targets.store) {}
 
-  void enter_period(const store::Store& closed, std::uint64_t /*time*/) override { carry_live_blocks(closed, store_); }
+  void enter_part(const store::Store& closed, std::optional<std::uint64_t> /*period_end*/) override {
+    CarryOver(closed, store_).live_blocks();
+  }
 
  private:
   const store::Store& store_;

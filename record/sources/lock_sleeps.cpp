@@ -130,12 +130,12 @@ store::WallTag LockSleeps::with_holding(store::WallTag tag, store::Id process, p
   return tag;
 }
 
-void LockSleeps::fill(SnapshotBuilder& period) const {
+void LockSleeps::fill(SnapshotBuilder& period) {
   constexpr std::uint64_t kWorthSaying = 20;  // One part in so many.
   report::Run& run = period.run();
-  std::uint64_t in_period = 0;
-  for (const report::Total& total : run.totals) in_period += run.events[total.event].name == "lock" ? total.weight : 0;
-  const std::uint64_t by_agent = in_period - std::min(in_period, charged_);
+  in_period_ = in_earlier_parts_;
+  for (const report::Total& total : run.totals) in_period_ += run.events[total.event].name == "lock" ? total.weight : 0;
+  const std::uint64_t by_agent = in_period_ - std::min(in_period_, charged_);
   if (charged_for_locks_ == 0 || charged_for_locks_ * kWorthSaying < by_agent) return;
   run.notes.emplace_back(
       "Waits on bare futexes, and waits that began before the profile, were sampled from outside. Their times are "

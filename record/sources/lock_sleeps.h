@@ -22,8 +22,9 @@ class LockSleeps {
   [[nodiscard]] store::WallTag with_holding(store::WallTag tag, store::Id process, pid_t tid) const;
 
   /// Says how these waits were measured, if they matter.
-  void fill(SnapshotBuilder& period) const;
-  void forget_period() { charged_ = charged_for_locks_ = 0; }
+  void fill(SnapshotBuilder& period);
+  void forget_part() { in_earlier_parts_ = in_period_; }
+  void forget_period() { charged_ = charged_for_locks_ = in_earlier_parts_ = 0; }
 
  private:
   [[nodiscard]] bool is_charged_by_agent(store::Id process, pid_t inner_tid, const FutexWait& futex);
@@ -35,6 +36,8 @@ class LockSleeps {
   std::uint64_t slots_listed_at_ = 0;
   std::uint64_t charged_ = 0;
   std::uint64_t charged_for_locks_ = 0;  ///< Less the futexes that may be no locks.
+  std::uint64_t in_period_ = 0;          ///< All the weight of `lock`, at the latest `fill`.
+  std::uint64_t in_earlier_parts_ = 0;
 
   std::map<std::pair<pid_t, Address>, std::set<pid_t>> waiters_;  ///< By process and lock.
   std::optional<WaitFinder> finder_;

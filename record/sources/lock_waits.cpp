@@ -32,20 +32,18 @@ void LockWaits::update() {
   }
 }
 
-void LockWaits::enter_period(const store::Store& closed, std::uint64_t time) {
+void LockWaits::enter_part(const store::Store& closed, std::optional<std::uint64_t> period_end) {
   const store::Store& next = targets_.store;
+  CarryOver carry(closed, next);
   for (const Wait& wait : open_waits(closed, now())) {
-    store::Id moved = store::kNoId;
-    if (const store::TotalRecord* record = closed.totals().at(wait.total)) {
-      store::Account account = record->account;
-      account.stack = carry_stack(closed, next, {account.stack, false}).id;
-      const bool has_thread = account.thread != store::kNoId && account.thread < closed.threads().size();
-      account.thread = has_thread ? next.add_thread(closed.threads()[account.thread]) : store::kNoId;
-      moved = next.find_total(account, 0);
-    }
+    const store::TotalRecord* record = closed.totals().at(wait.total);
+    store::Account account = record != nullptr ? carry.account(record->account) : store::Account{};
+    account.event = Event::lock;
+    const store::Id moved = record != nullptr ? next.find_total(account, 0) : store::kNoId;
     std::uint64_t total = std::uint64_t{closed.period()} << 32U | wait.total;
-    if (wait.slot.waiting_total.compare_exchange_strong(total, std::uint64_t{next.period()} << 32U | moved))
-      charge(closed, wait, time, std::max(time, wait.since));
+    if (wait.slot.waiting_total.compare_exchange_strong(total, std::uint64_t{next.period()} << 32U | moved) &&
+        period_end)
+      charge(closed, wait, *period_end, std::max(*period_end, wait.since));
   }
   targets_.wait_for_writers();  // A thread whose wait has just ended may have read the old total.
 }

@@ -12,8 +12,8 @@ class LockWaits final : public Source {
 
   /// Ends the waits of processes that have ended.
   void update() override;
-  /// Charges each wait up to `time` to `closed`, and has the rest charged to the new period.
-  void enter_period(const store::Store& closed, std::uint64_t time) override;
+  /// Moves each wait to the new part. At the end of a period, it first charges the time so far to `closed`.
+  void enter_part(const store::Store& closed, std::optional<std::uint64_t> period_end) override;
   void fill(SnapshotBuilder& period) override;
   void stop(std::uint64_t time) override;
 

@@ -15,7 +15,9 @@ class PythonThreadNamer final : public Source {
   /// Looks soon into a process that has a new thread, and now and then into all, since a thread may be renamed.
   void update() override;
   void catch_up() override;
-  void enter_period(const store::Store& /*closed*/, std::uint64_t /*time*/) override { next_thread_ = 1; }
+  void enter_part(const store::Store& /*closed*/, std::optional<std::uint64_t> /*period_end*/) override {
+    next_thread_ = 1;
+  }
 
  private:
   struct Process {

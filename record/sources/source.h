@@ -21,16 +21,21 @@ class Source {
   /// Each time that the recorder wakes. Returns the time by which it must wake again.
   virtual std::uint64_t sample() { return kNever; }
 
-  /// Brings all up to now, whatever it costs, since a snapshot or the end follows.
+  /// Brings all up to now, whatever it costs, since a look, the end of a period or the end follows.
   virtual void catch_up() {}
 
-  /// The store has just turned to the period after `closed`, at `time`. `fill` follows, for `closed`.
-  virtual void enter_period(const store::Store& /*closed*/, std::uint64_t /*time*/) {}
+  /// The store has just turned to the part after `closed`, in which ids of stacks and threads mean something else. If
+  /// the period ends too, `period_end` says when. `fill` follows, for `closed`.
+  virtual void enter_part(const store::Store& /*closed*/, std::optional<std::uint64_t> /*period_end*/) {}
 
-  /// Adds what is not in the store's totals. A period that is not closed may be filled again later.
-  virtual void fill(SnapshotBuilder& /*period*/) {}
+  /// Adds what is not in the store's totals: amounts that no earlier part has, and notes for the whole period so far. A
+  /// part that is not closed may be filled again later.
+  virtual void fill(SnapshotBuilder& /*part*/) {}
 
-  /// The period that ended at `time` will not be filled again.
+  /// The closed part will not be filled again.
+  virtual void forget_part() {}
+
+  /// Follows `forget_part` if the period has ended too, at `time`.
   virtual void forget_period(std::uint64_t /*time*/) {}
 
   /// Sampling has ended at `time`. Only `fill` is called after this.

@@ -196,15 +196,16 @@ void WallSampler::round(std::size_t most_active, std::size_t most_idle) {
   previous_round_ = time;
 }
 
-void WallSampler::enter_period(const store::Store& closed, std::uint64_t /*time*/) {
-  recent_runs_.clear();
+void WallSampler::enter_part(const store::Store& closed, std::optional<std::uint64_t> period_end) {
+  const CarryOver carry(closed, store_);
+  for (auto& [thread, run] : recent_runs_) run.stack = carry.stack(run.stack);
   for (Queue* queue : {&active_, &idle_}) {
     for (Watched& thread : *queue) {
       thread.record = store::kNoId;
-      thread.run.reset();
+      if (thread.run) thread.run = carry.stack(*thread.run);
       if (!thread.sleep) continue;
-      thread.sleep->stack = carry_stack(closed, store_, thread.sleep->stack);
-      thread.sleep->is_counted = false;
+      thread.sleep->stack = carry.stack(thread.sleep->stack);
+      if (period_end) thread.sleep->is_counted = false;
     }
   }
 }

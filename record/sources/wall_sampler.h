@@ -24,8 +24,9 @@ class WallSampler final : public Source {
   std::uint64_t sample() override;
   /// Charges every thread up to now, however many there are.
   void catch_up() override { round(SIZE_MAX, SIZE_MAX); }
-  void enter_period(const store::Store& closed, std::uint64_t time) override;
+  void enter_part(const store::Store& closed, std::optional<std::uint64_t> period_end) override;
   void fill(SnapshotBuilder& period) override { locks_.fill(period); }
+  void forget_part() override { locks_.forget_part(); }
   void forget_period(std::uint64_t /*time*/) override { locks_.forget_period(); }
 
  private:

@@ -26,6 +26,17 @@ std::string Fd::read_all() const {
   return bytes;
 }
 
+std::size_t Fd::read_at(std::uint64_t offset, std::span<char> space) const noexcept {
+  std::size_t filled = 0;
+  while (filled < space.size()) {
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(pread(fd_, &space[filled], space.size() - filled, static_cast<off_t>(offset + filled)));
+    if (count <= 0) break;
+    filled += static_cast<std::size_t>(count);
+  }
+  return filled;
+}
+
 bool Fd::write_all(std::string_view bytes) const noexcept {
   while (!bytes.empty()) {
     const ssize_t count = TEMP_FAILURE_RETRY(::write(fd_, bytes.data(), bytes.size()));

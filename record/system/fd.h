@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -36,6 +38,9 @@ class Fd {
 
   /// From here to the end, or to the first error.
   [[nodiscard]] std::string read_all() const;
+
+  /// Fills `space`, unless the file ends or cannot be read. Returns how much it has filled.
+  std::size_t read_at(std::uint64_t offset, std::span<char> space) const noexcept;
 
   /// False on failure, with errno set.
   [[nodiscard]] bool write_all(std::string_view bytes) const noexcept;

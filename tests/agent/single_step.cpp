@@ -33,15 +33,19 @@ const link_map& module_of(Address address) {
 /// Whether the stack `id` has the frames `expected`, and no others. The store names a caller by a byte of its call.
 bool has_frames(store::Id id, std::span<const Address> expected, bool print) {
   bool equal = true;
-  for (std::size_t depth = 0; id != store::kNoId || depth < expected.size(); ++depth) {
-    const store::NodeRecord* node = session.store.nodes().at(id);
-    const store::LocationRecord* location = node != nullptr ? session.store.locations().at(node->location) : nullptr;
+  std::span<const store::Id> frames;
+  for (std::size_t depth = 0; id != store::kNoId || !frames.empty() || depth < expected.size(); ++depth) {
+    if (const store::NodeRecord* node = frames.empty() ? session.store.nodes().at(id) : nullptr) {
+      frames = node->frames();
+      id = node->parent;
+    }
+    const store::LocationRecord* location = frames.empty() ? nullptr : session.store.locations().at(frames.front());
     const Address ours = location != nullptr ? location->key & store::LocationRecord::kAddressMask : 0;
     const link_map& module = module_of(depth < expected.size() ? expected[depth] : 0);
     const Address theirs = depth < expected.size() ? expected[depth] - module.l_addr : 0;
     equal = equal && ours != 0 && (ours == theirs || (depth > 0 && ours + 1 == theirs));
     if (print) std::printf("  ours %8lx, backtrace %8lx %s\n", ours, theirs, module.l_name);
-    id = node != nullptr ? node->parent : store::kNoId;
+    if (!frames.empty()) frames = frames.subspan(1);
   }
   return equal;
 }

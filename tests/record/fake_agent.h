@@ -12,7 +12,7 @@
 namespace stacktap::test {
 
 inline Fd store_for(std::initializer_list<Event> events) {
-  Plan plan{.frames = 4096, .has_periods = true};
+  Plan plan{.frames = 4096};
   for (const Event event : events) {
     plan.asked[plan.asked_count++] = event;
     plan.intervals[index_of(event)] = info_of(event).default_interval;

@@ -33,7 +33,7 @@ TEST_CASE("named frames keep their lines, inlining, origin and thread in a recor
   name_thread(store, 1, 5, "pool-12-thread-345678");
   store.add_sample({store.intern_stack(stack).id, thread, Event::cpu}, 1, now(), 0);
 
-  const report::Profile profile = recorder.finish();
+  const report::Profile profile = recorder.finish().profile();
   CHECK(rendered(profile, {.output = "collapsed", .tree = {.threads = true, .lines = true}}) ==
         "[pool-12-thread-345678 tid=5];App.main App.java:7;App.find App.java:21;Map.get Map.java:9;stub 1\n");
   CHECK(std::ranges::any_of(profile.locations, [](const auto& location) { return location.functions.size() == 3; }));

@@ -48,7 +48,7 @@ TEST_CASE("a descendant that has gained privileges is followed, and not looked i
   CHECK(targets.processes.may_inspect(ordinary.pid()));
   CHECK_FALSE(targets.processes.may_inspect(privileged.pid()));
   const auto stack = targets.stacks.intern(id, [](RemoteWalker&) { return RemoteStack(); });
-  CHECK(targets.store.nodes().at(stack.id)->location == store::kNoAccess);
+  CHECK(targets.store.nodes().at(stack.id)->locations[0] == store::kNoAccess);
 }
 
 TEST_CASE("the targets have ended once the last child that was expected has joined and ended") {

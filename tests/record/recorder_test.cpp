@@ -30,7 +30,7 @@ TEST_CASE("periods reach a sink in order, with no gap, and on another thread") {
     store.add_sample(account_in(store, Event::cpu), weight, now(), 0);
     recorder.close_period();
   }
-  CHECK(weight_of(recorder.finish().run, "cpu") == 0);
+  CHECK(weight_of(recorder.finish().profile().run, "cpu") == 0);
 
   REQUIRE(sink.runs.size() == 3);
   for (std::size_t index = 0; index < 3; ++index) {
@@ -47,7 +47,7 @@ TEST_CASE("the timeline is in order, whichever CPU took a sample") {
   const store::Store& store = recorder.targets.store;
   for (const std::uint32_t time : {3, 2, 1})
     store.add_sample(account_in(store, Event::cpu), time, store.settings().start_time + time, time);
-  const report::Run run = recorder.finish().run;
+  const report::Run run = recorder.finish().profile().run;
   CHECK(run.timeline.size() == 3);
   CHECK(std::ranges::is_sorted(run.timeline, {}, &report::TimedSample::weight));
 }
@@ -101,8 +101,8 @@ TEST_CASE("a look leaves the period open, and a dropped period goes nowhere") {
   recorder.drop_period();
   store.add_sample(account_in(store, Event::cpu), 5, now(), 0);
   std::uint64_t seen = 0;
-  recorder.look([&](const report::Profile& current) { seen = weight_of(current.run, "cpu"); });
-  CHECK(weight_of(recorder.finish().run, "cpu") == 5);
+  recorder.look([&](const Period& current) { seen = weight_of(current.profile().run, "cpu"); });
+  CHECK(weight_of(recorder.finish().profile().run, "cpu") == 5);
   CHECK(seen == 5);
   CHECK(sink.runs.empty());
 }

@@ -28,9 +28,10 @@ struct Driven {
   report::Run look(std::uint64_t end = now()) { return fill(targets.store, end); }
   report::Run close(std::uint64_t end = now()) {
     source.catch_up();
-    const store::Store closed = targets.turn_period();
-    source.enter_period(closed, end);
+    const store::Store closed = targets.turn_part(Part::last);
+    source.enter_part(closed, end);
     report::Run run = fill(closed, end);
+    source.forget_part();
     source.forget_period(end);
     return run;
   }
@@ -80,18 +81,6 @@ TEST_CASE("live blocks outlast their period until they are freed") {
   const auto live = live_amounts(blocks.store);
   REQUIRE(live.size() == 1);
   CHECK(live[0].weight == 200);
-}
-
-TEST_CASE("a full timeline drops its oldest samples, and says up to when") {
-  Driven<Timeline> timeline(Event::cpu, std::size_t{3});
-  const std::uint64_t start = timeline.store.settings().start_time;
-  for (std::uint64_t time = 1; time <= 5; ++time)
-    timeline.store.add_sample(account_in(timeline.store, Event::cpu), 1, start + time, 0);
-  const report::Run run = timeline.look();
-  CHECK(weight_of(run, "cpu") == 5);
-  CHECK(run.timeline_start == 2);
-  REQUIRE(run.timeline.size() == 3);
-  CHECK(run.timeline[0].time == 3);
 }
 
 TEST_CASE("a late sample's time is not given to the period that uses its tables next") {

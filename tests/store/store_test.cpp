@@ -40,8 +40,8 @@ struct Samples {
   Samples(unsigned seed, std::uint64_t address_count) : random(seed), addresses(address_count) {}
 
   std::pair<Stack, std::uint64_t> next() {
-    Stack stack(1 + random() % 8);
-    for (std::uint64_t& address : stack) address = random() % addresses;
+    Stack stack(1 + random() % 30);  // Most share their roots.
+    for (std::size_t depth = 0; depth < stack.size(); depth += 4) stack[depth] = random() % addresses;
     return {stack, 1 + random() % 1000};
   }
 };
@@ -71,7 +71,8 @@ void add_to_model(Weights& model, Samples samples, std::size_t count) {
 Stack stack_of(const Store& store, Id id) {
   Stack stack;
   for (const NodeRecord* node = store.nodes().at(id); node != nullptr; node = store.nodes().at(node->parent)) {
-    stack.push_back(store.locations().at(node->location)->key & LocationRecord::kAddressMask);
+    for (const Id location : node->frames())
+      stack.push_back(store.locations().at(location)->key & LocationRecord::kAddressMask);
   }
   return stack;
 }
@@ -142,12 +143,25 @@ TEST_CASE("the stack table agrees with a map, under many threads of many process
 
 TEST_CASE("stacks share their common roots") {
   const MappedStore store;
-  const Id first = intern(store, {3, 2, 1}).id;
-  const Id second = intern(store, {4, 2, 1}).id;
+  const Stack root(2 * NodeRecord::kFrames, 1);
+  const auto below_root = [&](Stack stack) { return stack.insert(stack.end(), root.begin(), root.end()), stack; };
+  const Id first = intern(store, below_root({3, 2})).id;
+  const Id second = intern(store, below_root({4, 2})).id;
   CHECK(store.nodes().end() == 1 + 4);
   CHECK(store.nodes().at(first)->parent == store.nodes().at(second)->parent);
-  CHECK(intern(store, {2, 1}).id == store.nodes().at(first)->parent);
-  CHECK(intern(store, {1, 2, 3}).id != first);
+  CHECK(intern(store, root).id == store.nodes().at(first)->parent);
+  CHECK(intern(store, below_root({2, 3})).id != first);
+}
+
+TEST_CASE("a stack that is extended by a frame is the same as one that was walked so") {
+  const MappedStore store;
+  Stack stack{0};
+  for (Id id = intern(store, stack).id; stack.size() < 3 * NodeRecord::kFrames;) {
+    stack.insert(stack.begin(), stack.size());
+    id = store.extend_stack(id, store.intern_location(1, stack.front()));
+    REQUIRE(stack_of(store, id) == stack);
+    REQUIRE(intern(store, stack).id == id);
+  }
 }
 
 TEST_CASE("deep stacks that differ in one frame are kept apart, and found again") {
@@ -178,14 +192,14 @@ TEST_CASE("a writer that loses the race for a key takes the winner's entry") {
 TEST_CASE("a writer that is killed mid-insert leaves nothing visible, and holds nobody up") {
   const MappedStore store;
   const auto die = [](NodeRecord& half_made) {
-    half_made.location = 13;
+    half_made.parent = 13;
     kill(getpid(), SIGKILL);
   };
   REQUIRE(status_of(in_child([&] { static_cast<void>(store.nodes().intern(7, die)); })) == SIGKILL);
   CHECK(store.nodes().find(7) == kNoId);
-  const Id id = store.nodes().intern(7, [](NodeRecord& record) { record.location = 5; });
+  const Id id = store.nodes().intern(7, [](NodeRecord& record) { record.parent = 5; });
   CHECK(store.nodes().find(7) == id);
-  CHECK(store.nodes().at(id)->location == 5);
+  CHECK(store.nodes().at(id)->parent == 5);
 }
 
 TEST_CASE("writers that are killed at any point leave the others' stacks right") {
@@ -199,7 +213,7 @@ TEST_CASE("writers that are killed at any point leave the others' stacks right")
       write(store, {seed, 50}, kSamples, 1);
       pause();
     });
-    while (store.nodes().end() < before + 1 + seed * 10) sched_yield();
+    while (store.nodes().end() < before + 1 + seed * 4) sched_yield();
     kill(victim, SIGKILL);
     REQUIRE(status_of(victim) == SIGKILL);
     write(store, {seed, 50}, kSamples, 2);
@@ -209,9 +223,9 @@ TEST_CASE("writers that are killed at any point leave the others' stacks right")
   CHECK(weights_of_threads(store).size() == model.size());
 }
 
-TEST_CASE("a full table charges a stack to its longest known prefix") {
+TEST_CASE("a full table charges a stack to its outer frames") {
   const MappedStore store(kFewestFrames);
-  Stack stack(kFewestFrames);
+  Stack stack(3 * NodeRecord::kFrames);
   std::iota(stack.begin(), stack.end(), 0);
   REQUIRE_FALSE(intern(store, stack).cut_short);
 
@@ -219,14 +233,24 @@ TEST_CASE("a full table charges a stack to its longest known prefix") {
   deeper[2] = 100;
   const InternedStack cut = intern(store, deeper);
   CHECK(cut.cut_short);
-  CHECK(stack_of(store, cut.id) == Stack(stack.begin() + 3, stack.end()));
+  CHECK(stack_of(store, cut.id) == Stack(stack.begin() + NodeRecord::kFrames, stack.end()));
+
+  const InternedStack shallow = intern(store, {14, 13, 12, 11});
+  CHECK(shallow.cut_short);
+  CHECK(stack_of(store, shallow.id) == Stack{12, 11});
+
+  const Id outer = store.intern_location(1, 12);
+  const InternedStack unnamed =
+      store.intern_stack(std::array<Id, 4>{outer, kTableFull, outer, store.intern_location(1, 11)});
+  CHECK(unnamed.cut_short);
+  CHECK(unnamed.id == shallow.id);
   CHECK_FALSE(intern(store, stack).cut_short);
 }
 
 TEST_CASE("a full table keeps the grand total exact, and counts what it gave up") {
   constexpr unsigned kThreads = 4;
   constexpr std::size_t kSamples = 10'000;
-  const std::uint32_t frames = GENERATE(as<std::uint32_t>{}, kFewestFrames, 200, 16'000);
+  const std::uint32_t frames = GENERATE(as<std::uint32_t>{}, kFewestFrames, 200, 32'000);
   const MappedStore store(frames);
   Weights model;
   {
@@ -250,7 +274,7 @@ TEST_CASE("a full table keeps the grand total exact, and counts what it gave up"
   CHECK(weight == 0);
   CHECK(whole_samples < samples);
   CHECK(losses(store, Loss::stack_unknown) == without_stack.samples);
-  CHECK((without_stack.samples > 0) == (frames == 16'000));
+  CHECK((without_stack.samples > 0) == (frames == 32'000));
   CHECK(whole_samples + losses(store, Loss::table_full) + losses(store, Loss::thread_unknown) + without_stack.samples ==
         samples);
 }

@@ -91,6 +91,12 @@ report::Activity UsageLog::between(std::uint64_t from, std::uint64_t to) const {
   return activity_between(all, from, to);
 }
 
+void UsageLog::forget_all() {
+  usages_.clear();
+  threads_.clear();
+  std::erase_if(processes_, [](const auto& entry) { return entry.second.end.has_value(); });
+}
+
 void UsageLog::forget_before(std::uint64_t time) {
   forgotten_until_ = time;
   std::erase_if(usages_, [time](const Usage& usage) { return usage.end <= time; });

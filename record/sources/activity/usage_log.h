@@ -29,6 +29,8 @@ class UsageLog {
 
   /// With times counted from `from`.
   [[nodiscard]] report::Activity between(std::uint64_t from, std::uint64_t to) const;
+  /// For a log that has been read up to now, and whose period goes on.
+  void forget_all();
   /// What is added later counts as having come after `time`, so that consecutive spans lose nothing.
   void forget_before(std::uint64_t time);
 

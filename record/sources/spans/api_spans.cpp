@@ -57,9 +57,4 @@ void ApiSpans::fill(SnapshotBuilder& period) {
                                            report::format_count(lost_, "span")));
 }
 
-void ApiSpans::forget_period(std::uint64_t /*time*/) {
-  spans_ = {};
-  lost_ = 0;
-}
-
 }  // namespace stacktap

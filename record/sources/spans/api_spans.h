@@ -15,7 +15,8 @@ class ApiSpans final : public Source {
   std::uint64_t sample() override;
   void catch_up() override { sample(); }
   void fill(SnapshotBuilder& period) override;
-  void forget_period(std::uint64_t time) override;
+  void forget_part() override { spans_ = {}; }
+  void forget_period(std::uint64_t /*time*/) override { lost_ = 0; }
 
  private:
   void take(const store::SpanRecord& record, std::uint64_t time);

@@ -313,7 +313,7 @@ void FunctionSpans::fill(SnapshotBuilder& period) {
   }
 }
 
-void FunctionSpans::forget_period(std::uint64_t /*time*/) {
+void FunctionSpans::forget_part() {
   spans_ = {};
   if (matcher_.ended.empty()) std::erase_if(threads_, [](const auto& entry) { return entry.second.has_ended; });
 }

@@ -25,7 +25,7 @@ class FunctionSpans final : public Source {
   std::uint64_t sample() override;
   void catch_up() override;
   void fill(SnapshotBuilder& period) override;
-  void forget_period(std::uint64_t time) override;
+  void forget_part() override;
   void stop(std::uint64_t time) override;
 
  private:
