@@ -23,11 +23,16 @@ struct SpanSummary;
 /// The reverse of `encode_recording`. Throws std::runtime_error on bad input.
 [[nodiscard]] Profile decode_recording(std::string_view bytes);
 
+/// What `read_profiles` makes of one file. With a range in `options`, the result is good only for that range.
+[[nodiscard]] Profile read_recording(const ReadAt& read, std::uint64_t size, const ReportOptions& options,
+                                     const Warn& warn = {});
+
 /// Reads and merges the named files, of any format; `-` is standard input, and a directory stands for its recordings.
-/// A long merge keeps its times only if `options` need them. `warn` gets a sentence for lines that were passed over.
+/// It reads only what the range in `options` needs, and keeps all the times of a long run only if they need them.
+/// `warn` gets a sentence for what was passed over.
 /// Throws std::runtime_error, naming the file.
 [[nodiscard]] Profile read_profiles(std::span<const std::string> paths, const ReportOptions& options = {},
-                                    const std::function<void(const std::string&)>& warn = {});
+                                    const Warn& warn = {});
 
 /// Applies the range and the filters of `options`, and returns the event that they ask for. `spans` gets a summary of
 /// each span that is left.

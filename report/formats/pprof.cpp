@@ -9,6 +9,7 @@
 #include "report/formats/formats.h"
 #include "report/model/cost.h"
 #include "report/model/imported.h"
+#include "report/recording/gzip.h"
 #include "report/recording/pprof_names.h"
 #include "report/recording/pprof_writer.h"
 
@@ -72,6 +73,10 @@ class PprofExporter : PprofWriter {
  public:
   PprofExporter(const Profile& profile, std::span<const Index> events)
       : PprofWriter(profile, Reader::other_tools), columns_(choose_columns(run_, events)) {
+    root_.add_string(Field::command, run_.command);
+    root_.add_int64(Field::time_nanos, run_.start_time);
+    root_.add_uint64(Field::duration_nanos, run_.duration);
+    write_code();
     for (const Column& column : columns_) write_value_type(Field::sample_type, column.type, column.unit);
     if (!events.empty()) write_default(events.front());
     for (const std::string& note : run_.notes) root_.add_uint64(Field::comment, string_index(note));
@@ -93,7 +98,7 @@ class PprofExporter : PprofWriter {
         write_sample({.stack = stack, .thread = key.first, .labels = key.second}, costs);
       }
     }
-    return std::move(*this).finish();
+    return gzip(std::move(*this).finish());
   }
 
  private:

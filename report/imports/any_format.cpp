@@ -44,17 +44,13 @@ bool is_protobuf(std::string_view start) {
 
 Profile read_protobuf(std::string_view start, Unpacker& input) {
   const std::string message = input.read_rest(start);
-  try {
+  return reading_protobuf([&] {
     if (Message<schema::Profile>(message).number(schema::Profile::version) != 0)
-      return read_recording(message, input.consumed());
+      return read_unchunked_recording(message, input.consumed());
     Profile profile = read_pprof(message, input.consumed());
     demangle_names(profile);
     return profile;
-  } catch (const protozero::end_of_buffer_exception&) {
-    damaged("a field is cut short");
-  } catch (const protozero::exception& error) {
-    damaged(error.what());
-  }
+  });
 }
 
 std::string from_utf16(std::string bytes) {
@@ -126,6 +122,10 @@ Profile read_any_format(ByteSource source, const Warn& warn) {
   Unpacker input(std::move(source));
   std::string start(kStartSize, '\0');
   start.resize(input.read(start));
+  if (has_label(start)) {  // A recording that was gzipped anew.
+    const std::string bytes = input.read_rest(start);
+    return RecordingFile(read_from(bytes), bytes.size()).read({}, input.consumed(), warn);
+  }
   if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff"))
     return read_text(from_utf16(input.read_rest(start)), input, warn);
   return is_protobuf(start) ? read_protobuf(start, input) : read_text(std::move(start), input, warn);

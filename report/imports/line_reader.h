@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,9 +10,6 @@
 #include "report/recording/gzip.h"
 
 namespace stacktap::report {
-
-/// Takes a sentence about input that was passed over.
-using Warn = std::function<void(const std::string&)>;
 
 class LineReader {
  public:

@@ -6,6 +6,7 @@
 
 #include "report/imports/line_reader.h"
 #include "report/model/profile.h"
+#include "report/recording/recording.h"
 
 namespace stacktap::report {
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "report/model/run.h"
+#include "report/model/profile.h"
 
 namespace stacktap::report {
 
@@ -38,6 +38,13 @@ inline constexpr const char* kLockHolders = "lock:holders";
   if (labels == kNone) return {};
   const auto found = std::ranges::find(run.labels[labels], key, &Labels::value_type::first);
   return found == run.labels[labels].end() ? std::string_view() : found->second;
+}
+
+/// Whether the total's timeline entries are waits, each of which lasted for its weight until its time.
+[[nodiscard]] inline bool is_wait(const Run& run, const Total& total) {
+  const std::string_view state = label_of(run, total.labels, kStateLabel);
+  const Event& event = run.events[total.event];
+  return measures_time(event) && (event.name == "lock" || (!state.empty() && state != kRunning));
 }
 
 }  // namespace stacktap::report

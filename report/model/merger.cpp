@@ -13,19 +13,6 @@ namespace {
 
 constexpr std::size_t kMostNotes = 100;
 
-Index translate(const std::vector<Index>& new_indexes, Index old_index) {
-  return old_index == kNone ? kNone : new_indexes[old_index];
-}
-
-void add_loss(std::vector<Loss>& losses, const Loss& loss) {
-  const auto same = std::ranges::find(losses, loss.reason, &Loss::reason);
-  if (same == losses.end()) {
-    losses.push_back(loss);
-  } else {
-    same->samples += loss.samples;
-  }
-}
-
 /// It keeps what limits the claims that a report may make.
 std::string merged_source(const Event& a, const Event& b) {
   if (a.source == b.source) return a.source;
@@ -50,6 +37,9 @@ std::vector<Index> Merger::add_events(const Run& run) {
     if (merged.interval != event.interval) merged.interval = 0;
     merged.source = merged_source(merged, event);
     for (const Loss& loss : event.losses) add_loss(merged.losses, loss);
+    merged.unread += event.unread;
+    merged.unread_timed += event.unread_timed;
+    merged.thinning = std::max(merged.thinning, event.thinning);
   }
   return events;
 }
@@ -74,36 +64,6 @@ std::vector<Index> Merger::add_threads(const Run& run) {
   return threads;
 }
 
-std::vector<Index> Merger::add_locations(const Profile& profile) {
-  std::vector<Index> modules;
-  for (const Module& module : profile.modules) {
-    modules.push_back(modules_.intern({module.path, module.build_id}, module));
-    if (!module.code.empty()) modules_[modules.back()].code = module.code;
-  }
-  std::vector<Index> files;
-  for (const std::string& file : profile.files) files.push_back(files_.add(file));
-  std::vector<Index> functions;
-  for (Function function : profile.functions) {
-    function.module = translate(modules, function.module);
-    function.declared.file = translate(files, function.declared.file);
-    functions.push_back(functions_.intern({function.module, function.name, function.declared}, function));
-  }
-  std::vector<Index> locations;
-  for (Location location : profile.locations) {
-    location.module = translate(modules, location.module);
-    for (Index& function : location.functions) function = functions[function];
-    for (SourceLine& line : location.lines) line.file = translate(files, line.file);
-    locations.push_back(
-        locations_.intern({location.module, location.address, location.functions, location.lines}, location));
-    if (!location.instruction.empty()) {
-      Location& merged = locations_[locations.back()];
-      merged.instruction = location.instruction;
-      merged.offset = std::min(merged.offset, location.offset);
-    }
-  }
-  return locations;
-}
-
 void Merger::add_traces(const Run& run, const std::vector<Index>& locations) {
   std::vector<Index> stretches;
   for (Stretch stretch : run.stretches) {
@@ -126,7 +86,7 @@ std::vector<Index> Merger::add_stacks(const Run& run, const std::vector<Index>& 
 
 std::vector<Index> Merger::add_totals(const Profile& profile, const std::vector<Index>& threads) {
   const auto events = add_events(profile.run);
-  const auto locations = add_locations(profile);
+  const auto locations = code_.add(profile);
   const auto stacks = add_stacks(profile.run, locations);
   const auto first_trace = static_cast<Index>(traces_.size());
   add_traces(profile.run, locations);
@@ -177,7 +137,7 @@ void Merger::add_times(const Run& run, const std::vector<Index>& totals, const s
     end_ = std::max(end_, start + run.duration);
   }
   if (run.timeline_start != 0) timeline_start_ = std::max(timeline_start_, start + run.timeline_start);
-  merge_spans(spans_, run.spans, start, threads);
+  merge_spans(spans_, run.spans, start, threads, limits_.calls);
 
   dropped_timeline_ = dropped_timeline_ || timeline_.size() + run.timeline.size() > limits_.timed_samples;
   if (dropped_timeline_) {
@@ -250,30 +210,28 @@ Profile Merger::finish() && {
   }
   Activity activity;
   merge_activity(activity, activity_, -static_cast<std::int64_t>(start_));
-  return {.run = {.command = commands.front(),
-                  .start_time = static_cast<std::int64_t>(start_),
-                  .duration = std::min<std::uint64_t>(end_ - start_ + undated_duration_, INT64_MAX),
-                  .events = std::move(events_).take(),
-                  .processes = std::move(processes_).take(),
-                  .threads = std::move(threads_).take(),
-                  .labels = std::move(labels_).take(),
-                  .stacks = std::move(stacks_).take(),
-                  .totals = std::move(totals_).take(),
-                  .timeline = std::move(timeline_),
-                  .notes = std::move(notes),
-                  .activity = std::move(activity),
-                  .timeline_start = std::max(timeline_start_, start_) - start_,
-                  .waits = std::move(waits_).take(),
-                  .target_user = std::move(target_user_),
-                  .method = method_,
-                  .spans = std::move(spans_),
-                  .heap = live_.size() == 1 ? std::move(heap_).finish() : HeapHistory(),
-                  .stretches = std::move(stretches_).take(),
-                  .traces = std::move(traces_)},
-          .modules = std::move(modules_).take(),
-          .functions = std::move(functions_).take(),
-          .locations = std::move(locations_).take(),
-          .files = files_.strings()};
+  Profile merged = std::move(code_).take();
+  merged.run = {.command = commands.front(),
+                .start_time = static_cast<std::int64_t>(start_),
+                .duration = std::min<std::uint64_t>(end_ - start_ + undated_duration_, INT64_MAX),
+                .events = std::move(events_).take(),
+                .processes = std::move(processes_).take(),
+                .threads = std::move(threads_).take(),
+                .labels = std::move(labels_).take(),
+                .stacks = std::move(stacks_).take(),
+                .totals = std::move(totals_).take(),
+                .timeline = std::move(timeline_),
+                .notes = std::move(notes),
+                .activity = std::move(activity),
+                .timeline_start = std::max(timeline_start_, start_) - start_,
+                .waits = std::move(waits_).take(),
+                .target_user = std::move(target_user_),
+                .method = method_,
+                .spans = std::move(spans_),
+                .heap = live_.size() == 1 ? std::move(heap_).finish() : HeapHistory(),
+                .stretches = std::move(stretches_).take(),
+                .traces = std::move(traces_)};
+  return merged;
 }
 
 }  // namespace stacktap::report

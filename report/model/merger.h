@@ -6,9 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "report/model/code_interner.h"
 #include "report/model/heap_history.h"
 #include "report/model/interned.h"
 #include "report/model/profile.h"
+#include "report/model/spans.h"
 #include "report/model/stack_interner.h"
 #include "report/model/string_table.h"
 #include "report/model/total_table.h"
@@ -21,6 +23,7 @@ struct MergeLimits {
   std::size_t timed_samples = 150'000'000;  ///< Past this, the timeline is dropped.
   std::size_t usages = 10'000'000;          ///< Past this, the activity is dropped.
   std::size_t totals = 10'000'000;  ///< Past this, further threads and processes of one name are one, with id 0.
+  std::size_t calls = kMostCalls;   ///< Past this, the shorter calls of a span lose their times.
 
   /// For a report that is not about times.
   static MergeLimits tight() { return {1'000'000, 100'000, 250'000}; }
@@ -44,7 +47,6 @@ class Merger {
 
   std::vector<Index> add_events(const Run& run);
   std::vector<Index> add_threads(const Run& run);
-  std::vector<Index> add_locations(const Profile& profile);
   std::vector<Index> add_stacks(const Run& run, const std::vector<Index>& locations);
   void add_traces(const Run& run, const std::vector<Index>& locations);
   std::vector<Index> add_totals(const Profile& profile, const std::vector<Index>& threads);
@@ -56,10 +58,7 @@ class Merger {
   Interned<Process, std::int32_t, std::string> processes_;
   Interned<Thread, Index, std::int32_t, std::string> threads_;
   Interned<Labels, Labels> labels_;
-  Interned<Module, std::string, std::string> modules_;
-  StringTable files_;
-  Interned<Function, Index, std::string, SourceLine> functions_;
-  Interned<Location, Index, std::uint64_t, std::vector<Index>, std::vector<SourceLine>> locations_;
+  CodeInterner code_;
   Interned<Stretch, Stretch> stretches_;
   std::vector<Trace> traces_;
   TotalTable totals_;

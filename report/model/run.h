@@ -1,6 +1,7 @@
 // What was measured, in whom, and how much of it each stack got. A Snapshot and a Profile both hold a Run.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <map>
@@ -17,6 +18,11 @@ namespace stacktap::report {
 using Index = std::uint32_t;
 inline constexpr Index kNone = std::numeric_limits<Index>::max();
 
+/// Where an entry went when its table was joined to another.
+[[nodiscard]] inline Index translate(const std::vector<Index>& new_indexes, Index old_index) {
+  return old_index == kNone ? kNone : new_indexes[old_index];
+}
+
 /// Samples, or weight without samples, that lack part of their detail for one reason.
 struct Loss {
   std::string reason;  ///< A stable key, such as `table_full`.
@@ -24,18 +30,32 @@ struct Loss {
   std::uint64_t samples = 0;
 };
 
+inline void add_loss(std::vector<Loss>& losses, const Loss& loss) {
+  const auto same = std::ranges::find(losses, loss.reason, &Loss::reason);
+  if (same == losses.end()) {
+    losses.push_back(loss);
+  } else {
+    same->samples += loss.samples;
+  }
+}
+
 struct Event {
   std::string name;            ///< `cpu`, `wall`, `page-faults`, ...
   std::string unit;            ///< `nanoseconds`, `bytes` or `count`.
   std::uint64_t interval = 0;  ///< As asked for, in `unit`.
   std::string source;          ///< How it was sampled, in a few words: `CPU timers`.
   std::vector<Loss> losses;
+  // These say how a long recording was read, and are not saved.
+  std::uint64_t unread = 0;        ///< The weight in parts that were passed over, since they lie outside a range.
+  std::uint64_t unread_timed = 0;  ///< How much of that has times.
+  std::uint64_t thinning = 1;      ///< An entry of the timeline stands for this many, and has the weight of all.
 };
 
 /// One program image: a process that calls `exec` has an entry per image.
 struct Process {
   std::int32_t pid = 0;
   std::string name;
+  Index image = kNone;  ///< The same in all parts of one recording, whatever the name; kNone if unknown.
 };
 
 struct Thread {

@@ -27,16 +27,14 @@ void fold_shorter_half(Span& span) {
 }  // namespace
 
 Span& span_named(std::vector<Span>& spans, std::string_view name, SpanMethod method) {
-  const auto known = std::ranges::find_if(spans, [&](const Span& span) {
-    return span.name == name && (span.method == SpanMethod::api) == (method == SpanMethod::api);
-  });
+  const auto known = std::ranges::find_if(spans, [&](const Span& span) { return is_span(span, name, method); });
   if (known == spans.end()) return spans.emplace_back(Span{std::string(name), method});
   if (method == SpanMethod::breakpoints) known->method = method;
   return *known;
 }
 
 void add_call(Span& span, const Call& call, std::size_t most) {
-  if (!span.brief.empty() && call.duration <= span.brief.rbegin()->first) {
+  if (most != kAllCalls && !span.brief.empty() && call.duration <= span.brief.rbegin()->first) {
     ++span.brief[rounded_duration(call.duration)];
     return;
   }
@@ -45,13 +43,13 @@ void add_call(Span& span, const Call& call, std::size_t most) {
 }
 
 void merge_spans(std::vector<Span>& spans, const std::vector<Span>& more, std::uint64_t start,
-                 const std::vector<Index>& threads) {
+                 const std::vector<Index>& threads, std::size_t most) {
   for (const Span& part : more) {
     Span& span = span_named(spans, part.name, part.method);
     for (Call call : part.calls) {
       call.end += start;
       if (call.thread != kNone) call.thread = threads[call.thread];
-      add_call(span, call);
+      add_call(span, call, most);
     }
     for (const auto& [duration, count] : part.brief) span.brief[duration] += count;
     span.untimed += part.untimed;

@@ -55,7 +55,7 @@ Timeline cut(const Run& run, std::span<const Index> row_of_total, std::size_t ro
       tick = static_cast<Index>(timeline.ticks.size());
       timeline.ticks.push_back({step, row});
     }
-    timeline.ticks[tick].cost += {1, weight};
+    timeline.ticks[tick].cost += {run.events[run.totals[sample.total].event].thinning, weight};
   }
   return timeline;
 }
@@ -96,6 +96,7 @@ Timeline build_timeline(const Run& run, std::span<const Row> rows, std::span<con
   }
   if (timeline.ticks.size() > budget) thin(timeline, rows, (timeline.ticks.size() + budget - 1) / budget);
   std::ranges::sort(timeline.ticks, {}, [](const Tick& tick) { return std::pair(tick.step, tick.row); });
+  timeline.thinned = timeline.thinned || std::ranges::max(run.events, {}, &Event::thinning).thinning > 1;
   std::ranges::stable_sort(timeline.waits, {}, &Wait::start);
   return timeline;
 }

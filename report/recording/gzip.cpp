@@ -25,17 +25,10 @@ using Block = std::array<char, 1 << 16>;
 
 std::size_t expansion_limit(std::size_t packed, std::size_t ratio) { return (std::size_t{128} << 20) + ratio * packed; }
 
-void check_expansion(std::size_t packed, std::size_t unpacked, std::size_t ratio) {
-  if (unpacked <= expansion_limit(packed, ratio)) return;
-  throw std::runtime_error(
-      fmt::format("it expands to more than {} MiB from {} KiB, which no profile does: if you trust it, gunzip it first",
-                  unpacked >> 20, packed >> 10));
-}
-
 /// Empty if a reader would take the result, or the start of it, for a bomb.
-std::optional<std::string> compress_with(int strategy, std::string_view input) {
+std::optional<std::string> compress_with(int level, int strategy, std::string_view input) {
   z_stream stream{};
-  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipWindowBits, kMemoryLevel, strategy) != Z_OK) {
+  if (deflateInit2(&stream, level, Z_DEFLATED, kGzipWindowBits, kMemoryLevel, strategy) != Z_OK) {
     throw std::bad_alloc();
   }
   const std::unique_ptr<z_stream, int (*)(z_stream*)> guard(&stream, &deflateEnd);
@@ -53,10 +46,22 @@ std::optional<std::string> compress_with(int strategy, std::string_view input) {
     if (stream.total_in > expansion_limit(output.size(), kHeldRatio)) return std::nullopt;
     output.append(block.data(), block.size() - stream.avail_out);
   }
+  if (stream.total_in > kStreamedRatio * output.size()) return std::nullopt;
   return output;
 }
 
 }  // namespace
+
+void check_expansion(std::size_t packed, std::size_t unpacked, Held held) {
+  if (unpacked <= expansion_limit(packed, held == Held::at_once ? kHeldRatio : kStreamedRatio)) return;
+  throw std::runtime_error(
+      fmt::format("it expands to more than {} MiB from {} KiB, which no profile does: if you trust it, gunzip it first",
+                  unpacked >> 20, packed >> 10));
+}
+
+void refuse_joined_files() {
+  throw std::runtime_error("it has more bytes after its gzip data: to merge profiles, name each as its own file");
+}
 
 ByteSource source_of(std::string_view bytes) {
   return [bytes](std::span<char> space) mutable {
@@ -97,7 +102,7 @@ struct Unpacker::State {
     consumed += pending.size() - stream.avail_in;
     pending.remove_prefix(pending.size() - stream.avail_in);
     unpacked += room - stream.avail_out;
-    check_expansion(consumed, unpacked, kStreamedRatio);
+    check_expansion(consumed, unpacked, Held::in_turn);
     at_stream_end = status == Z_STREAM_END;
     return room - stream.avail_out;
   }
@@ -143,19 +148,41 @@ std::string Unpacker::read_rest(std::string_view start) {
   std::string bytes(start);
   Block block;
   while (const std::size_t size = read(block)) {
-    check_expansion(consumed(), bytes.size() + size, kHeldRatio);
+    check_expansion(consumed(), bytes.size() + size, Held::at_once);
     bytes.append(block.data(), size);
   }
-  if (state_->has_several_streams) {
-    throw std::runtime_error("it has more bytes after its gzip data: to merge profiles, name each as its own file");
-  }
+  if (state_->has_several_streams) refuse_joined_files();
   return bytes;
 }
 
-std::string gzip(std::string_view bytes) {
+std::string gzip(std::string_view bytes, Compression compression) {
+  constexpr std::size_t kMany = 1 << 18;
+  const int level = compression == Compression::keep_up && bytes.size() > kMany ? Z_BEST_SPEED : Z_DEFAULT_COMPRESSION;
   // Huffman coding alone shrinks data at most eightfold.
-  auto compressed = compress_with(Z_DEFAULT_STRATEGY, bytes);
-  return compressed ? std::move(*compressed) : compress_with(Z_HUFFMAN_ONLY, bytes).value();
+  auto compressed = compress_with(level, Z_DEFAULT_STRATEGY, bytes);
+  return compressed ? std::move(*compressed) : compress_with(level, Z_HUFFMAN_ONLY, bytes).value();
+}
+
+std::optional<std::string> gunzip_exactly(std::string_view bytes, std::size_t size) {
+  constexpr std::size_t kHighestRatio = 1032;
+  if (size / kHighestRatio > bytes.size()) return std::nullopt;
+  std::string output(size, '\0');
+  z_stream stream{.next_in = reinterpret_cast<const Bytef*>(bytes.data()),
+                  .next_out = reinterpret_cast<Bytef*>(output.data())};
+  if (inflateInit2(&stream, kGzipWindowBits) != Z_OK) throw std::bad_alloc();
+  int status = Z_OK;
+  while (status == Z_OK) {
+    stream.avail_in = static_cast<uInt>(std::min(bytes.size() - stream.total_in, kLargestStep));
+    stream.avail_out = static_cast<uInt>(std::min(size - stream.total_out, kLargestStep));
+    status = inflate(&stream, Z_NO_FLUSH);
+  }
+  const bool is_exact = status == Z_STREAM_END && stream.total_in == bytes.size() && stream.total_out == size;
+  inflateEnd(&stream);
+  return is_exact ? std::optional(std::move(output)) : std::nullopt;
+}
+
+std::uint32_t checksum(std::string_view bytes) {
+  return static_cast<std::uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
 }
 
 std::string gunzip(std::string_view bytes) { return Unpacker(source_of(bytes)).read_rest(""); }

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -39,9 +41,27 @@ class Unpacker {
   std::unique_ptr<State> state_;
 };
 
-/// The result is always within the limits of Unpacker.
-[[nodiscard]] std::string gzip(std::string_view bytes);
+/// `keep_up` gives up some size for speed when there are many bytes.
+enum class Compression : std::uint8_t { small, keep_up };
+
+/// The result is always within the limits of Unpacker, and so are many results in a row.
+[[nodiscard]] std::string gzip(std::string_view bytes, Compression compression = Compression::small);
 
 [[nodiscard]] std::string gunzip(std::string_view bytes);
+
+/// Empty unless `bytes` are one sound gzip member of `size` bytes.
+[[nodiscard]] std::optional<std::string> gunzip_exactly(std::string_view bytes, std::size_t size);
+
+/// gzip's CRC-32.
+[[nodiscard]] std::uint32_t checksum(std::string_view bytes);
+
+/// How much of the unpacked data is in memory.
+enum class Held : std::uint8_t { at_once, in_turn };
+
+/// Throws std::runtime_error for a bomb.
+void check_expansion(std::size_t packed, std::size_t unpacked, Held held);
+
+/// Throws std::runtime_error.
+[[noreturn]] void refuse_joined_files();
 
 }  // namespace stacktap::report

@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::size_t kBytesPerFrame = 32;  // A stack node and its share of the interner.
 constexpr std::size_t kBytesPerMapEntry = 48;
+constexpr const char* kLostName = "[damaged]";
 
 }  // namespace
 
@@ -47,41 +48,97 @@ std::string PprofReader::copy(std::string_view text) {
 }
 
 std::string PprofReader::string_at(std::uint64_t index) {
-  return copy(strings_[checked_index(index, strings_.size(), "string")]);
+  if (index == 0 && first_string_ != 0) return {};
+  return copy(strings_[checked_index(index - first_string_, strings_.size(), "string")]);
 }
 
 Index PprofReader::file_at(std::uint64_t string_index) {
   if (string_index == 0) return kNone;
-  const auto [file, is_new] = files_.try_emplace(string_index, static_cast<Index>(profile_.files.size()));
-  if (is_new) add(profile_.files, string_at(string_index));
+  const auto [file, is_new] = files_.try_emplace(string_index);
+  if (!is_new) return file->second;
+  std::string name = string_at(string_index);
+  file->second = file_names_.add(name);
+  if (file->second == profile_.files.size()) add(profile_.files, std::move(name));
   return file->second;
 }
 
+void PprofReader::open_body(std::string_view bytes, std::uint64_t first_string) {
+  root_ = Message<Field>(bytes);
+  first_string_ = first_string;
+}
+
 void PprofReader::read_tables(bool is_recording) {
-  is_recording_ = is_recording;
-  root_.each(Field::string_table, [&](std::string_view text) { add(strings_, text); });
   run_.command = copy(root_.bytes(Field::command));
   run_.start_time = static_cast<std::int64_t>(checked_sum(0, root_.number(Field::time_nanos)));
   run_.duration = checked_sum(0, root_.number(Field::duration_nanos));
   checked_sum(run_.start_time, run_.duration);
+  read_code(is_recording);
+}
+
+void PprofReader::read_code(bool is_recording) {
+  is_recording_ = is_recording;
+  strings_.clear();
+  root_.each(Field::string_table, [&](std::string_view text) { add(strings_, text); });
   root_.each(Field::mapping, [&](std::string_view bytes) { read_mapping(Message<schema::Mapping>(bytes)); });
   root_.each(Field::function, [&](std::string_view bytes) { read_function(Message<schema::Function>(bytes)); });
-  root_.each(Field::location, [&](std::string_view bytes) { read_location(Message<schema::Location>(bytes)); });
+  root_.each(Field::location, [&](std::string_view bytes) {
+    const Message<schema::Location> message(bytes);
+    location_ids_.add(message.number(schema::Location::id));
+    add(profile_.locations, read_location(message));
+  });
+}
+
+void PprofReader::read_amendments() {
+  root_.each(Field::amended_mapping, [&](std::string_view bytes) {
+    const Message<schema::Mapping> message(bytes);
+    profile_.modules[mapping_ids_.required(message.number(schema::Mapping::id))] = read_module(message);
+  });
+  root_.each(Field::amended_location, [&](std::string_view bytes) {
+    const Message<schema::Location> message(bytes);
+    Location amended = read_location(message);
+    Location& location = profile_.locations[location_ids_.required(message.number(schema::Location::id))];
+    // Only a stand-in can differ in depth. Stacks that hold it have passed the limit as it is.
+    if (amended.functions.size() == location.functions.size()) location = std::move(amended);
+  });
+}
+
+bool PprofReader::stand_in_for_lost_code(schema::CodeCounts counts, std::size_t file_size) {
+  if (std::uint64_t{counts.modules} + counts.functions + counts.locations > 16 * file_size + 65'536)
+    damaged("too much of it is missing");
+  const std::size_t before = profile_.modules.size() + profile_.functions.size() + profile_.locations.size();
+  while (profile_.modules.size() < counts.modules) {
+    mapping_ids_.add(profile_.modules.size() + 1);
+    add(load_biases_, {});
+    add(profile_.modules, {.path = kLostName});
+  }
+  while (profile_.functions.size() < counts.functions) {
+    function_ids_.add(profile_.functions.size() + 1);
+    add(profile_.functions, {.name = kLostName});
+  }
+  while (profile_.locations.size() < counts.locations) {
+    location_ids_.add(profile_.locations.size() + 1);
+    add(profile_.locations, {.functions = {kNone}});  // `finish` adds the function, since later ids need their places.
+  }
+  return profile_.modules.size() + profile_.functions.size() + profile_.locations.size() != before;
+}
+
+Module PprofReader::read_module(Message<schema::Mapping> message) {
+  Module module{.kind = message.number(schema::Mapping::generated) != 0 ? ModuleKind::generated : ModuleKind::elf,
+                .path = string_at(message.number(schema::Mapping::filename)),
+                .build_id = string_at(message.number(schema::Mapping::build_id)),
+                .modified = static_cast<std::int64_t>(message.number(schema::Mapping::modified))};
+  message.each(schema::Mapping::code, [&](std::string_view bytes) {
+    using enum schema::Segment;
+    const Message<schema::Segment> segment(bytes);
+    add(module.code, {segment.number(address), segment.number(offset), segment.number(size)});
+  });
+  return module;
 }
 
 void PprofReader::read_mapping(Message<schema::Mapping> message) {
   mapping_ids_.add(message.number(schema::Mapping::id));
   add(load_biases_, message.number(schema::Mapping::memory_start) - message.number(schema::Mapping::file_offset));
-  add(profile_.modules,
-      {.kind = message.number(schema::Mapping::generated) != 0 ? ModuleKind::generated : ModuleKind::elf,
-       .path = string_at(message.number(schema::Mapping::filename)),
-       .build_id = string_at(message.number(schema::Mapping::build_id)),
-       .modified = static_cast<std::int64_t>(message.number(schema::Mapping::modified))});
-  message.each(schema::Mapping::code, [&](std::string_view bytes) {
-    using enum schema::Segment;
-    const Message<schema::Segment> segment(bytes);
-    add(profile_.modules.back().code, {segment.number(address), segment.number(offset), segment.number(size)});
-  });
+  add(profile_.modules, read_module(message));
 }
 
 void PprofReader::read_function(Message<schema::Function> message) {
@@ -114,8 +171,7 @@ Index PprofReader::function_in(Index module, Index function) {
   return placed->second;
 }
 
-void PprofReader::read_location(Message<schema::Location> message) {
-  location_ids_.add(message.number(schema::Location::id));
+Location PprofReader::read_location(Message<schema::Location> message) {
   Location location{.module = mapping_ids_.optional(message.number(schema::Location::mapping_id)),
                     .address = message.number(schema::Location::address),
                     .instruction = copy(message.bytes(schema::Location::instruction)),
@@ -137,7 +193,7 @@ void PprofReader::read_location(Message<schema::Location> message) {
     add(profile_.functions, {.name = copy(name_for_address(module_name(profile_, location.module), location.address)),
                              .module = location.module});
   }
-  add(profile_.locations, std::move(location));
+  return location;
 }
 
 // Interns only the frames in which the stack differs from the one before.
@@ -171,6 +227,12 @@ void PprofReader::add_total(const Total& total) {
 }
 
 Profile PprofReader::finish() && {
+  const auto lost = static_cast<Index>(profile_.functions.size());
+  for (Location& location : profile_.locations) {
+    if (location.functions.front() != kNone) continue;
+    profile_.functions.resize(lost + 1, {.name = kLostName});
+    location.functions = {lost};
+  }
   run_.stacks = std::move(stacks_).take();
   return std::move(profile_);
 }

@@ -12,11 +12,24 @@
 #include "report/model/cost.h"
 #include "report/model/profile.h"
 #include "report/model/stack_interner.h"
+#include "report/model/string_table.h"
 #include "report/recording/recording_schema.h"
 
 namespace stacktap::report {
 
 [[noreturn]] void damaged(std::string_view cause);
+
+/// Calls `read`, and turns protozero's exceptions into std::runtime_error.
+template <typename Read>
+auto reading_protobuf(Read read) {
+  try {
+    return read();
+  } catch (const protozero::end_of_buffer_exception&) {
+    damaged("a field is cut short");
+  } catch (const protozero::exception& error) {
+    damaged(error.what());
+  }
+}
 
 /// Takes the next number off a packed field.
 inline std::uint64_t take_number(std::string_view& packed) {
@@ -94,6 +107,13 @@ class PprofReader {
   /// The strings, the run's command and times, and the mappings, functions and locations.
   void read_tables(bool is_recording);
 
+  /// Goes on to another message of the same file, whose strings are numbered from `first_string`.
+  void open_body(std::string_view bytes, std::uint64_t first_string);
+  void read_code(bool is_recording);
+  void read_amendments();
+  /// Fills the tables up to `counts`, which lost bodies would have reached. Returns whether any entry was missing.
+  bool stand_in_for_lost_code(schema::CodeCounts counts, std::size_t file_size);
+
   /// kNone for a sample without frames.
   Index read_stack(Message<schema::Sample> sample);
 
@@ -102,6 +122,7 @@ class PprofReader {
 
   /// Two bytes of a file can ask for a whole entry, so the limit on gzip's output does not bound memory.
   void spend(std::size_t bytes);
+  void refund(std::size_t bytes) { memory_left_ += bytes; }
 
   template <typename Entry>
   void add(std::vector<Entry>& table, Entry entry) {
@@ -136,14 +157,17 @@ class PprofReader {
   };
 
   Index file_at(std::uint64_t string_index);
+  Module read_module(Message<schema::Mapping> message);
   void read_mapping(Message<schema::Mapping> message);
   void read_function(Message<schema::Function> message);
-  void read_location(Message<schema::Location> message);
+  Location read_location(Message<schema::Location> message);
   Index function_in(Index module, Index function);
 
   std::size_t memory_left_;
   bool is_recording_ = false;
+  std::uint64_t first_string_ = 0;
   std::vector<std::string_view> strings_;
+  StringTable file_names_;
   std::unordered_map<std::uint64_t, Index> files_;  ///< By string.
   Ids mapping_ids_{"mapping"};
   Ids function_ids_{"function"};

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "report/recording/gzip.h"
 #include "report/recording/pprof_names.h"
 #include "report/text/printable.h"
 
@@ -29,15 +28,19 @@ std::vector<Index> totals_in_stack_order(const Run& run) {
   return order;
 }
 
-PprofWriter::PprofWriter(const Profile& profile, Reader reader)
-    : profile_(profile), run_(profile.run), reader_(reader) {
-  string_index("");
-  root_.add_string(Field::command, run_.command);
-  root_.add_int64(Field::time_nanos, run_.start_time);
-  root_.add_uint64(Field::duration_nanos, run_.duration);
-  write_mappings();
-  write_functions();
-  write_locations();
+PprofWriter::PprofWriter(const Profile& profile, Reader reader, std::uint64_t first_string)
+    : profile_(profile), run_(profile.run), reader_(reader), first_string_(first_string) {
+  if (first_string == 0) strings_.add("");
+}
+
+void PprofWriter::write_code(schema::CodeCounts known) {
+  write_mappings(known);
+  write_functions(known.functions);
+  for (Index index = known.locations; index < profile_.locations.size(); ++index)
+    write_location(Field::location, index);
+}
+
+void PprofWriter::encode_labels() {
   for (const Thread& thread : run_.threads) thread_labels_.push_back(encode_labels(thread));
   for (const Labels& labels : run_.labels) {
     std::vector<std::string>& encoded = set_labels_.emplace_back();
@@ -45,9 +48,11 @@ PprofWriter::PprofWriter(const Profile& profile, Reader reader)
   }
 }
 
-Index PprofWriter::string_index(const std::string& text) { return strings_.add(text); }
+std::uint64_t PprofWriter::string_index(const std::string& text) {
+  return text.empty() ? 0 : first_string_ + strings_.add(text);
+}
 
-Index PprofWriter::file_index(Index file) { return file == kNone ? 0 : string_index(profile_.files[file]); }
+std::uint64_t PprofWriter::file_index(Index file) { return file == kNone ? 0 : string_index(profile_.files[file]); }
 
 void PprofWriter::write_value_type(Field field, const std::string& type, const std::string& unit) {
   Message<schema::ValueType> message(root_, field);
@@ -55,10 +60,10 @@ void PprofWriter::write_value_type(Field field, const std::string& type, const s
   message.add_uint64(schema::ValueType::unit, string_index(unit));
 }
 
-void PprofWriter::write_mappings() {
+void PprofWriter::write_mappings(schema::CodeCounts known) {
   std::vector<std::uint64_t> limits(profile_.modules.size());
   std::vector<bool> has_lines(profile_.modules.size());
-  for (const Location& location : profile_.locations) {
+  for (const Location& location : std::span(profile_.locations).subspan(known.locations)) {
     if (location.module == kNone) continue;
     limits[location.module] = std::max(limits[location.module], location.address + 1);
     if (!location.lines.empty()) has_lines[location.module] = true;
@@ -74,31 +79,34 @@ void PprofWriter::write_mappings() {
   // Parca refuses a file unless its ids run 1, 2, 3 in the order of writing.
   mapping_ids_.resize(order.size() + 1);
   for (Index position = 0; position < order.size(); ++position) mapping_ids_[id_of(order[position])] = id_of(position);
-  for (const Index index : order) {
-    const Module& module = profile_.modules[index];
-    Message<schema::Mapping> message(root_, Field::mapping);
-    message.add_uint64(schema::Mapping::id, mapping_id(index));
-    message.add_uint64(schema::Mapping::memory_limit, limits[index]);
-    message.add_uint64(schema::Mapping::filename, string_index(module.path));
-    message.add_uint64(schema::Mapping::build_id, string_index(module.build_id));
-    message.add_bool(schema::Mapping::has_functions, true);
-    for (const auto field :
-         {schema::Mapping::has_filenames, schema::Mapping::has_line_numbers, schema::Mapping::has_inline_frames}) {
-      if (has_lines[index]) message.add_bool(field, true);
-    }
-    add_unless_zero(message, schema::Mapping::generated, module.kind == ModuleKind::generated ? 1 : 0);
-    add_unless_zero(message, schema::Mapping::modified, module.modified);
-    for (const CodeSegment& segment : module.code) {
-      Message<schema::Segment> inner(message, schema::Mapping::code);
-      inner.add_uint64(schema::Segment::address, segment.address);
-      inner.add_uint64(schema::Segment::offset, segment.offset);
-      inner.add_uint64(schema::Segment::size, segment.size);
-    }
+  for (const Index index : std::span(order).subspan(known.modules))
+    write_mapping(Field::mapping, index, limits[index], has_lines[index]);
+}
+
+void PprofWriter::write_mapping(Field field, Index index, std::uint64_t limit, bool has_lines) {
+  const Module& module = profile_.modules[index];
+  Message<schema::Mapping> message(root_, field);
+  message.add_uint64(schema::Mapping::id, mapping_id(index));
+  message.add_uint64(schema::Mapping::memory_limit, limit);
+  message.add_uint64(schema::Mapping::filename, string_index(module.path));
+  message.add_uint64(schema::Mapping::build_id, string_index(module.build_id));
+  message.add_bool(schema::Mapping::has_functions, true);
+  for (const auto flag :
+       {schema::Mapping::has_filenames, schema::Mapping::has_line_numbers, schema::Mapping::has_inline_frames}) {
+    if (has_lines) message.add_bool(flag, true);
+  }
+  add_unless_zero(message, schema::Mapping::generated, module.kind == ModuleKind::generated ? 1 : 0);
+  add_unless_zero(message, schema::Mapping::modified, module.modified);
+  for (const CodeSegment& segment : module.code) {
+    Message<schema::Segment> inner(message, schema::Mapping::code);
+    inner.add_uint64(schema::Segment::address, segment.address);
+    inner.add_uint64(schema::Segment::offset, segment.offset);
+    inner.add_uint64(schema::Segment::size, segment.size);
   }
 }
 
-void PprofWriter::write_functions() {
-  for (Index index = 0; index < profile_.functions.size(); ++index) {
+void PprofWriter::write_functions(Index first) {
+  for (Index index = first; index < profile_.functions.size(); ++index) {
     const Function& function = profile_.functions[index];
     Message<schema::Function> message(root_, Field::function);
     message.add_uint64(schema::Function::id, id_of(index));
@@ -113,24 +121,22 @@ void PprofWriter::write_functions() {
   }
 }
 
-void PprofWriter::write_locations() {
-  for (Index index = 0; index < profile_.locations.size(); ++index) {
-    const Location& location = profile_.locations[index];
-    Message<schema::Location> message(root_, Field::location);
-    message.add_uint64(schema::Location::id, id_of(index));
-    add_unless_zero(message, schema::Location::mapping_id, mapping_id(location.module));
-    add_unless_zero(message, schema::Location::address, location.address);
-    if (!location.instruction.empty()) message.add_bytes(schema::Location::instruction, location.instruction);
-    if (location.spins) message.add_bool(schema::Location::spins, true);
-    add_unless_zero(message, schema::Location::offset, location.offset + 1);
-    for (std::size_t depth = 0; depth < location.functions.size(); ++depth) {
-      Message<schema::Line> line(message, schema::Location::line);
-      line.add_uint64(schema::Line::function_id, id_of(location.functions[depth]));
-      if (location.lines.empty()) continue;
-      add_unless_zero(line, schema::Line::line, location.lines[depth].number);
-      if (location.lines[depth].file == profile_.functions[location.functions[depth]].declared.file) continue;
-      line.add_uint64(schema::Line::filename, id_of(file_index(location.lines[depth].file)));
-    }
+void PprofWriter::write_location(Field field, Index index) {
+  const Location& location = profile_.locations[index];
+  Message<schema::Location> message(root_, field);
+  message.add_uint64(schema::Location::id, id_of(index));
+  add_unless_zero(message, schema::Location::mapping_id, mapping_id(location.module));
+  add_unless_zero(message, schema::Location::address, location.address);
+  if (!location.instruction.empty()) message.add_bytes(schema::Location::instruction, location.instruction);
+  if (location.spins) message.add_bool(schema::Location::spins, true);
+  add_unless_zero(message, schema::Location::offset, location.offset + 1);
+  for (std::size_t depth = 0; depth < location.functions.size(); ++depth) {
+    Message<schema::Line> line(message, schema::Location::line);
+    line.add_uint64(schema::Line::function_id, id_of(location.functions[depth]));
+    if (location.lines.empty()) continue;
+    add_unless_zero(line, schema::Line::line, location.lines[depth].number);
+    if (location.lines[depth].file == profile_.functions[location.functions[depth]].declared.file) continue;
+    line.add_uint64(schema::Line::filename, file_index(location.lines[depth].file) + 1);
   }
 }
 
@@ -154,9 +160,10 @@ std::vector<std::string> PprofWriter::encode_labels(const Thread& thread) {
 
 void PprofWriter::fill_sample(Message<schema::Sample>& sample, const Total& total,
                               std::span<const std::uint64_t> values) {
+  if (thread_labels_.empty() && set_labels_.empty()) encode_labels();
   locations_.clear();
   for (Index node = total.stack; node != kNone; node = run_.stacks[node].parent) {
-    locations_.push_back(id_of(run_.stacks[node].location));
+    locations_.push_back(location_id(run_.stacks[node].location));
   }
   sample.add_packed_uint64(schema::Sample::location_id, locations_.begin(), locations_.end());
   const auto add_labels = [&](const std::vector<std::vector<std::string>>& table, Index index) {
@@ -172,7 +179,7 @@ std::string PprofWriter::finish() && {
   for (const std::string& text : strings_.strings()) {
     root_.add_string(Field::string_table, reader_ == Reader::other_tools ? printable(text) : text);
   }
-  return gzip(bytes_);
+  return std::move(bytes_);
 }
 
 }  // namespace stacktap::report

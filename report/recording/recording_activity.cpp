@@ -71,10 +71,8 @@ void write_thread(protozero::pbf_writer message, const ThreadLife& thread) {
 }
 
 /// By subject and then by time, so that like values lie side by side.
-void write_usages(protozero::pbf_writer message, const std::vector<Usage>& usages) {
-  std::vector<const Usage*> order;
-  order.reserve(usages.size());
-  for (const Usage& usage : usages) order.push_back(&usage);
+void write_usages(protozero::pbf_writer message, std::span<const Usage* const> usages) {
+  std::vector<const Usage*> order(usages.begin(), usages.end());
   std::ranges::stable_sort(order, {}, [](const Usage* usage) { return std::tuple(key_of(*usage), usage->start); });
 
   std::array<std::string, kFirstMetric + kMetrics> columns;
@@ -162,16 +160,21 @@ ProcessLife read_process(const Fields& fields, std::uint64_t duration) {
           .known = fields.numbers[kProcessKnown]};
 }
 
-void read_usages(Fields columns, std::uint64_t duration, Activity& activity) {
-  const std::array<std::uint64_t, 4> subjects{activity.threads.size(), activity.processes.size(), kMostCpus, 1};
-  const std::uint64_t last = duration / kMicrosecond + 1;
+}  // namespace
+
+std::vector<Usage> decode_usages(std::string_view bytes, UsageBounds& bounds) {
+  if (!bounds.is_recorded) return {};
+  Fields columns(Fields(bytes).bytes[kUsages]);
+  const std::array<std::uint64_t, 4> subjects{bounds.threads, bounds.processes, kMostCpus, 1};
+  const std::uint64_t last = bounds.duration / kMicrosecond + 1;
   const auto count = static_cast<std::size_t>(
       std::ranges::count_if(columns.bytes[kLength], [](char byte) { return (byte & 0x80) == 0; }));
   if (count > kMostEntries) damaged("its activity has too many readings");
-  Counts sums;  // Views add counts up unchecked.
+  Counts& sums = bounds.sums;
+  std::vector<Usage> usages;
   std::uint64_t key = 0;
   std::uint64_t end = 0;
-  activity.usages.reserve(count);
+  usages.reserve(count);
   while (!columns.bytes[kLength].empty()) {
     key += columns.take(kSubjectStep);
     const std::uint64_t start = end + protozero::decode_zigzag64(columns.take(kGap));
@@ -187,21 +190,27 @@ void read_usages(Fields columns, std::uint64_t duration, Activity& activity) {
       if (value > (INT64_MAX - sums.values[metric]) / unit_of(metric)) damaged("its activity overflows");
       sums.values[metric] += usage.counts.values[metric] = value * unit_of(metric);
     }
-    activity.usages.push_back(usage);
+    usages.push_back(usage);
   }
+  return usages;
 }
 
-}  // namespace
-
-std::string encode_activity(const Run& run) {
+std::string encode_activity(const Activity& activity, std::uint64_t timeline_start,
+                            std::span<const Usage* const> usages) {
   std::string bytes;
   protozero::pbf_writer message(bytes);
-  if (run.timeline_start != 0) message.add_uint64(kTimelineStart, run.timeline_start);
-  if (!run.activity.recorded()) return bytes;
-  write_machine({message, kMachine}, run.activity.machine);
-  for (const ProcessLife& process : run.activity.processes) write_process({message, kProcess}, process);
-  for (const ThreadLife& thread : run.activity.threads) write_thread({message, kThread}, thread);
-  write_usages({message, kUsages}, run.activity.usages);
+  if (timeline_start != 0) message.add_uint64(kTimelineStart, timeline_start);
+  if (!activity.recorded()) return bytes;
+  write_machine({message, kMachine}, activity.machine);
+  for (const ProcessLife& process : activity.processes) write_process({message, kProcess}, process);
+  for (const ThreadLife& thread : activity.threads) write_thread({message, kThread}, thread);
+  return bytes + encode_usages(usages);
+}
+
+std::string encode_usages(std::span<const Usage* const> usages) {
+  std::string bytes;
+  protozero::pbf_writer message(bytes);
+  write_usages({message, kUsages}, usages);
   return bytes;
 }
 
@@ -221,7 +230,6 @@ void decode_activity(std::string_view bytes, Run& run) {
     return ThreadLife{static_cast<Index>(thread.numbers[kOwner]), thread.id(kTid),
                       std::string(thread.bytes[kThreadName])};
   });
-  read_usages(Fields(fields.bytes[kUsages]), run.duration, activity);
 }
 
 }  // namespace stacktap::report

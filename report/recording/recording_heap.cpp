@@ -55,7 +55,7 @@ std::string encode_heap(const HeapHistory& heap) {
   return bytes;
 }
 
-void decode_heap(std::string_view bytes, Run& run) {
+void decode_heap(std::string_view bytes, Run& run, std::uint64_t& sum) {
   const Message<HeapField> message(bytes);
   HeapHistory& heap = run.heap;
   heap.recorded = true;
@@ -66,7 +66,6 @@ void decode_heap(std::string_view bytes, Run& run) {
   std::string_view lives = message.bytes(HeapField::life);
   std::string_view samples = message.bytes(HeapField::samples);
   std::string_view weights = message.bytes(HeapField::bytes);
-  std::uint64_t sum = 0;
   for (std::string_view places = message.bytes(HeapField::place); !places.empty();) {
     Lifetime lifetime{.place = checked_index(take_number(places), heap.places.size(), "place of allocation")};
     const std::uint64_t birth = take_number(births);

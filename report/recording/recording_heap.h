@@ -14,8 +14,8 @@ inline constexpr std::size_t kMostHeapPerByte = 8;
 /// Never empty.
 [[nodiscard]] std::string encode_heap(const HeapHistory& heap);
 
-/// `run` already has its duration and its history's places. Throws std::runtime_error or a protozero::exception on bad
-/// input.
-void decode_heap(std::string_view bytes, Run& run);
+/// `run` already has its duration and its history's places. `sum` grows by its samples and bytes, and may not overflow.
+/// Throws std::runtime_error or a protozero::exception on bad input.
+void decode_heap(std::string_view bytes, Run& run, std::uint64_t& sum);
 
 }  // namespace stacktap::report

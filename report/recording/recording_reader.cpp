@@ -1,229 +1,312 @@
-// A `.stacktap` recording as a Profile. Nothing in the file is trusted.
+// The chunks of a recording as one Profile.
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
-#include "report/model/imported.h"
-#include "report/recording/pprof_reader.h"
+#include "report/model/labels.h"
+#include "report/model/part_joiner.h"
+#include "report/model/spans.h"
+#include "report/model/thinning.h"
+#include "report/recording/body_reader.h"
 #include "report/recording/recording.h"
-#include "report/recording/recording_activity.h"
-#include "report/recording/recording_heap.h"
+#include "report/text/layout.h"
 
 namespace stacktap::report {
 namespace {
 
-/// Views go through every instruction of every trace, so the limit on memory bounds their time too.
-constexpr std::size_t kInstructionsPerSpentByte = 8;
+constexpr std::size_t kMostUsages = std::size_t{1} << 24U;
 
-Index required_id(std::uint64_t id, std::size_t count, std::string_view table) {
-  return checked_index(id - 1, count, table);
+std::uint64_t factor_to_fit(std::uint64_t count, std::uint64_t most) {
+  return count <= most ? 1 : (count - 1) / most + 1;
 }
 
-Index optional_id(std::uint64_t id, std::size_t count, std::string_view table) {
-  return id == 0 ? kNone : required_id(id, count, table);
-}
-
-class RecordingReader : PprofReader {
- public:
-  RecordingReader(std::string_view bytes, std::size_t file_size) : PprofReader(bytes, file_size) {}
-
-  /// Each table is read after those that it refers to.
-  Profile read() && {
-    check_version();
-    read_tables(/*is_recording=*/true);
-    root_.each(Field::note, [&](std::string_view text) { add(run_.notes, copy(text)); });
-    read_each(Field::event, &RecordingReader::read_event);
-    read_each(Field::process, &RecordingReader::read_process);
-    read_each(Field::thread, &RecordingReader::read_thread);
-    read_each(Field::label_set, &RecordingReader::read_label_set);
-    read_each(Field::stretch, &RecordingReader::read_stretch);
-    read_each(Field::sample, &RecordingReader::read_sample);
-    read_each(Field::wait, &RecordingReader::read_wait);
-    read_each(Field::target_user, &RecordingReader::read_target_user);
-    read_each(Field::span, &RecordingReader::read_span);
-    read_method();
-    read_timeline(Message<schema::Timeline>(root_.bytes(Field::timeline)));
-    decode_activity(root_.bytes(Field::activity), run_);
-    read_each(Field::heap_place, &RecordingReader::read_heap_place);
-    if (const std::string_view heap = root_.bytes(Field::heap); !heap.empty()) {
-      spend(heap.size() * kMostHeapPerByte);
-      decode_heap(heap, run_);
-    }
-    return std::move(*this).finish();
-  }
-
- private:
-  template <typename Fields>
-  void read_each(Field field, void (RecordingReader::*read_one)(Message<Fields>)) {
-    root_.each(field, [&](std::string_view bytes) { (this->*read_one)(Message<Fields>(bytes)); });
-  }
-
-  void check_version() const {
-    const std::uint64_t version = root_.number(Field::version);
-    if (version > schema::kVersion) {
-      throw std::runtime_error(fmt::format(
-          "it has format version {}, and this stacktap reads up to {}: upgrade stacktap", version, schema::kVersion));
-    }
-  }
-
-  void read_method() {
-    const std::uint64_t value = root_.number(Field::method);
-    const bool is_known = value - 1 <= static_cast<unsigned>(Method::mixed);
-    run_.method = is_known ? static_cast<Method>(value - 1) : Method::unknown;
-    if (value == 0 && std::ranges::none_of(run_.events, is_imported)) run_.method = Method::agent;
-  }
-
-  void read_event(Message<schema::Event> message) {
-    Event event{.name = copy(message.bytes(schema::Event::name)),
-                .unit = copy(message.bytes(schema::Event::unit)),
-                .interval = message.number(schema::Event::interval),
-                .source = copy(message.bytes(schema::Event::source))};
-    message.each(schema::Event::loss, [&](std::string_view bytes) {
-      const Message<schema::Loss> loss(bytes);
-      add(event.losses, {.reason = copy(loss.bytes(schema::Loss::reason)),
-                         .advice = copy(loss.bytes(schema::Loss::advice)),
-                         .samples = loss.number(schema::Loss::samples)});
-    });
-    add(run_.events, std::move(event));
-  }
-
-  void read_process(Message<schema::Process> message) {
-    add(run_.processes, {.pid = static_cast<std::int32_t>(message.number(schema::Process::pid)),
-                         .name = copy(message.bytes(schema::Process::name))});
-  }
-
-  void read_thread(Message<schema::Thread> message) {
-    add(run_.threads,
-        {.process = optional_id(message.number(schema::Thread::process_id), run_.processes.size(), "process"),
-         .tid = static_cast<std::int32_t>(message.number(schema::Thread::tid)),
-         .name = copy(message.bytes(schema::Thread::name))});
-  }
-
-  void read_target_user(Message<schema::User> message) {
-    Credentials& user = run_.target_user.emplace();
-    user.user = static_cast<std::uint32_t>(message.number(schema::User::uid));
-    user.group = static_cast<std::uint32_t>(message.number(schema::User::gid));
-    message.each_number(schema::User::group,
-                        [&](std::uint64_t group) { add(user.groups, static_cast<std::uint32_t>(group)); });
-  }
-
-  void read_label_set(Message<schema::LabelSet> message) {
-    Labels labels;
-    message.each(schema::LabelSet::key, [&](std::string_view key) { add(labels, {copy(key), ""}); });
-    std::size_t next = 0;
-    message.each(schema::LabelSet::value, [&](std::string_view value) {
-      labels[checked_index(next++, labels.size(), "label key")].second = copy(value);
-    });
-    add(run_.labels, std::move(labels));
-  }
-
-  Total read_place(Message<schema::Sample> message) {
-    return {.stack = read_stack(message),
-            .thread = optional_id(message.number(schema::Sample::thread_id), run_.threads.size(), "thread"),
-            .labels = optional_id(message.number(schema::Sample::label_set_id), run_.labels.size(), "label set")};
-  }
-
-  void read_wait(Message<schema::Sample> message) {
-    Total wait = read_place(message);
-    std::string_view values = message.bytes(schema::Sample::value);
-    wait.samples = std::min<std::uint64_t>(take_number(values), UINT32_MAX);  // So that sums cannot overflow.
-    add(run_.waits, wait);
-  }
-
-  void read_heap_place(Message<schema::Sample> message) { add(run_.heap.places, read_place(message)); }
-
-  void read_sample(Message<schema::Sample> message) {
-    Total total = read_place(message);
-    total.event = checked_index(message.number(schema::Sample::event), run_.events.size(), "event");
-    std::string_view values = message.bytes(schema::Sample::value);
-    for (Index event = 0; event <= total.event; ++event) {
-      total.samples = take_number(values);
-      total.weight = take_number(values);
-    }
-    Trace trace;
-    message.each_number(schema::Sample::trace, [&](std::uint64_t index) {
-      add(trace, checked_index(index, run_.stretches.size(), "stretch"));
-      spend(run_.stretches[trace.back()].size() / kInstructionsPerSpentByte);
-    });
-    if (!trace.empty()) {
-      total.trace = static_cast<Index>(run_.traces.size());
-      add(run_.traces, std::move(trace));
-    }
-    add_total(total);
-  }
-
-  void read_stretch(Message<schema::Stretch> message) {
-    Stretch stretch;
-    message.each_number(schema::Stretch::location_id, [&](std::uint64_t id) {
-      add(stretch, required_id(id, profile_.locations.size(), "location"));
-    });
-    if (stretch.empty()) damaged("a stretch has no location");
-    add(run_.stretches, std::move(stretch));
-  }
-
-  void read_span(Message<schema::Span> message) {
-    using enum schema::Span;
-    // A year in nanoseconds, and more calls than there can be. Sums of such do not overflow.
-    constexpr std::uint64_t kLongest = std::uint64_t{1} << 55U;
-    constexpr std::uint64_t kMostCounted = std::uint64_t{1} << 48U;
-    const std::uint64_t way = message.number(method);
-    Span span{.name = copy(message.bytes(name)),
-              .method = way <= static_cast<unsigned>(SpanMethod::api) ? static_cast<SpanMethod>(way) : SpanMethod::api,
-              .untimed = std::min(message.number(untimed), kMostCounted),
-              .unwatched = std::min(message.number(unwatched), run_.duration),
-              .resolution = std::min(message.number(resolution), kLongest)};
-    std::string_view steps = message.bytes(end_step);
-    std::string_view durations = message.bytes(duration);
-    std::string_view preemptions = message.bytes(preempted);
-    std::string_view sleeps = message.bytes(asleep);
-    std::string_view threads = message.bytes(thread_id);
-    for (std::uint64_t end = 0; !steps.empty();) {
-      end = checked_sum(end, take_number(steps));
-      Call call{std::min(end, run_.duration), std::min(take_number(durations), kLongest)};
-      call.preempted = std::min(take_number(preemptions), call.duration);
-      call.asleep = std::min(take_number(sleeps), call.duration - call.preempted);
-      call.thread = optional_id(take_number(threads), run_.threads.size(), "thread");
-      add(span.calls, call);
-    }
-    std::string_view counts = message.bytes(brief_count);
-    std::uint64_t counted = 0;
-    message.each_number(brief_duration, [&](std::uint64_t length) {
-      const std::uint64_t count = take_number(counts);
-      if (counted = checked_sum(counted, count); counted > kMostCounted) damaged("its numbers overflow");
-      spend(sizeof(Call));
-      span.brief[std::min(length, kLongest)] += count;
-    });
-    add(run_.spans, std::move(span));
-  }
-
-  void read_timeline(Message<schema::Timeline> message) {
-    std::string_view steps = message.bytes(schema::Timeline::time_step);
-    std::string_view samples = message.bytes(schema::Timeline::sample);
-    std::string_view excesses = message.bytes(schema::Timeline::weight_excess);
-    std::string_view cpus = message.bytes(schema::Timeline::cpu_id);
-    // A number ends at a byte without its top bit. Room for all at once, since doubling a long timeline is costly.
-    const auto count =
-        static_cast<std::size_t>(std::ranges::count_if(steps, [](unsigned char byte) { return byte < 0x80; }));
-    spend(count * sizeof(TimedSample));
-    run_.timeline.reserve(count);
-    for (std::uint64_t tick = 0; !steps.empty();) {
-      tick = checked_sum(tick, take_number(steps));
-      if (tick > INT64_MAX / schema::kNanosecondsPerTick) damaged("its numbers overflow");
-      const Index total = checked_index(take_number(samples), run_.totals.size(), "sample");
-      const std::uint64_t interval = run_.events[run_.totals[total].event].interval;
-      run_.timeline.push_back({.time = tick * schema::kNanosecondsPerTick,
-                               .weight = interval + protozero::decode_zigzag64(take_number(excesses)),
-                               .total = total,
-                               .cpu = optional_id(take_number(cpus), kNone, "CPU")});
-    }
-    if (!samples.empty() || !excesses.empty() || !cpus.empty()) damaged("its timeline's columns differ in length");
-  }
-};
+/// As `--from` takes it.
+std::string in_seconds(std::uint64_t time) { return fmt::format("{:.1f}s", static_cast<double>(time) / 1e9); }
 
 }  // namespace
 
-Profile read_recording(std::string_view message, std::size_t file_size) {
-  return RecordingReader(message, file_size).read();
+/// The stretches of a run of which something is lost.
+class LostStretches {
+ public:
+  /// In order of their starts.
+  void add(std::uint64_t from, std::uint64_t to) {
+    if (gaps_.empty() || from > gaps_.back().second) gaps_.emplace_back(from, to);
+    gaps_.back().second = std::max(gaps_.back().second, to);
+  }
+
+  [[nodiscard]] bool empty() const { return gaps_.empty(); }
+
+  [[nodiscard]] std::string describe() const {
+    constexpr std::size_t kMostNamed = 3;
+    std::vector<std::string> named;
+    for (const auto& [from, to] : std::span(gaps_).first(std::min(gaps_.size(), kMostNamed)))
+      named.push_back(fmt::format("from {} to {}", in_seconds(from), in_seconds(to)));
+    if (gaps_.size() > kMostNamed)
+      named.push_back(
+          fmt::format("in {} more places up to {}", gaps_.size() - kMostNamed, in_seconds(gaps_.back().second)));
+    return join(named, " and ");
+  }
+
+ private:
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> gaps_;
+};
+
+class RecordingFile::Reading {
+ public:
+  Reading(const RecordingFile& file, const ReadPlan& plan, std::size_t file_size)
+      : file_(file), last_(file.index_.bodies[file.last_]), plan_(plan), file_size_(file_size), reader_(file_size) {
+    // What follows the last whole part and its slices belongs to one that is lost.
+    const auto is_of_use = [&](const Body& body) { return &body <= &last_ || is_slice_of(last_.label, body.label); };
+    bodies_ = {file.index_.bodies.begin(), std::ranges::find_if_not(file.index_.bodies, is_of_use)};
+    if (std::ranges::count(bodies_, BodyKind::samples, [](const Body& body) { return body.label.kind; }) > 1)
+      joiner_.emplace(plan.window ? kAllCalls : kMostCalls);
+    reader_.open_body(file.last_bytes_, last_.label.first_string);
+    sums_ = reader_.read_event_sums();
+    plan_times();
+  }
+
+  Profile read(const Warn& warn) && {
+    std::uint32_t expected = 0;
+    for (const Body& body : bodies_) {
+      is_damaged_ = is_damaged_ || body.label.sequence != std::exchange(expected, body.label.sequence + 1);
+      if (!is_wanted(body) || read(body)) account_for(body.label);
+    }
+    close_part();
+    Run run = joiner_ ? std::move(*joiner_).finish() : std::move(only_part_);
+    run.start_time = file_.start_time();
+    finish_times(run);
+    const std::vector<std::string> notes = describe(warn);
+    run.notes.insert(run.notes.begin(), notes.begin(), notes.end());
+    return std::move(reader_).finish(std::move(run));
+  }
+
+ private:
+  struct PlacedTotal {
+    Index index = kNone;
+    Index event = 0;
+    bool is_wait = false;
+  };
+
+  static bool is_slice_of(const BodyLabel& part, const BodyLabel& label) {
+    return label.kind == BodyKind::times && label.sequence - part.sequence <= part.slices;
+  }
+
+  [[nodiscard]] bool is_wanted(const Body& body) const {
+    const BodyLabel& label = body.label;
+    if (!plan_.window || label.kind == BodyKind::tables || &body == &last_) return true;
+    // A range that reaches the end takes what lies past it too.
+    const bool reaches_end = std::cmp_greater_equal(plan_.window->to, file_.duration());
+    return (reaches_end || std::cmp_less_equal(label.earliest, plan_.window->to)) &&
+           std::cmp_greater_equal(label.latest, plan_.window->from);
+  }
+
+  /// Decides how far to thin, and makes room for all at once, since doubling a long timeline is costly.
+  void plan_times() {
+    std::uint64_t timed_samples = 0;
+    std::uint64_t usages = 0;
+    for (const Body& body : bodies_) {
+      if (is_wanted(body)) timed_samples += body.label.timed_samples, usages += body.label.usages;
+    }
+    // Spans are explained, and may be estimated, by the samples within each call.
+    const bool may_thin = !plan_.window && !reader_.has_spans();
+    std::uint64_t thinned_samples = 0;
+    for (const BodyReader::EventSums& sum : sums_) {
+      const std::uint64_t count = std::min(sum.timed_samples, timed_samples);
+      thinning_.push_back(may_thin ? factor_to_fit(count, plan_.most_timed_samples) : 1);
+      thinned_samples += count / thinning_.back() + 2;
+    }
+    if (std::ranges::any_of(thinning_, [](std::uint64_t factor) { return factor > 1; })) {
+      thinner_.emplace(thinning_);
+      timed_samples = thinned_samples;
+    }
+    coarsening_ = may_thin ? factor_to_fit(usages, plan_.most_usages) : 1;
+    coarsener_ = UsageCoarsener(coarsening_);
+    timeline_.reserve(std::min<std::uint64_t>(timed_samples, 8 * file_size_));
+    usages_.reserve(std::min<std::uint64_t>(coarsening_ > 1 ? 2 * plan_.most_usages : usages, file_size_));
+  }
+
+  /// Returns whether it is sound.
+  bool read(const Body& body) {
+    const BodyLabel& label = body.label;
+    const std::optional<std::string> bytes = &body == &last_ ? std::string() : read_body(file_.read_, body);
+    if (!bytes) {
+      is_damaged_ = true;
+      return false;
+    }
+    if (is_damaged_ && reader_.stand_in_for_lost_code(label.code_before, file_size_)) has_lost_code_ = true;
+    reader_.open_body(&body == &last_ ? file_.last_bytes_ : *bytes, label.first_string);
+    const std::uint64_t duration = std::min(label.end, file_.duration());
+    if (label.kind == BodyKind::tables) {
+      reader_.read_code_and_amendments();
+      if (joiner_) joiner_->add_names(reader_.read_tasks(duration));
+    } else if (label.kind == BodyKind::samples) {
+      add_part(reader_.read_part(duration), &body == &last_);
+      read_part_ = label;
+      add_times();
+    } else if (is_slice_of(read_part_, label)) {
+      add_times();
+    }
+    return true;
+  }
+
+  void add_part(Run part, bool is_last) {
+    if (part.events.size() != sums_.size()) damaged("its parts differ in their events");
+    totals_.clear();
+    for (const Total& total : part.totals)
+      totals_.push_back({static_cast<Index>(totals_.size()), total.event, thinner_ && is_wait(part, total)});
+    if (!joiner_) {
+      only_part_ = std::move(part);
+      return;
+    }
+    if (plan_.window) part.heap = {};
+    moves_ = joiner_->add(std::move(part), is_last);
+    for (PlacedTotal& total : totals_) total.index = moves_.totals[total.index];
+  }
+
+  void add_times() {
+    const auto known = std::ssize(timeline_);
+    const std::vector<TimedSample> samples = reader_.read_timeline();
+    for (TimedSample sample : samples) {
+      const PlacedTotal& total = totals_[sample.total];
+      sample.total = total.index;
+      if (sample.total == kNone) continue;
+      if (thinner_) {
+        thinner_->add(sample, total.event, total.is_wait, timeline_);
+      } else {
+        timeline_.push_back(sample);
+      }
+    }
+    reader_.refund((samples.size() - (timeline_.size() - known)) * sizeof(TimedSample));
+    if (!thinner_) merge_into_order(known);
+
+    for (Usage usage : reader_.read_usages()) {
+      if (joiner_ && usage.subject == Subject::thread) usage.id = moves_.thread_lives[usage.id];
+      if (joiner_ && usage.subject == Subject::process) usage.id = moves_.process_lives[usage.id];
+      coarsener_.add(usage, usages_);
+    }
+    if (usages_.size() > kMostUsages + file_size_) damaged("its activity has too many readings");
+  }
+
+  /// Parts overlap a little. Where they do by more, one sort at the end is quicker.
+  void merge_into_order(std::ptrdiff_t known) {
+    const auto added = timeline_.begin() + known;
+    if (added == timeline_.end() || !is_in_order_) return;
+    const auto first = std::ranges::upper_bound(timeline_.begin(), added, added->time, {}, &TimedSample::time);
+    is_in_order_ = added - first <= 16 * (timeline_.end() - added) + 1024;
+    if (is_in_order_) std::ranges::inplace_merge(first, added, timeline_.end(), {}, &TimedSample::time);
+  }
+
+  void finish_times(Run& run) {
+    if (thinner_) thinner_->finish(timeline_);
+    if (thinner_ || !is_in_order_) std::ranges::stable_sort(timeline_, {}, &TimedSample::time);
+    run.timeline = std::move(timeline_);
+    run.activity.usages = std::move(usages_);
+    for (std::size_t event = 0; event < sums_.size(); ++event) run.events[event].thinning = thinning_[event];
+    if (!plan_.window) return;
+    const auto take = [](std::uint64_t& sum, std::uint64_t weight) { sum -= std::min(sum, weight); };
+    for (const Total& total : run.totals) take(sums_[total.event].weight, total.weight);
+    for (const TimedSample& sample : run.timeline)
+      take(sums_[run.totals[sample.total].event].timed_weight, sample.weight);
+    for (std::size_t event = 0; event < sums_.size(); ++event) {
+      run.events[event].unread = sums_[event].weight;
+      run.events[event].unread_timed = sums_[event].timed_weight;
+    }
+  }
+
+  /// Takes the label of each body that is sound or not needed, and so finds the time that the others held.
+  void account_for(const BodyLabel& label) {
+    if (label.kind == BodyKind::samples) {
+      close_part();
+      if (label.begin > part_.end) lost_parts_.add(part_.end, label.begin);
+      part_ = slice_ = label;
+    } else if (is_slice_of(part_, label)) {
+      if (label.sequence != slice_.sequence + 1) lost_times_.add(slice_.begin, part_.end);
+      slice_ = label;
+    }
+  }
+
+  void close_part() {
+    if (slice_.sequence - part_.sequence != part_.slices) lost_times_.add(slice_.begin, part_.end);
+  }
+
+  std::vector<std::string> describe(const Warn& warn) {
+    std::vector<std::string> notes;
+    const auto complain = [&](const std::string& sentence) {
+      notes.push_back("The file " + sentence + '.');
+      warn("it " + sentence);
+    };
+    const BodyIndex& index = file_.index_;
+    const BodyLabel& final = index.bodies.back().label;
+    if (final.is_last != 0 && final.end > file_.duration()) lost_parts_.add(file_.duration(), final.end);
+    if (!lost_parts_.empty()) complain("is damaged, and lacks all " + lost_parts_.describe());
+    if (!lost_times_.empty())
+      complain("is cut or damaged: its totals are whole, but it lacks times and activity " + lost_times_.describe());
+    if (has_lost_code_) complain("is damaged, and lacks the names of the frames shown as [damaged]");
+    if (is_damaged_ && notes.empty()) complain("is damaged, and may lack late names of threads or code");
+    const bool has_lost_end = index.has_broken_end || bodies_.size() != index.bodies.size();
+    if (final.is_last == 0 && has_lost_end && lost_times_.empty()) {
+      complain("is cut short, and lacks all after " + in_seconds(file_.duration()));
+    } else if (final.is_last == 0 && !has_lost_end && lost_times_.empty()) {
+      notes.push_back(
+          fmt::format("The recording is unfinished, and reaches only to {}: it is still being written, or its "
+                      "recorder was killed or ran out of disk.",
+                      in_seconds(file_.duration())));
+    }
+    if (thinner_ || coarsening_ > 1) {
+      notes.emplace_back(
+          "The recording is long, so its times were thinned: a chart of the load and its spikes are "
+          "estimates. The totals are exact, and so is a range with --from and --to.");
+    }
+    return notes;
+  }
+
+  const RecordingFile& file_;
+  const Body& last_;
+  const ReadPlan& plan_;
+  std::size_t file_size_;
+  std::span<const Body> bodies_;
+  BodyReader reader_;
+  std::vector<BodyReader::EventSums> sums_;
+
+  std::optional<PartJoiner> joiner_;  ///< A lone part is kept just as it was saved.
+  Run only_part_;
+  BodyLabel read_part_;  ///< This and the next two are of the latest part that was read.
+  std::vector<PlacedTotal> totals_;
+  PartJoiner::Moves moves_;
+
+  std::vector<std::uint64_t> thinning_;  ///< By event.
+  std::optional<TimelineThinner> thinner_;
+  std::vector<TimedSample> timeline_;
+  bool is_in_order_ = true;
+  std::uint64_t coarsening_ = 1;
+  UsageCoarsener coarsener_{1};
+  std::vector<Usage> usages_;
+
+  BodyLabel part_;  ///< The latest that is not lost, and its latest such slice.
+  BodyLabel slice_;
+  LostStretches lost_parts_;
+  LostStretches lost_times_;
+  bool is_damaged_ = false;
+  bool has_lost_code_ = false;
+};
+
+RecordingFile::RecordingFile(ReadAt read, std::uint64_t size)
+    : read_(std::move(read)), index_(index_bodies(read_, size)) {
+  for (last_ = index_.bodies.size(); last_-- > 0;) {
+    if (index_.bodies[last_].label.kind != BodyKind::samples) continue;
+    if (auto bytes = read_body(read_, index_.bodies[last_])) {
+      checked_sum(checked_sum(0, start_time()), duration());
+      last_bytes_ = std::move(*bytes);
+      return;
+    }
+  }
+  if (!index_.bodies.empty() && index_.bodies.back().label.is_last != 0) damaged("none of its samples are whole");
+  throw std::runtime_error("it is cut short or damaged before its first samples: copy or record it again");
+}
+
+Profile RecordingFile::read(const ReadPlan& plan, std::size_t file_size, const Warn& warn) const {
+  return reading_protobuf([&] { return Reading(*this, plan, file_size).read(warn); });
 }
 
 }  // namespace stacktap::report

@@ -6,7 +6,7 @@
 namespace stacktap::report::schema {
 
 /// Goes up when an older reader would misread a recording. A field that it may skip needs no new version.
-inline constexpr std::uint64_t kVersion = 1;
+inline constexpr std::uint64_t kVersion = 2;
 
 /// The timeline counts in microseconds: the digits below are noise, and would take a fifth of its bytes.
 inline constexpr std::uint64_t kNanosecondsPerTick = 1000;
@@ -40,6 +40,9 @@ enum class Profile : std::uint32_t {
   heap_place = 1020,
   heap = 1021,
   stretch = 1040,
+  level = 1050,
+  amended_mapping = 1051,
+  amended_location = 1052,
 };
 
 enum class ValueType : std::uint32_t { type = 1, unit = 2 };
@@ -94,9 +97,18 @@ enum class Function : std::uint32_t {
 
 enum class Segment : std::uint32_t { address = 1, offset = 2, size = 3 };
 enum class Stretch : std::uint32_t { location_id = 1 };
-enum class Event : std::uint32_t { name = 1, unit = 2, interval = 3, source = 4, loss = 5 };
+enum class Event : std::uint32_t {
+  name = 1,
+  unit = 2,
+  interval = 3,
+  source = 4,
+  loss = 5,
+  weight = 6,
+  timed_weight = 7,
+  timed_samples = 8
+};
 enum class Loss : std::uint32_t { reason = 1, advice = 2, samples = 3 };
-enum class Process : std::uint32_t { pid = 1, name = 2 };
+enum class Process : std::uint32_t { pid = 1, name = 2, image_id = 3 };
 enum class Thread : std::uint32_t { process_id = 1, tid = 2, name = 3 };
 enum class User : std::uint32_t { uid = 1, gid = 2, group = 3 };
 enum class LabelSet : std::uint32_t { key = 1, value = 2 };
@@ -114,6 +126,13 @@ enum class Span : std::uint32_t {
   thread_id = 10,
   brief_duration = 11,
   brief_count = 12,
+};
+
+/// How many entries the tables of code have.
+struct CodeCounts {
+  std::uint32_t modules = 0;
+  std::uint32_t functions = 0;
+  std::uint32_t locations = 0;
 };
 
 }  // namespace stacktap::report::schema

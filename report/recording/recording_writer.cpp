@@ -1,182 +1,236 @@
-// A Profile as a `.stacktap` recording.
+// Profiles as the chunks of a recording.
 #include <algorithm>
-#include <functional>
+#include <map>
+#include <stdexcept>
 
-#include "report/recording/pprof_writer.h"
+#include "report/model/part_joiner.h"
+#include "report/recording/body_writer.h"
 #include "report/recording/recording.h"
-#include "report/recording/recording_activity.h"
-#include "report/recording/recording_heap.h"
 
 namespace stacktap::report {
 namespace {
 
-class RecordingWriter : PprofWriter {
- public:
-  explicit RecordingWriter(const Profile& profile) : PprofWriter(profile, Reader::stacktap) {}
+// A range reads whole slices. These take a few milliseconds each, and their labels under 1% of the file.
+constexpr std::size_t kTimedSamplesInSlice = 1U << 16U;
+constexpr std::size_t kUsagesInSlice = 1U << 14U;
 
-  std::string write() && {
-    root_.add_uint64(Field::version, schema::kVersion);
-    for (const std::string& note : run_.notes) root_.add_string(Field::note, note);
-    // Its absence means the agent.
-    if (run_.method != Method::agent) root_.add_uint64(Field::method, static_cast<unsigned>(run_.method) + 1);
-    write_sample_types();
-    write_events();
-    write_tasks();
-    write_label_sets();
-    const auto order = totals_in_stack_order(run_);
-    for (const Stretch& stretch : run_.stretches) write_stretch(stretch);
-    write_samples(order);
-    write_timeline(order);
-    for (const Span& span : run_.spans) write_span(span);
-    if (const std::string activity = encode_activity(run_); !activity.empty())
-      root_.add_message(Field::activity, activity);
-    for (const Total& place : run_.heap.places) write_total(Field::heap_place, place, {});
-    if (run_.heap.recorded) root_.add_message(Field::heap, encode_heap(run_.heap));
-    return std::move(*this).finish();
+/// Past this, the writer forgets the processes and threads so far. A range may then miss a later change of name.
+constexpr std::size_t kMostRememberedTasks = 1U << 16U;
+
+constexpr std::string_view kJitName = "[jit]";
+
+schema::CodeCounts counts_of(const Profile& code) {
+  return {static_cast<Index>(code.modules.size()), static_cast<Index>(code.functions.size()),
+          static_cast<Index>(code.locations.size())};
+}
+
+void cover(BodyLabel& label, std::uint64_t from, std::uint64_t to) {
+  // The file's times are rounded to ticks.
+  label.earliest = std::min(label.earliest, from - std::min(from, schema::kNanosecondsPerTick));
+  label.latest = std::max(label.latest, to + schema::kNanosecondsPerTick);
+}
+
+/// An entry of an event that measures time may be a wait, which began its weight earlier.
+void cover(BodyLabel& label, const Run& run, std::span<const TimedSample> timeline) {
+  std::vector<std::uint8_t> may_wait;
+  for (const Event& event : run.events) may_wait.push_back(measures_time(event) ? 1 : 0);
+  for (const TimedSample& sample : timeline) {
+    const std::uint64_t length = may_wait[run.totals[sample.total].event] != 0 ? sample.weight : 0;
+    cover(label, sample.time - std::min(sample.time, length), sample.time);
   }
+}
 
- private:
-  /// For pprof alone: our reader takes the events from `write_events`.
-  void write_sample_types() {
-    if (run_.events.empty()) return;
-    for (const Event& event : run_.events) {
-      write_value_type(Field::sample_type, run_.events.size() == 1 ? "samples" : event.name + "_samples", "count");
-      write_value_type(Field::sample_type, event.name, event.unit);
-    }
-    const Event& first = run_.events.front();
-    write_value_type(Field::period_type, first.name, first.unit);
-    root_.add_uint64(Field::period, first.interval);
-    root_.add_uint64(Field::default_sample_type, string_index(first.name));
+void cover(BodyLabel& label, std::span<const Usage* const> usages) {
+  for (const Usage* usage : usages) cover(label, usage->start, usage->end);
+}
+
+template <typename Entry>
+std::span<Entry> take_slice(std::span<Entry>& rest, std::size_t most) {
+  const auto slice = rest.first(std::min(most, rest.size()));
+  rest = rest.subspan(slice.size());
+  return slice;
+}
+
+/// By module: for generated code the image that ran it, since an address there means nothing in another; else kNone.
+std::vector<Index> owners_of_jit_code(const Profile& part) {
+  const Run& run = part.run;
+  std::vector<Index> owners(part.modules.size(), kNone);
+  if (std::ranges::count(part.modules, kJitName, &Module::path) == 0) return owners;
+  std::vector<Index> jit_of_stack;
+  for (const StackNode& node : run.stacks) {
+    const Index module = part.locations[node.location].module;
+    const bool is_jit = module != kNone && part.modules[module].path == kJitName;
+    jit_of_stack.push_back(is_jit ? module : translate(jit_of_stack, node.parent));
   }
-
-  void write_events() {
-    for (const Event& event : run_.events) {
-      Message<schema::Event> message(root_, Field::event);
-      message.add_string(schema::Event::name, event.name);
-      message.add_string(schema::Event::unit, event.unit);
-      message.add_uint64(schema::Event::interval, event.interval);
-      message.add_string(schema::Event::source, event.source);
-      for (const Loss& loss : event.losses) {
-        Message<schema::Loss> inner(message, schema::Event::loss);
-        inner.add_string(schema::Loss::reason, loss.reason);
-        inner.add_string(schema::Loss::advice, loss.advice);
-        inner.add_uint64(schema::Loss::samples, loss.samples);
-      }
-    }
+  for (const Total& total : run.totals) {
+    const Index module = translate(jit_of_stack, total.stack);
+    if (module != kNone && total.thread != kNone && run.threads[total.thread].process != kNone)
+      owners[module] = run.processes[run.threads[total.thread].process].image;
   }
-
-  void write_tasks() {
-    for (const Process& process : run_.processes) {
-      Message<schema::Process> message(root_, Field::process);
-      message.add_int32(schema::Process::pid, process.pid);
-      message.add_string(schema::Process::name, process.name);
-    }
-    for (const Thread& thread : run_.threads) {
-      Message<schema::Thread> message(root_, Field::thread);
-      message.add_uint64(schema::Thread::process_id, id_of(thread.process));
-      message.add_int32(schema::Thread::tid, thread.tid);
-      message.add_string(schema::Thread::name, thread.name);
-    }
-    if (const auto& user = run_.target_user) {
-      Message<schema::User> message(root_, Field::target_user);
-      message.add_uint32(schema::User::uid, user->user);
-      message.add_uint32(schema::User::gid, user->group);
-      message.add_packed_uint32(schema::User::group, user->groups.begin(), user->groups.end());
-    }
-  }
-
-  void write_label_sets() {
-    for (const Labels& labels : run_.labels) {
-      std::string bytes;  // Not a nested builder, which would drop an empty set and shift the ids of the rest.
-      Message<schema::LabelSet> message(bytes);
-      for (const auto& [key, value] : labels) {
-        message.add_string(schema::LabelSet::key, key);
-        message.add_string(schema::LabelSet::value, value);
-      }
-      root_.add_message(Field::label_set, bytes);
-    }
-  }
-
-  void write_samples(const std::vector<Index>& order) {
-    std::vector<std::uint64_t> values;
-    for (const Index index : order) {
-      const Total& total = run_.totals[index];
-      values.assign(2 * run_.events.size(), 0);
-      values[std::size_t{2} * total.event] = total.samples;
-      values[std::size_t{2} * total.event + 1] = total.weight;
-
-      write_total(Field::sample, total, values);
-    }
-    for (const Total& wait : run_.waits) write_total(Field::wait, wait, std::array{wait.samples});
-  }
-
-  void write_total(Field field, const Total& total, std::span<const std::uint64_t> values) {
-    Message<schema::Sample> message(root_, field);
-    add_unless_zero(message, schema::Sample::event, total.event);
-    add_unless_zero(message, schema::Sample::thread_id, id_of(total.thread));
-    add_unless_zero(message, schema::Sample::label_set_id, id_of(total.labels));
-    if (total.trace != kNone)
-      message.add_packed_uint32(schema::Sample::trace, run_.traces[total.trace].begin(),
-                                run_.traces[total.trace].end());
-    fill_sample(message, total, values);
-  }
-
-  void write_stretch(const Stretch& stretch) {
-    Message<schema::Stretch> message(root_, Field::stretch);
-    protozero::packed_field_uint64 ids(message, static_cast<protozero::pbf_tag_type>(schema::Stretch::location_id));
-    for (const Index location : stretch) ids.add_element(id_of(location));
-  }
-
-  void write_span(const Span& span) {
-    using enum schema::Span;
-    Message<schema::Span> message(root_, Field::span);
-    message.add_string(name, span.name);
-    message.add_uint64(method, static_cast<unsigned>(span.method));
-    add_unless_zero(message, untimed, span.untimed);
-    add_unless_zero(message, unwatched, span.unwatched);
-    add_unless_zero(message, resolution, span.resolution);
-    const auto write_column = [&](schema::Span field, const auto& entries, auto value_of) {
-      protozero::packed_field_uint64 column(message, static_cast<protozero::pbf_tag_type>(field));
-      for (const auto& entry : entries) column.add_element(std::invoke(value_of, entry));
-    };
-    std::vector<Call> calls = span.calls;
-    std::ranges::stable_sort(calls, {}, &Call::end);
-    std::uint64_t previous = 0;
-    write_column(end_step, calls, [&](const Call& call) { return call.end - std::exchange(previous, call.end); });
-    write_column(duration, calls, &Call::duration);
-    write_column(preempted, calls, &Call::preempted);
-    write_column(asleep, calls, &Call::asleep);
-    write_column(thread_id, calls, [](const Call& call) { return id_of(call.thread); });
-    write_column(brief_duration, span.brief, [](const auto& entry) { return entry.first; });
-    write_column(brief_count, span.brief, [](const auto& entry) { return entry.second; });
-  }
-
-  /// A column per field, since like values compress best side by side.
-  void write_timeline(const std::vector<Index>& order) {
-    std::vector<Index> sample_of_total(order.size());
-    for (Index position = 0; position < order.size(); ++position) sample_of_total[order[position]] = position;
-
-    Message<schema::Timeline> message(root_, Field::timeline);
-    const auto write_column = [&](schema::Timeline field, auto value_of) {
-      protozero::packed_field_uint64 column(message, static_cast<protozero::pbf_tag_type>(field));
-      for (const TimedSample& sample : run_.timeline) column.add_element(value_of(sample));
-    };
-    std::uint64_t previous_tick = 0;
-    write_column(schema::Timeline::time_step, [&](const TimedSample& sample) {
-      const std::uint64_t tick = std::max(sample.time / schema::kNanosecondsPerTick, previous_tick);
-      return tick - std::exchange(previous_tick, tick);
-    });
-    write_column(schema::Timeline::sample, [&](const TimedSample& sample) { return sample_of_total[sample.total]; });
-    write_column(schema::Timeline::weight_excess, [&](const TimedSample& sample) {
-      const std::uint64_t interval = run_.events[run_.totals[sample.total].event].interval;
-      return protozero::encode_zigzag64(static_cast<std::int64_t>(sample.weight - interval));
-    });
-    write_column(schema::Timeline::cpu_id, [](const TimedSample& sample) { return id_of(sample.cpu); });
-  }
-};
+  return owners;
+}
 
 }  // namespace
 
-std::string encode_recording(const Profile& profile) { return RecordingWriter(profile).write(); }
+/// Where a file ends, and so what its next body follows.
+class FileEnd {
+ public:
+  explicit FileEnd(Compression compression) : compression_(compression) {}
+
+  /// `changes` are to processes and threads. Empty if there is nothing new.
+  std::string add_tables(const Profile& code, const CodeInterner::Amended& amended, const Run& part,
+                         const Run& changes) {
+    BodyWriter body(code, strings_);
+    if (sequence_ == 0) body.write_head(part);
+    body.write_code_after(code_, amended);
+    body.write_tasks(changes, 0, {});
+    std::string packed = pack(std::move(body), label_for(BodyKind::tables, part));
+    code_ = counts_of(code);
+    return packed;
+  }
+
+  std::string add_part(const Profile& part, std::span<const Index> locations, bool is_last) {
+    const Run& run = part.run;
+    std::vector<const Usage*> ordered;
+    for (const Usage& usage : run.activity.usages) ordered.push_back(&usage);
+    if (!run.activity.recorded()) ordered.clear();
+    std::span<const Usage* const> usages = ordered;
+    std::span<const TimedSample> timeline = run.timeline;
+
+    BodyLabel label = label_for(BodyKind::samples, run);
+    const BodyLabel of_slices = label_for(BodyKind::times, run);
+    cover(label, run, timeline);
+    cover(label, usages);
+    for (const Span& span : run.spans) {
+      for (const Call& call : span.calls) cover(label, std::min(call.end, run.duration), call.end);
+    }
+    sums_.add(run);
+    BodyWriter body(part, strings_);
+    const std::vector<Index> positions = body.write_part(sums_, locations, is_last);
+    const bool is_sliced = timeline.size() > kTimedSamplesInSlice || usages.size() > kUsagesInSlice;
+    body.write_tasks(run, sums_.timeline_start, is_sliced ? usages.first(0) : usages);
+    if (!is_sliced) {
+      body.write_timeline(timeline, positions);
+      label.timed_samples = static_cast<std::uint32_t>(timeline.size());
+      label.usages = static_cast<std::uint32_t>(usages.size());
+      label.is_last = is_last ? 1 : 0;
+      return pack(std::move(body), label);
+    }
+
+    label.slices = static_cast<std::uint32_t>((timeline.size() + kTimedSamplesInSlice - 1) / kTimedSamplesInSlice +
+                                              (usages.size() + kUsagesInSlice - 1) / kUsagesInSlice);
+    std::string packed = pack(std::move(body), label);
+    std::ranges::stable_sort(ordered, {}, &Usage::end);
+    while (!timeline.empty() || !usages.empty()) {
+      BodyWriter slice(part, strings_);
+      label = of_slices;
+      if (usages.empty() || (!timeline.empty() && timeline.front().time < usages.front()->end)) {
+        const auto samples = take_slice(timeline, kTimedSamplesInSlice);
+        slice.write_timeline(samples, positions);
+        cover(label, run, samples);
+        label.timed_samples = static_cast<std::uint32_t>(samples.size());
+        label.begin = samples.front().time;
+      } else {
+        const auto some = take_slice(usages, kUsagesInSlice);
+        slice.write_usage_slice(some);
+        cover(label, some);
+        label.usages = static_cast<std::uint32_t>(some.size());
+        label.begin = some.front()->end;
+      }
+      label.is_last = is_last && timeline.empty() && usages.empty() ? 1 : 0;
+      packed += pack(std::move(slice), label);
+    }
+    return packed;
+  }
+
+  [[nodiscard]] std::uint64_t time() const { return sums_.duration; }
+
+ private:
+  [[nodiscard]] BodyLabel label_for(BodyKind kind, const Run& part) const {
+    return {.kind = kind,
+            .start_time = part.start_time,
+            .begin = sums_.duration,
+            .end = part.duration,
+            .code_before = code_};
+  }
+
+  std::string pack(BodyWriter&& body, BodyLabel label) {
+    label.first_string = std::exchange(strings_, body.next_string());
+    const std::string bytes = std::move(body).finish();
+    if (bytes.empty()) return {};
+    label.sequence = sequence_++;
+    return pack_body(label, bytes, compression_);
+  }
+
+  Compression compression_;
+  std::uint32_t sequence_ = 0;
+  std::uint64_t strings_ = 0;
+  schema::CodeCounts code_;
+  RunSums sums_;
+};
+
+struct RecordingWriter::State {
+  /// A program may write its map of generated code late, even at its exit.
+  void name_jit_code(const Profile& part, const std::vector<Index>& owners, const std::vector<Index>& locations) {
+    for (Index index = 0; index < locations.size(); ++index) {
+      const Location& location = part.locations[index];
+      if (translate(owners, location.module) == kNone || location.functions.size() != 1) continue;
+      const std::pair place(code.code().locations[locations[index]].module, location.address);
+      if (!part.functions[location.functions[0]].named) {
+        unnamed.emplace(place, locations[index]);
+      } else if (const auto earlier = unnamed.extract(place)) {
+        code.rename(earlier.mapped(), locations[index]);
+      }
+    }
+  }
+
+  Run changes_to_tasks(const Run& part) {
+    const Run& known = tasks.tasks();
+    const auto count = [](const Run& run) {
+      return run.processes.size() + run.threads.size() + run.activity.processes.size() + run.activity.threads.size();
+    };
+    if (count(known) > std::max(kMostRememberedTasks, 2 * count(part))) tasks = {};
+    Run changes;
+    tasks.add(part, &changes, end.time());
+    return changes;
+  }
+
+  CodeInterner code;
+  std::map<std::pair<Index, std::uint64_t>, Index> unnamed;  ///< Locations of generated code, by module and address.
+  TaskJoiner tasks;
+  FileEnd end{Compression::keep_up};
+  FileEnd end_of_tables{Compression::keep_up};
+  std::optional<std::pair<std::int64_t, std::size_t>> start_and_events;
+};
+
+RecordingWriter::RecordingWriter() : state_(std::make_unique<State>()) {}
+RecordingWriter::RecordingWriter(RecordingWriter&&) noexcept = default;
+RecordingWriter& RecordingWriter::operator=(RecordingWriter&&) noexcept = default;
+RecordingWriter::~RecordingWriter() = default;
+
+RecordingWriter::Chunk RecordingWriter::encode(const Profile& part, bool is_last) {
+  State& state = *state_;
+  const std::pair start_and_events(part.run.start_time, part.run.events.size());
+  if (state.start_and_events.value_or(start_and_events) != start_and_events)
+    throw std::invalid_argument("the parts of a recording differ in their start or their events");
+  state.start_and_events = start_and_events;
+
+  const std::vector<Index> owners = owners_of_jit_code(part);
+  const std::vector<Index> locations = state.code.add(part, owners);
+  state.name_jit_code(part, owners, locations);
+  Chunk chunk{
+      state.end.add_tables(state.code.code(), state.code.take_amended(), part.run, state.changes_to_tasks(part.run))};
+  state.end_of_tables = state.end;
+  chunk.samples = state.end.add_part(part, locations, is_last);
+  return chunk;
+}
+
+void RecordingWriter::take_back_samples() { state_->end = state_->end_of_tables; }
+
+std::string encode_recording(const Profile& profile) {
+  FileEnd end(Compression::small);
+  std::string bytes = end.add_tables(profile, {}, profile.run, {});
+  return bytes.append(end.add_part(profile, {}, /*is_last=*/true));
+}
 
 }  // namespace stacktap::report

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "report/model/drop_unused.h"
 #include "report/model/interned.h"
 #include "report/model/stack_interner.h"
 
@@ -80,6 +81,46 @@ Profile typical_profile() {
   profile.run.events[0].losses = {{"table_full", "Raise -b.", 3}};
   profile.run.notes = {"A static child was not profiled."};
   return profile;
+}
+
+std::vector<Profile> parts_of(const Profile& whole, std::vector<std::uint64_t> cuts) {
+  std::vector<Profile> parts;
+  std::vector<Total> left = whole.run.totals;
+  std::uint64_t from = 0;
+  cuts.push_back(UINT64_MAX);
+  for (const std::uint64_t to : cuts) {
+    const auto is_outside = [&](std::uint64_t time) { return time < from || time >= to; };
+    Run& run = parts.emplace_back(whole).run;
+    std::erase_if(run.timeline, [&](const TimedSample& sample) { return is_outside(sample.time); });
+    std::erase_if(run.activity.usages, [&](const Usage& usage) { return is_outside(usage.end); });
+    for (Span& span : run.spans) std::erase_if(span.calls, [&](const Call& call) { return is_outside(call.end); });
+    run.totals = left;
+    if (to != UINT64_MAX) {
+      run.duration = to;
+      for (Total& total : run.totals) total.samples = total.weight = 0;
+      for (const TimedSample& sample : run.timeline) {
+        ++run.totals[sample.total].samples, --left[sample.total].samples;
+        run.totals[sample.total].weight += sample.weight, left[sample.total].weight -= sample.weight;
+      }
+      for (Event& event : run.events) event.losses.clear();
+      for (Span& span : run.spans) span = {span.name, span.method, span.calls};
+      run.waits.clear();
+      run.heap = {};
+    }
+    drop_unused(parts.back());
+    from = to;
+  }
+  return parts;
+}
+
+std::string recording_of(const std::vector<Profile>& parts) {
+  RecordingWriter writer;
+  std::string bytes;
+  for (const Profile& part : parts) {
+    const RecordingWriter::Chunk chunk = writer.encode(part, &part == &parts.back());
+    bytes += chunk.tables + chunk.samples;
+  }
+  return bytes;
 }
 
 std::string report(const Profile& profile, const ReportOptions& options) {

@@ -26,6 +26,13 @@ struct Stack {
 /// Has recursion, three threads, unequal weights, a truncated stack, an unnamed function, unsampled time and a loss.
 [[nodiscard]] Profile typical_profile();
 
+/// The parts that a recorder would have made, each with its own tables, had it cut the run at the rising times `cuts`.
+/// What has no times goes to the last.
+[[nodiscard]] std::vector<Profile> parts_of(const Profile& whole, std::vector<std::uint64_t> cuts);
+
+/// A finished recording of `parts`.
+[[nodiscard]] std::string recording_of(const std::vector<Profile>& parts);
+
 [[nodiscard]] std::string report(const Profile& profile, const ReportOptions& options);
 [[nodiscard]] std::vector<std::string> split(const std::string& text, char separator);
 

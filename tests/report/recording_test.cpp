@@ -9,6 +9,7 @@
 #include "report/model/stack_interner.h"
 #include "report/recording/gzip.h"
 #include "tests/report/profile_builder.h"
+#include "tests/report/recording_bytes.h"
 #include "tests/support/property.h"
 
 namespace stacktap::report::testing {
@@ -93,17 +94,20 @@ TEST_CASE("a recording of format version 1 still opens") {
 }
 
 TEST_CASE("a mutated recording is refused, or opens as a sound profile") {
-  const std::string message = gunzip(encode_recording(typical_profile()));
+  const std::vector<std::string> recordings = {
+      gunzip(contents_of(VERSION_1_RECORDING)), unpacked(encode_recording(typical_profile())),
+      unpacked(recording_of(parts_of(typical_profile(), {50 * kMillisecond, 120 * kMillisecond})))};
   int refused = 0;
   int opened = 0;
   check_property([&] {
+    const std::string& message = recordings[pick(recordings.size())];
     std::string mutated = message;
     for (std::size_t edits = 1 + pick(3); edits > 0; --edits) {
       mutated[pick(mutated.size())] = static_cast<char>(pick(pick(2) == 0 ? 16 : 256));
     }
     Profile profile;
     try {
-      profile = decode_recording(gzip(mutated));
+      profile = decode_recording(gzip(with_checksums(mutated)));
     } catch (const std::runtime_error&) {
       ++refused;
       return;
@@ -125,10 +129,13 @@ TEST_CASE("a file that is not a whole recording is refused with the cause") {
   flipped[flipped.size() - 6] ^= 1;
   CHECK_THROWS_WITH(decode_recording(flipped), Contains("damaged"));
   CHECK_THROWS_WITH(decode_recording(recording + recording), Contains("more bytes"));
+  CHECK_THROWS_WITH(decode_recording(contents_of(VERSION_1_RECORDING) + recording), Contains("more bytes"));
+  CHECK_THROWS_WITH(decode_recording(recording + contents_of(VERSION_1_RECORDING)), Contains("more bytes"));
+  CHECK_THROWS_WITH(decode_recording(plain_body({.version = 3}, "")), Contains("version 3") && Contains("upgrade"));
   CHECK_THROWS_WITH(decode_recording(""), Contains("empty"));
   CHECK_THROWS_WITH(decode_recording("Dear reader,\n"), Contains("not a stacktap recording"));
   CHECK_THROWS_WITH(decode_recording(gzip("Dear reader,\n")), Contains("not a stacktap recording"));
-  CHECK_THROWS_WITH(decode_recording(gzip("\xc0\x3e\x02")), Contains("version 2") && Contains("upgrade"));
+  CHECK_THROWS_WITH(decode_recording(gzip("\xc0\x3e\x03")), Contains("version 3") && Contains("upgrade"));
   CHECK_THROWS_WITH(read_profiles(std::vector<std::string>{"/no/such.stacktap"}),
                     Contains("/no/such.stacktap: No such file"));
 }
@@ -149,6 +156,15 @@ TEST_CASE("a gzip bomb is refused") {
   for (int mebibyte = 0; mebibyte < 256; ++mebibyte) bomb += block;
   CHECK_THROWS_WITH(gunzip(bomb), Contains("expands to more than"));
   CHECK_THROWS_WITH(decode_recording(bomb), Contains("neither text"));
+
+  // Nor may a label promise one, in one body or in many.
+  const auto promise = [](std::uint32_t sequence, std::uint64_t size) {
+    std::string label = pack_body({.sequence = sequence}, "", Compression::small);
+    std::memcpy(&label[label.find("stacktap") + 8 + offsetof(BodyLabel, size)], &size, sizeof size);
+    return with_checksums(label);
+  };
+  CHECK_THROWS_WITH(decode_recording(promise(0, 200 << 20)), Contains("expands to more than"));
+  CHECK_THROWS_WITH(decode_recording(promise(0, 100 << 20) + promise(1, 100 << 20)), Contains("expands to more than"));
 }
 
 TEST_CASE("a stack past the depth limit is refused") {

@@ -131,7 +131,8 @@ class SpikeFinder {
   void tally_bins() {
     // A thread that sleeps for long is looked at seldom, and then gets all that time at once.
     const Event& event = run_.events[event_];
-    const std::uint64_t heaviest = event.name == "wall" && event.interval != 0 ? 8 * event.interval : UINT64_MAX;
+    const std::uint64_t heaviest =
+        event.name == "wall" && event.interval != 0 ? 8 * event.interval * event.thinning : UINT64_MAX;
     std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): a report must come out the same each time.
     std::vector<const TimedSample*> chosen;
     auto next = std::ranges::lower_bound(run_.timeline, run_.timeline_start, {}, &TimedSample::time);

@@ -82,8 +82,9 @@ std::uint64_t scaled(std::uint64_t amount, double factor) {
 std::vector<std::string> describe_timeless(const Run& run) {
   constexpr double kWorthSaying = 0.02;
   const std::vector<Cost> costs = costs_on_timeline(run);
-  std::vector<std::uint64_t> timed(run.events.size());
-  std::vector<std::uint64_t> all(run.events.size());
+  std::vector<std::uint64_t> timed;
+  std::vector<std::uint64_t> all;
+  for (const Event& event : run.events) timed.push_back(event.unread_timed), all.push_back(event.unread);
   for (std::size_t index = 0; index < costs.size(); ++index) {
     timed[run.totals[index].event] += costs[index].weight;
     all[run.totals[index].event] += run.totals[index].weight;
@@ -135,7 +136,8 @@ std::string format_time_argument(const Run& run, const TimeOptions& options, std
 
 void require_timeline(const Run& run, std::string_view what) {
   const bool has_samples = std::ranges::any_of(run.totals, [](const Total& total) { return total.samples != 0; });
-  if (!run.timeline.empty() || (!has_samples && run.duration != 0)) return;
+  const bool has_unread = std::ranges::any_of(run.events, [](const Event& event) { return event.unread_timed != 0; });
+  if (!run.timeline.empty() || has_unread || (!has_samples && run.duration != 0)) return;
   throw std::runtime_error(
       fmt::format("{} needs the time of each sample, and this profile has no timeline. stacktap's recordings and perf "
                   "script's output have one, unless too many are merged",
@@ -144,11 +146,7 @@ void require_timeline(const Run& run, std::string_view what) {
 
 std::vector<bool> totals_of_waits(const Run& run) {
   std::vector<bool> waits;
-  for (const Total& total : run.totals) {
-    const std::string_view state = label_of(run, total.labels, kStateLabel);
-    const Event& event = run.events[total.event];
-    waits.push_back(measures_time(event) && (event.name == "lock" || (!state.empty() && state != kRunning)));
-  }
+  for (const Total& total : run.totals) waits.push_back(is_wait(run, total));
   return waits;
 }
 

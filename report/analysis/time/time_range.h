@@ -20,7 +20,7 @@ namespace stacktap::report {
 /// Throws std::runtime_error, which says that `what` needs them, if the run has samples but not their times.
 void require_timeline(const Run& run, std::string_view what);
 
-/// By total: whether its timeline entries are waits, each of which lasted for its weight until its time.
+/// By total: `is_wait`.
 [[nodiscard]] std::vector<bool> totals_of_waits(const Run& run);
 
 /// By total: the total whose share in a range scales its counts, which the timeline lacks; else kNone. A wait follows
