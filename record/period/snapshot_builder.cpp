@@ -91,9 +91,9 @@ SnapshotBuilder::SnapshotBuilder(Targets& targets, const store::Store& view, con
       start_(before.period_start),
       snapshot_{{.command = targets.command,
                  .start_time = static_cast<std::int64_t>(start_ + before.to_date),
-                 .duration = end - std::min(end, start_)}},
+                 .duration = std::max(end, before.until) - start_}},
       accounted_(before) {
-  accounted_.until = std::max(end, start_);
+  accounted_.until = std::max(end, before.until);
   add_events();
   add_totals();
   if (live_event_ != kNone) add_live_totals();

@@ -52,6 +52,7 @@ constexpr std::array kSections{
     Section{"merge", merge_section},
     Section{"page", page_section},
     Section{"make", make_section, kSlow},
+    Section{"table", table_section, kSlow},
     Section{"loop", loop_section, kSlow},
     Section{"range", range_section, kSlow},
     Section{"spike", spike_section, kSlow},

@@ -147,7 +147,7 @@ void redis_section() {
 }
 
 void loop_section() {
-  constexpr int kMinutes = 20;
+  constexpr int kMinutes = 60;
   const test::Scratch directory;
   std::array<Numbers, 2> resident;
   const Arguments profiler{test::helper(), "run", "--loop", "5s", "-f", directory / "%n.stacktap", "--"};
@@ -162,7 +162,7 @@ void loop_section() {
                }
              });
   const test::JsonReport all(output_of(test::stacktap({"report", "-o", "json", directory.path()})));
-  print({"redis, 20 minutes of --loop 5s: CPU of the periods",
+  print({"redis, an hour of --loop 5s: CPU of the periods",
          all.total / 1e9,
          "s",
          {"getrusage", seconds_in_times(test::read_file(directory / "times"))},

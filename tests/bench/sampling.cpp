@@ -46,7 +46,9 @@ void walk_section() {
   const Numbers time = best_of({{test::target("bench_walk")}}).front();
   print({"Walk plus intern", time.at(0), "ns", {"unw_backtrace", time.at(1)}, times_peer(1)});
   const Numbers varied = best_of({{test::target("bench_walk"), "varied"}}).front();
-  print({"the same over 10,000 stacks", varied.at(0), "ns", {"unw_backtrace", varied.at(1)}, times_peer(2)});
+  print({"the same over 10,000 stacks", varied.at(0), "ns", {"unw_backtrace", varied.at(1)}, times_peer(1.5)});
+  const Numbers fresh = best_of({{test::target("bench_walk"), "new"}}).front();
+  print({"the same if each stack is new to the table", fresh.at(0), "ns", {"unw_backtrace", fresh.at(1)}});
 }
 
 void sharing_section() {
@@ -72,7 +74,7 @@ void sample_section() {
   const auto best =
       best_of({recording.run({"--signal", "40"}) + Arguments{probe}, under_gperftools() + Arguments{probe, "sigprof"}});
   require(samples_in(recording) >= best[0].at(2), "not every signal became a sample");
-  print({"Whole sample", best[0].at(0), "ns", {"empty handler", best[0].at(1)}, times_peer(1.3)});
+  print({"Whole sample", best[0].at(0), "ns", {"empty handler", best[0].at(1)}, times_peer(1.15)});
   print({"Whole sample", best[0].at(0), "ns", {"gperftools", best[1].at(0)}});
   print({"250 whole samples a second, of a CPU", best[0].at(0) * 250 / 1e7, "%", {}, at_most(0.3)});
 }
@@ -131,12 +133,24 @@ void memory_section() {
          "KB",
          {"gperftools", more(2) / kMore},
          at_most(16)});
+}
 
+void table_section() {
   const Recording recording;
-  const double full =
-      numbers_from(recording.run({"-i", "100us"}) + Arguments{test::target("bench_memory"), "1", "wander"}).at(0);
-  require(report::assess(recording.read(), 0).lost > 0, "the stack table did not fill");
-  print({"Resident memory added with a full stack table", (full - one[0]) / kMegabyte, "MB", {}, at_most(4)});
+  const double alone = numbers_from({test::target("bench_memory"), "1"}).at(0);
+  const Numbers seen = numbers_in(
+      output_of_long(recording.run({"-i", "100us"}) + Arguments{test::target("bench_memory"), "1", "wander"}));
+  const report::Profile profile = recording.read();
+  std::vector<bool> is_sampled(profile.run.stacks.size());
+  for (const report::Total& total : profile.run.totals) is_sampled.at(total.stack) = total.samples != 0;
+  print({"Distinct stacks of 80 frames in one profile",
+         static_cast<double>(std::ranges::count(is_sampled, true)),
+         "",
+         {},
+         at_least(1e6)});
+  print({"Samples that lost frames", static_cast<double>(report::assess(profile, 0).lost), "", {}, at_most(0)});
+  print({"Resident memory added meanwhile, at the peak", (seen.at(1) - alone) / kMegabyte, "MB", {}, at_most(8)});
+  print({"The recorder's, at the peak", seen.at(2) / kMegabyte, "MB"});
 }
 
 void size_section() {

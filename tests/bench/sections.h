@@ -10,6 +10,7 @@ void sample_section();
 void java_section();
 void interrupt_section();
 void memory_section();
+void table_section();
 void size_section();
 
 // programs.cpp

@@ -59,7 +59,7 @@ TEST_CASE("a recorder that is killed leaves a recording that opens, and says tha
 
   const JsonReport left = desk.report(kept());
   CHECK(left.share("turn_left") > 0.9);
-  CHECK_THAT(left.notes, Contains("killed"));
+  CHECK_THAT(left.notes, Contains("unfinished"));
   kill(program.pid(), SIGTERM);
   CHECK(program.wait().status == 128 + SIGTERM);
 }
@@ -78,7 +78,7 @@ TEST_CASE("a disk that fills keeps the start of the recording, and the whole is 
   REQUIRE(files.size() == 2);
   const JsonReport cut = desk.report({files[0]});
   const JsonReport whole = desk.report({files[1]});
-  CHECK_THAT(cut.notes, Contains("disk"));
+  CHECK_THAT(cut.notes, Contains("unfinished"));
   CHECK((cut.samples > 0 && cut.samples < whole.samples));
   CHECK(whole.total / 1e9 == Approx(told(outcome.out, "cpu")).epsilon(0.02));
 }

@@ -1,5 +1,6 @@
 // memory THREADS [wander]: starts threads that each use a little CPU, deep in a stack, and then stay. With `wander`
-// they use far more, and are hardly ever on the same stack twice. Prints the process's resident bytes at the end.
+// they use far more, and are hardly ever on the same stack twice. Prints the process's resident bytes at the end and at
+// their peak, and its parent's at their peak.
 #include <err.h>
 #include <pthread.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@ namespace {
 
 pthread_barrier_t all_have_worked;
 bool wanders = false;
+constexpr std::uint64_t kEvenStride = 0x9e3779b97f4a7c15;
 
 /// Each bit of `path` picks one of two call sites.
 [[gnu::noipa]] void follow(std::uint64_t path, int depth) {
@@ -30,12 +32,21 @@ bool wanders = false;
 }
 
 void* work_and_stay(void* /*unused*/) {
-  const std::int64_t cpu = wanders ? 4'000'000'000 : 8'000'000;
-  for (std::uint64_t path = 0; nanoseconds_on(CLOCK_THREAD_CPUTIME_ID) < cpu; path += wanders ? 1 : 0) {
-    follow(path, kStackDepth);
+  const std::int64_t cpu = wanders ? 115'000'000'000 : 8'000'000;
+  for (std::uint64_t path = 0; nanoseconds_on(CLOCK_THREAD_CPUTIME_ID) < cpu; path += wanders ? kEvenStride : 0) {
+    follow(path, wanders ? 76 : kStackDepth);
   }
   pthread_barrier_wait(&all_have_worked);
   for (;;) pause();
+}
+
+long bytes_in(const std::string& file, const std::string& key) {
+  std::ifstream text(file);
+  long kilobytes = 0;
+  for (std::string word; text >> word;) {
+    if (word == key) text >> kilobytes;
+  }
+  return kilobytes * 1024;
 }
 
 }  // namespace
@@ -50,10 +61,6 @@ int main(int argc, char** argv) {
   }
   pthread_barrier_wait(&all_have_worked);
 
-  std::ifstream memory("/proc/self/smaps_rollup");
-  long kilobytes = 0;
-  for (std::string word; memory >> word;) {
-    if (word == "Rss:") memory >> kilobytes;
-  }
-  std::printf("%ld\n", kilobytes * 1024);
+  std::printf("%ld %ld %ld\n", bytes_in("/proc/self/smaps_rollup", "Rss:"), bytes_in("/proc/self/status", "VmHWM:"),
+              bytes_in("/proc/" + std::to_string(getppid()) + "/status", "VmHWM:"));
 }

@@ -1,5 +1,5 @@
 // walk: prints the nanoseconds of a warm walk plus intern, and of `unw_backtrace`, on the same stack.
-// walk varied: the same over 10,000 different stacks.
+// walk varied|new: the same over 10,000 different stacks. With `new`, the table is emptied before each pass.
 // walk threads|processes|apart: prints the nanoseconds of a recorded sample alone, and beside a second thread or
 // process on the same stack. `apart` gives that process a store of its own.
 #include <dlfcn.h>
@@ -116,13 +116,14 @@ template <std::size_t Which>
   return time;
 }
 
-void measure_varied_stacks() {
+void measure_varied_stacks(bool are_new) {
   constexpr int kStacks = 10'000;
   descents = []<std::size_t... Which>(std::index_sequence<Which...>) { return std::array{descend<Which>...}; }
   (std::make_index_sequence<descents.size()>());
   Walker walker;
   std::array<std::int64_t, 2> best{INT64_MAX, INT64_MAX};
   for (int pass = 0; pass < 40; ++pass) {
+    if (are_new) session.store.clear_period();
     std::int64_t sum = 0;
     for (int path = 0; path < kStacks; ++path)
       sum += descents[0](path, kStackDepth - 6, pass % 2 == 0 ? &walker : nullptr);
@@ -180,8 +181,8 @@ int main(int argc, char** argv) {
   session = start_session();
   if (argc == 1) {
     call_deep(measure_one_stack);
-  } else if (std::string_view(argv[1]) == "varied") {
-    measure_varied_stacks();
+  } else if (const std::string_view how = argv[1]; how == "varied" || how == "new") {
+    measure_varied_stacks(how == "new");
   } else {
     measure_side_by_side(argv[1]);
   }
