@@ -106,9 +106,13 @@ std::string Output::file_for(const report::Run& run) const {
 
 void Output::write(report::Profile profile) const {
   const std::string file = file_for(profile.run);
+  write_to(file, rendered(std::move(profile)));
+}
+
+std::string Output::rendered(report::Profile profile) const {
   std::ostringstream text;
   report::render(std::move(profile), options_, text);
-  write_to(file, text.view());
+  return std::move(text).str();
 }
 
 void Output::write_to(const std::string& file, std::string_view bytes) const {
@@ -133,9 +137,12 @@ JournalPlace Output::journal_place() const {
 
 void Output::write_and_keep(const Period& period) const {
   const bool is_own_file = !file_.empty() && !period.own_file().empty();
+  // Names from other debug files are put in when a profile is rendered.
+  const bool stays_in_parts = is_whole_recording() && period.is_long() && options_.sources.debug_directories.empty();
   try {
-    if (is_own_file) return period.finish_own_file();
-    if (is_whole_recording() && period.is_long()) {
+    if (is_own_file && stays_in_parts) return period.finish_own_file({});
+    if (is_own_file) return period.finish_own_file([&] { return rendered(period.profile()); });
+    if (stays_in_parts) {
       write_to(file_for(period.last_run()), period.bytes());
     } else {
       write(period.profile(options_));
@@ -164,8 +171,10 @@ std::string save_quietly(const report::Profile& profile) {
 }
 
 void save_recording(const Period& period) {
+  if (period.own_file().empty()) return save_copy(period);
   try {
-    if (!period.own_file().empty()) return period.finish_own_file(), say("saved " + period.own_file());
+    period.is_long() ? period.finish_own_file({}) : period.finish_own_file([&] { return period.bytes(); });
+    return say("saved " + period.own_file());
   } catch (const std::runtime_error& error) {
     say(error.what());
   }

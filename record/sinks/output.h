@@ -28,6 +28,7 @@ class Output {
 
  private:
   [[nodiscard]] bool is_whole_recording() const;
+  [[nodiscard]] std::string rendered(report::Profile profile) const;
   [[nodiscard]] std::string file_for(const report::Run& run) const;
   void write_to(const std::string& file, std::string_view bytes) const;
 

@@ -19,7 +19,7 @@ report::Profile Period::profile(const report::ReportOptions& options) const {
 }
 
 bool Period::is_long() const {
-  constexpr std::uint64_t kMostToJoin = 2U << 20U;
+  constexpr std::uint64_t kMostToJoin = 512U << 10U;
   return earlier_.size() > kMostToJoin;
 }
 
@@ -47,14 +47,14 @@ Fd Period::as_finished_file() const {
   return own ? std::move(own) : as_file();
 }
 
-void Period::finish_own_file() const {
+void Period::finish_own_file(const std::function<std::string()>& join) const {
   earlier_.end_with(last_);
   const bool is_whole = earlier_.finish_file();
-  if (is_whole && is_long()) return;
-  const std::string joined = bytes();
+  if (is_whole && !join) return;
+  const std::string whole = join ? join() : bytes();
   earlier_.leave_file();
   try {
-    replace_file(own_file(), joined);
+    replace_file(own_file(), whole);
   } catch (const std::runtime_error&) {
     if (!is_whole) throw;
   }

@@ -25,8 +25,9 @@ class Period {
 
   /// The file that its earlier parts went to, if that is meant to stay; or else nothing.
   [[nodiscard]] std::string own_file() const { return earlier_.name(); }
-  /// Makes that a whole recording. Throws std::runtime_error, and then leaves it as it was.
-  void finish_own_file() const;
+  /// Makes that a whole recording. If `join` is set, it gives the bytes to replace the parts with. Throws
+  /// std::runtime_error if the file stays unfinished.
+  void finish_own_file(const std::function<std::string()>& join) const;
   /// For a caller that has written the recording itself, to the journal's place.
   void leave_own_file() const { earlier_.leave_file(); }
 
