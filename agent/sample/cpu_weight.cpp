@@ -83,6 +83,7 @@ std::uint64_t weigh_kernel_tick(ThreadState& thread, const Session& session, std
   ledger.charged_until -= stolen;
   ledger.correction -= static_cast<std::int64_t>(stolen);
   ledger.passed_ticks += elapsed;
+  ledger.tick_in_kernel = elapsed != 0;
   if (elapsed == 0 || !is_due(thread, session, elapsed)) return 0;
 
   const std::uint64_t uncharged = less_or_zero(now, ledger.charged_until + period / 2);

@@ -29,6 +29,7 @@ enum class Phase : std::uint8_t {
 constexpr std::uint64_t kTicksOfBlockedSignal = 4;
 /// A frame takes a few nanoseconds to walk. Resting this many for each keeps deep walks to a few percent of the time.
 constexpr std::uint64_t kRestPerFrame = 100;
+constexpr std::size_t kDeepStack = unwind::kMostFramesKept / 2;
 /// The recorder answers a request for rules within 20 ms, unless it is starved or still starting.
 constexpr std::uint64_t kLongestWaitForRules = 100'000'000;
 
@@ -69,11 +70,47 @@ void take_counter_sample(const Delivery& delivery, const Session& session, Event
   record_sample(delivery.thread, session, event, captured.stack, session.plan().interval(event));
 }
 
+/// What a signal's stack is to the thread's TickAudit.
+enum class AuditUse : std::uint8_t { none, tick, clock_sample, tick_after_pass };
+
+/// Call it once for each signal, after weighing it.
+AuditUse audit_use_of(ThreadState& thread, const Session& session, bool is_tick) noexcept {
+  CpuLedger& ledger = thread.cpu;
+  if (thread.slot == nullptr || ledger.user_time_only) return AuditUse::none;
+  if (thread.slot->ticks_suffice.load(std::memory_order_relaxed) != 0) {
+    return is_tick && !ledger.perf_seen ? AuditUse::tick_after_pass : AuditUse::none;
+  }
+  const std::uint64_t interval = session.plan().interval(Event::cpu);
+  const std::uint64_t tick = session.store.settings().tick;
+  if (!ledger.perf_seen || interval < tick || interval > 2 * tick) return AuditUse::none;
+  if (!std::exchange(ledger.audit_begun, true)) thread.audit().reset();
+  if (!is_tick) return AuditUse::clock_sample;
+  return thread.audit().wants_tick() ? AuditUse::tick : AuditUse::none;
+}
+
+/// For the stack that was just captured. One too deep to be walked at every tick is left out, so no audit of it ends.
+void audit(const Delivery& delivery, const Session& session, AuditUse use, std::size_t depth) noexcept {
+  if (use == AuditUse::none || depth == 0 || depth > kDeepStack) return;
+  ThreadState& thread = delivery.thread;
+  const TickAudit::Stack stack{unwind::registers_of(delivery.context).pc(),
+                               std::span(thread.frames()).subspan(1, depth - 1)};
+  if (use == AuditUse::clock_sample) return thread.audit().add_clock_sample(stack);
+  if (use == AuditUse::tick_after_pass) {
+    if (!thread.audit().still_holds(stack)) thread.slot->ticks_suffice = 0;
+    return;
+  }
+  const TickAudit::Intervals intervals{session.store.settings().tick, session.plan().interval(Event::cpu)};
+  if (thread.audit().add_tick({stack, thread.cpu.tick_in_kernel, monotonic_now()}, intervals)) {
+    thread.slot->ticks_suffice = 1;
+  }
+}
+
 void take_cpu_sample(const Delivery& delivery, const Session& session) noexcept {
   auto& [thread, info, context, program_handler] = delivery;
   std::uint64_t weight =
       info.si_code == SI_TIMER ? weigh_tick(thread, session, info.si_overrun) : weigh_perf_sample(thread);
-  if (weight == 0) return;
+  const AuditUse use = audit_use_of(thread, session, info.si_code == SI_TIMER);
+  if (weight == 0 && use != AuditUse::tick) return;
   if (thread.rest_until != 0 && monotonic_now() < thread.rest_until) {
     thread.cpu.owed += weight;
     return;
@@ -87,7 +124,11 @@ void take_cpu_sample(const Delivery& delivery, const Session& session) noexcept 
     return;
   }
 
-  const CapturedStack captured = capture_stack(thread, session, Event::cpu, unwind::registers_of(context), true);
+  // A walk that is no sample loses none. Its troubles go to `trace`, which no profile with clocks records.
+  const Event event = weight != 0 ? Event::cpu : Event::trace;
+  const CapturedStack captured = capture_stack(thread, session, event, unwind::registers_of(context), true);
+  audit(delivery, session, use, captured.depth);
+  if (weight == 0) return;
   weight += std::exchange(thread.cpu.owed, 0);
   if (captured.awaits_rules && weight < kLongestWaitForRules) {
     thread.cpu.owed = weight;
@@ -96,8 +137,7 @@ void take_cpu_sample(const Delivery& delivery, const Session& session) noexcept 
   store::Account account = account_for(thread, session, Event::cpu, captured.stack);
   if (info.si_code == SI_TIMER) account.tag = tag_of_tick(thread, context);
   session.store.add_sample(account, weight, monotonic_now(), current_cpu());
-  const bool deep = captured.depth > unwind::kMostFramesKept / 2;
-  thread.rest_until = deep ? monotonic_now() + captured.depth * kRestPerFrame : 0;
+  thread.rest_until = captured.depth > kDeepStack ? monotonic_now() + captured.depth * kRestPerFrame : 0;
   if (session.plan().records(Event::trace)) trace_if_due(thread, session, account, weight, context);
 }
 

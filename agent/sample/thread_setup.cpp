@@ -84,6 +84,7 @@ void enroll(ThreadState& thread, const Session& session, std::uint64_t charged_u
     thread.slot->perf_signal = 0;
     for (auto& fd : thread.slot->perf_fds) fd = 0;
     thread.slot->perf_period = 0;
+    thread.slot->ticks_suffice = 0;
     thread.slot->owner = std::uint64_t{session.process} << 32U | static_cast<std::uint32_t>(thread.tid);
   }
   arm(thread, session);

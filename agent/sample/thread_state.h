@@ -7,6 +7,7 @@
 #include <cstddef>
 
 #include "agent/sample/kernel.h"
+#include "agent/sample/tick_audit.h"
 #include "core/arch/x86_64/instruction.h"
 #include "core/store/records.h"
 #include "core/unwind/frame_buffer.h"
@@ -38,6 +39,8 @@ struct CpuLedger {
   std::uint32_t tail_pool = 0;
   bool sampled = false;
   bool perf_seen = false;
+  bool tick_in_kernel = false;  ///< The latest one, if `perf_seen`.
+  bool audit_begun = false;
   bool user_time_only = false;  ///< The timer counts no time in the kernel.
 };
 
@@ -125,6 +128,12 @@ struct ThreadLife {
   AllocationLedger allocations;
 };
 
+/// What follows a thread's state in memory. It is never cleared, so a thread touches only the pages that it needs.
+struct ThreadScratch {
+  unwind::FrameBuffer::Storage frames;
+  TickAudit audit;
+};
+
 struct ThreadState : ThreadLife {
   std::uint32_t index = 0;               ///< In `all_threads`.
   std::atomic<bool> locked = false;      ///< See ThreadLock.
@@ -139,6 +148,8 @@ struct ThreadState : ThreadLife {
   [[nodiscard]] unwind::FrameBuffer::Storage& frames() noexcept {
     return *reinterpret_cast<unwind::FrameBuffer::Storage*>(this + 1);
   }
+
+  [[nodiscard]] TickAudit& audit() noexcept { return reinterpret_cast<ThreadScratch*>(this + 1)->audit; }
 
   [[nodiscard]] std::uint64_t next_random() noexcept {
     random += store::kHashMultiplier;

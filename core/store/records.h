@@ -56,9 +56,9 @@ struct ThreadRecord {
   Name name;
 };
 
-/// A thread's perf events: each counter at its place in `Plan::asked`, and then the clock.
+/// A thread's perf events: each counter at its place in `Plan::asked`, and then one or two clocks.
 inline constexpr std::size_t kClockSource = kMostEventsAtOnce;
-inline constexpr std::size_t kPerfSources = kClockSource + 1;
+inline constexpr std::size_t kPerfSources = kClockSource + 2;
 
 /// In place of the start of a wait that a signal handler has jumped in. If the handler returns after all, the agent
 /// charges the rest of the wait when that ends.
@@ -76,8 +76,10 @@ struct alignas(64) ThreadSlot {
   // Written by the recorder.
   std::atomic<std::uint64_t> seen_owner;   ///< `owner`, once the recorder has opened what it can for that thread.
   std::atomic<std::int32_t> perf_signal;   ///< What perf events send to the thread now; 0 for nothing.
-  std::atomic<std::uint64_t> perf_period;  ///< Of the clock event; 0 if there is none.
+  std::atomic<std::uint64_t> perf_period;  ///< What a sample of the clocks stands for; 0 unless they run.
   std::array<std::atomic<std::int32_t>, kPerfSources> perf_fds;  ///< The `si_fd` of each. They stay after it is closed.
+  // Written by both.
+  std::atomic<std::uint32_t> ticks_suffice;  ///< The agent sets it when a TickAudit passes. Either side may clear it.
 };
 
 enum class ModuleKind : std::uint8_t { elf, generated };

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "record/system/clock.h"
+#include "record/system/clock_periods.h"
 #include "record/system/errors.h"
 #include "record/system/perf_events.h"
 
@@ -21,8 +22,8 @@ PerfSampler::PerfSampler(Targets& targets)
       processes_(targets.processes),
       stacks_(targets.stacks),
       // A perf clock would run on in a trace, and charge its time to the program.
-      period_(targets.plan().records(Event::trace) ? 0 : clock_period_for(targets.plan().interval(Event::cpu))),
-      above_tick_rate_(period_ != 0 && targets.plan().interval(Event::cpu) < store_.settings().tick) {}
+      interval_(targets.plan().records(Event::trace) ? 0 : targets.plan().interval(Event::cpu)),
+      above_tick_rate_(interval_ != 0 && interval_ < store_.settings().tick) {}
 
 void PerfSampler::choose_clock(Watched& thread, const store::ThreadSlot& slot, std::uint64_t time) const {
   constexpr double kMostSleepsPerSecond = 300;
@@ -48,8 +49,8 @@ void PerfSampler::choose_clock(Watched& thread, const store::ThreadSlot& slot, s
 
 bool PerfSampler::open(Watched& thread, store::ThreadSlot& slot, std::size_t source, int signal) {
   const Plan& plan = store_.settings().plan;
-  Fd event = source == store::kClockSource
-                 ? open_perf_event(kCpuClock, thread.tid, period_)
+  Fd event = source >= store::kClockSource
+                 ? open_perf_event(kCpuClock, thread.tid, interval_)
                  : open_perf_event(info_of(plan.asked[source]).counter, thread.tid, plan.interval(plan.asked[source]));
   const f_owner_ex owner{F_OWNER_TID, thread.tid};
   if (!event || fcntl(event.get(), F_SETOWN_EX, &owner) != 0 || fcntl(event.get(), F_SETSIG, signal) != 0 ||
@@ -63,8 +64,7 @@ bool PerfSampler::open(Watched& thread, store::ThreadSlot& slot, std::size_t sou
   // Announce, then look again: a thread that gives the signal up either sees this and waits, or is seen to have.
   slot.perf_signal = thread.signal = signal;
   if (slot.signal != signal || slot.owner != thread.owner) return false;
-  if (source == store::kClockSource) slot.perf_period = period_;
-  ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0);
+  if (source < store::kClockSource) ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0);
   thread.events[source] = std::move(event);
   return true;
 }
@@ -73,17 +73,19 @@ void PerfSampler::adjust(Watched& thread, store::ThreadSlot& slot, int signal) {
   const auto events = store_.settings().plan.events();
   const auto is_wanted = [&](std::size_t source) {
     if (source == store::kClockSource) return thread.wanted;
+    if (source > store::kClockSource) return thread.wanted && interval_ >= kShortestIntervalForTwoClocks;
     return source < events.size() && info_of(events[source]).is_counter() && !info_of(events[source]).counter.in_kernel;
   };
   for (std::size_t source = 0; source < store::kPerfSources; ++source) {
     if (!thread.events[source] || (signal == thread.signal && is_wanted(source))) continue;
     ioctl(thread.events[source].get(), PERF_EVENT_IOC_DISABLE, 0);
     thread.events[source] = {};
-    if (source == store::kClockSource) slot.perf_period = 0;
+    if (source == store::kClockSource) thread.clocks.forget(slot);
   }
   if (thread.signal != 0 && signal != thread.signal) slot.perf_signal = thread.signal = 0;
   for (std::size_t source = 0; source < store::kPerfSources && signal != 0; ++source) {
     if (thread.events[source] || thread.failed[source] || !is_wanted(source)) continue;
+    if (source > store::kClockSource && !thread.events[store::kClockSource]) break;
     if (open(thread, slot, source, signal) && source == store::kClockSource) was_used_ = true;
   }
 }
@@ -148,7 +150,7 @@ void PerfSampler::update() {
     }
     if (thread.tid == 0) return;
     for (auto& [event, counter] : thread.kernel_counters) counter.drain();
-    const bool is_due = period_ != 0 && !above_tick_rate_ && !thread.failed[store::kClockSource] && !thread.in_step &&
+    const bool is_due = interval_ != 0 && !above_tick_rate_ && !thread.failed[store::kClockSource] && !thread.in_step &&
                         time >= thread.next_check && process->last_ran > thread.checked_at;
     if (is_due && checks++ < kMostChecks) choose_clock(thread, slot, time);
 
@@ -156,6 +158,10 @@ void PerfSampler::update() {
     const int taken = slot.signal;
     const bool is_usable = taken == kSpareSignal || (taken == store_.settings().plan.signal && taken < SIGRTMIN);
     adjust(thread, slot, is_usable ? taken : 0);
+    if (thread.events[store::kClockSource]) {
+      thread.clocks.update({std::span(thread.events).last<2>(), slot, interval_, store_.settings().tick, random_},
+                           time);
+    }
     if (is_new) slot.seen_owner = owner;
   });
 }

@@ -1,8 +1,8 @@
-// Points perf events at the target's threads: the plan's counters, and a clock that samples between the kernel's ticks.
+// Points perf events at the target's threads: the plan's counters, and clocks that sample between the kernel's ticks.
 //
-// Above the tick rate every thread gets the clock. At the default rate a perf event is what keeps work that runs in
-// step with the tick from being miscounted, but it costs a few microseconds at each context switch. So there, a thread
-// gets one if it seldom sleeps, or if the ticks that it got do not match its CPU time.
+// Above the tick rate every thread gets clocks. At the default rate they are what keeps work that runs in step with the
+// tick from being miscounted, but they cost a few microseconds at each context switch. So there, a thread gets them if
+// it seldom sleeps, or if the ticks that it got do not match its CPU time.
 #pragma once
 
 #include <list>
@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "record/sources/kernel_counter.h"
+#include "record/sources/perf_clocks.h"
 #include "record/sources/source.h"
 
 namespace stacktap {
@@ -33,6 +34,7 @@ class PerfSampler final : public Source {
     pid_t tid = 0;
     std::array<Fd, store::kPerfSources> events;
     std::list<std::pair<Event, KernelCounter>> kernel_counters;
+    PerfClocks clocks;
     int signal = 0;
     bool wanted = false;
     bool in_step = false;
@@ -55,11 +57,12 @@ class PerfSampler final : public Source {
   const store::Store& store_;
   TrackedProcesses& processes_;
   OutsideStacks& stacks_;
-  std::uint64_t period_;
+  std::uint64_t interval_;  ///< Of the clocks; 0 if no thread gets any.
   /// What counters that happen in the kernel have counted beyond their samples, in threads that are no longer watched.
   std::array<std::uint64_t, kEvents.size()> unsampled_{};
   bool above_tick_rate_;
   std::map<std::uint32_t, Watched> threads_;  ///< By slot.
+  std::minstd_rand random_{std::random_device()()};
   bool was_used_ = false;
   int error_ = 0;  ///< The errno of the latest event that could not be opened for a living thread.
 };

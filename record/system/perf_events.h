@@ -21,10 +21,6 @@ inline constexpr std::uint32_t kStackCopySize = 16 * 1024;
 /// On one CPU, or on any for -1. Empty on failure, with errno set.
 [[nodiscard]] Fd open_perf_event(const perf_event_attr& attributes, pid_t tid, int cpu);
 
-/// Off the round number, so that samples drift through any period of the program's. Longer, since the CPU time of a
-/// turn that follows the clock is a little shorter than round when the thread shares its CPU.
-[[nodiscard]] constexpr std::uint64_t clock_period_for(std::uint64_t interval) { return interval / 1000 * 1045; }
-
 /// Why `counter` cannot be sampled here, with the way out; nullopt if it can.
 [[nodiscard]] std::optional<std::string> obstacle_to_counter(const Counter& counter);
 

@@ -1,5 +1,8 @@
 stacktap_test(unwind_tests LABEL unit SOURCES walk_test.cpp LIBRARIES Threads::Threads)
 
+stacktap_test(tick_audit_tests LABEL unit SOURCES tick_audit_test.cpp ${PROJECT_SOURCE_DIR}/agent/sample/tick_audit.cpp
+              LIBRARIES stacktap_shared)
+
 stacktap_test(copied_rules_tests LABEL unit SOURCES copied_rules_test.cpp LIBRARIES stacktap_record_processes rapidcheck)
 
 stacktap_test(built_agent_tests LABEL e2e SOURCES built_agent_test.cpp disassembly.cpp LIBRARIES test_support)

@@ -51,6 +51,8 @@ constexpr std::array kSections{
     Section{"import", import_section},
     Section{"merge", merge_section},
     Section{"page", page_section},
+    Section{"truth", truth_section, kSlow},
+    Section{"resonance", resonance_section, kSlow},
     Section{"make", make_section, kSlow},
     Section{"loop", loop_section, kSlow},
     Section{"range", range_section, kSlow},

@@ -10,9 +10,9 @@ namespace {
 constexpr int kTries = 5;
 
 /// Runs the commands by turns. Noise only adds, so of each command the run with the least first number is kept.
-std::vector<Numbers> best_of(const std::vector<Arguments>& commands) {
+std::vector<Numbers> best_of(const std::vector<Arguments>& commands, int tries = kTries) {
   std::vector<Numbers> best(commands.size());
-  for (int round = 0; round < kTries; ++round) {
+  for (int round = 0; round < tries; ++round) {
     for (std::size_t i = 0; i < commands.size(); ++i) {
       const Numbers numbers = numbers_from(commands[i]);
       best[i] = round == 0 ? numbers : std::min(best[i], numbers);
@@ -104,10 +104,17 @@ void interrupt_section() {
                              under_perf("perf.data", period) + probe, usual.run({"--signal", "40"}) + probe});
   const auto added = [&](std::size_t command) { return lost.at(command).at(0) - lost[0].at(0); };
 
-  const char* name = "CPU that a busy thread loses at 250 Hz";
+  const Arguments longer = probe + Arguments{"long"};
+  const auto lasting = best_of(
+      {longer, usual.run() + longer, under_perf("perf.data") + longer, usual.run() + probe + Arguments{"periodic"}}, 3);
+  const auto percent = [&](std::size_t command) { return 100 * (lasting.at(command).at(0) - lasting[0].at(0)); };
+  print({"CPU that a busy thread loses at 250 Hz, over 10 s", percent(1), "%", {"perf", percent(2)}, times_peer(0.9)});
+  print({"the same in a loop with a steady period", percent(3), "%", {"perf", percent(2)}});
+
+  const char* name = "the same in a thread's first second";
   print({name, 100 * added(1), "%", {"gperftools", 100 * added(2)}});
   print({name, 100 * added(1), "%", {"perf", 100 * added(3)}});
-  print({"the same with timers alone", 100 * added(7), "%"});
+  print({"the same with timers alone", 100 * added(7), "%", {"perf", 100 * added(3)}});
 
   name = "Whole sample with its interrupt, at 10 kHz";
   const double ours = 1e6 * added(4) / report::assess(fast.read(), 0).rate.value_or(0);

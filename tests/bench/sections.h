@@ -12,6 +12,10 @@ void interrupt_section();
 void memory_section();
 void size_section();
 
+// accuracy.cpp
+void truth_section();
+void resonance_section();
+
 // programs.cpp
 void redis_section();
 void loop_section();

@@ -54,17 +54,30 @@ void in_step(double seconds) {
   tell("second_half", second);
 }
 
-/// As `in_step` is on its own CPU clock, when each tick loses 50 µs to a neighbour.
-void nearly_in_step(double seconds) {
-  constexpr double kTurn = kTick - 50e-6;
+/// Two functions take turns by the thread's own CPU clock.
+void loop_on_cpu_clock(double turn, double seconds) {
   double first = 0;
   double second = 0;
-  for (double start = seconds_on(kCpu); first + second < seconds; start += kTurn) {
-    (Timed(first, kCpu), first_half(seconds_on(CLOCK_MONOTONIC) + start + kTurn / 2 - seconds_on(kCpu)));
-    (Timed(second, kCpu), second_half(seconds_on(CLOCK_MONOTONIC) + start + kTurn - seconds_on(kCpu)));
+  for (double start = seconds_on(kCpu); first + second < seconds; start += turn) {
+    (Timed(first, kCpu), first_half(seconds_on(CLOCK_MONOTONIC) + start + turn / 2 - seconds_on(kCpu)));
+    (Timed(second, kCpu), second_half(seconds_on(CLOCK_MONOTONIC) + start + turn - seconds_on(kCpu)));
   }
   tell("first_half", first);
   tell("second_half", second);
+}
+
+/// As `in_step` is on its own CPU clock, when each tick loses 50 µs to a neighbour.
+void nearly_in_step(double seconds) { loop_on_cpu_clock(kTick - 50e-6, seconds); }
+
+/// In step with a clock that was made 4.5% slower than the tick in order to drift.
+void off_the_tick(double seconds) { loop_on_cpu_clock(1.045 * kTick, seconds); }
+
+/// Work with no period, for long enough that ticks alone are trusted, and then a loop that they would miscount.
+void falling_in_step(double seconds) {
+  double before = 0;
+  while (before < seconds / 2) Timed(before, kCpu), between_ticks(50'000'000);
+  tell("between_ticks", before);
+  in_step(seconds / 2);
 }
 
 /// One thread wakes at the same point of each tick, and is done before the next. Its work varies, or a turn's CPU
@@ -108,8 +121,13 @@ void mixed(double seconds) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const int status = run_case(
-      argc, argv, {{"in_step", in_step}, {"nearly_in_step", nearly_in_step}, {"dodging", dodging}, {"mixed", mixed}});
+  const int status = run_case(argc, argv,
+                              {{"in_step", in_step},
+                               {"nearly_in_step", nearly_in_step},
+                               {"off_the_tick", off_the_tick},
+                               {"falling_in_step", falling_in_step},
+                               {"dodging", dodging},
+                               {"mixed", mixed}});
   tell("cpu", seconds_on(CLOCK_PROCESS_CPUTIME_ID));
   return status;
 }

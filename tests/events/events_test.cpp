@@ -15,7 +15,7 @@ TEST_CASE("kernel time, short threads and threads that block signals get their t
 
 TEST_CASE("work in step with the tick gets its true share") {
   SKIP_UNLESS(may_count("user"), "needs perf events");
-  const std::string program = GENERATE("in_step", "nearly_in_step", "dodging");
+  const std::string program = GENERATE("in_step", "nearly_in_step", "falling_in_step", "dodging");
   INFO(program);
   Measured run({target("cpu_split"), program, program == "dodging" ? "1.5" : "3"}, {});
   const JsonReport report = run.json();
@@ -26,6 +26,14 @@ TEST_CASE("work in step with the tick gets its true share") {
   CHECK(report.share("[unsampled]") < untimed + 0.04);
   CHECK(report.total / 1e9 == within(0.02, cpu));
   CHECK(run.largest_error(report) < 11);
+}
+
+// One clock in step with the loop would be 50 points off. Of two, the one that can be has under a third of the samples.
+TEST_CASE("a loop of 4.18 ms gets its true share") {
+  SKIP_UNLESS(may_count("user"), "needs perf events");
+  Measured run({target("cpu_split"), "off_the_tick", "1"}, {});
+  run.truth.erase("cpu");
+  CHECK(run.largest_error(run.json()) < 22);
 }
 
 TEST_CASE("a rate above the tick is achieved without privileges") {

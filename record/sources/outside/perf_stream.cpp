@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "record/system/clock.h"
+#include "record/system/clock_periods.h"
 #include "record/system/errors.h"
 #include "record/system/outside_rights.h"
 #include "record/system/perf_events.h"
@@ -38,6 +39,8 @@ std::size_t ring_size_for(const Plan& plan) {
 
 PerfStream::PerfStream(const Plan& plan) : plan_(plan), sees_kernel_(may_sample_kernel()) {
   if (const auto obstacle = obstacle_to_outside()) fail("{}", *obstacle);
+  std::minstd_rand random(std::random_device{}());
+  clock_period_ = draw_period(plan.interval(Event::cpu), random);
   if (plan.records(Event::cpu)) events_.push_back(Event::cpu);
   std::ranges::copy_if(plan.events(), std::back_inserter(events_),
                        [](Event event) { return info_of(event).is_counter(); });
@@ -52,7 +55,7 @@ PerfStream::PerfStream(const Plan& plan) : plan_(plan), sees_kernel_(may_sample_
 }
 
 std::uint64_t PerfStream::period(Event event) const {
-  return event == Event::cpu ? clock_period_for(plan_.interval(event)) : plan_.interval(event);
+  return event == Event::cpu ? clock_period_ : plan_.interval(event);
 }
 
 std::uint64_t PerfStream::patience() const {

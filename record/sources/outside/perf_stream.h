@@ -52,6 +52,7 @@ class PerfStream {
 
   Plan plan_;
   std::vector<Event> events_;
+  std::uint64_t clock_period_ = 0;  ///< Drawn once, since the copies that threads inherit cannot be changed.
   bool sees_kernel_;
   bool kernel_counts_losses_ = true;  ///< Before Linux 6.0, only the next record that fits tells of them.
   std::uint32_t copy_size_ = 0;

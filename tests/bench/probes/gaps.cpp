@@ -1,7 +1,8 @@
-// gaps [PERIOD_NS|whole]: reads the clock in a loop, deep in a stack. A gap between two readings is time that an
-// interrupt or a handler took. Prints the share of its CPU time that went to gaps, for the median slice of the run.
-// With a period, it has a perf event signal an empty handler that often. With `whole`, a slice is long enough for rare
-// gaps.
+// gaps [PERIOD_NS|whole|long|periodic]: reads the clock in a loop, deep in a stack. A gap between two readings is time
+// that an interrupt or a handler took. Prints the share of its CPU time that went to gaps, for the median slice of the
+// run. With a period, it has a perf event signal an empty handler that often. With `whole`, a slice is long enough for
+// rare gaps. With `long`, it prints the mean of such medians over ten seconds, so a cost that comes and goes counts.
+// `periodic` is the same in a loop of 5 ms.
 #include <err.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
@@ -33,29 +34,52 @@ void signal_empty_handler(std::uint64_t period) {
 
 std::int64_t slice = 20'000'000;
 std::size_t slices = 15;
+std::size_t stretches = 1;
+std::int64_t turn = 0;
+
+/// Spins until `spun` has reached `until`, not counting the gaps.
+[[gnu::noipa]] void spin(std::int64_t& spun, std::int64_t until) {
+  constexpr std::int64_t kShortestGap = 1000;
+  std::int64_t sum = spun;
+  for (std::int64_t last = nanoseconds_on(CLOCK_MONOTONIC); sum < until;) {
+    const std::int64_t now = nanoseconds_on(CLOCK_MONOTONIC);
+    if (now - last < kShortestGap) sum += now - last;
+    last = now;
+  }
+  spun = sum;
+}
 
 /// Going by the CPU clock leaves out the gaps in which another process ran.
-void measure() {
-  constexpr std::int64_t kShortestGap = 1000;
+double median_loss() {
   std::vector<double> lost(slices);
   for (double& share : lost) {
     const std::int64_t cpu = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID);
     std::int64_t spun = 0;
-    for (std::int64_t last = nanoseconds_on(CLOCK_MONOTONIC); spun < slice;) {
-      const std::int64_t now = nanoseconds_on(CLOCK_MONOTONIC);
-      if (now - last < kShortestGap) spun += now - last;
-      last = now;
+    for (std::int64_t end = turn; turn != 0 && end <= slice; end += turn) {
+      spin(spun, end - turn / 2);
+      spin(spun, end);
     }
+    spin(spun, slice);
     share = 1 - static_cast<double>(spun) / static_cast<double>(nanoseconds_on(CLOCK_THREAD_CPUTIME_ID) - cpu);
   }
   std::ranges::sort(lost);
-  std::printf("%g\n", lost[lost.size() / 2]);
+  return lost[lost.size() / 2];
+}
+
+void measure() {
+  double sum = 0;
+  for (std::size_t stretch = 0; stretch < stretches; ++stretch) sum += median_loss();
+  std::printf("%g\n", sum / static_cast<double>(stretches));
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc > 1 && std::string_view(argv[1]) == "whole") {
+  const std::string_view mode = argc > 1 ? argv[1] : "";
+  if (mode == "long" || mode == "periodic") {
+    stretches = 33;
+    turn = mode == "periodic" ? 5'000'000 : 0;
+  } else if (mode == "whole") {
     slice = 4'000'000'000;
     slices = 1;
   } else if (argc > 1) {
