@@ -30,12 +30,12 @@ inline constexpr std::uint64_t kShortestIntervalForTwoClocks = 2'000'000;
   return {period(share), period(1 - share)};
 }
 
-/// For a clock by itself, whose rate must stay near the one that was asked for. The mean is a little above `interval`,
-/// so that loops of that round length are at the edge of the range. A high rate needs less room to drift through a
-/// loop.
+/// For a clock by itself, whose rate must stay near the one that was asked for. With half this spread, the stated error
+/// covered a loop of about the interval in 84% of runs. A high rate needs less room, since it drifts through more
+/// turns.
 [[nodiscard]] inline std::uint64_t draw_period(std::uint64_t interval, std::minstd_rand& random) {
   constexpr double kMean = 1.045;
-  const double spread = interval >= kShortestIntervalForTwoClocks ? 0.1 : 0.04;
+  const double spread = interval >= kShortestIntervalForTwoClocks ? 0.2 : 0.04;
   const double factor = std::uniform_real_distribution(kMean - spread, kMean + spread)(random);
   return static_cast<std::uint64_t>(static_cast<double>(interval) * factor);
 }

@@ -44,7 +44,7 @@ TEST_CASE("a clock by itself gets new periods, and its samples stand for each") 
   thread.events[1] = {};
   REQUIRE(thread.after(kSecond));
   const std::uint64_t first = thread.slot.perf_period;
-  CHECK(seconds_of(first) == Approx(0.004).epsilon(0.15));
+  CHECK(seconds_of(first) == Approx(0.004).epsilon(0.25));
   REQUIRE(thread.after(60 * kSecond, 0));
   CHECK(thread.slot.perf_period == first);
   REQUIRE(thread.after(2 * kSecond));
