@@ -16,7 +16,7 @@ test::JsonReport json_of(const Recording& recording) {
 /// Half the sum of the differences between the profile's shares and those that the probe printed, in points.
 double error_on_truth_probe() {
   const Recording recording;
-  std::istringstream lines(output_of(test::run(recording.run() + Arguments{test::target("bench_truth"), "15"})));
+  std::istringstream lines(output_of_long(recording.run() + Arguments{test::target("bench_truth"), "30"}));
   std::map<std::string, double> truth;
   for (std::string name; lines >> name;) lines >> truth[name];
   const test::JsonReport profile = json_of(recording);
@@ -72,7 +72,7 @@ Sweep sweep(const Arguments& options, const Arguments& periods, const Arguments&
 }  // namespace
 
 void truth_section() {
-  Numbers errors(5);
+  Numbers errors(3);
   std::ranges::generate(errors, error_on_truth_probe);
   print({"Error on six kinds of work that samplers miscount", median(errors), "points", {}, at_most(1.6)});
 }

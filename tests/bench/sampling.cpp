@@ -1,4 +1,7 @@
 // What sampling costs the program, in time and in memory.
+#include <cmath>
+#include <numeric>
+
 #include "report/analysis/health.h"
 #include "tests/bench/figure.h"
 #include "tests/bench/measuring.h"
@@ -10,15 +13,31 @@ namespace {
 constexpr int kTries = 5;
 
 /// Runs the commands by turns. Noise only adds, so of each command the run with the least first number is kept.
-std::vector<Numbers> best_of(const std::vector<Arguments>& commands, int tries = kTries) {
+std::vector<Numbers> best_of(const std::vector<Arguments>& commands) {
   std::vector<Numbers> best(commands.size());
-  for (int round = 0; round < tries; ++round) {
+  for (int round = 0; round < kTries; ++round) {
     for (std::size_t i = 0; i < commands.size(); ++i) {
       const Numbers numbers = numbers_from(commands[i]);
       best[i] = round == 0 ? numbers : std::min(best[i], numbers);
     }
   }
   return best;
+}
+
+/// For a cost that changes in the course of a run. Each command prints a number for each stretch of it. They run by
+/// turns, the least of each stretch is kept, and the mean of those is returned.
+Numbers mean_of_best_stretches(const std::vector<Arguments>& commands) {
+  std::vector<Numbers> best(commands.size());
+  for (int round = 0; round < kTries; ++round) {
+    for (std::size_t i = 0; i < commands.size(); ++i) {
+      const Numbers numbers = numbers_from(commands[i]);
+      best[i].resize(numbers.size(), HUGE_VAL);
+      for (std::size_t at = 0; at < numbers.size(); ++at) best[i][at] = std::min(best[i][at], numbers[at]);
+    }
+  }
+  Numbers means;
+  for (const Numbers& least : best) means.push_back(std::reduce(least.begin(), least.end()) / double(least.size()));
+  return means;
 }
 
 double samples_in(const Recording& recording) {
@@ -105,9 +124,9 @@ void interrupt_section() {
   const auto added = [&](std::size_t command) { return lost.at(command).at(0) - lost[0].at(0); };
 
   const Arguments longer = probe + Arguments{"long"};
-  const auto lasting = best_of(
-      {longer, usual.run() + longer, under_perf("perf.data") + longer, usual.run() + probe + Arguments{"periodic"}}, 3);
-  const auto percent = [&](std::size_t command) { return 100 * (lasting.at(command).at(0) - lasting[0].at(0)); };
+  const Numbers lasting = mean_of_best_stretches(
+      {longer, usual.run() + longer, under_perf("perf.data") + longer, usual.run() + probe + Arguments{"periodic"}});
+  const auto percent = [&](std::size_t command) { return 100 * (lasting.at(command) - lasting[0]); };
   print({"CPU that a busy thread loses at 250 Hz, over 10 s", percent(1), "%", {"perf", percent(2)}, times_peer(0.9)});
   print({"the same in a loop with a steady period", percent(3), "%", {"perf", percent(2)}});
 

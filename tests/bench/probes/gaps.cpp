@@ -1,7 +1,7 @@
 // gaps [PERIOD_NS|whole|long|periodic]: reads the clock in a loop, deep in a stack. A gap between two readings is time
 // that an interrupt or a handler took. Prints the share of its CPU time that went to gaps, for the median slice of the
 // run. With a period, it has a perf event signal an empty handler that often. With `whole`, a slice is long enough for
-// rare gaps. With `long`, it prints the mean of such medians over ten seconds, so a cost that comes and goes counts.
+// rare gaps. With `long`, it prints such a median for each of 33 stretches, which take ten seconds in all.
 // `periodic` is the same in a loop of 5 ms.
 #include <err.h>
 #include <fcntl.h>
@@ -67,9 +67,7 @@ double median_loss() {
 }
 
 void measure() {
-  double sum = 0;
-  for (std::size_t stretch = 0; stretch < stretches; ++stretch) sum += median_loss();
-  std::printf("%g\n", sum / static_cast<double>(stretches));
+  for (std::size_t stretch = 0; stretch < stretches; ++stretch) std::printf("%g\n", median_loss());
 }
 
 }  // namespace
