@@ -1,4 +1,7 @@
 // What sampling costs the program, in time and in memory.
+#include <cmath>
+#include <numeric>
+
 #include "report/analysis/health.h"
 #include "tests/bench/figure.h"
 #include "tests/bench/measuring.h"
@@ -19,6 +22,22 @@ std::vector<Numbers> best_of(const std::vector<Arguments>& commands) {
     }
   }
   return best;
+}
+
+/// For a cost that changes in the course of a run. Each command prints a number for each stretch of it. They run by
+/// turns, the least of each stretch is kept, and the mean of those is returned.
+Numbers mean_of_best_stretches(const std::vector<Arguments>& commands) {
+  std::vector<Numbers> best(commands.size());
+  for (int round = 0; round < kTries; ++round) {
+    for (std::size_t i = 0; i < commands.size(); ++i) {
+      const Numbers numbers = numbers_from(commands[i]);
+      best[i].resize(numbers.size(), HUGE_VAL);
+      for (std::size_t at = 0; at < numbers.size(); ++at) best[i][at] = std::min(best[i][at], numbers[at]);
+    }
+  }
+  Numbers means;
+  for (const Numbers& least : best) means.push_back(std::reduce(least.begin(), least.end()) / double(least.size()));
+  return means;
 }
 
 double samples_in(const Recording& recording) {
@@ -106,10 +125,17 @@ void interrupt_section() {
                              under_perf("perf.data", period) + probe, usual.run({"--signal", "40"}) + probe});
   const auto added = [&](std::size_t command) { return lost.at(command).at(0) - lost[0].at(0); };
 
-  const char* name = "CPU that a busy thread loses at 250 Hz";
+  const Arguments longer = probe + Arguments{"long"};
+  const Numbers lasting = mean_of_best_stretches(
+      {longer, usual.run() + longer, under_perf("perf.data") + longer, usual.run() + probe + Arguments{"periodic"}});
+  const auto percent = [&](std::size_t command) { return 100 * (lasting.at(command) - lasting[0]); };
+  print({"CPU that a busy thread loses at 250 Hz, over 10 s", percent(1), "%", {"perf", percent(2)}, times_peer(0.9)});
+  print({"the same in a loop with a steady period", percent(3), "%", {"perf", percent(2)}});
+
+  const char* name = "the same in a thread's first second";
   print({name, 100 * added(1), "%", {"gperftools", 100 * added(2)}});
   print({name, 100 * added(1), "%", {"perf", 100 * added(3)}});
-  print({"the same with timers alone", 100 * added(7), "%"});
+  print({"the same with timers alone", 100 * added(7), "%", {"perf", 100 * added(3)}});
 
   name = "Whole sample with its interrupt, at 10 kHz";
   const double ours = 1e6 * added(4) / report::assess(fast.read(), 0).rate.value_or(0);

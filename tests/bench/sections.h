@@ -13,6 +13,10 @@ void memory_section();
 void table_section();
 void size_section();
 
+// accuracy.cpp
+void truth_section();
+void resonance_section();
+
 // programs.cpp
 void redis_section();
 void loop_section();
