@@ -14,9 +14,9 @@ test::JsonReport json_of(const Recording& recording) {
 }
 
 /// Half the sum of the differences between the profile's shares and those that the probe printed, in points.
-double error_on_truth_probe() {
+double error_on(const std::string& probe) {
   const Recording recording;
-  std::istringstream lines(output_of_long(recording.run() + Arguments{test::target("bench_truth"), "30"}));
+  std::istringstream lines(output_of_long(recording.run() + Arguments{probe, "30"}));
   std::map<std::string, double> truth;
   for (std::string name; lines >> name;) lines >> truth[name];
   const test::JsonReport profile = json_of(recording);
@@ -72,9 +72,13 @@ Sweep sweep(const Arguments& options, const Arguments& periods, const Arguments&
 }  // namespace
 
 void truth_section() {
+  const char* probe = getenv("STACKTAP_BENCH_TRUTH");
+  require(probe != nullptr,
+          "set STACKTAP_BENCH_TRUTH to a program that runs for argv[1] seconds, and then prints the name and the true "
+          "percentage of each of its functions");
   Numbers errors(3);
-  std::ranges::generate(errors, error_on_truth_probe);
-  print({"Error on six kinds of work that samplers miscount", median(errors), "points", {}, at_most(1.6)});
+  std::ranges::generate(errors, [probe] { return error_on(probe); });
+  print({"Error on a program that knows its own shares", median(errors), "points", {}, at_most(1.6)});
 }
 
 void resonance_section() {

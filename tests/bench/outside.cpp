@@ -3,6 +3,7 @@
 
 #include <regex>
 
+#include "report/analysis/health.h"
 #include "tests/bench/figure.h"
 #include "tests/bench/measuring.h"
 #include "tests/bench/sections.h"
@@ -42,14 +43,21 @@ void outside_section() {
   };
 
   // Noise only adds, so the least of each is kept.
-  const std::vector<Arguments> profilers{{}, under("--outside"), under_perf(perf_file), under("--outside=stops")};
+  const Recording recording;
+  const std::vector<Arguments> profilers{
+      {}, recording.run({"--outside"}), under_perf(perf_file), under("--outside=stops")};
   Numbers lost(profilers.size(), 1);
+  double rate = 0;  // It is drawn for each run, so the loss is scaled to perf's.
   for (int round = 0; round < kRounds; ++round) {
-    for (std::size_t i = 0; i < profilers.size(); ++i)
-      lost[i] = std::min(lost[i], numbers_from(profilers[i] + Arguments{test::target("bench_gaps")}).at(0));
+    for (std::size_t i = 0; i < profilers.size(); ++i) {
+      const double share = numbers_from(profilers[i] + Arguments{test::target("bench_gaps")}).at(0);
+      if (i == 1 && share < lost[i]) rate = report::assess(recording.read(), 0).rate.value_or(0);
+      lost[i] = std::min(lost[i], share);
+    }
   }
   const auto added = [&](std::size_t profiler) { return 100 * (lost[profiler] - lost[0]); };
-  print({"CPU that a busy thread loses under --outside", added(1), "%", {"perf", added(2)}, times_peer(1)});
+  print(
+      {"CPU that a busy thread loses under --outside", added(1) * 250 / rate, "%", {"perf", added(2)}, times_peer(1)});
   print({"the same under --outside=stops", added(3), "%"});
 
   const auto busy_for = [](int seconds) {
