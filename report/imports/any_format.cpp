@@ -16,6 +16,19 @@ namespace {
 
 constexpr std::size_t kStartSize = 1 << 17;
 
+/// Fills `bytes` up to `size`, and returns whether there was that much. In steps, so that a short file costs little.
+bool read_more(Unpacker& input, std::string& bytes, std::size_t size) {
+  constexpr std::size_t kFirstStep = 4096;
+  while (bytes.size() < size) {
+    const std::size_t known = bytes.size();
+    const std::size_t wanted = std::min(std::max(2 * known, kFirstStep), size);
+    bytes.resize(wanted);
+    bytes.resize(known + input.read(std::span(bytes).subspan(known)));
+    if (bytes.size() < wanted) return false;
+  }
+  return true;
+}
+
 /// Its first bytes hold a control byte, as tags and lengths do, and its first fields are of pprof's two wire types.
 /// A NUL says nothing, since damaged text has those too.
 bool is_protobuf(std::string_view start) {
@@ -72,14 +85,16 @@ std::string from_utf16(std::string bytes) {
   return text;
 }
 
-/// The first lines vote, so that a title or a comment decides nothing.
-auto* choose_text_reader(std::string_view start) {
+using TextReader = Profile (*)(LineReader&);
+
+/// The first lines vote, so that a title or a comment decides nothing. Null if `start` has only mappings, which two
+/// formats begin with.
+TextReader choose_text_reader(std::string_view start, bool is_whole) {
   constexpr int kVoters = 500;
   int for_perf_script = 0;
   int for_folded = 0;
   int mappings = 0;
   bool has_headings = false;
-  const bool is_whole = start.size() < kStartSize;
   Unpacker nothing_more(source_of(""));
   LineReader lines{std::string(start), nothing_more};
   for (auto line = lines.next(); line && for_perf_script + for_folded < kVoters; line = lines.next()) {
@@ -95,8 +110,7 @@ auto* choose_text_reader(std::string_view start) {
       ++for_folded;
     }
   }
-  // The mappings of a whole machine can be longer than `start`.
-  if (mappings > 0 && for_perf_script + for_folded == 0) return read_branch_stacks;
+  if (mappings > 0 && for_perf_script + for_folded == 0) return nullptr;
   // On a large machine, the comments of `perf script --header` alone can be longer than `start`.
   const bool is_perf_header = for_folded == 0 && start.starts_with("# ========");
   return (for_perf_script > 0 && for_perf_script >= for_folded) || is_perf_header ? read_perf_script : read_folded;
@@ -107,7 +121,13 @@ Profile read_text(std::string start, Unpacker& input, const Warn& warn) {
   const std::string_view first_part = std::string_view(start).substr(0, kStartSize);
   if (first_part.empty()) throw std::runtime_error("it is empty: record it again");
   refuse_unread_formats(first_part);
-  auto* const read = choose_text_reader(first_part);
+  TextReader read = choose_text_reader(first_part, first_part.size() < kStartSize);
+  // The mappings of a whole machine can be longer than `start`.
+  for (bool is_whole = false; read == nullptr && !is_whole && start.size() < LineReader::kLongestLine;) {
+    is_whole = !read_more(input, start, 2 * start.size());
+    read = choose_text_reader(start, is_whole);
+  }
+  if (read == nullptr) read = read_branch_stacks;
   LineReader lines(std::move(start), input);
   Profile profile = read(lines);
   lines.refuse_if_mostly_skipped();
@@ -120,8 +140,8 @@ Profile read_text(std::string start, Unpacker& input, const Warn& warn) {
 
 Profile read_any_format(ByteSource source, const Warn& warn) {
   Unpacker input(std::move(source));
-  std::string start(kStartSize, '\0');
-  start.resize(input.read(start));
+  std::string start;
+  read_more(input, start, kStartSize);
   if (has_label(start)) {  // A recording that was gzipped anew.
     const std::string bytes = input.read_rest(start);
     return RecordingFile(read_from(bytes), bytes.size()).read({}, input.consumed(), warn);

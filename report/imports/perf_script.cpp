@@ -175,6 +175,8 @@ class PerfScriptReader {
   }
 
   void read_frame(std::string_view line) {
+    // Without headings, a blank line is all that ends a listing or the frames of a side-band record.
+    if (lines_.follows_blank_line() && !has_headings_ && !sample_.heading.has_fields()) ignores_frames_ = false;
     // `function+0x1f:` begins a listing of instructions, as with `-F +brstackinsn`.
     if (line.ends_with(':') && !starts_with_address(line)) ignores_frames_ = true;
     if (ignores_frames_) return;

@@ -96,7 +96,7 @@ Timeline build_timeline(const Run& run, std::span<const Row> rows, std::span<con
   }
   if (timeline.ticks.size() > budget) thin(timeline, rows, (timeline.ticks.size() + budget - 1) / budget);
   std::ranges::sort(timeline.ticks, {}, [](const Tick& tick) { return std::pair(tick.step, tick.row); });
-  timeline.thinned = timeline.thinned || std::ranges::max(run.events, {}, &Event::thinning).thinning > 1;
+  timeline.thinned = timeline.thinned || std::ranges::max(run.events, {}, &report::Event::thinning).thinning > 1;
   std::ranges::stable_sort(timeline.waits, {}, &Wait::start);
   return timeline;
 }

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <random>
 
+#include "report/model/total_table.h"
 #include "tests/bench/figure.h"
 #include "tests/bench/measuring.h"
 #include "tests/bench/sections.h"
@@ -12,6 +13,8 @@
 namespace stacktap::bench {
 namespace {
 
+constexpr double kAboutTenTimes = 13;
+
 Effort report_on(const std::string& file, const Arguments& options = {}) {
   const Arguments command = Arguments{test::helper(), "report", "-f", "/dev/null", file} + options;
   return std::ranges::min(effort_of(command), effort_of(command), {}, &Effort::seconds);
@@ -19,7 +22,6 @@ Effort report_on(const std::string& file, const Arguments& options = {}) {
 
 /// `effort(scale)` at 1 and at 10.
 void print_growth(const std::string& name, Target target, const std::function<Effort(std::size_t)>& effort) {
-  constexpr double kAboutTenTimes = 13;
   const Effort small = effort(1);
   print({name, small.seconds, "s", {}, target});
   const Effort large = effort(10);
@@ -29,6 +31,54 @@ void print_growth(const std::string& name, Target target, const std::function<Ef
 
 void save(const report::Profile& profile, const std::string& file) {
   std::ofstream(file) << report::encode_recording(profile);
+}
+
+/// As the recorder writes them: in parts of 5 s, with a reading of each thread and CPU every 100 ms.
+void save_busy_hours(std::uint64_t hours, const std::string& file) {
+  constexpr report::Index kThreads = 16;
+  constexpr std::uint64_t kPart = 5'000'000'000;
+  constexpr std::uint64_t kInterval = 4'000'000;
+  constexpr std::uint64_t kReading = 100'000'000;
+  report::Profile part = report::testing::large_profile(2000, 0);
+  report::Run& run = part.run;
+  const std::vector<report::Total> stacks = run.totals;
+  run.processes = {{10, "app", 0}};
+  run.threads.clear();
+  run.activity = {{kThreads, 1U << 30U, "6.1"}, {{.pid = 10, .name = "app", .known = 0xf}}};
+  for (int tid = 100; run.threads.size() < kThreads; ++tid) {
+    run.threads.push_back({0, tid, "pool"});
+    run.activity.threads.push_back({0, tid, "pool"});
+  }
+  std::mt19937 random;
+  report::RecordingWriter writer;
+  std::ofstream out(file);
+  for (std::uint64_t start = 0, end = hours * 720 * kPart; start < end; start += kPart) {
+    run.duration = start + kPart;
+    report::TotalTable totals;
+    run.timeline.clear();
+    for (std::uint64_t time = start; time < run.duration; time += kInterval / kThreads) {
+      report::Total total = stacks[random() % (1 + random() % stacks.size())];
+      total.thread = total.stack % kThreads;
+      total.samples = 1;
+      total.weight = kInterval * 3 / 4 + random() % (kInterval / 2);
+      run.timeline.push_back({time, total.weight, totals.add(total), total.thread});
+    }
+    run.totals = std::move(totals).take();
+    run.activity.usages.clear();
+    for (std::uint64_t time = start; time < run.duration; time += kReading) {
+      for (report::Index id = 0; id < kThreads; ++id) {
+        report::Usage usage{time, time + kReading, report::Subject::thread, id};
+        usage.counts[report::Metric::queued] = random() % kInterval;
+        usage.counts[report::Metric::cpu] = kReading - usage.counts[report::Metric::queued];
+        run.activity.usages.push_back(usage);
+        usage = {time, time + kReading, report::Subject::cpu, id};
+        usage.counts[report::Metric::interrupts] = 25 + random() % 10;
+        run.activity.usages.push_back(usage);
+      }
+    }
+    const report::RecordingWriter::Chunk chunk = writer.encode(part, run.duration == end);
+    out << chunk.tables << chunk.samples;
+  }
 }
 
 /// Ten megabytes of text. `stack(frames)` gives one sample's lines.
@@ -68,18 +118,24 @@ void report_section() {
 }
 
 void range_section() {
-  print_growth("a minute out of an hour of 16 busy threads", at_most(2), [](std::size_t scale) {
-    constexpr std::uint64_t kStep = 250'000;  // 16 threads at 250 Hz.
+  const auto measure = [](std::uint64_t hours) {
     const Recording recording;
-    {
-      report::Profile profile = report::testing::large_profile(2000, 14'400'000 * scale);
-      profile.run.duration = profile.run.timeline.size() * kStep;
-      std::uint64_t time = 0;
-      for (report::TimedSample& sample : profile.run.timeline) sample.time = std::exchange(time, time + kStep);
-      save(profile, recording.file());
-    }
-    return report_on(recording.file(), {"--from", "30m", "--to", "31m"});
-  });
+    save_busy_hours(hours, recording.file());
+    const Effort minute = report_on(recording.file(), {"--from", "30m", "--to", "31m"});
+    return std::pair(minute, effort_of({test::helper(), "report", "-f", "/dev/null", recording.file()}));
+  };
+  const auto [minute, overview] = measure(1);
+  print({"a minute out of an hour of 16 busy threads", minute.seconds, "s", {}, at_most(0.3)});
+  print({"its memory", minute.megabytes, "MB", {}, at_most(100)});
+  const auto [minute_of_ten, overview_of_ten] = measure(10);
+  print({"the same minute out of ten hours", minute_of_ten.seconds, "s", {"of one", minute.seconds}, times_peer(1.5)});
+  print({"its memory", minute_of_ten.megabytes, "MB", {"of one", minute.megabytes}, times_peer(1.5)});
+  print({"the overview of the ten hours",
+         overview_of_ten.seconds,
+         "s",
+         {"of one", overview.seconds},
+         times_peer(kAboutTenTimes)});
+  print({"its memory", overview_of_ten.megabytes, "MB", {"of one", overview.megabytes}, at_most(300)});
 }
 
 void import_section() {

@@ -2,6 +2,7 @@
 #include <fstream>
 
 #include "tests/production/common.h"
+#include "tests/report/profile_builder.h"
 
 namespace stacktap::test {
 namespace {
@@ -22,6 +23,25 @@ TEST_CASE("go tool pprof reads an export and a recording, with their totals, map
   const std::string build_id = notes.substr(notes.find("Build ID: ") + 10, 40);
   CHECK_THAT(pprof({"-raw", "run.pb.gz"}),
              Contains("eventful " + build_id) && Contains("eventful.cpp:") && Contains("thread"));
+}
+
+TEST_CASE("go tool pprof adds up the chunks of a recording, but not their levels") {
+  using namespace report::testing;
+  std::vector<report::Profile> parts = parts_of(typical_profile(), {30'000'000, 80'000'000, 160'000'000});
+  for (report::Profile& part : parts) {
+    part.run.events.push_back({"alloc:live", "bytes"});
+    part.run.totals.push_back({1, part.run.totals[0].stack, 0, report::kNone, 1, 500 + part.run.duration / 10'000'000});
+  }
+  const Desk desk;
+  std::ofstream(desk / "parts.stacktap") << recording_of(parts);
+  const auto pprof = [&](const Arguments& arguments) {
+    return desk.output_of(Arguments{"go", "tool", "pprof", "-symbolize=none"} + arguments +
+                          Arguments{"parts.stacktap"});
+  };
+  CHECK_THAT(pprof({"-top", "-unit=ms"}), Contains("Duration: 2s") && Contains("of 1000ms total") &&
+                                              Catch::Matches("[^]*400ms +40.00% +40.00% +400ms +40.00% +malloc\n[^]*"));
+  CHECK_THAT(pprof({"-top", "-unit=ms", "-tagfocus=thread=worker"}), Contains("accounting for 200ms"));
+  CHECK_THAT(pprof({"-top", "-sample_index=alloc:live"}), Contains("of 700B total"));
 }
 
 TEST_CASE("diff exits with 1 for a regression alone") {

@@ -233,5 +233,13 @@ TEST_CASE("export and then import keeps every total") {
   }
 }
 
+TEST_CASE("perf script without headings keeps the samples after many mappings, and after a listing") {
+  const std::string samples = "\n\t10 leaf (/a)\n\t20 main (/a)\n\n\t30 other (/a)\n\t20 main (/a)\n";
+  std::string mappings;
+  while (mappings.size() < 300'000) mappings += "PERF_RECORD_MMAP2 7/7: [0x400000(0x1000) @ 0 08:01 12 0]: r-xp /a\n";
+  CHECK(folded(mappings + samples) == folded(samples));
+  CHECK(folded(samples + "\tmain+0x10:\n\t0000000000000020\tinsn: 90\n" + samples) == folded(samples + samples));
+}
+
 }  // namespace
 }  // namespace stacktap::report::testing

@@ -33,13 +33,14 @@ void add_usage(Run& run, Index thread, std::uint64_t start, std::uint64_t end) {
   run.activity.usages.back().counts[Metric::cpu] = (end - start) / 2000 * 1000;
 }
 
-/// Four stacks on a CPU and one that waits for a lock, all still without samples.
+/// Four stacks on a CPU, one that waits for a lock and one for unsampled time, all still empty.
 Profile blank_run(std::uint64_t duration) {
   Profile profile = make_profile({{"main|parse at /src/a.c:3"},
                                   {"main|walk|walk at /src/a.c:9"},
                                   {"start|a.so`f", 0, 0, 1},
                                   {"[truncated]|b.so`b.so+0x10", 0, 0, 2},
-                                  {"start|lock", 0, 0, 1}});
+                                  {"start|lock", 0, 0, 1},
+                                  {"[unsampled]"}});
   Run& run = profile.run;
   run.duration = duration;
   run.events.push_back({"lock", "nanoseconds", 1000, "hooks"});
@@ -62,7 +63,7 @@ Profile arbitrary_run() {
     const auto total = static_cast<Index>(pick(5));
     add_sample(run, total, time, (1 + pick(total == 4 ? 900 : 8)) * kMillisecond);
   }
-  run.totals[0].weight += pick(2) * 30 * kMillisecond;  // It has no times.
+  run.totals[5].weight += pick(2) * 30 * kMillisecond;  // It has no times.
   for (Index thread = 0; thread < 3; ++thread) {
     for (std::uint64_t time = 0; time < run.duration;) {
       const std::uint64_t start = std::exchange(time, std::min(time + (1 + pick(900)) * kMillisecond, run.duration));
@@ -102,8 +103,20 @@ std::multiset<std::string> figures_of(const Profile& profile, const TimeOptions&
   return lines;
 }
 
-std::string collapsed(const Profile& profile, const std::string& event = "") {
-  return report(profile, {.output = "collapsed", .event = event});
+/// The samples of each stack. A report would take most of the time of the tests that call this for every byte.
+std::string collapsed(const Profile& profile, Index event = 0) {
+  std::map<std::string, std::uint64_t> samples;
+  for (const Total& total : profile.run.totals) {
+    std::string frames;
+    for (Index node = total.stack; node != kNone; node = profile.run.stacks[node].parent) {
+      const Location& location = profile.locations[profile.run.stacks[node].location];
+      frames.insert(0, profile.functions[location.functions[0]].name + (frames.empty() ? "" : ";"));
+    }
+    if (total.event == event && total.samples != 0) samples[frames] += total.samples;
+  }
+  std::string text;
+  for (const auto& [frames, count] : samples) text += fmt::format("{} {}\n", frames, count);
+  return text;
 }
 
 /// A sample every `step` in turn of the four stacks, and a usage for each hundred.
@@ -183,7 +196,7 @@ TEST_CASE("the latest part gives the names, the levels and the deadlock, even to
   }
   const std::string recording = recording_of(parts);
   const Profile joined = decode_recording(recording);
-  CHECK(collapsed(joined, kLiveBytes) == "main;parse 4\n");
+  CHECK(collapsed(joined, 2) == "main;parse 4\n");
   CHECK(joined.run.events[0].losses.at(0).samples == 8);
   REQUIRE(joined.run.waits.size() == 2);
   CHECK(joined.run.waits[0].samples == 8);
@@ -215,7 +228,7 @@ TEST_CASE("a later part can name generated code of its own process, and amend a 
   parts[2].locations[0].spins = true;
   parts[2].modules[0].code = {{1, 2, 3}};
   const Profile joined = decode_recording(recording_of(parts));
-  CHECK(collapsed(joined) == "main;hot 2\nmain;[jit] 1\n");
+  CHECK(collapsed(joined) == "main;[jit] 1\nmain;hot 2\n");
   CHECK((joined.locations[0].instruction == "\x90" && joined.locations[0].spins));
   CHECK(joined.modules[0].code.size() == 1);
 }
@@ -241,6 +254,7 @@ TEST_CASE("a recording that is cut or damaged anywhere gives its whole parts wit
   const Profile whole = make_profile({{"main|a", 100, 100}, {"main|b", 100, 100}, {"main|c", 100, 100}});
   const std::string packed = recording_of(parts_of(whole, {100 * kMillisecond, 200 * kMillisecond}));
   const std::string recording = GENERATE(true, false) ? packed : unpacked(packed);
+  const std::string all_stacks = collapsed(whole);
   std::set<std::string> outcomes;
   const auto check = [&](const std::string& bytes) {
     std::string warnings;
@@ -251,7 +265,7 @@ TEST_CASE("a recording that is cut or damaged anywhere gives its whole parts wit
       return;
     }
     const std::string stacks = collapsed(profile);
-    if (stacks == collapsed(whole)) return;
+    if (stacks == all_stacks) return;
     const std::string note = profile.run.notes.at(0);
     if (warnings.empty() && note.find("unfinished") == std::string::npos) FAIL("no warning: " << note);
     outcomes.insert(stacks + note.substr(std::min(note.rfind(" from "), note.rfind(' '))));
@@ -304,8 +318,6 @@ TEST_CASE("thinning keeps every sum and the spike, and says so") {
 }
 
 TEST_CASE("a recording of format version 2 still opens, and merges with one of version 1") {
-  if (const char* path = std::getenv("FIXTURE"))
-    std::ofstream(path) << recording_of(parts_of(typical_profile(), {50 * kMillisecond, 120 * kMillisecond}));
   CHECK(report(read_profiles(std::vector<std::string>{VERSION_2_RECORDING}), {}) == report(typical_profile(), {}));
   CHECK_THAT(report(read_profiles(std::vector<std::string>{VERSION_1_RECORDING, VERSION_2_RECORDING}), {}),
              Contains("350 samples"));
