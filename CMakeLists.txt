@@ -11,6 +11,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 option(STACKTAP_BUILD_TESTS "Build the tests and the benchmark" OFF)
 option(STACKTAP_WERROR "Make warnings in the product's source errors" OFF)
+option(STACKTAP_STATIC_HELPER "Link the libraries into stacktap where that is possible, so that it starts sooner" ON)
 set(STACKTAP_SYSROOT "" CACHE PATH "The old glibc that scripts/release.sh links the helper against")
 set(STACKTAP_SANITIZER "" CACHE STRING "Value of -fsanitize= for the helper and the unit tests")
 

@@ -50,18 +50,23 @@ pid_t launch(const std::vector<std::string>& command, const char* path, char** e
   arguments.push_back(nullptr);
   Pipe failure;
   Pipe go;
-  const pid_t child = fork();
+  // Without a copy of the helper's memory the command starts sooner, but the child cannot wait for its parent.
+  // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork): it writes no memory but errno.
+  const pid_t child = outside != nullptr ? fork() : vfork();
   if (child < 0) fail_with_errno("cannot start {}", path);
   if (child == 0) {
-    go.write_end = {};
-    if (outside != nullptr && go.read_end.read_all().empty()) _exit(126);
-    if (outside != nullptr) outside->permit_in_child();
+    if (outside != nullptr) {
+      go.write_end = {};
+      if (go.read_end.read_all().empty()) _exit(126);
+      outside->permit_in_child();
+    }
     setrlimit(RLIMIT_NOFILE, &inheritance.descriptors);
     sigaction(SIGCHLD, &inheritance.child_action, nullptr);
     sigprocmask(SIG_SETMASK, &mask, nullptr);
     execvpe(command.front().c_str(), arguments.data(), environment);
-    _exit(failure.write_end.write_all(error_text(errno)) ? 127 : 126);
+    _exit(failure.write_end.write_all({reinterpret_cast<const char*>(&errno), sizeof errno}) ? 127 : 126);
   }
+  // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
   failure.write_end = {};
   if (outside != nullptr) {
     outside->prepare(child);
@@ -70,8 +75,8 @@ pid_t launch(const std::vector<std::string>& command, const char* path, char** e
     if (!std::exchange(go.write_end, {}).write_all("+")) fail_with_errno("cannot start {}", path);
     if (hold && hold->wait()) spans->watch_early(child);
   }
-  if (const std::string error = failure.read_end.read_all(); !error.empty())
-    wrong_call("cannot run {}: {}", path, error);
+  if (int error = 0; failure.read_end.read_all().copy(reinterpret_cast<char*>(&error), sizeof error) != 0)
+    wrong_call("cannot run {}: {}", path, error_text(error));
   return child;
 }
 

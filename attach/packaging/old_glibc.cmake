@@ -11,11 +11,4 @@ foreach(program stacktap stacktap-serve)
   target_link_libraries(${program} PRIVATE stacktap_old_glibc -ldl -lrt -Wl,--no-as-needed -lpthread)
 endforeach()
 
-# The terms of the libraries that are linked in.
-file(STRINGS ${PROJECT_SOURCE_DIR}/scripts/packages/build.txt packages REGEX "^[^ ]+-dev ")
-list(TRANSFORM packages REPLACE " .*" "")
-foreach(package IN LISTS packages ITEMS libbz2-dev libstdc++6)
-  if(EXISTS /usr/share/doc/${package}/copyright)
-    install(FILES /usr/share/doc/${package}/copyright DESTINATION share/doc/stacktap/licenses RENAME ${package})
-  endif()
-endforeach()
+install_licenses()

@@ -198,11 +198,12 @@ void check_states(std::string_view states) {
 }
 
 void check_filter_options(const FilterOptions& options) {
-  static_cast<void>(Pattern(options.focus, "--focus"));
-  static_cast<void>(Pattern(options.ignore, "--ignore"));
-  static_cast<void>(Pattern(options.hide, "--hide"));
-  static_cast<void>(Pattern(options.mine.value_or(""), "--mine"));
-  static_cast<void>(thread_matcher(options));
+  // Even an empty expression takes time to compile, and the command of `run` waits for this.
+  if (!options.focus.empty()) static_cast<void>(Pattern(options.focus, "--focus"));
+  if (!options.ignore.empty()) static_cast<void>(Pattern(options.ignore, "--ignore"));
+  if (!options.hide.empty()) static_cast<void>(Pattern(options.hide, "--hide"));
+  if (options.mine) static_cast<void>(Pattern(*options.mine, "--mine"));
+  if (!options.thread.empty()) static_cast<void>(thread_matcher(options));
   for (const std::string& label : options.labels) {
     if (label.find('=') != std::string::npos && !label.starts_with('=')) continue;
     throw std::invalid_argument(
