@@ -9,5 +9,7 @@ set_target_properties(stacktap_agent PROPERTIES LINKER_LANGUAGE CXX OUTPUT_NAME 
 target_link_options(stacktap_agent PRIVATE
   -static-libgcc LINKER:--as-needed,--no-undefined,--exclude-libs=ALL,--gc-sections
   LINKER:-z,now,-z,relro,-z,nodelete,-z,noexecstack,-z,start-stop-visibility=hidden
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/versions.map)
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/versions.map
+  LINKER:-T,${CMAKE_CURRENT_SOURCE_DIR}/fork_path.ld)
+set_target_properties(stacktap_agent PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/fork_path.ld)
 install(TARGETS stacktap_agent LIBRARY DESTINATION lib)

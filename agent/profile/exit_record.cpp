@@ -19,11 +19,13 @@ void read_proc(store::ExitRecord& record) noexcept {
   for (std::uint64_t* sum : {&record.io_bytes, &record.io_operations, &record.disk_bytes}) {
     *sum = 0;
     for (int line = 0; line < 2; ++line) {
-      take_item(io, ' ');
+      while (!io.empty() && (io.front() < '0' || io.front() > '9')) io.remove_prefix(1);
       *sum += take_number(io);
     }
   }
-  std::string_view schedule = read_start_of("/proc/thread-self/schedstat", buffer);
+  // The kernel makes each directory on the way, for a new process, and the thread's are two more.
+  std::string_view schedule =
+      read_start_of(own_tid() == host.pid ? "/proc/self/schedstat" : "/proc/thread-self/schedstat", buffer);
   take_number(schedule);
   if (!schedule.empty()) record.queued = take_number(schedule) + 1;
 }

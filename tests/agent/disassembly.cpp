@@ -98,7 +98,7 @@ std::vector<std::vector<std::string>> words_by_line(const std::string& text) {
 std::map<Address, Function> disassemble(const std::string& library) {
   std::map<Address, Function> functions;
   std::map<Address, std::vector<Instruction>> bodies;
-  std::istringstream listing(run({"objdump", "-dC", "--no-show-raw-insn", "-j.text", library}).out);
+  std::istringstream listing(run({"objdump", "-dC", "--no-show-raw-insn", "-j.text", "-j.text.fork", library}).out);
   for (std::string line; std::getline(listing, line);) {
     if (line.ends_with(">:")) functions[from_hex(line)].name = bracketed(line);
     const bool is_padding = line.find("nop") < line.find('<') || line.ends_with("%ax,%ax");
