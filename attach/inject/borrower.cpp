@@ -185,10 +185,26 @@ std::optional<AreaHeader> Borrower::await(Address area, pid_t tid) {
   fail("the borrowed thread is still waiting for the dynamic loader, and will go on when that is free. Try again");
 }
 
+/// Much of a first walk is reading unwind tables, and faults in this new process. Neither need hold a thread up.
+void Borrower::warm_up(const Compose& compose) {
+  std::vector<Address> likely{process_.auxiliary_value(AT_ENTRY),
+                              process_.auxiliary_value(AT_SYSINFO_EHDR) + kPageSize / 2};
+  for (const char* name : {"__libc_start_main", "pthread_create", "clock_nanosleep"})
+    likely.push_back(process_.libc()->address_of(name));
+  for (const Address pc : likely) {
+    const RemoteStack stack = walker_.walk(unwind::Registers::of_frame(pc, 0, 0));
+    static_cast<void>(safe_points_.judge(stack, Activity::running));
+  }
+  Script rehearsal(0);
+  compose(rehearsal);
+  trampoline_.install();
+}
+
 std::optional<AreaHeader> Borrower::run(const Compose& compose, pid_t only_thread, std::uint64_t patience) {
   std::optional<Address> area;
   pid_t borrowed = 0;
   bool was_asleep = false;
+  if (only_thread == 0) warm_up(compose);
   find_thread([&] { return only_thread != 0 ? std::vector{only_thread} : proc::threads_of(process_.pid()); }, patience,
               [&](Tracee& thread, bool impatient) {
                 borrowed = thread.tid();

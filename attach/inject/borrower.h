@@ -33,6 +33,7 @@ class Borrower {
   /// Calls `use` on one stopped thread after another, until it returns true.
   void find_thread(const std::function<std::vector<pid_t>()>& candidates, std::uint64_t patience,
                    const std::function<bool(Tracee&, bool impatient)>& use);
+  void warm_up(const Compose& compose);
   [[nodiscard]] pid_t choose(const std::vector<pid_t>& threads, bool impatient);
   [[nodiscard]] std::optional<Address> borrow(Tracee& thread, const Compose& compose, bool impatient);
   [[nodiscard]] bool run_to_work_area(Tracee& thread, const std::optional<ThreadRegisters>& undo);

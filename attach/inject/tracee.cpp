@@ -7,9 +7,13 @@
 #include <csignal>
 
 #include "record/remote/program_watch.h"
+#include "record/system/clock.h"
 
 namespace stacktap {
 namespace {
+
+/// A stop mostly comes sooner than an idle CPU wakes up, and the thread would wait for that too.
+constexpr std::uint64_t kLongestSpin = 60'000;
 
 /// False if none comes soon. A Deadline keeps it blocked.
 bool await_child_signal() {
@@ -68,9 +72,10 @@ void Tracee::wait() {
   stop_ = Stop::ended;
   signal_ = 0;
   // Collecting the status would clear the stop's signal, which would then be lost with the tracer.
-  for (;;) {
+  for (const std::uint64_t start = now();;) {
     if (waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOWAIT | WNOHANG | __WALL) != 0) return;
     if (info.si_pid != 0) break;
+    if (now() - start < kLongestSpin) continue;
     // A thread that was seized during its `exec` has another id by then, and misses the request to stop.
     if (!await_child_signal() && is_address_space_gone(trampoline_.process().memory_file())) return;
   }

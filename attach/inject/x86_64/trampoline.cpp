@@ -142,6 +142,12 @@ bool Trampoline::is_running(const ThreadRegisters& registers) const {
 }
 
 bool Trampoline::is_past_cancellation_check(const ThreadRegisters& registers) const {
+  // The thread is stopped meanwhile, and one read is nearly always enough to say no.
+  std::array<std::uint8_t, kFromTestToCall + kCancellableCall.size()> near{};
+  if (process_.read(registers.rip + kSyscallSize - kCancellableCall.size(), writable_bytes_of(near)) &&
+      std::search(near.begin(), near.end(), kCancellableCall.begin(), kCancellableCall.end()) == near.end()) {
+    return false;
+  }
   for (Address distance = 0; distance < kFromTestToCall && !will_restart(registers); ++distance) {
     if (is_cancellable_call(process_, registers.rip + distance)) return true;
   }

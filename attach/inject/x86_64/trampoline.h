@@ -50,6 +50,9 @@ class Trampoline {
   /// The registers to walk from: for a thread that waits for the rest of a transfer, those of the program's call.
   [[nodiscard]] unwind::Registers program_registers(const ThreadRegisters& registers) const;
 
+  /// Writes the code, unless it is there. Whatever needs it does this first.
+  void install() const;
+
   /// Undoes what the stop did to a system call, and returns whether that changed `registers`.
   bool repair_call(pid_t tid, ThreadRegisters& registers) const;
 
@@ -70,7 +73,6 @@ class Trampoline {
  private:
   [[nodiscard]] bool contains(Address address) const;
   [[nodiscard]] Address after_transfer() const;
-  void install() const;
   void push(ThreadRegisters& registers, Address value) const;
 
   RemoteProcess& process_;
