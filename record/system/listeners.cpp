@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <csignal>
 #include <set>
 
 #include "record/system/procfs.h"
@@ -32,6 +33,8 @@ Fd connect_to_listener(protocol::Listener listener, protocol::ProcessKey process
 
 Fd connect_to_recorder(pid_t pid) {
   return connect_to_listener(protocol::Listener::recorder, proc::key_of(pid), [pid](const ucred& peer) {
+    // A child that a killed recorder had just forked keeps its sockets open until it next runs.
+    if (peer.pid != 0 && kill(peer.pid, 0) != 0 && errno == ESRCH) return false;
     return protocol::is_own_user_or_root(peer) || peer.uid == proc::Status(pid).number("Uid");
   });
 }
