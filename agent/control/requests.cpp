@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "agent/patch/got_patch.h"
+#include "agent/process/crowd.h"
 #include "agent/process/proc_file.h"
 #include "agent/process/process.h"
 #include "agent/process/threads.h"
@@ -45,15 +46,23 @@ void start(const protocol::Request& request, int fd, protocol::Reply& reply) noe
   }
   const int signal = store->settings().plan.signal;
   if ((request.awaited_signals & bit_of(signal)) != 0) claim_signal(signal);
-  begin_profile(*store, read_cpu_clock(CLOCK_PROCESS_CPUTIME_ID));
+  begin_profile(*store, note_start_clocks(request.threads.view()));
 }
 
 void adopt(const protocol::ThreadList& threads) noexcept {
   if (host.interposed) return;
-  if (threads.count != 0) reap_ended_threads();
+  // Thousands of threads come in several requests, and each search is of them all.
+  constexpr std::uint64_t kRestPerSearchTime = 100;
+  static constinit std::uint64_t next_search = 0;
+  if (const std::uint64_t start = monotonic_now(); threads.count != 0 && start >= next_search) {
+    const std::uint64_t cpu = read_cpu_clock(clock_of(0, ThreadClock::exact));
+    reap_ended_threads();
+    next_search = start + kRestPerSearchTime * (read_cpu_clock(clock_of(0, ThreadClock::exact)) - cpu);
+  }
   for (const pid_t tid : threads.view()) {
     if (tid > 0 && tid != own_tid()) adopt_thread(tid);
   }
+  forget_start_clocks();  // The helper accounts for a thread that comes later.
   // Patching takes the loader's lock, which a program can keep for seconds. It waits for a request with no threads.
   if (threads.count != 0) return;
   patch_modules();
@@ -95,6 +104,9 @@ void carry_out(const protocol::Request& request, int fd, protocol::Reply& reply)
     case Command::adopt:
       adopt(request.threads);
       break;
+    case Command::wind_down:
+      wind_down_profile(reply.threads);
+      break;
     case Command::stop:
       end_profile();
       break;
@@ -111,6 +123,7 @@ void carry_out(const protocol::Request& request, int fd, protocol::Reply& reply)
 bool end_profile_if_over() noexcept {
   if (is_sampling()) return false;
   const std::lock_guard lock(lifecycle_lock);
+  if (is_winding_down()) return false;
   end_profile();
   return true;
 }

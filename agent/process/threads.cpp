@@ -7,6 +7,7 @@
 #include <new>
 #include <utility>
 
+#include "agent/process/crowd.h"
 #include "agent/process/process.h"
 #include "agent/process/session_use.h"
 #include "agent/process/waiting.h"
@@ -23,6 +24,8 @@ constinit pthread_key_t exit_key = 0;
 /// In an injected agent, a thread and the service thread may both make a state for it. This lets one of them win.
 constinit FutexLock adoption_lock;
 constinit std::array<std::atomic<pid_t>, store::kThreadSlots> adopted_tids{};
+/// By a thread id's low bits: 1 + the index of the state that was last given to such a thread, or 0.
+constinit std::array<std::uint32_t, 1U << 16U> latest_adopted{};
 
 ThreadState* map_state(std::uint32_t index) noexcept {
   // Each guard page is a mapping of its own, and the program may need nearly all that the kernel allows.
@@ -39,11 +42,19 @@ ThreadState* map_state(std::uint32_t index) noexcept {
 }
 
 ThreadState* find_adopted(pid_t tid) noexcept {
+  const std::uint32_t latest = latest_adopted[static_cast<std::size_t>(tid) % latest_adopted.size()];
+  if (latest == 0) return nullptr;
+  if (adopted_tids[latest - 1] == tid) return all_threads[latest - 1];
   ThreadState* found = nullptr;
   used_threads.for_each([&](std::uint32_t index) {
     if (adopted_tids[index].load(std::memory_order_relaxed) == tid) found = all_threads[index];
   });
   return found;
+}
+
+void note_adopted(const ThreadState& thread, pid_t tid) noexcept {
+  adopted_tids[thread.index] = tid;
+  latest_adopted[static_cast<std::size_t>(tid) % latest_adopted.size()] = thread.index + 1;
 }
 
 void retire(ThreadState& thread) noexcept {
@@ -66,7 +77,7 @@ ThreadState* claim_state(pid_t tid, ThreadState* prepared) noexcept {
   }
   if (thread != nullptr && prepared != nullptr) free_state(*prepared);
   if (thread == nullptr) thread = prepared != nullptr ? prepared : allocate_state();
-  if (thread != nullptr) adopted_tids[thread->index] = tid;
+  if (thread != nullptr) note_adopted(*thread, tid);
   return thread;
 }
 
@@ -175,12 +186,10 @@ void adopt_thread(pid_t tid) noexcept {
   ThreadState* thread = find_adopted(tid);
   if (thread == nullptr) thread = allocate_state();
   if (thread == nullptr) return;
-  adopted_tids[thread->index] = tid;
+  note_adopted(*thread, tid);
   const ThreadHeld held(*thread);
   thread->tid = tid;
-  if (const Session* session = current_session) {
-    enroll(*thread, *session, read_cpu_clock(clock_of(tid, ThreadClock::exact)));
-  }
+  if (const Session* session = current_session) enroll(*thread, *session, start_clock_of(tid, *session));
 }
 
 void reap_ended_threads() noexcept {
@@ -222,7 +231,8 @@ void forget_other_threads() noexcept {
     if (thread == nullptr) return used_threads.release(index);
     thread->locked = false;
     if (thread != this_thread) return free_state(*thread);
-    thread->tid = adopted_tids[index] = own_tid();
+    thread->tid = own_tid();
+    if (!host.interposed) note_adopted(*thread, thread->tid);
     thread->session_tag = 0;
     thread->timer = kNoTimer;
     thread->slot = nullptr;

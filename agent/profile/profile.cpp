@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 
 #include "agent/events/engines.h"
+#include "agent/process/crowd.h"
 #include "agent/process/process.h"
 #include "agent/process/threads.h"
 #include "agent/profile/exit_record.h"
@@ -16,6 +17,8 @@ namespace stacktap::agent {
 namespace {
 
 constinit Session session;
+/// The session whose end was fixed by `wind_down_profile`.
+constinit std::atomic<std::uint32_t> wound_down_tag = 0;
 
 store::Id add_process(const store::Store& store, std::uint64_t cpu_at_start) noexcept {
   const auto records = store.processes();
@@ -52,7 +55,7 @@ void begin_profile(const store::Store& store, std::uint64_t cpu_at_start) noexce
   prepare_signals_for_traces(session.plan());
   current_session = &session;
   for_each_thread([](ThreadState& thread) {
-    if (thread.registered) enroll(thread, session, read_cpu_clock(clock_of(thread.tid, ThreadClock::exact)));
+    if (thread.registered) enroll(thread, session, start_clock_of(thread.tid, session));
   });
   start_engines(session);
 }
@@ -66,9 +69,25 @@ void wait_for_breakpoints() noexcept {
     nap(&record->watched, 0, kNapMilliseconds);
 }
 
+void wind_down_profile(protocol::ThreadList& not_done) noexcept {
+  store::ProcessRecord* record = current_session != nullptr ? session.record() : nullptr;
+  if (record == nullptr) return;
+  if (wound_down_tag.exchange(session.tag) != session.tag) record->cpu_at_end = order_last_samples(session);
+  // Less than that is not worth a wait, and may be a thread's that has gone to sleep.
+  const std::uint64_t least = session.store.settings().tick / 2;
+  for_each_thread([&](const ThreadState& thread) {
+    if (thread.timer != kNoTimer && thread.left_at_end.value_or(0) >= least) not_done.add(thread.tid);
+  });
+}
+
+bool is_winding_down() noexcept {
+  return current_session != nullptr && wound_down_tag == session.tag && session.store.recorder_alive();
+}
+
 void end_profile() noexcept {
   if (current_session == nullptr) return;
-  if (auto* record = session.record()) record->cpu_at_end = read_cpu_clock(CLOCK_PROCESS_CPUTIME_ID);
+  if (auto* record = session.record(); record != nullptr && wound_down_tag != session.tag)
+    record->cpu_at_end = read_cpu_clock(CLOCK_PROCESS_CPUTIME_ID);
   for_each_thread([](ThreadState& thread) { disarm(thread); });
   for_each_thread([](ThreadState& thread) { wait_for_perf_to_leave(thread, session, thread.signal); });
   current_session = nullptr;

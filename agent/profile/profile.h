@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "agent/process/session_use.h"
+#include "core/protocol/protocol.h"
 
 namespace stacktap::agent {
 
@@ -13,6 +14,12 @@ void begin_profile(const store::Store& store, std::uint64_t cpu_at_start) noexce
 
 /// Under `--span`, waits up to two seconds for the recorder, so that a new program's first calls are timed too.
 void wait_for_breakpoints() noexcept;
+
+/// Fixes the end of this process's part at the first call, and has each thread take a last sample up to there. Adds
+/// those that have yet to. Hold `lifecycle_lock`, with every signal blocked, for both.
+void wind_down_profile(protocol::ThreadList& not_done) noexcept;
+/// Whether the recorder may still wait for those samples.
+[[nodiscard]] bool is_winding_down() noexcept;
 
 /// Stops every thread's timer, and unmaps the store. Hold `lifecycle_lock`, with every signal blocked.
 void end_profile() noexcept;

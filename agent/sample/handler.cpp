@@ -73,6 +73,7 @@ void take_cpu_sample(const Delivery& delivery, const Session& session) noexcept 
   auto& [thread, info, context, program_handler] = delivery;
   std::uint64_t weight =
       info.si_code == SI_TIMER ? weigh_tick(thread, session, info.si_overrun) : weigh_perf_sample(thread);
+  if (thread.left_at_end) weight = std::exchange(*thread.left_at_end, 0), thread.cpu.owed = 0;
   if (weight == 0) return;
   if (thread.rest_until != 0 && monotonic_now() < thread.rest_until) {
     thread.cpu.owed += weight;
@@ -84,6 +85,7 @@ void take_cpu_sample(const Delivery& delivery, const Session& session) noexcept 
     // The signal waited behind a mask that no hook saw, so this stack did not use the time.
     const std::array<store::Id, 1> blocked{session.store.paused() ? store::kPaused : store::kSignalBlocked};
     session.store.charge(account_for(thread, session, Event::cpu, session.store.intern_stack(blocked)), 0, weight);
+    thread.sampled_until += weight;
     return;
   }
 
@@ -96,6 +98,7 @@ void take_cpu_sample(const Delivery& delivery, const Session& session) noexcept 
   store::Account account = account_for(thread, session, Event::cpu, captured.stack);
   if (info.si_code == SI_TIMER) account.tag = tag_of_tick(thread, context);
   session.store.add_sample(account, weight, monotonic_now(), current_cpu());
+  thread.sampled_until += weight;
   const bool deep = captured.depth > unwind::kMostFramesKept / 2;
   thread.rest_until = deep ? monotonic_now() + captured.depth * kRestPerFrame : 0;
   if (session.plan().records(Event::trace)) trace_if_due(thread, session, account, weight, context);
@@ -168,7 +171,7 @@ void deliver_own_signal(Delivery& delivery, const Session* session) noexcept {
   if (needs_other_timer && thread.signal == old_signal) retarget(thread, *session);
   follow_move(thread, session, old_signal, mask);
 
-  if (!session->store.sampling()) return disarm(thread);
+  if (!session->store.sampling() && thread.left_at_end.value_or(0) == 0) return disarm(thread);
   if (came_in_ring || (info.si_code != SI_TIMER && thread.slot == nullptr)) return;
   const store::WriteSection writing(thread.slot);
   take_sample(delivery, session->in_current_period());

@@ -68,6 +68,8 @@ void enroll(ThreadState& thread, const Session& session, std::uint64_t charged_u
   thread.record = store::kNoId;
   thread.samples = 0;
   thread.rest_until = 0;
+  thread.sampled_until = charged_until;
+  thread.left_at_end.reset();
   thread.trace.due_at = 0;
   thread.events = {};
   thread.allocations = {};

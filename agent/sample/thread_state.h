@@ -5,6 +5,7 @@
 #include <atomic>
 #include <csignal>
 #include <cstddef>
+#include <optional>
 
 #include "agent/sample/kernel.h"
 #include "core/arch/x86_64/instruction.h"
@@ -120,6 +121,8 @@ struct ThreadLife {
   std::array<std::int32_t, store::kPerfSources> perf_fds{};  ///< The slot's, for a signal that comes after it is gone.
   std::uint64_t rest_until = 0;                              ///< After a very deep walk, no sample before this time.
   std::uint64_t random = 0;
+  std::uint64_t sampled_until = 0;           ///< Its CPU clock at the start, plus the weights of its samples.
+  std::optional<std::uint64_t> left_at_end;  ///< The weight of its last sample, once `order_last_samples` has set it.
   CpuLedger cpu;
   EventLedger events;
   AllocationLedger allocations;

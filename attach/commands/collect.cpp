@@ -1,5 +1,6 @@
 #include "attach/commands/commands.h"
 #include "attach/control/attachments.h"
+#include "attach/control/crowd.h"
 #include "attach/control/span_request.h"
 #include "record/recorder/schedule.h"
 #include "record/system/clock.h"
@@ -48,6 +49,7 @@ int collect_command(const Invocation& invocation) {
   Schedule schedule(timed, invocation.report, STDOUT_FILENO);
   const std::vector<pid_t> pids = find_targets(invocation.operands);
   const SignalQueue signals = SignalQueue::of_endings();
+  leave_session_of_crowd(pids.front(), signals);
   Recorder recorder(make_store(plan));
   FunctionSpans* spans = add_function_spans(recorder, invocation.report);
   Attachments::attach(recorder, pids, {invocation.trust_seccomp});

@@ -1,14 +1,14 @@
 #include "attach/control/attachment.h"
 
-#include <sys/syscall.h>
-
 #include <algorithm>
 #include <filesystem>
 
 #include "attach/control/agent.h"
+#include "attach/control/crowd.h"
 #include "attach/control/without_agent.h"
 #include "record/remote/remote_process.h"
 #include "record/remote/stop_effects.h"
+#include "record/system/batches.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
 #include "record/system/log.h"
@@ -19,33 +19,6 @@ namespace {
 
 using protocol::Command;
 using protocol::Listener;
-
-/// Whether the process has touched any of the `size` bytes at `start`.
-bool has_touched(pid_t tid, std::uint64_t start, std::uint64_t size) {
-  constexpr std::uint64_t kPageSize = 4096;
-  constexpr unsigned kPresentOrSwappedShift = 62;
-  const Fd page_map(open(fmt::format("/proc/{}/pagemap", tid).c_str(), O_RDONLY | O_CLOEXEC));
-  std::vector<std::uint64_t> pages(size / kPageSize);
-  const auto offset = static_cast<off_t>(start / kPageSize * sizeof pages[0]);
-  return pread(page_map.get(), pages.data(), pages.size() * sizeof pages[0], offset) > 0 &&
-         std::ranges::any_of(pages, [](std::uint64_t page) { return page >> kPresentOrSwappedShift != 0; });
-}
-
-/// The first signal's frame goes on the thread's own stack, so there must be no doubt that it fits.
-bool may_lack_stack_room(pid_t tid, const std::optional<proc::BlockedAt>& call,
-                         const std::vector<proc::Mapping>& mappings) {
-  constexpr std::uint64_t kRoomyStack = 128 * 1024;
-  constexpr std::uint64_t kRoomyHeadroom = 32 * 1024;
-  if (const proc::Mapping* stack = call ? proc::mapping_at(mappings, call->sp) : nullptr) {
-    if (stack->path != "[stack]" && call->sp - stack->start < kRoomyHeadroom) return true;
-  }
-  // glibc registers this list in the thread's control block, which lies at the top of its stack.
-  std::uint64_t list = 0;
-  std::size_t size = 0;
-  syscall(SYS_get_robust_list, tid, &list, &size);
-  const proc::Mapping* stack = proc::mapping_at(mappings, list);
-  return stack != nullptr && (list - stack->start < kRoomyStack || has_touched(tid, stack->start, kRoomyHeadroom));
-}
 
 /// A program makes its signalfd early, so one with very many descriptors is not searched to the end.
 std::uint64_t signals_with_descriptors(pid_t pid) {
@@ -62,20 +35,47 @@ std::uint64_t signals_with_descriptors(pid_t pid) {
   return signals;
 }
 
+std::uint64_t cpu_of(pid_t pid) {
+  clockid_t clock{};
+  return clock_getcpuclockid(pid, &clock) == 0 ? read_clock(clock).value_or(0) : 0;
+}
+
+/// Of thousands of threads, few may run. Finding them takes a quarter of the time that it takes to arm all.
+std::vector<pid_t> running_first(pid_t pid, std::span<const pid_t> threads) {
+  std::set<pid_t> running;
+  const auto find_running = [pid](std::span<const pid_t> batch) {
+    std::set<pid_t> found;
+    for (const pid_t tid : batch) {
+      if (!proc::blocked_at(pid, tid)) found.insert(tid);
+    }
+    return found;
+  };
+  read_in_batches(threads, find_running, [&](std::set<pid_t> found) { running.merge(found); });
+  std::vector<pid_t> ordered(threads.begin(), threads.end());
+  std::stable_partition(ordered.begin(), ordered.end(), [&](pid_t tid) { return running.contains(tid); });
+  return ordered;
+}
+
 }  // namespace
 
-bool Attachment::can_take_setup_signal(pid_t tid, const proc::Status& status,
-                                       const std::vector<proc::Mapping>& mappings) const {
+bool Attachment::can_take_setup_signal(pid_t tid, const proc::Status& status, const StackRoom& room) const {
   const std::uint64_t telling = handled_on_signal_stack_ | std::uint64_t{1} << (kSetupSignal - 1);
-  const auto call = proc::blocked_at(tid);
+  const auto call = proc::blocked_at(pid_, tid);
   const bool blocks = (status.number("SigBlk", 16) & telling) != 0 || (call && hides_signal_mask(*call));
-  return !has_fibers_ && !blocks && (tid == pid_ || !may_lack_stack_room(tid, call, mappings));
+  return !has_fibers_ && !blocks && (tid == pid_ || room.is_ample(tid, call));
 }
 
 Attachment::Attachment(pid_t pid, int store_fd, const InjectOptions& options, OutsideSource& outside)
-    : pid_(pid), store_fd_(store_fd), options_(options), outside_(&outside), program_(pid) {
+    : pid_(pid),
+      store_fd_(store_fd),
+      options_(options),
+      outside_(&outside),
+      program_(pid),
+      was_crowd_(round_of_crowd(pid) != 0) {
+  if (was_crowd_) get_ahead_of_crowd();
   const protocol::Request request{.command = options.is_child ? Command::start_unless_traced : Command::start,
-                                  .awaited_signals = signals_with_descriptors(pid)};
+                                  .awaited_signals = signals_with_descriptors(pid),
+                                  .threads = was_crowd_ ? inner_threads_of(pid) : protocol::ThreadList{}};
   const Answer started = ask_or_inject(pid, request, store_fd, options);
   if (started.reply.result == protocol::Result::traced) fail("process {} is traced", describe_process(pid));
   // The watch must be on the program that answered, or on one before it.
@@ -97,29 +97,57 @@ Attachment::Attachment(pid_t pid, int store_fd, const InjectOptions& options, Ou
   }
 }
 
-void Attachment::find_new_threads(const std::set<pid_t>& sampled) {
-  protocol::Request request{.command = Command::adopt};
-  std::set<pid_t> present;
-  std::vector<proc::Mapping> mappings;
-  for (const pid_t tid : proc::threads_of(pid_)) {
-    if (request.threads.count == request.threads.ids.size()) break;
-    present.insert(tid);
-    if (seen_.contains(tid)) continue;
-    const proc::Status status(tid);
-    const std::string name = proc::name_of(tid);
+Attachment::NewThreads Attachment::look_at(std::span<const pid_t> threads, const std::set<pid_t>& sampled,
+                                           const StackRoom& room) const {
+  NewThreads found;
+  for (const pid_t tid : threads) {
+    const proc::Status status(pid_, tid);
+    const std::string_view name = status.name();
     if (status.ended() || sampled.contains(status.inner_id()) || name == protocol::kServiceThreadName ||
         name.starts_with("iou-")) {
       continue;
     }
-    if (mappings.empty()) mappings = proc::mappings_of(tid);
-    if (!can_take_setup_signal(tid, status, mappings)) {
-      const std::uint64_t cpu = proc::schedule_of(tid).value_or(proc::Schedule{}).cpu;
-      unprepared_[tid] = {status.inner_id(), name, cpu, cpu};
+    if (can_take_setup_signal(tid, status, room)) {
+      found.ready.push_back(status.inner_id());
     } else {
-      request.threads.add(status.inner_id());
+      const std::uint64_t cpu = proc::schedule_of(tid).value_or(proc::Schedule{}).cpu;
+      found.unprepared[tid] = {status.inner_id(), proc::name_of(tid), cpu, cpu};
     }
   }
-  if (request.threads.count == 0 || ask(Listener::agent, pid_, request)) seen_ = std::move(present);
+  return found;
+}
+
+void Attachment::find_new_threads(const std::set<pid_t>& sampled) {
+  const std::vector<pid_t> present = proc::threads_of(pid_);
+  std::vector<pid_t> unseen = present;
+  // The mappings are not worth reading for a thread that the hooks saw start.
+  const bool has_same_ids = proc::Status(pid_).numbers("NSpid").size() <= 1;
+  std::erase_if(unseen, [&](pid_t tid) { return seen_.contains(tid) || (has_same_ids && sampled.contains(tid)); });
+  bool was_heard = true;
+  if (!unseen.empty()) {
+    const std::uint64_t cpu = cpu_of(pid_);
+    const StackRoom room(proc::living_thread(pid_));
+    if (!room.is_known()) return;
+    if (unseen.size() > kThreadsPerBatch && !was_crowd_ && cpu_of(pid_) > cpu + kMillisecond) {
+      unseen = running_first(pid_, unseen);
+    }
+    protocol::Request request{.command = Command::adopt};
+    const auto flush = [&] {
+      if (request.threads.count != 0 && !ask(Listener::agent, pid_, request)) was_heard = false;
+      request.threads.count = 0;
+    };
+    // The agent works on one batch while the next is read. In a crowd, each request costs it a wait for a CPU.
+    const std::size_t enough = was_crowd_ ? protocol::ThreadList::kCapacity - kThreadsPerBatch : 1;
+    read_in_batches(
+        unseen, [&](std::span<const pid_t> batch) { return look_at(batch, sampled, room); },
+        [&](const NewThreads& found) {
+          for (const auto& [tid, thread] : found.unprepared) unprepared_[tid] = thread;
+          for (const pid_t tid : found.ready) request.threads.add(tid);
+          if (request.threads.count >= enough) flush();
+        });
+    flush();
+  }
+  if (was_heard) seen_ = {present.begin(), present.end()};
 }
 
 void Attachment::hook_new_libraries() {
@@ -146,11 +174,11 @@ void Attachment::prepare_threads_that_ran(const std::set<pid_t>& sampled) {
   }
   if (due.empty()) return;
   // glibc blocks every signal in a thread that is starting, or is starting another. Such a one needs no stop by now.
-  const auto mappings = proc::mappings_of(due.front());
+  const StackRoom room(due.front());
   std::vector<pid_t> ready;
   std::vector<pid_t> to_stop;
   for (const pid_t tid : due) {
-    const bool needs_stop = mappings.empty() || !can_take_setup_signal(tid, proc::Status(tid), mappings);
+    const bool needs_stop = !room.is_known() || !can_take_setup_signal(tid, proc::Status(tid), room);
     (needs_stop ? to_stop : ready).push_back(tid);
   }
   if (!to_stop.empty()) {
@@ -218,8 +246,41 @@ void Attachment::update(const store::Store& store, const TrackedProcesses& proce
   updated_at_ = now();
 }
 
+void Attachment::wind_down() try {
+  const std::uint64_t round = round_of_crowd(pid_);
+  if (round != 0 && !obstacle_to_asking(pid_) && ask(Listener::agent, pid_, Command::wind_down)) last_round_ = round;
+} catch (const std::runtime_error& error) {
+  say_verbosely(error.what());  // The time after each thread's latest sample shows as unsampled.
+}
+
+// The wait is measured in the process's CPU time, since a quota or other processes may leave it few of its CPUs.
+void Attachment::await_last_samples() const {
+  // A thread handles a tick when it next gets a CPU, so one that has none pending needs two turns.
+  constexpr std::uint64_t kRoundsWithoutProgress = 2;
+  constexpr std::uint64_t kMostRounds = 8;
+  constexpr std::uint64_t kLongestWait = 15 * kSecond;
+  const std::uint64_t pause = std::min(last_round_ / 16, 200 * kMillisecond);
+  const std::uint64_t negligible = proc::Status(pid_).number("Threads") / 200;
+  const std::uint64_t deadline = now() + kLongestWait;
+  const std::uint64_t last_cpu = cpu_of(pid_) + kMostRounds * last_round_;
+  std::uint32_t fewest = UINT32_MAX;
+  for (std::uint64_t patience = last_cpu; now() < deadline && cpu_of(pid_) < std::min(patience, last_cpu);) {
+    const bool has_dispersed = round_of_crowd(pid_) == 0;
+    sleep_for(pause);
+    const auto answer = obstacle_to_asking(pid_) ? std::nullopt : ask(Listener::agent, pid_, Command::wind_down);
+    if (!answer || answer->reply.threads.count <= negligible) return;
+    if (answer->reply.threads.count < fewest) {
+      fewest = answer->reply.threads.count;
+      patience = cpu_of(pid_) + kRoundsWithoutProgress * last_round_;
+    } else if (has_dispersed) {
+      return;
+    }
+  }
+}
+
 void Attachment::stop() const {
   try {
+    if (last_round_ != 0) await_last_samples();
     if (!obstacle_to_asking(pid_)) ask(Listener::agent, pid_, Command::stop);
   } catch (const std::runtime_error&) {
     return;  // The agent also sees in the store that the profile is over.

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "attach/control/stack_room.h"
 #include "attach/inject/inject.h"
 #include "record/remote/program_watch.h"
 #include "record/sources/outside/outside_source.h"
@@ -20,6 +21,8 @@ class Attachment {
 
   /// An injected agent is told of the threads that its hooks have not seen, and hooks new libraries.
   void update(const store::Store& store, const TrackedProcesses& processes);
+  /// If the process is a crowd, has each thread take a last sample, which `stop` then waits for.
+  void wind_down();
   void stop() const;
 
   /// The CPU time of threads that could not take a signal.
@@ -42,8 +45,15 @@ class Attachment {
     bool done = false;
   };
 
-  [[nodiscard]] bool can_take_setup_signal(pid_t tid, const proc::Status& status,
-                                           const std::vector<proc::Mapping>& mappings) const;
+  struct NewThreads {
+    std::vector<pid_t> ready;  ///< By their inner ids.
+    std::map<pid_t, Unprepared> unprepared;
+  };
+
+  [[nodiscard]] NewThreads look_at(std::span<const pid_t> threads, const std::set<pid_t>& sampled,
+                                   const StackRoom& room) const;
+  [[nodiscard]] bool can_take_setup_signal(pid_t tid, const proc::Status& status, const StackRoom& room) const;
+  void await_last_samples() const;
   void find_new_threads(const std::set<pid_t>& sampled);
   void hook_new_libraries();
   void prepare_threads_that_ran(const std::set<pid_t>& sampled);
@@ -56,6 +66,7 @@ class Attachment {
   InjectOptions options_;
   OutsideSource* outside_;
   ProgramWatch program_;
+  bool was_crowd_;  ///< At the start.
   store::Id process_ = store::kNoId;
   bool needs_threads_ = false;
   std::uint64_t handled_on_signal_stack_ = 0;
@@ -64,6 +75,7 @@ class Attachment {
   std::uint64_t searched_at_ = 0;
   std::uint64_t next_hooking_ = 0;
   std::uint64_t library_size_ = 0;
+  std::uint64_t last_round_ = 0;  ///< From `round_of_crowd`, if last samples were ordered.
   std::set<pid_t> seen_;
   std::map<pid_t, Unprepared> unprepared_;
 };

@@ -52,8 +52,16 @@ void Attachments::attach_tree(pid_t pid, const InjectOptions& options) {
         describe_process(pid), protocol::peer_of(connect_to_recorder(pid).get()).pid, pid, pid);
   }
   attach_one(pid, options);
-  recorder_.update();
-  if (recorder_.targets.plan().follows_children) attach_children(pid, options);
+  // The threads get their timers before the other sources take their first look at each.
+  recorder_.targets.processes.update();
+  update();
+  // That look is slow with thousands of threads, and only perf events need it before sampling can begin.
+  constexpr std::uint64_t kManyThreads = 2000;
+  const Plan& plan = recorder_.targets.plan();
+  const bool has_agent = !attachments_.empty() && attachments_.back().pid() == pid;
+  if (!has_agent || plan.has_counters() || plan.has_span || proc::Status(pid).number("Threads") < kManyThreads)
+    recorder_.update();
+  if (plan.follows_children) attach_children(pid, options);
 }
 
 void Attachments::attach_one(pid_t pid, const InjectOptions& options) {
@@ -104,6 +112,12 @@ void Attachments::fill(SnapshotBuilder& period) {
 
 void Attachments::forget_period(std::uint64_t /*time*/) {
   for (Attachment& attachment : attachments_) attachment.forget_uncovered();
+}
+
+void Attachments::wind_down() {
+  const Plan& plan = recorder_.targets.plan();
+  if (!plan.records(Event::cpu) || plan.records(Event::trace)) return;
+  for (Attachment& attachment : attachments_) attachment.wind_down();
 }
 
 void Attachments::stop(std::uint64_t /*time*/) {

@@ -22,6 +22,7 @@ class Attachments final : public Source {
   void update() override;
   void fill(SnapshotBuilder& period) override;
   void forget_period(std::uint64_t time) override;
+  void wind_down() override;
   void stop(std::uint64_t time) override;
 
  private:

@@ -1,6 +1,7 @@
 #include "attach/inject/inject.h"
 
 #include <dlfcn.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -108,9 +109,6 @@ class Loader {
         if (find_entry) script.send_result(*find_entry, script.address_of_step(call));
       });
     };
-    Script rehearsal(0);
-    compose(rehearsal);
-
     const auto failed = borrower_.run(compose, 0, patience);
     if (!failed) return;
     if (failed->call.result == protocol::Result::wrong_version) {
@@ -167,6 +165,22 @@ class Loader {
   std::string library_;
   bool from_memory_;
 };
+
+/// Since Linux 6.12, a thread with a shorter slice gets its turns sooner, though no more time. Any user may ask.
+void shorten_slice(pid_t tid) {
+  constexpr std::uint64_t kShortestSlice = 100'000;
+  struct {  // The first version of `sched_attr`, whose header clashes with glibc's.
+    std::uint32_t size, policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t runtime, deadline, period;
+  } attributes{};
+  if (syscall(SYS_sched_getattr, tid, &attributes, sizeof attributes, 0) != 0 || attributes.policy != SCHED_OTHER)
+    return;
+  attributes.runtime = kShortestSlice;
+  syscall(SYS_sched_setattr, tid, &attributes, 0);
+}
 
 constexpr char kSeparator = '\0';
 
@@ -225,11 +239,13 @@ std::uint64_t filters_on_service_thread(pid_t pid) {
 }
 
 void hurry_service_thread(pid_t pid) {
-  constexpr int kUrgent = -15;
   const pid_t tid = service_thread_of(pid);
   if (tid == 0) return;
   const auto call = proc::blocked_at(tid);
-  if (!call) setpriority(PRIO_PROCESS, static_cast<id_t>(tid), kUrgent);
+  if (!call) {
+    setpriority(PRIO_PROCESS, static_cast<id_t>(tid), PRIO_MIN);
+    shorten_slice(tid);
+  }
   if (!call || !waits_for_lock(*call)) return;
   try {
     in_own_process([&] {

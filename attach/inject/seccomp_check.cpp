@@ -10,6 +10,7 @@
 
 #include "attach/inject/libc_calls.h"
 #include "core/protocol/seccomp.h"
+#include "record/system/batches.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
 
@@ -135,12 +136,22 @@ std::optional<Obstacle> obstacle_to_trial(const TrialFacts& facts) {
 
 std::optional<Obstacle> obstacle_in_seccomp(RemoteProcess& process, Borrower& borrower, const SeccompCheck& check) {
   std::map<std::uint64_t, std::vector<pid_t>> threads_by_filters;
-  for (const pid_t tid : proc::threads_of(process.pid())) {
-    const proc::Status status(tid);
-    if (status.number("Seccomp") == SECCOMP_MODE_STRICT) return forbids("mmap, or any but read and write");
-    if (status.number("Seccomp") != 0 && !status.ended())
-      threads_by_filters[status.number("Seccomp_filters")].push_back(tid);
-  }
+  bool is_strict = false;
+  using Confined = std::vector<std::pair<pid_t, proc::Status>>;
+  const auto find_confined = [pid = process.pid()](std::span<const pid_t> threads) {
+    Confined confined;
+    for (const pid_t tid : threads) {
+      if (proc::Status status(pid, tid); status.number("Seccomp") != 0) confined.emplace_back(tid, std::move(status));
+    }
+    return confined;
+  };
+  read_in_batches(proc::threads_of(process.pid()), find_confined, [&](const Confined& confined) {
+    for (const auto& [tid, status] : confined) {
+      is_strict = is_strict || status.number("Seccomp") == SECCOMP_MODE_STRICT;
+      if (!status.ended()) threads_by_filters[status.number("Seccomp_filters")].push_back(tid);
+    }
+  });
+  if (is_strict) return forbids("mmap, or any but read and write");
   if (threads_by_filters.empty()) return std::nullopt;
 
   const proc::Status ours(getpid());

@@ -24,7 +24,7 @@ namespace stacktap::protocol {
 
 enum class Command : std::uint32_t {
   hello,                ///< To an agent: is it there, and sampling?
-  start,                ///< To an agent, with the store's descriptor.
+  start,                ///< To an agent, with the store's descriptor, and with `threads` if they are a crowd.
   adopt,                ///< To an agent: sample `threads` too; if there are none, hook the libraries that are new.
   stop,                 ///< To either. A recorder replies with a recording's descriptor.
   detach,               ///< To an agent.
@@ -32,14 +32,16 @@ enum class Command : std::uint32_t {
   dump,                 ///< To a recorder, which replies with a recording's descriptor.
   join,                 ///< To a recorder, from an agent that knows the secret. The reply has the store's descriptor.
   start_unless_traced,  ///< For a target's child, whose tracer may be the target, and would see the samples.
+  wind_down,  ///< To an agent, before the profile stops: let each thread take a last sample. It may be repeated.
 };
 
 enum class Result : std::uint32_t { ok, refused, wrong_version, busy, failed, traced };
 
 /// Ids in the target's namespace.
 struct ThreadList {
+  static constexpr std::size_t kCapacity = 4096;
   std::uint32_t count = 0;
-  std::array<std::int32_t, 4096> ids{};
+  std::array<std::int32_t, kCapacity> ids{};
 
   [[nodiscard]] std::span<const std::int32_t> view() const noexcept {
     return {ids.data(), std::min<std::size_t>(count, ids.size())};
@@ -59,7 +61,7 @@ struct Reply {
   bool sampling = false;
   bool preloaded = false;  ///< The agent was there before the program's first thread, and cannot leave.
   std::uint64_t handled_on_signal_stack = 0;  ///< For `start`, a mask. A thread that blocks one may be in its handler.
-  ThreadList threads;                         ///< For `detach`: those whose mask is not yet their own.
+  ThreadList threads;  ///< For `detach`, those whose mask is not yet their own; for `wind_down`, those not done.
 };
 
 struct Request {

@@ -126,6 +126,7 @@ void Recorder::catch_up() {
 void Recorder::stop() {
   if (stopped()) return;
   catch_up();
+  for (const auto& source : sources_) source->wind_down();
   targets.store.header().stopped = 1;
   stop_time_ = targets.processes.living().empty() ? targets.processes.last_alive() : now();
   for (const auto& source : sources_) source->stop(stop_time_);

@@ -33,6 +33,9 @@ class Source {
   /// The period that ended at `time` will not be filled again.
   virtual void forget_period(std::uint64_t /*time*/) {}
 
+  /// Sampling is about to end.
+  virtual void wind_down() {}
+
   /// Sampling has ended at `time`. Only `fill` is called after this.
   virtual void stop(std::uint64_t /*time*/) {}
 };

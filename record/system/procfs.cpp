@@ -1,13 +1,16 @@
 #include "record/system/procfs.h"
 
+#include <dirent.h>
 #include <elf.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
+#include <memory>
 
 #include "core/options/plan.h"
+#include "record/system/batches.h"
 #include "record/system/clock.h"
 #include "record/system/fd.h"
 #include "report/text/shell_words.h"
@@ -15,32 +18,29 @@
 namespace stacktap::proc {
 namespace {
 
+std::optional<std::uint64_t> take_next_number(std::string_view& text, int base) {
+  while (!text.empty() && (text.front() == ' ' || text.front() == '\t' || text.front() == '\n')) text.remove_prefix(1);
+  if (text.starts_with("0x")) text.remove_prefix(2);
+  std::uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
+  text.remove_prefix(static_cast<std::size_t>(end - text.begin()));
+  return error == std::errc() ? std::optional(number) : std::nullopt;
+}
+
 /// The numbers at the front of `text`, between white space.
 std::vector<std::uint64_t> numbers_in(std::string_view text, int base) {
   std::vector<std::uint64_t> numbers;
-  for (;;) {
-    text.remove_prefix(std::min(text.find_first_not_of(" \t\n"), text.size()));
-    if (text.starts_with("0x")) text.remove_prefix(2);
-    std::uint64_t number = 0;
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
-    if (error != std::errc()) return numbers;
-    numbers.push_back(number);
-    text.remove_prefix(static_cast<std::size_t>(end - text.begin()));
-  }
+  while (const auto number = take_next_number(text, base)) numbers.push_back(*number);
+  return numbers;
 }
 
-std::uint64_t first_number(std::string_view text, int base) {
-  const auto numbers = numbers_in(text, base);
-  return numbers.empty() ? 0 : numbers.front();
-}
+std::uint64_t first_number(std::string_view text, int base) { return take_next_number(text, base).value_or(0); }
 
 std::vector<pid_t> numbered_entries(const std::string& directory) {
   std::vector<pid_t> ids;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(directory, error); !error && entry != end(entry);
-       entry.increment(error)) {
-    if (const std::uint64_t id = first_number(entry->path().filename().native(), 10))
-      ids.push_back(static_cast<pid_t>(id));
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(directory.c_str()), closedir);
+  while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
+    if (const std::uint64_t id = first_number(entry->d_name, 10)) ids.push_back(static_cast<pid_t>(id));
   }
   return ids;
 }
@@ -50,6 +50,10 @@ std::vector<pid_t> numbered_entries(const std::string& directory) {
 std::string path(pid_t id, std::string_view name) { return fmt::format("/proc/{}/{}", id, name); }
 
 std::string read_file(const std::string& file) { return Fd::open(file).read_all(); }
+
+std::string read(pid_t pid, pid_t tid, std::string_view name) {
+  return read_file(fmt::format("/proc/{}/task/{}/{}", pid, tid, name));
+}
 
 std::string read_link(const std::string& link) {
   std::error_code unreadable;
@@ -62,10 +66,12 @@ std::optional<int> setting(std::string_view name) {
 }
 
 std::string_view Status::text(std::string_view field) const {
-  const std::size_t found = text_.find(fmt::format("\n{}:\t", field));
-  if (found == std::string::npos) return {};
-  std::string_view rest = std::string_view(text_).substr(found + field.size() + 3);
-  return take_item(rest, '\n');
+  const std::string_view all = text_;
+  for (std::size_t found = all.find(field, 1); found != std::string_view::npos; found = all.find(field, found + 1)) {
+    std::string_view rest = all.substr(found + field.size());
+    if (all[found - 1] == '\n' && rest.starts_with(":\t")) return rest.remove_prefix(2), take_item(rest, '\n');
+  }
+  return {};
 }
 
 std::vector<std::uint64_t> Status::numbers(std::string_view field, int base) const {
@@ -73,6 +79,12 @@ std::vector<std::uint64_t> Status::numbers(std::string_view field, int base) con
 }
 
 std::uint64_t Status::number(std::string_view field, int base) const { return first_number(text(field), base); }
+
+std::string_view Status::name() const {
+  std::string_view rest = text_;
+  take_item(rest, '\t');
+  return take_item(rest, '\n');
+}
 
 pid_t Status::inner_id() const {
   const auto ids = numbers("NSpid");
@@ -97,11 +109,14 @@ std::vector<pid_t> threads_of(pid_t pid) { return numbered_entries(path(pid, "ta
 
 std::vector<pid_t> children_of(pid_t pid) {
   std::vector<pid_t> children;
-  for (const pid_t tid : threads_of(pid)) {
-    for (const std::uint64_t child : numbers_in(read(pid, fmt::format("task/{}/children", tid)), 10)) {
-      children.push_back(static_cast<pid_t>(child));
-    }
-  }
+  const auto read_lists = [pid](std::span<const pid_t> threads) {
+    std::string lists;  // Each id has a space after it.
+    for (const pid_t tid : threads) lists += read(pid, tid, "children");
+    return lists;
+  };
+  read_in_batches(threads_of(pid), read_lists, [&](const std::string& lists) {
+    for (const std::uint64_t child : numbers_in(lists, 10)) children.push_back(static_cast<pid_t>(child));
+  });
   return children;
 }
 
@@ -173,6 +188,7 @@ pid_t find_process(protocol::ProcessKey key) {
 std::vector<Mapping> parse_mappings(std::string_view text) {
   constexpr std::string_view kDeleted = " (deleted)";
   std::vector<Mapping> mappings;
+  mappings.reserve(static_cast<std::size_t>(std::ranges::count(text, '\n')));
   while (!text.empty()) {
     std::string_view line = take_item(text, '\n');
     Mapping& mapping = mappings.emplace_back();

@@ -22,6 +22,8 @@ namespace stacktap::proc {
 [[nodiscard]] std::string read_file(const std::string& file);
 [[nodiscard]] std::string read_link(const std::string& link);
 [[nodiscard]] inline std::string read(pid_t id, std::string_view name) { return read_file(path(id, name)); }
+/// Of one thread. With thousands that is faster than by its id alone, since listing them has made the directories.
+[[nodiscard]] std::string read(pid_t pid, pid_t tid, std::string_view name);
 
 /// A number under /proc/sys, such as `kernel/yama/ptrace_scope`.
 [[nodiscard]] std::optional<int> setting(std::string_view name);
@@ -29,6 +31,7 @@ namespace stacktap::proc {
 class Status {
  public:
   explicit Status(pid_t id) : text_(read(id, "status")) {}
+  Status(pid_t pid, pid_t tid) : text_(read(pid, tid, "status")) {}
   [[nodiscard]] static Status parse(std::string text) { return Status(std::move(text)); }
 
   [[nodiscard]] bool exists() const { return !text_.empty(); }
@@ -38,6 +41,8 @@ class Status {
   /// The field's first number, or 0.
   [[nodiscard]] std::uint64_t number(std::string_view field, int base = 10) const;
 
+  /// With a backslash before an `n` that stands for a newline, and before a backslash.
+  [[nodiscard]] std::string_view name() const;
   /// `R`, `S`, `D`, `T`, `t`, `Z`; `X` if it is gone.
   [[nodiscard]] char state() const { return exists() ? text("State").front() : 'X'; }
   [[nodiscard]] bool ended() const { return state() == 'Z' || state() == 'X'; }
@@ -128,5 +133,8 @@ struct BlockedAt {
 /// nullopt for a thread that runs, or is gone.
 [[nodiscard]] std::optional<BlockedAt> parse_blocked_at(std::string_view text);
 [[nodiscard]] inline std::optional<BlockedAt> blocked_at(pid_t tid) { return parse_blocked_at(read(tid, "syscall")); }
+[[nodiscard]] inline std::optional<BlockedAt> blocked_at(pid_t pid, pid_t tid) {
+  return parse_blocked_at(read(pid, tid, "syscall"));
+}
 
 }  // namespace stacktap::proc

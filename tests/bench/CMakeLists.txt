@@ -1,5 +1,5 @@
 # The probes are the programs that the benchmark measures.
-foreach(probe events gaps labels memory signals spans start stops walk)
+foreach(probe crowd events forks gaps labels memory signals spans start stops walk)
   stacktap_target(bench_${probe} probes/${probe}.cpp)
 endforeach()
 stacktap_target(bench_signals_library MODULE probes/signals.cpp)  # Python makes the deep stack.
