@@ -23,6 +23,9 @@ void make_section();
 // delays.cpp
 void attach_section();
 void start_section();
+void fork_section();
+void idle_crowd_section();
+void busy_crowd_section();
 
 // events.cpp
 void thread_section();
