@@ -38,6 +38,9 @@ class Source {
   /// Follows `forget_part` if the period has ended too, at `time`.
   virtual void forget_period(std::uint64_t /*time*/) {}
 
+  /// Sampling is about to end.
+  virtual void wind_down() {}
+
   /// Sampling has ended at `time`. Only `fill` is called after this.
   virtual void stop(std::uint64_t /*time*/) {}
 };
