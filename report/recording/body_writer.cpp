@@ -142,7 +142,7 @@ std::vector<Index> BodyWriter::write_samples(bool is_last) {
   const auto live = std::ranges::find(run_.events, kLiveBytes, &Event::name) - run_.events.begin();
   const auto is_sample = [&](Index total) { return is_last || run_.totals[total].event != live; };
   std::vector<Index> order = totals_in_stack_order(run_);
-  std::ranges::stable_partition(order, is_sample);
+  std::stable_partition(order.begin(), order.end(), is_sample);
   std::vector<Index> positions(order.size());
   std::vector<std::uint64_t> values;
   for (Index position = 0; position < order.size(); ++position) {

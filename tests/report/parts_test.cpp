@@ -93,6 +93,8 @@ std::multiset<std::string> figures_of(const Profile& profile, const TimeOptions&
   };
   add({.output = "summary,collapsed,samples,activity", .total = true, .tree = {.threads = true}});
   add({.output = "collapsed,samples", .event = "lock", .total = true});
+  // The number of samples behind waits has no times. A range apportions that of the parts that it reads.
+  std::erase_if(lines, [](const std::string& line) { return line.starts_with("# Only "); });
   Profile narrowed = profile;
   narrow(narrowed, {.time = time});
   lines.insert(narrowed.run.notes.begin(), narrowed.run.notes.end());
