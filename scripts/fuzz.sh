@@ -18,12 +18,13 @@ cd build-fuzz
 # An input can name any process, socket or build id. In namespaces of its own it reaches none.
 isolated=(unshare --pid --fork --kill-child --mount-proc --net)
 ((EUID == 0)) || isolated+=(--map-root-user)
+# libFuzzer's default schedule takes time in the square of an input's features: with it, a run is ten times slower.
 status=0
 for target in "${targets[@]}"; do
   mkdir -p "corpus/$target"
   if FUZZ_TARGET=$target FUZZ_CORPUS=corpus/$target DEBUGINFOD_URLS='' \
     ASAN_OPTIONS=${ASAN_OPTIONS:-malloc_context_size=0:quarantine_size_mb=16} "${isolated[@]}" tests/fuzz/fuzz \
-    -max_total_time="$seconds" -max_len=4096 -timeout=10 -print_final_stats=1 -artifact_prefix="$target-" \
+    -max_total_time="$seconds" -max_len=4096 -entropic=0 -timeout=10 -print_final_stats=1 -artifact_prefix="$target-" \
     "corpus/$target" >"$target.log" 2>&1; then
     echo "$target: $(sed -n 's/^stat::average_exec_per_sec: *//p' "$target.log") inputs a second, no finding"
   else

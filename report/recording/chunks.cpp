@@ -147,9 +147,8 @@ BodyIndex index_bodies(const ReadAt& read, std::uint64_t size) {
 std::optional<std::string> read_body(const ReadAt& read, const Body& body) {
   std::string stored(body.stored_size(), '\0');
   if (read(body.offset, stored) != stored.size()) return std::nullopt;
-  auto bytes = body.is_packed ? gunzip_exactly(stored, body.label.size) : std::optional(std::move(stored));
-  if (!bytes || checksum(*bytes) != body.label.body_crc) return std::nullopt;
-  return bytes;
+  if (body.is_packed) return gunzip_exactly(stored, body.label.size);
+  return checksum(stored) == body.label.body_crc ? std::optional(std::move(stored)) : std::nullopt;
 }
 
 }  // namespace stacktap::report

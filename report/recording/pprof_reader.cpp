@@ -103,7 +103,7 @@ void PprofReader::read_amendments() {
 }
 
 bool PprofReader::stand_in_for_lost_code(schema::CodeCounts counts, std::size_t file_size) {
-  if (std::uint64_t{counts.modules} + counts.functions + counts.locations > 16 * file_size + 65'536)
+  if (std::uint64_t{counts.modules} + counts.functions + counts.locations > file_size + 1024)
     damaged("too much of it is missing");
   const std::size_t before = profile_.modules.size() + profile_.functions.size() + profile_.locations.size();
   while (profile_.modules.size() < counts.modules) {

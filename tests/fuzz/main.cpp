@@ -18,7 +18,7 @@ extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
   using namespace stacktap::fuzz;
   std::vector<Target> targets = file_targets();
   std::ranges::move(control_targets(), std::back_inserter(targets));
-  targets.push_back(store_target());
+  std::ranges::move(store_targets(), std::back_inserter(targets));
   const char* name = std::getenv("FUZZ_TARGET");
   const auto target = std::ranges::find(targets, name == nullptr ? "" : name, &Target::name);
   if (target == targets.end()) {

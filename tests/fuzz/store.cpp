@@ -4,7 +4,15 @@
 
 #include "core/store/named_frames.h"
 #include "record/recorder/recorder.h"
+#include "record/sources/agent_notes.h"
+#include "record/sources/branch_traces.h"
+#include "record/sources/heap_watcher.h"
+#include "record/sources/live_blocks.h"
+#include "record/sources/lock_waits.h"
+#include "record/sources/spans/api_spans.h"
+#include "record/sources/timeline.h"
 #include "record/system/clock.h"
+#include "report/report.h"
 #include "tests/fuzz/targets.h"
 
 namespace stacktap::fuzz {
@@ -71,34 +79,65 @@ std::vector<std::size_t> lines_in_use(std::span<const std::byte> memory) {
 }
 
 /// The input is edits: a line, a place in it, a length and as many bytes. A length of 0 has the recorder look.
-void scribble(Recorder& recorder, std::string_view input) {
-  const std::span<std::byte> memory = recorder.targets.store.memory();
+void scribble(const store::Store& store, std::string_view input, const std::function<void()>& update) {
+  write_as_agent(store);
+  const std::span<std::byte> memory = store.memory();
   static const std::vector<std::size_t> lines = lines_in_use(memory);
   for (int looks = 0; input.size() >= 3;) {
     const auto byte = [&](std::size_t index) { return static_cast<unsigned char>(input[index]); };
     const std::size_t at = lines[byte(0) % lines.size()] + byte(1) % kLineSize;
     const std::string_view bytes = input.substr(3, byte(2) % 9);
     bytes.copy(reinterpret_cast<char*>(&memory[at]), memory.size() - at);
-    if (bytes.empty() && ++looks <= 2) recorder.update();
+    if (bytes.empty() && ++looks <= 2) update();
     input.remove_prefix(3 + bytes.size());
   }
-}
-
-void fuzz_store(std::string_view input) {
-  Recorder recorder(make_store(plan_of_all_events()));
-  const store::Store& store = recorder.targets.store;
-  write_as_agent(store);
-  scribble(recorder, input);
   // A write section that never ends only makes the recorder wait two seconds.
   store.header().used_slots.for_each([&](std::uint32_t slot) { store.slots()[slot].write_sections = 0; });
+}
+
+/// The sources that read nothing but the store, and the snapshot that they fill.
+void fuzz_store(std::string_view input) {
+  Targets targets(make_store(plan_of_all_events()));
+  AgentNotes notes(targets);
+  LockWaits waits(targets);
+  LiveBlocks blocks(targets);
+  HeapWatcher heap(targets);
+  Timeline timeline(targets);
+  BranchTraces traces(targets);
+  ApiSpans spans(targets);
+  const std::array<Source*, 7> sources{&notes, &waits, &blocks, &heap, &timeline, &traces, &spans};
+  const auto update = [&] {
+    targets.processes.update();
+    targets.modules.update();
+    for (Source* source : sources) source->update();
+  };
+  scribble(targets.store, input, update);
+  update();
+  const bool turns = input.size() % 4 == 1;
+  const store::Store view = turns ? targets.turn_part(Part::inner) : targets.store;
+  for (Source* source : sources) turns ? source->enter_part(view, std::nullopt) : source->catch_up();
+  SnapshotBuilder part(targets, view, Accounted(view.settings().start_time), now(), turns ? Part::inner : Part::last);
+  for (Source* source : sources) source->fill(part);
+  OpenSnapshot taken = part.finish();
+  // The rest is as slow as a report, and `whole-recorder` does it for every input.
+  if (std::hash<std::string_view>()(input) % 8 != 0) return;
+  std::ranges::stable_sort(taken.snapshot.run.timeline, {}, &report::TimedSample::time);
+  check_profile(report::symbolize(std::move(taken.snapshot)), input);
+}
+
+/// With every source, most of which also read /proc, and with the file.
+void fuzz_whole_recorder(std::string_view input) {
+  Recorder recorder(make_store(plan_of_all_events()));
+  scribble(recorder.targets.store, input, [&] { recorder.update(); });
   if (input.size() % 8 == 1) recorder.drop_period();
-  check_profile(recorder.finish().profile(), input);
+  check_profile(report::decode_recording(recorder.finish().bytes()), input);
 }
 
 }  // namespace
 
-Target store_target() {
-  return {"store", fuzz_store, {"\x10\x08\x01\x07", "\x20\x10\x04\xff\xff\xff\xff\x01\x01\x09"}, true};
+std::vector<Target> store_targets() {
+  const std::vector<std::string> seeds = {"\x10\x08\x01\x07", "\x20\x10\x04\xff\xff\xff\xff\x01\x01\x09"};
+  return {{"store", fuzz_store, seeds, true}, {"whole-recorder", fuzz_whole_recorder, seeds, true}};
 }
 
 }  // namespace stacktap::fuzz

@@ -21,7 +21,7 @@ struct Target {
 
 [[nodiscard]] std::vector<Target> file_targets();
 [[nodiscard]] std::vector<Target> control_targets();
-[[nodiscard]] Target store_target();
+[[nodiscard]] std::vector<Target> store_targets();
 
 inline void require(bool holds, const char* what) {
   if (holds) return;

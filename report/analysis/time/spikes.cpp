@@ -83,6 +83,10 @@ class SpikeFinder {
         load_(load_over_time(run_, event, width_)),
         weights_(load_.size()),
         cells_(profile.functions.size()) {
+    for (const Location& location : profile.locations) {
+      functions_.insert(functions_.end(), location.functions.begin(), location.functions.end());
+      function_ends_.push_back(static_cast<Index>(functions_.size()));
+    }
     tally_bins();
   }
 
@@ -165,7 +169,9 @@ class SpikeFinder {
     constexpr std::size_t kMostFrames = 128;
     ++stacks_tallied_;
     for (std::size_t depth = 0; stack != kNone && depth < kMostFrames; stack = run_.stacks[stack].parent) {
-      for (const Index function : profile_.locations[run_.stacks[stack].location].functions) {
+      const Index location = run_.stacks[stack].location;
+      for (Index frame = function_ends_[location]; frame < function_ends_[location + 1]; ++frame) {
+        const Index function = functions_[frame];
         ++depth;
         auto& [cell, last_stack] = open_cells_[function];
         if (std::exchange(last_stack, stacks_tallied_) == stacks_tallied_) continue;
@@ -299,6 +305,8 @@ class SpikeFinder {
   std::vector<std::vector<Cell>> cells_;  ///< By function.
   std::vector<OpenCell> open_cells_ = std::vector<OpenCell>(cells_.size());
   std::vector<Index> opened_;
+  std::vector<Index> functions_;  ///< Those of all locations in a row, where they stay in the cache.
+  std::vector<Index> function_ends_ = {0};
   Index stacks_tallied_ = 0;
   std::vector<Found> found_;
 };
