@@ -53,7 +53,7 @@ extern "C" [[gnu::visibility("default")]] int stacktap_resume(stacktap_error* er
 extern "C" [[gnu::visibility("default")]] stacktap_status stacktap_get_status() {
   const SessionUse session;
   if (!session) return {STACKTAP_IDLE};
-  const store::Store store = session->in_current_period().store;
+  const store::Store store = session->in_current_part().store;
   return {store.paused() ? STACKTAP_PAUSED : STACKTAP_RUNNING, monotonic_now() - store.settings().start_time,
           store.samples()};
 }

@@ -54,7 +54,7 @@ void charge_as_freed(const void* address, const LiveBlock& block, const Session&
   if (block.session_tag != session.tag) return;
   store::Account account = block.account;
   account.tag = store::kFreedTag;
-  if (block.period != session.store.period()) {
+  if (block.part != session.store.part()) {
     account = {.thread = session.store.add_thread({session.process, block.tid}),
                .event = Event::alloc,
                .cut_short = account.cut_short,
@@ -112,7 +112,7 @@ bool draw_first_distances(ThreadState& thread, const Plan& plan, Order order, st
     if (plan.tracks_live && leaf != nullptr) {
       keep_live(
           address,
-          {size, allocation_class, weight, account, leaf->key, time, session.store.period(), session.tag, thread.tid},
+          {size, allocation_class, weight, account, leaf->key, time, session.store.part(), session.tag, thread.tid},
           session);
     }
   });
@@ -135,7 +135,7 @@ void sample_block(const void* address, Order order, const unwind::Frame& caller)
   auto block = take_live_block(address);
   if (!block || !use) return;
   const store::WriteSection section(this_thread != nullptr ? this_thread->slot : nullptr);
-  const Session session = use->in_current_period();
+  const Session session = use->in_current_part();
   LiveBlock rest = *block;
   if (unmapped < block->size) {
     block->weight = static_cast<std::uint64_t>(__uint128_t{block->weight} * unmapped / block->size);

@@ -34,7 +34,7 @@ bool sample_in_hook(Sample sample) noexcept {
   const Session* session = current_session;
   if (session == nullptr || thread->session_tag != session->tag || !session->store.sampling()) return false;
   const store::WriteSection section(thread->slot);
-  auto call = [&] { sample(*thread, session->in_current_period()); };
+  auto call = [&] { sample(*thread, session->in_current_part()); };
   run_on_agent_stack(*thread, call);
   return true;
 }

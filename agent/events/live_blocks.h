@@ -14,9 +14,9 @@ struct LiveBlock {
   std::uint64_t allocation_class : 8;
   std::uint64_t weight;
   store::Account account;
-  std::uint64_t stack_key;  ///< Names the stack in any period.
+  std::uint64_t stack_key;  ///< Names the stack in any part.
   std::uint64_t born;
-  std::uint32_t period;
+  std::uint32_t part;
   std::uint32_t session_tag;
   pid_t tid;
 };

@@ -40,12 +40,12 @@ store::LockTag tag_of(const void* lock, Kind kind, const Session& session) noexc
   store::ThreadSlot* slot = thread->slot;
   if (!use || slot == nullptr) return;
   const store::WriteSection section(slot);
-  // The recorder moves both on when a period ends during the wait.
+  // The recorder moves both on when a part ends during the wait.
   const std::uint64_t since = slot->waiting_since.exchange(0);
-  const std::uint64_t period_and_total = slot->waiting_total;
+  const std::uint64_t part_and_total = slot->waiting_total;
   if (since == 0 || since > time) return;
-  const Session session = use->in_period(static_cast<std::uint32_t>(period_and_total >> 32U));
-  const auto total = static_cast<store::Id>(period_and_total);
+  const Session session = use->in_part(static_cast<std::uint32_t>(part_and_total >> 32U));
+  const auto total = static_cast<store::Id>(part_and_total);
   session.store.add_to(total, Event::lock, 1, time - since);
   add_to_lock_timeline(session, total, thread->events.wait_off_timeline += time - since, time);
 }
@@ -65,7 +65,7 @@ bool begin_wait(const void* lock, Kind kind, const unwind::Frame& caller, std::u
     store::Account account = account_at(caller, thread, session, Event::lock);
     account.tag = tag_of(lock, kind, session).pack();
     const store::Id total = session.store.find_total(account, 1);
-    thread.slot->waiting_total.store(std::uint64_t{session.store.period()} << 32U | total, std::memory_order_relaxed);
+    thread.slot->waiting_total.store(std::uint64_t{session.store.part()} << 32U | total, std::memory_order_relaxed);
     thread.slot->waiting_since.store(since, std::memory_order_release);
     thread.events.wait_began = since;
     thread.events.contention = Contention::join(lock, account.tag, since);

@@ -100,9 +100,9 @@ void keep_trace(ThreadState& thread, const Session& session) noexcept {
 
   leave_uncharged(thread, spent);
   const store::WriteSection writing(thread.slot);
-  const Session period = session.in_current_period();
-  const auto unshown = period.store.intern_stack(std::array<store::Id, 1>{store::kPaused});
-  period.store.charge(account_for(thread, period, Event::cpu, unshown), 0, spent);
+  const Session part = session.in_current_part();
+  const auto unshown = part.store.intern_stack(std::array<store::Id, 1>{store::kPaused});
+  part.store.charge(account_for(thread, part, Event::cpu, unshown), 0, spent);
 }
 
 void end_trace(ThreadState& thread, const Session* session, ucontext_t& context) noexcept {
@@ -178,7 +178,7 @@ void trace_if_due(ThreadState& thread, const Session& session, store::Account ac
   record.account.event = Event::trace;
   record.time = monotonic_now();
   record.cpu = current_cpu();
-  record.period = static_cast<std::uint16_t>(session.store.period());
+  record.part = static_cast<std::uint16_t>(session.store.part());
   record.cpu_time = record.stretches = 0;
   ++running_traces;  // First, so that a thread which takes SIGTRAP away either sees this or is seen to have.
   const auto loss = begin_trace(thread, session, context);

@@ -266,7 +266,7 @@ store::Account account_for(ThreadState& thread, const Session& session, Event ev
                            store::InternedStack stack) noexcept {
   constexpr std::uint32_t kSamplesPerNameCheck = 256;
   const auto records = session.store.threads();
-  if (std::exchange(thread.record_period, session.store.period()) != session.store.period()) thread.samples = 0;
+  if (std::exchange(thread.record_part, session.store.part()) != session.store.part()) thread.samples = 0;
   if (thread.samples++ == 0) thread.record = session.store.add_thread({.process = session.process, .tid = thread.tid});
   if (thread.record == store::kNoId) {
     session.store.count_loss(event, store::Loss::thread_unknown);

@@ -214,7 +214,7 @@ void deliver_own_signal(Delivery& delivery, const Session* session) noexcept {
   if (!session->store.sampling() && thread.left_at_end.value_or(0) == 0) return disarm(thread);
   if (came_in_ring || (info.si_code != SI_TIMER && thread.slot == nullptr)) return;
   const store::WriteSection writing(thread.slot);
-  take_sample(delivery, session->in_current_period());
+  take_sample(delivery, session->in_current_part());
 }
 
 [[gnu::noinline]] void deliver(Delivery& delivery, bool has_lock) noexcept {

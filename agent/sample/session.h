@@ -15,13 +15,13 @@ struct Session {
 
   [[nodiscard]] const Plan& plan() const noexcept { return store.settings().plan; }
 
-  /// A sample takes one of these first, so that all of it goes to one period.
-  [[nodiscard]] Session in_period(std::uint32_t period) const noexcept {
+  /// A sample takes one of these first, so that all of it goes to one part.
+  [[nodiscard]] Session in_part(std::uint32_t part) const noexcept {
     Session view = *this;
-    view.store.turn_to(period);
+    view.store.turn_to(part);
     return view;
   }
-  [[nodiscard]] Session in_current_period() const noexcept { return in_period(store.current_period()); }
+  [[nodiscard]] Session in_current_part() const noexcept { return in_part(store.current_part()); }
 
   /// Null if the store had no room for this process.
   [[nodiscard]] store::ProcessRecord* record() const noexcept {

@@ -120,7 +120,7 @@ struct ThreadLife {
   int timer = kNoTimer;
   store::ThreadSlot* slot = nullptr;
   store::Id record = store::kNoId;
-  std::uint32_t record_period = 0;
+  std::uint32_t record_part = 0;
   std::uint32_t samples = 0;
   std::array<std::int32_t, store::kPerfSources> perf_fds{};  ///< The slot's, for a signal that comes after it is gone.
   std::uint64_t rest_until = 0;                              ///< After a very deep walk, no sample before this time.

@@ -21,6 +21,18 @@ bool has_more_privileges(pid_t child, pid_t parent) {
          (proc::runs_privileged_program(child) && !proc::runs_privileged_program(parent));
 }
 
+/// LeakSanitizer traces its process as that exits, and fails if another tracer holds a thread then. So a young child
+/// that may have it, as its terabytes of shadow memory tell, gets a second to end by itself.
+void spare_leak_check(pid_t child) {
+  constexpr int kStartTimeField = 22;
+  constexpr std::uint64_t kShadowSize = std::uint64_t{1} << 40U;
+  const std::uint64_t grown_up = proc::stat_number(proc::read(child, "stat"), kStartTimeField) * proc::tick() + kSecond;
+  const auto is_young = [&] { return read_clock(CLOCK_BOOTTIME).value_or(grown_up) < grown_up; };
+  const auto is_shadow = [](const proc::Mapping& mapping) { return mapping.end - mapping.start >= kShadowSize; };
+  if (!is_young() || std::ranges::none_of(proc::mappings_of(child), is_shadow)) return;
+  while (is_young() && proc::living_thread(child) != 0) sleep_for(5 * kMillisecond);
+}
+
 }  // namespace
 
 Attachments::Attachments(Recorder& recorder) : recorder_(recorder), outside_(outside_source_for(recorder)) {}
@@ -83,6 +95,7 @@ void Attachments::attach_children(pid_t parent, const InjectOptions& options) {
                       describe_process(child)));
       continue;
     }
+    if (recorder_.targets.plan().outside == Outside::where_needed) spare_leak_check(child);
     try {
       attach_tree(child, {options.trust_seccomp, 300 * kMillisecond, true});
     } catch (const std::runtime_error& error) {
@@ -104,9 +117,9 @@ void Attachments::update() {
   for (Attachment& attachment : attachments_) attachment.update(recorder_.targets.store, recorder_.targets.processes);
 }
 
-void Attachments::fill(SnapshotBuilder& period) {
+void Attachments::fill(SnapshotBuilder& part) {
   for (const Attachment& attachment : attachments_) {
-    for (const Uncovered& uncovered : attachment.uncovered()) period.add_uncovered_cpu(uncovered);
+    for (const Uncovered& uncovered : attachment.uncovered()) part.add_uncovered_cpu(uncovered);
   }
 }
 

@@ -20,7 +20,7 @@ class Attachments final : public Source {
   void catch_up_with_threads();
 
   void update() override;
-  void fill(SnapshotBuilder& period) override;
+  void fill(SnapshotBuilder& part) override;
   void forget_period(std::uint64_t time) override;
   void wind_down() override;
   void stop(std::uint64_t time) override;

@@ -87,10 +87,10 @@ void StopSampler::update() {
 
 std::uint64_t StopSampler::sample() { return now() + 2 * stop_interval(targets().plan()); }
 
-void StopSampler::fill(SnapshotBuilder& period) {
-  OutsideSource::fill(period);
+void StopSampler::fill(SnapshotBuilder& part) {
+  OutsideSource::fill(part);
   if (!targets().plan().records(Event::cpu)) return;
-  period.run().notes.emplace_back(
+  part.run().notes.emplace_back(
       "Running threads were stopped for each sample. A stop can cut short a large writev, sendmsg, sendfile or "
       "getrandom, "
       "and children that end within a few milliseconds are missed.");

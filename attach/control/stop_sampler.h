@@ -18,7 +18,7 @@ class StopSampler final : public OutsideSource {
 
   void update() override;
   std::uint64_t sample() override;
-  void fill(SnapshotBuilder& period) override;
+  void fill(SnapshotBuilder& part) override;
   void stop(std::uint64_t /*time*/) override { stopper_.reset(); }
 
  private:

@@ -104,7 +104,7 @@ inline constexpr Id kNamedModule = 0xffff;
 }
 
 /// Gives a thread the name that its runtime has for it, which wins over the kernel's. The latest call counts, for every
-/// period. `tid` is in the process's own namespace.
+/// part. `tid` is in the process's own namespace.
 inline void name_thread(const Store& store, Id process, std::int32_t tid, std::string_view name) noexcept {
   const Id id = store.thread_names().intern(thread_name_key(process, tid), [](ThreadNameRecord&) {});
   ThreadNameRecord* record = store.thread_names().at(id);

@@ -73,7 +73,7 @@ struct alignas(64) ThreadSlot {
   std::atomic<std::int32_t> signal;          ///< What the thread can take from a perf event now; 0 for nothing.
   std::atomic<std::uint32_t> ticks;          ///< Timer signals handled.
   std::atomic<std::uint64_t> waiting_since;  ///< For a lock, on CLOCK_MONOTONIC; 0 if it is not waiting.
-  std::atomic<std::uint64_t> waiting_total;  ///< `period << 32 | total`: what that wait will be charged to.
+  std::atomic<std::uint64_t> waiting_total;  ///< `part << 32 | total`: what that wait will be charged to.
   std::atomic<std::uint32_t> write_sections;  ///< Goes up at each end of a WriteSection, so it is odd inside one.
   // Written by the recorder.
   std::atomic<std::uint64_t> seen_owner;   ///< `owner`, once the recorder has opened what it can for that thread.
@@ -219,7 +219,7 @@ struct TraceRecord {
   std::uint64_t weight;
   std::uint64_t cpu_time;  ///< What tracing took.
   std::uint32_t cpu;
-  std::uint16_t period;     ///< The low bits of the one that holds the stack.
+  std::uint16_t part;       ///< The low bits of the one that holds the stack.
   std::uint16_t stretches;  ///< 0 if there is no trace.
   /// The first and the last location of each, as in `report::Stretch`.
   std::array<std::array<Id, 2>, kBranchesInTrace + 1> path;
@@ -231,7 +231,7 @@ struct BlockRecord {
   std::uint64_t freed;  ///< 0 when it is allocated.
   std::uint64_t address;
   std::uint64_t weight;     ///< What was allocated, or freed.
-  std::uint64_t stack_key;  ///< Names the stack in any period.
+  std::uint64_t stack_key;  ///< Names the stack in any part.
   Id process;
   std::int32_t tid;  ///< Of the thread that allocated it.
   std::uint32_t unused;
@@ -326,7 +326,7 @@ struct Header {
 
   // Read by every sample, and hardly ever written.
   alignas(64) std::atomic<std::uint32_t> stopped;
-  std::atomic<std::uint32_t> period;
+  std::atomic<std::uint32_t> part;
   std::atomic<std::uint32_t> paused;
   std::atomic<std::uint32_t> recorder_futex;  ///< A robust futex: the kernel marks it when the recorder dies.
   std::atomic<std::int32_t> recorder_pid;     ///< With `recorder_fd`, where the store is under /proc.

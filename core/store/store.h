@@ -66,13 +66,13 @@ class Store {
     return store;
   }
 
-  /// A view holds the stacks, totals and threads of one period, and their ids mean nothing in another.
-  [[nodiscard]] std::uint32_t period() const noexcept { return period_; }
-  [[nodiscard]] std::uint32_t current_period() const noexcept { return header_->period.load(); }
-  void turn_to(std::uint32_t period) noexcept { period_ = period; }
+  /// A view holds the stacks, totals and threads of one part, and their ids mean nothing in another.
+  [[nodiscard]] std::uint32_t part() const noexcept { return part_; }
+  [[nodiscard]] std::uint32_t current_part() const noexcept { return header_->part.load(); }
+  void turn_to(std::uint32_t part) noexcept { part_ = part; }
 
-  /// Empties this period's tables, for the period after next. Nobody may be writing to them.
-  void clear_period() const noexcept {
+  /// Empties this part's tables, for the part after next. Nobody may be writing to them.
+  void clear_part() const noexcept {
     half().nodes.clear();
     half().totals.clear();
     std::memset(static_cast<void*>(&half_header()), 0, sizeof(HalfHeader));
@@ -81,7 +81,7 @@ class Store {
   [[nodiscard]] std::span<std::byte> memory() const noexcept { return memory_; }
   [[nodiscard]] const Settings& settings() const noexcept { return settings_; }
   [[nodiscard]] Header& header() const noexcept { return *header_; }
-  [[nodiscard]] Id half_index() const noexcept { return period_ & 1U; }
+  [[nodiscard]] Id half_index() const noexcept { return part_ & 1U; }
   [[nodiscard]] HalfHeader& half_header() const noexcept { return header_->halves[half_index()]; }
   [[nodiscard]] const InternTable<LabelRecord>& labels() const noexcept { return labels_; }
   [[nodiscard]] const InternTable<ModuleRecord>& modules() const noexcept { return modules_; }
@@ -358,7 +358,7 @@ class Store {
   std::span<char> function_text_;
   InternTable<ThreadNameRecord> thread_names_;
   std::array<Half, 2> halves_;
-  std::uint32_t period_ = 0;
+  std::uint32_t part_ = 0;
   std::span<ProcessRecord> processes_;
   std::span<ThreadSlot> slots_;
   std::span<std::byte> file_rules_;

@@ -7,9 +7,9 @@ namespace stacktap::store {
 
 /// `alloc`: the amounts of sampled blocks that were freed. They are also in the total without the tag.
 inline constexpr std::uint64_t kFreedTag = 1;
-/// `alloc`: blocks of earlier periods that were live when this one began.
+/// `alloc`: blocks of earlier parts that were live when this one began.
 inline constexpr std::uint64_t kCarriedTag = 2;
-/// `alloc`: blocks of earlier periods that were freed. Such a total has no stack, and this names it by its node's key.
+/// `alloc`: blocks of earlier parts that were freed. Such a total has no stack, and this names it by its node's key.
 [[nodiscard]] constexpr std::uint64_t freed_later_tag(std::uint64_t stack_key) noexcept { return stack_key | 3U; }
 [[nodiscard]] constexpr bool is_freed_later(std::uint64_t tag) noexcept { return (tag & 3U) == 3; }
 

@@ -42,7 +42,7 @@ bool TableRoom::is_short(const store::Store& part) const {
 
 void empty_tables(const store::Store& part) {
   const auto taken = entries_taken(part);
-  part.clear_period();
+  part.clear_part();
   // A part ends a little after it has its usual entries, and those pages would only be asked for again.
   release_beyond(part.nodes(), kUsualEntries[0] / 4 * 5, taken[0]);
   release_beyond(part.totals(), kUsualEntries[1] / 4 * 5, taken[1]);

@@ -45,13 +45,13 @@ protocol::Ticket Targets::ticket() const {
 
 store::Store Targets::turn_part(Part closing) {
   const store::Store closed = store;
-  store.turn_to(closed.period() + 1);
+  store.turn_to(closed.part() + 1);
   empty_tables(store);
   const auto count_earlier_samples = [&] {
     store.half_header().earlier_samples = closing == Part::inner ? closed.samples() : 0;
   };
   count_earlier_samples();
-  store.header().period = store.period();
+  store.header().part = store.part();
   wait_for_writers();
   count_earlier_samples();
   return closed;

@@ -16,9 +16,9 @@ void AgentNotes::update() {
   if (targets_.store.paused()) paused_time_ += updated_at_ - before;
 }
 
-void AgentNotes::fill(SnapshotBuilder& period) {
+void AgentNotes::fill(SnapshotBuilder& part) {
   drain_log();
-  std::vector<std::string>& notes = period.run().notes;
+  std::vector<std::string>& notes = part.run().notes;
   std::ranges::copy(targets_.notices.sentences(), std::back_inserter(notes));
   if (paused_time_ != 0)
     notes.push_back(fmt::format("Sampling was paused for {:.1f} s of this time.", seconds_of(paused_time_)));

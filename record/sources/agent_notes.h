@@ -15,7 +15,7 @@ class AgentNotes final : public Source {
   void set_taker(Taker taker) { taker_ = std::move(taker); }
 
   void update() override;
-  void fill(SnapshotBuilder& period) override;
+  void fill(SnapshotBuilder& part) override;
   void forget_period(std::uint64_t /*time*/) override { paused_time_ = 0; }
 
  private:

@@ -11,7 +11,7 @@ namespace stacktap {
 namespace {
 
 bool is_of(const store::TraceRecord& record, const store::Store& part) {
-  return record.period == static_cast<std::uint16_t>(part.period());
+  return record.part == static_cast<std::uint16_t>(part.part());
 }
 
 }  // namespace
@@ -55,13 +55,13 @@ void BranchTraces::carry_stragglers() {
   drain();
   const store::Store& store = targets_.store;
   store::Store previous = store;
-  previous.turn_to(store.period() - 1);
+  previous.turn_to(store.part() - 1);
   CarryOver carry(previous, store);
   while (current_ < traces_.size()) {
     store::TraceRecord& record = traces_[current_];
     if (is_of(record, previous)) {
       record.account = carry.account(record.account);
-      ++record.period;
+      ++record.part;
     }
     if (is_of(record, store)) {
       ++current_;
@@ -72,12 +72,12 @@ void BranchTraces::carry_stragglers() {
   }
 }
 
-void BranchTraces::fill(SnapshotBuilder& period) {
+void BranchTraces::fill(SnapshotBuilder& part) {
   drain();
   for (const store::TraceRecord& record : traces_) {
-    if (is_of(record, period.store())) period.add_trace(record);
+    if (is_of(record, part.store())) part.add_trace(record);
   }
-  report::Run& run = period.run();
+  report::Run& run = part.run();
   if (dropped_ != 0) {
     std::ranges::find(run.events, info_of(Event::trace).name, &report::Event::name)
         ->losses.push_back({"trace_dropped", "The recorder had no room for these samples. Raise -i.", dropped_});
@@ -90,7 +90,7 @@ void BranchTraces::fill(SnapshotBuilder& period) {
 
 void BranchTraces::forget_part() {
   store::Store closed = targets_.store;
-  closed.turn_to(closed.period() - 1);
+  closed.turn_to(closed.part() - 1);
   std::erase_if(traces_, [&](const store::TraceRecord& record) {
     earlier_traces_ += is_of(record, closed) && record.stretches != 0 ? 1 : 0;
     return is_of(record, closed);

@@ -14,7 +14,7 @@ class BranchTraces final : public Source {
   void update() override;
   std::uint64_t sample() override;
   void catch_up() override { carry_stragglers(); }
-  void fill(SnapshotBuilder& period) override;
+  void fill(SnapshotBuilder& part) override;
   void forget_part() override;
   void forget_period(std::uint64_t /*time*/) override { cpu_time_ = earlier_traces_ = 0; }
 

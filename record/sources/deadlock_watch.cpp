@@ -81,8 +81,8 @@ void DeadlockWatch::catch_up() {
   end_search();
 }
 
-void DeadlockWatch::fill(SnapshotBuilder& period) {
-  for (const PlacedWait& wait : stuck_) period.add_wait(wait);
+void DeadlockWatch::fill(SnapshotBuilder& part) {
+  for (const PlacedWait& wait : stuck_) part.add_wait(wait);
 }
 
 void DeadlockWatch::forget_period(std::uint64_t /*time*/) {

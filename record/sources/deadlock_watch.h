@@ -14,7 +14,7 @@ class DeadlockWatch final : public Source {
 
   void update() override;
   void catch_up() override;
-  void fill(SnapshotBuilder& period) override;
+  void fill(SnapshotBuilder& part) override;
   void forget_period(std::uint64_t time) override;
 
  private:

@@ -119,9 +119,9 @@ void HeapWatcher::catch_up() {
   update();
 }
 
-void HeapWatcher::fill(SnapshotBuilder& period) {
+void HeapWatcher::fill(SnapshotBuilder& part) {
   sample();
-  report::Run& run = period.run();
+  report::Run& run = part.run();
   report::HeapHistory& heap = run.heap = {.recorded = true, .has_older_blocks = has_gap_, .lifetimes = freed_.all()};
   for (const auto& [process, blocks] : live_) {
     for (const auto& [address, block] : blocks) {
@@ -134,13 +134,13 @@ void HeapWatcher::fill(SnapshotBuilder& period) {
   std::vector<bool> is_used(origins_.size());
   for (const report::Lifetime& lifetime : heap.lifetimes) is_used[lifetime.place] = true;
   std::vector<report::Index> places(origins_.size(), report::kNone);
-  auto threads = thread_records(period.store());
+  auto threads = thread_records(part.store());
   for (const auto& [origin, index] : origins_) {
     const auto& [key, thread, labels, cut_short] = origin;
-    const store::Id stack = is_used[index] ? period.store().nodes().find(key) : store::kNoId;
-    if (stack == store::kNoId || period.store().is_paused_stack(stack)) continue;
+    const store::Id stack = is_used[index] ? part.store().nodes().find(key) : store::kNoId;
+    if (stack == store::kNoId || part.store().is_paused_stack(stack)) continue;
     places[index] = static_cast<report::Index>(heap.places.size());
-    heap.places.push_back(period.empty_total({stack, threads[thread], Event::alloc, cut_short, labels}));
+    heap.places.push_back(part.empty_total({stack, threads[thread], Event::alloc, cut_short, labels}));
     heap.places.back().event = 0;
   }
   for (report::Lifetime& lifetime : heap.lifetimes) lifetime.place = places[lifetime.place];

@@ -17,7 +17,7 @@ class HeapWatcher final : public Source {
   void update() override;
   std::uint64_t sample() override;
   void catch_up() override;
-  void fill(SnapshotBuilder& period) override;
+  void fill(SnapshotBuilder& part) override;
   void forget_part() override;
   void forget_period(std::uint64_t time) override;
 

@@ -13,7 +13,7 @@ class IdleWaits final : public Source {
   explicit IdleWaits(Targets& targets);
 
   void update() override;
-  /// Looks once, if the period has had no look yet.
+  /// Looks once, if the part has had no look yet.
   void catch_up() override;
   void enter_part(const store::Store& closed, std::optional<std::uint64_t> period_end) override;
 
@@ -28,7 +28,7 @@ class IdleWaits final : public Source {
   std::uint64_t next_check_;
   std::uint64_t cpu_ = 0;                ///< What the targets had used at that time.
   std::deque<Thread> due_;               ///< Many threads take turns.
-  std::map<Thread, store::Id> records_;  ///< In the current period.
+  std::map<Thread, store::Id> records_;  ///< In the current part.
 };
 
 }  // namespace stacktap

@@ -58,11 +58,11 @@ void JvmFacts::catch_up() {
   if (has_java_frames()) name_new_threads();
 }
 
-void JvmFacts::fill(SnapshotBuilder& period) {
+void JvmFacts::fill(SnapshotBuilder& part) {
   const bool records_alloc = targets_.plan().records(Event::alloc);
   const bool records_lock = targets_.plan().records(Event::lock);
   if ((!records_alloc && !records_lock) || !has_jvm()) return;
-  std::vector<std::string>& notes = period.run().notes;
+  std::vector<std::string>& notes = part.run().notes;
   if (records_alloc) notes.emplace_back("In a JVM, alloc sees native memory only, and no Java objects.");
   if (records_lock) {
     notes.emplace_back(

@@ -19,7 +19,7 @@ class JvmFacts final : public Source {
   void update() override;
   /// Names all again, since a thread may be renamed.
   void catch_up() override;
-  void fill(SnapshotBuilder& period) override;
+  void fill(SnapshotBuilder& part) override;
 
  private:
   struct Process {

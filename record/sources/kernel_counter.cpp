@@ -39,7 +39,7 @@ KernelCounter::KernelCounter(const store::Store& store, OutsideStacks& stacks, E
       process_(process),
       tid_(tid),
       thread_(stacks.add_thread(process, tid)),
-      period_(store.period()),
+      part_(store.part()),
       file_(open_perf_event(info_of(event).counter, tid, store.settings().plan.interval(event))) {
   if (!file_) fail_with_errno("cannot open a perf event");
   mapping_ = mmap(nullptr, kPageSize + kRingSize, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
@@ -66,7 +66,7 @@ void KernelCounter::take_sample(std::span<const std::uint64_t> words) {
   const std::uint64_t weight = store_.settings().plan.interval(event_);
   charged_ += weight;
   if (store_.paused()) return;
-  if (std::exchange(period_, store_.period()) != store_.period()) thread_ = stacks_.add_thread(process_, tid_);
+  if (std::exchange(part_, store_.part()) != store_.part()) thread_ = stacks_.add_thread(process_, tid_);
   store_.add_sample({stack.id, thread_, event_, stack.cut_short}, weight, words[kTime],
                     static_cast<std::uint32_t>(words[kCpu]));
 }

@@ -28,7 +28,7 @@ class KernelCounter {
   store::Id process_;
   pid_t tid_;
   store::Id thread_;
-  std::uint32_t period_;  ///< In which `thread_` holds.
+  std::uint32_t part_;  ///< In which `thread_` holds.
   Fd file_;
   void* mapping_ = nullptr;
   std::uint64_t charged_ = 0;

@@ -130,9 +130,9 @@ store::WallTag LockSleeps::with_holding(store::WallTag tag, store::Id process, p
   return tag;
 }
 
-void LockSleeps::fill(SnapshotBuilder& period) {
+void LockSleeps::fill(SnapshotBuilder& part) {
   constexpr std::uint64_t kWorthSaying = 20;  // One part in so many.
-  report::Run& run = period.run();
+  report::Run& run = part.run();
   in_period_ = in_earlier_parts_;
   for (const report::Total& total : run.totals) in_period_ += run.events[total.event].name == "lock" ? total.weight : 0;
   const std::uint64_t by_agent = in_period_ - std::min(in_period_, charged_);

@@ -22,7 +22,7 @@ class LockSleeps {
   [[nodiscard]] store::WallTag with_holding(store::WallTag tag, store::Id process, pid_t tid) const;
 
   /// Says how these waits were measured, if they matter.
-  void fill(SnapshotBuilder& period);
+  void fill(SnapshotBuilder& part);
   void forget_part() { in_earlier_parts_ = in_period_; }
   void forget_period() { charged_ = charged_for_locks_ = in_earlier_parts_ = 0; }
 

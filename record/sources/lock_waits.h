@@ -14,7 +14,7 @@ class LockWaits final : public Source {
   void update() override;
   /// Moves each wait to the new part. At the end of a period, it first charges the time so far to `closed`.
   void enter_part(const store::Store& closed, std::optional<std::uint64_t> period_end) override;
-  void fill(SnapshotBuilder& period) override;
+  void fill(SnapshotBuilder& part) override;
   void stop(std::uint64_t time) override;
 
  private:
@@ -24,8 +24,8 @@ class LockWaits final : public Source {
     std::uint64_t since;
     std::uint64_t process_ended_at;  ///< 0 if it lives.
   };
-  [[nodiscard]] std::vector<Wait> open_waits(const store::Store& period, std::uint64_t time) const;
-  static void charge(const store::Store& period, const Wait& wait, std::uint64_t until, std::uint64_t next_start);
+  [[nodiscard]] std::vector<Wait> open_waits(const store::Store& part, std::uint64_t time) const;
+  static void charge(const store::Store& part, const Wait& wait, std::uint64_t until, std::uint64_t next_start);
 
   const Targets& targets_;
 };

@@ -172,18 +172,18 @@ std::uint64_t PerfSampler::sample() {
   return above_tick_rate_ ? now() + 5 * kMillisecond : kNever;
 }
 
-void PerfSampler::fill(SnapshotBuilder& period) {
+void PerfSampler::fill(SnapshotBuilder& part) {
   const std::string timers = was_used_ ? "CPU timers and perf events" : "CPU timers";
-  for (report::Event& event : period.run().events) {
+  for (report::Event& event : part.run().events) {
     const auto kind = find_event(event.name);
     if (kind == Event::cpu || kind == Event::trace) event.source = timers;
     if (kind == Event::wall) event.source = timers + "; sleeping threads read from outside";
     if (!kind || !info_of(*kind).is_counter()) continue;
     event.source = "perf events";
-    period.add_unsampled_count(*kind, 0, unsampled_[index_of(*kind)]);
+    part.add_unsampled_count(*kind, 0, unsampled_[index_of(*kind)]);
   }
   if (error_ == 0) return;
-  std::vector<std::string>& notes = period.run().notes;
+  std::vector<std::string>& notes = part.run().notes;
   if (store_.settings().plan.has_counters()) {
     notes.push_back(fmt::format("Some threads got no perf event ({}), so they are not counted. See `stacktap doctor`.",
                                 error_text(error_)));

@@ -25,7 +25,7 @@ class PerfSampler final : public Source {
   /// It also frees the slots of processes that have ended.
   void update() override;
   std::uint64_t sample() override;
-  void fill(SnapshotBuilder& period) override;
+  void fill(SnapshotBuilder& part) override;
   void stop(std::uint64_t time) override;
 
  private:

@@ -14,9 +14,9 @@ std::uint64_t Timeline::sample() {
   return kNever;
 }
 
-void Timeline::fill(SnapshotBuilder& period) {
+void Timeline::fill(SnapshotBuilder& part) {
   sample();
-  period.add_timeline(samples_);
+  part.add_timeline(samples_);
 }
 
 void Timeline::forget_part() {

@@ -22,7 +22,7 @@ class Timeline final : public Source {
   void enter_part(const store::Store& /*closed*/, std::optional<std::uint64_t> /*period_end*/) override {
     is_closing_ = true;
   }
-  void fill(SnapshotBuilder& period) override;
+  void fill(SnapshotBuilder& part) override;
   void forget_part() override;
 
  private:

@@ -25,7 +25,7 @@ class WallSampler final : public Source {
   /// Charges every thread up to now, however many there are.
   void catch_up() override { round(SIZE_MAX, SIZE_MAX); }
   void enter_part(const store::Store& closed, std::optional<std::uint64_t> period_end) override;
-  void fill(SnapshotBuilder& period) override { locks_.fill(period); }
+  void fill(SnapshotBuilder& part) override { locks_.fill(part); }
   void forget_part() override { locks_.forget_part(); }
   void forget_period(std::uint64_t /*time*/) override { locks_.forget_period(); }
 

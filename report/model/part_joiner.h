@@ -72,7 +72,7 @@ class PartJoiner {
   Interned<Labels, Labels> labels_;
   Interned<Stretch, Stretch> stretches_;
   std::vector<Trace> traces_;
-  TotalTable totals_;
+  TotalTable totals_{TotalTable::Uncounted::is_joined};
   TotalTable waits_;
   HeapMerger heap_;
   std::vector<Span> calls_;  ///< In the order of the parts' spans.

@@ -12,8 +12,14 @@ namespace stacktap::report {
 
 class TotalTable {
  public:
-  /// Adds `total` to its like, and returns the index of that. Weight without samples stays apart from the rest,
-  /// and so does each trace.
+  /// What becomes of weight without samples. In a part of a run, it may be the rest of a wait that an earlier part
+  /// counts.
+  enum class Uncounted : std::uint8_t { stays_apart, is_joined };
+
+  TotalTable() = default;
+  explicit TotalTable(Uncounted uncounted) : uncounted_(uncounted) {}
+
+  /// Adds `total` to its like, and returns the index of that. Each trace stays apart.
   /// Throws std::runtime_error if an event's sum would overflow, since views add totals up unchecked.
   Index add(const Total& total) {
     if (total.event >= sums_.size()) sums_.resize(total.event + 1);
@@ -21,7 +27,8 @@ class TotalTable {
     if (total.samples > INT64_MAX - sum.samples || total.weight > INT64_MAX - sum.weight) overflow();
     sum += {total.samples, total.weight};
 
-    const Index kind = kinds_.intern(2 * total.event + (total.samples == 0 ? 1 : 0), total.labels);
+    const Index kind = kinds_.intern(
+        2 * total.event + (total.samples == 0 && uncounted_ == Uncounted::stays_apart ? 1 : 0), total.labels);
     const Index owner = owners_.intern(kind, total.thread);
     const Index index = places_.intern(total.stack, total.trace == kNone ? 2 * owner : 2 * total.trace + 1);
     if (index == totals_.size()) {
@@ -47,6 +54,7 @@ class TotalTable {
  private:
   [[noreturn]] static void overflow() { throw std::runtime_error("the values add up to more than 2^63 - 1"); }
 
+  Uncounted uncounted_ = Uncounted::stays_apart;
   // Each numbers distinct pairs of indexes.
   StackInterner kinds_;
   StackInterner owners_;

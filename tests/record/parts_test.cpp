@@ -14,10 +14,10 @@ namespace {
 /// Fills a part of the store with totals that differ by their tag, and waits until the recorder has taken it.
 void fill_part(Recorder& recorder, std::uint64_t weight) {
   const store::Store& store = recorder.targets.store;
-  const std::uint32_t before = store.period();
+  const std::uint32_t before = store.part();
   for (std::uint64_t tag = 0; tag < 2000; ++tag)
     store.add_sample(account_in(store, Event::cpu, tag << 8U), weight, now(), 0);
-  while (store.period() == before) recorder.work(-1, 0);
+  while (store.part() == before) recorder.work(-1, 0);
 }
 
 /// A second of a run, with so many samples at random times that they take room in a file.

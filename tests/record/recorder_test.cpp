@@ -82,7 +82,7 @@ TEST_CASE("a sample that is being written as its period closes is in that period
   const store::Store view = recorder.targets.store;
   std::optional<store::WriteSection> section(std::in_place, &take_slot(view, 1, 1));
   const std::jthread writer([&] {
-    while (view.current_period() == view.period()) sleep_for(kMillisecond);
+    while (view.current_part() == view.part()) sleep_for(kMillisecond);
     sleep_for(50 * kMillisecond);
     view.add_sample(account_in(view, Event::cpu), 7, now(), 0);
     section.reset();

@@ -43,7 +43,7 @@ struct Driven {
 
 std::uint64_t begin_wait(const store::Store& store, store::Id process) {
   store::ThreadSlot& slot = take_slot(store, process, 1);
-  slot.waiting_total = std::uint64_t{store.period()} << 32U | store.find_total(account_in(store, Event::lock), 1);
+  slot.waiting_total = std::uint64_t{store.part()} << 32U | store.find_total(account_in(store, Event::lock), 1);
   return slot.waiting_since = now();
 }
 

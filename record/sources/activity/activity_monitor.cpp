@@ -75,15 +75,15 @@ void ActivityMonitor::catch_up() {
   for (ProcessActivity& process : processes_) process.log_idle_threads();
 }
 
-void ActivityMonitor::fill(SnapshotBuilder& period) {
-  period.run().activity = log_.between(period.start(), period.end());
-  period.run().activity.machine = machine_.machine();
+void ActivityMonitor::fill(SnapshotBuilder& part) {
+  part.run().activity = log_.between(part.start(), part.end());
+  part.run().activity.machine = machine_.machine();
   const std::uint64_t minor = log_.total()[report::Metric::minor_faults];
   const std::uint64_t major = log_.total()[report::Metric::major_faults];
   for (const Event event : store_.settings().plan.events()) {
-    if (event == find_event("page-faults")) period.add_unsampled_count(event, minor + major, 0);
-    if (event == find_event("minor-faults")) period.add_unsampled_count(event, minor, 0);
-    if (event == find_event("major-faults")) period.add_unsampled_count(event, major, 0);
+    if (event == find_event("page-faults")) part.add_unsampled_count(event, minor + major, 0);
+    if (event == find_event("minor-faults")) part.add_unsampled_count(event, minor, 0);
+    if (event == find_event("major-faults")) part.add_unsampled_count(event, major, 0);
   }
 }
 

@@ -17,7 +17,7 @@ class ActivityMonitor final : public Source {
   void update() override;
   void catch_up() override;
   /// Also adds the page faults that perf events have missed: those in system calls, and of a thread's first moments.
-  void fill(SnapshotBuilder& period) override;
+  void fill(SnapshotBuilder& part) override;
   void forget_part() override { log_.forget_all(); }
   void forget_period(std::uint64_t time) override { log_.forget_before(time); }
 

@@ -34,14 +34,14 @@ store::InternedStack OutsideSource::stack_of(store::MarkerLocation marker) const
 
 void OutsideSource::rename(Thread& thread, std::string name) const {
   thread.name = std::move(name);
-  if (thread.record == store::kNoId || thread.record_period != targets_.store.period()) return;
+  if (thread.record == store::kNoId || thread.record_part != targets_.store.part()) return;
   store::Name& kept = targets_.store.threads()[thread.record].name = {};
   thread.name.copy(kept.data(), kept.size() - 1);
 }
 
 void OutsideSource::charge(store::Id process, Thread& thread, Sample sample) const {
   const store::Store& store = targets_.store;
-  if (std::exchange(thread.record_period, store.period()) != store.period() || thread.record == store::kNoId) {
+  if (std::exchange(thread.record_part, store.part()) != store.part() || thread.record == store::kNoId) {
     thread.record = store.add_thread({process, thread.tid});
     rename(thread, thread.name);
   }
@@ -54,10 +54,10 @@ void OutsideSource::charge(store::Id process, Thread& thread, Sample sample) con
                    sample.weight, sample.time, sample.cpu);
 }
 
-void OutsideSource::fill(SnapshotBuilder& period) {
+void OutsideSource::fill(SnapshotBuilder& part) {
   if (!is_used_) return;
   const bool is_alone = targets_.processes.method() == report::Method::outside;
-  for (report::Event& event : period.run().events) {
+  for (report::Event& event : part.run().events) {
     const auto kind = find_event(event.name);
     if (!kind || needs_agent(*kind)) continue;
     const std::string_view how = *kind == Event::lock ? "looks at sleeping threads" : how_;

@@ -26,14 +26,14 @@ class OutsideSource : public Source {
   /// are missing.
   void stand_in(pid_t pid, Since since, std::string_view program, std::string_view cause);
 
-  void fill(SnapshotBuilder& period) override;
+  void fill(SnapshotBuilder& part) override;
 
  protected:
   struct Thread {
     pid_t tid = 0;
     std::string name;
     store::Id record = store::kNoId;
-    std::uint32_t record_period = 0;
+    std::uint32_t record_part = 0;
   };
   struct Sample {
     Event event = Event::cpu;

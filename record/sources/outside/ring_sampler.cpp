@@ -328,10 +328,10 @@ void RingSampler::catch_up() {
   }
 }
 
-void RingSampler::fill(SnapshotBuilder& period) {
-  OutsideSource::fill(period);
+void RingSampler::fill(SnapshotBuilder& part) {
+  OutsideSource::fill(part);
   for (const Event event : targets().plan().events()) {
-    if (unsampled_[index_of(event)] != 0) period.add_unsampled_count(event, 0, unsampled_[index_of(event)]);
+    if (unsampled_[index_of(event)] != 0) part.add_unsampled_count(event, 0, unsampled_[index_of(event)]);
   }
 }
 

@@ -21,7 +21,7 @@ class RingSampler final : public OutsideSource {
   void update() override;
   std::uint64_t sample() override;
   void catch_up() override;
-  void fill(SnapshotBuilder& period) override;
+  void fill(SnapshotBuilder& part) override;
   void stop(std::uint64_t time) override;
 
  private:

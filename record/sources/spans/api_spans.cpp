@@ -50,11 +50,11 @@ std::uint64_t ApiSpans::sample() {
   return most > store::Store::kCellsPerSpanRing / 32 ? time + kMillisecond : kNever;
 }
 
-void ApiSpans::fill(SnapshotBuilder& period) {
-  spans_.fill(period);
+void ApiSpans::fill(SnapshotBuilder& part) {
+  spans_.fill(part);
   if (lost_ == 0) return;
-  period.run().notes.push_back(fmt::format("{} of the C API came faster than they could be read, and are left out.",
-                                           report::format_count(lost_, "span")));
+  part.run().notes.push_back(fmt::format("{} of the C API came faster than they could be read, and are left out.",
+                                         report::format_count(lost_, "span")));
 }
 
 }  // namespace stacktap

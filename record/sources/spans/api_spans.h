@@ -14,7 +14,7 @@ class ApiSpans final : public Source {
 
   std::uint64_t sample() override;
   void catch_up() override { sample(); }
-  void fill(SnapshotBuilder& period) override;
+  void fill(SnapshotBuilder& part) override;
   void forget_part() override { spans_ = {}; }
   void forget_period(std::uint64_t /*time*/) override { lost_ = 0; }
 

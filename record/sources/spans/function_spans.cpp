@@ -301,15 +301,15 @@ void FunctionSpans::catch_up() {
   keep_calls(UINT64_MAX);
 }
 
-void FunctionSpans::fill(SnapshotBuilder& period) {
+void FunctionSpans::fill(SnapshotBuilder& part) {
   static_cast<void>(span());
-  spans_.fill(period);
+  spans_.fill(part);
   if (has_watched_) return;
   const std::string& obstacle = locator_.obstacle().empty() ? obstacle_ : locator_.obstacle();
   if (const std::string complaint = locator_.complaint(); !complaint.empty()) {
-    period.run().notes.push_back(as_note(complaint));
+    part.run().notes.push_back(as_note(complaint));
   } else if (!obstacle.empty() && locator_.was_found()) {
-    period.run().notes.push_back(fmt::format("Breakpoints cannot time {}: {}.", function_, obstacle));
+    part.run().notes.push_back(fmt::format("Breakpoints cannot time {}: {}.", function_, obstacle));
   }
 }
 

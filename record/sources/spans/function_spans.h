@@ -24,7 +24,7 @@ class FunctionSpans final : public Source {
   void update() override;
   std::uint64_t sample() override;
   void catch_up() override;
-  void fill(SnapshotBuilder& period) override;
+  void fill(SnapshotBuilder& part) override;
   void forget_part() override;
   void stop(std::uint64_t time) override;
 

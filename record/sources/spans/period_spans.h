@@ -22,7 +22,7 @@ class PeriodSpans {
   }
   [[nodiscard]] std::size_t size() const { return spans_.size(); }
 
-  void fill(SnapshotBuilder& period) const;
+  void fill(SnapshotBuilder& part) const;
 
  private:
   struct Thread {

@@ -123,7 +123,7 @@ void measure_varied_stacks(bool are_new) {
   Walker walker;
   std::array<std::int64_t, 2> best{INT64_MAX, INT64_MAX};
   for (int pass = 0; pass < 40; ++pass) {
-    if (are_new) session.store.clear_period();
+    if (are_new) session.store.clear_part();
     std::int64_t sum = 0;
     for (int path = 0; path < kStacks; ++path)
       sum += descents[0](path, kStackDepth - 6, pass % 2 == 0 ? &walker : nullptr);
