@@ -72,7 +72,7 @@ void ActivityMonitor::catch_up() {
   finish_processes(true);
   machine_.read();
   read_processes(true);
-  for (ProcessActivity& process : processes_) process.log_idle_threads();
+  for (ProcessActivity& process : processes_) process.log_idle_threads(now());
 }
 
 void ActivityMonitor::fill(SnapshotBuilder& part) {

@@ -158,11 +158,11 @@ void ProcessActivity::log(WatchedThread& thread, std::uint64_t end) {
   log_.add(thread.life, {start, thread.listed_at = end, Subject::thread, thread.id, counts});
 }
 
-void ProcessActivity::log_idle_threads() {
+void ProcessActivity::log_idle_threads(std::uint64_t end) {
   const std::uint64_t start = std::max(start_, log_.forgotten_until());
   for (auto& [tid, thread] : threads_) {
     if (thread.listed_at <= start && thread.latest && !thread.gone)
-      log_.add(thread.life, {start, thread.listed_at = now(), Subject::thread, thread.id});
+      log_.add(thread.life, {start, thread.listed_at = end, Subject::thread, thread.id});
   }
 }
 
@@ -212,6 +212,7 @@ void ProcessActivity::finish(bool counts_delays) {
   const std::uint64_t last_alive = std::max({start_ + 1, read_at_, counted_until_});
   const std::uint64_t end = std::max(is_exiting() ? std::min(exit.time.load(), seen_gone) : seen_gone, last_alive);
 
+  log_idle_threads(end);
   // Until it is reaped, a process's first thread can be read.
   if (pid() != 0 && (!is_gone() || proc::Status(pid()).state() == 'Z')) sweep(counts_delays);
   whole_[Metric::cpu] = cpu_used();

@@ -26,7 +26,7 @@ class ProcessActivity {
   void sweep(bool counts_delays);
   void log_threads();
   /// Gives an empty usage to each thread that has none in this period, so that a report knows of it.
-  void log_idle_threads();
+  void log_idle_threads(std::uint64_t end);
 
   [[nodiscard]] pid_t pid() const { return image().pid; }
   [[nodiscard]] bool was_born_in_profile() const { return born_in_profile_; }
