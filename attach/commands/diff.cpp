@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "attach/commands/commands.h"
+#include "record/sinks/growing_mark.h"
 #include "record/sinks/output.h"
 #include "record/system/errors.h"
 #include "record/system/log.h"
@@ -19,6 +20,7 @@ int diff_command(const Invocation& invocation) {
   report::check_diff_outputs(invocation.report);
   const Output output(invocation.report, STDOUT_FILENO);
   const auto read = [&](const std::string& file) {
+    await_last_part(file);
     return report::NamedProfile{file, report::read_profiles({&file, 1}, output.options(), say)};
   };
   report::NamedProfile before = read(files[0]);

@@ -66,7 +66,10 @@ void Schedule::begin(Recorder& recorder, const std::vector<pid_t>& pids) {
 
 void Schedule::keep_parts() {
   constexpr std::uint64_t kShortestWorthKeeping = 30 * kSecond;
-  if (output_) recorder_->keep_parts_in(output_->journal_place());
+  // A script may take the appearance of the file for the end of a short profile.
+  constexpr std::uint64_t kLongestAwaited = 10 * kSecond;
+  const bool may_be_awaited = options_.is_in_background && options_.duration.value_or(UINT64_MAX) <= kLongestAwaited;
+  if (output_ && !may_be_awaited) recorder_->keep_parts_in(output_->journal_place());
   if (period_files_ && options_.loop >= kShortestWorthKeeping) recorder_->keep_parts_in(period_files_->journal_place());
 }
 

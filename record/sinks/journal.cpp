@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "record/sinks/growing_mark.h"
 #include "record/sinks/output_file.h"
 #include "record/system/errors.h"
 #include "record/system/log.h"
@@ -14,6 +15,14 @@ namespace {
 
 constexpr std::uint64_t kMostWithoutFile = 4U << 20U;
 constexpr std::uint64_t kMostWaiting = 256U << 20U;
+
+/// One that has not ended, if there is one.
+pid_t a_process_of(const report::Run& run) {
+  const auto& lives = run.activity.processes;
+  const auto living = std::ranges::find_if(lives, [](const report::ProcessLife& life) { return !life.end; });
+  if (living != lives.end()) return living->pid;
+  return lives.empty() ? 0 : lives.front().pid;
+}
 
 }  // namespace
 
@@ -69,12 +78,14 @@ void Journal::end_with(report::Profile last) { append(std::move(last), true); }
 void Journal::add(report::Profile part, const JournalPlace& place) {
   const report::Run heading{
       .command = part.run.command, .start_time = part.run.start_time, .processes = part.run.processes};
+  const pid_t living = a_process_of(part.run);
   is_finished_ = is_finished_ && std::ranges::none_of(part.run.totals, std::identity(), &report::Total::samples);
   append(std::move(part), false);
   if (is_finished_ && waiting_size_ < kMostWithoutFile) return;
   is_finished_ = false;
   const bool was_troubled = !std::exchange(trouble_, {}).empty();
   if (!file_) open_file(heading, place);
+  mark_as_growing(file_, living);
   write_waiting();
   if (!was_troubled && !trouble_.empty())
     say(fmt::format("{}. Sampling goes on, and what is not written waits in memory", trouble_));
@@ -124,7 +135,9 @@ bool Journal::finish_file() {
       own.st_ino != named.st_ino)
     return false;
   write_waiting();
-  return is_finished_ = is_in_file_ = waiting_.empty() && write_at_end(ending_);
+  is_finished_ = is_in_file_ = waiting_.empty() && write_at_end(ending_);
+  mark_as_growing(file_, 0);
+  return is_finished_;
 }
 
 void Journal::leave_file() {

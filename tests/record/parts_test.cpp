@@ -1,9 +1,11 @@
 // The recorder's parts, and the journal that holds them.
 #include <sys/stat.h>
 
+#include <future>
 #include <random>
 
 #include "record/recorder/recorder.h"
+#include "record/sinks/growing_mark.h"
 #include "record/sinks/output.h"
 #include "tests/record/fake_agent.h"
 #include "tests/support/process.h"
@@ -87,6 +89,24 @@ TEST_CASE("a recording that was finished goes on, whether it is short or long") 
   output.write_and_keep({journal, part_of_run(4, 1)});
   CHECK(run_in(file).timeline.size() == 2 * samples + 8);
   CHECK(run_in(file).notes.empty());
+}
+
+TEST_CASE("a reader waits for the end of a recording whose program has ended, and for no other") {
+  const Scratch scratch;
+  const std::string file = scratch / "out.stacktap";
+  const Output output({.file = file}, -1);
+  Sleeper program;
+  report::Profile first = part_of_run(0, 1);
+  first.run.activity = {.machine = {.cpus = 1}, .processes = {{.pid = program.pid()}}};
+  Journal journal;
+  journal.add(first, output.journal_place());
+  REQUIRE(std::async(std::launch::async, await_last_part, file).wait_for(20s) == std::future_status::ready);
+
+  program.end();
+  auto read = std::async(std::launch::async, [&] { return await_last_part(file), run_in(file); });
+  CHECK(read.wait_for(100ms) == std::future_status::timeout);
+  output.write_and_keep({journal, part_of_run(1, 2)});
+  CHECK(read.get().timeline.size() == 3);
 }
 
 TEST_CASE("a recording that is removed while it grows is whole at the end") {
