@@ -231,6 +231,7 @@ std::vector<Planner> planners_for(const std::vector<Extent>& extents, const Time
   const std::uint64_t duration = end_of(std::ranges::max(extents, {}, end_of)) - start;
   const ReadPlan plan = plan_for(window_of(options, start, duration), duration);
   std::vector<Planner> planners;
+  planners.reserve(extents.size());
   for (const Extent& extent : extents) {
     planners.emplace_back([=](const RecordingFile& file) {
       if (file.start_time() != extent.start_time || file.duration() != extent.duration)
