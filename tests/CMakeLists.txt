@@ -11,16 +11,17 @@ else()
   target_link_libraries(test_main INTERFACE stacktap_shared stacktap_sanitized Catch2::Catch2WithMain)
 endif()
 
-# stacktap_test(NAME LABEL label SOURCES ... LIBRARIES ...): a Catch2 program whose cases are CTest tests.
+# stacktap_test(NAME LABEL label [ALONE] SOURCES ... LIBRARIES ...): a Catch2 program whose cases are CTest tests.
+# With ALONE, no other test runs beside one of them.
 add_custom_target(unit_tests)
 function(stacktap_test name)
-  cmake_parse_arguments(ARG "" "LABEL" "SOURCES;LIBRARIES" ${ARGN})
+  cmake_parse_arguments(ARG "ALONE" "LABEL" "SOURCES;LIBRARIES" ${ARGN})
   add_executable(${name} ${ARG_SOURCES})
   target_link_libraries(${name} PRIVATE test_main ${ARG_LIBRARIES})
   target_compile_options(${name} PRIVATE -O0)  # Catch2's macros take three times as long to optimise.
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   # A test that skips one case and fails another has failed.
-  catch_discover_tests(${name} PROPERTIES LABELS ${ARG_LABEL} TIMEOUT 300
+  catch_discover_tests(${name} PROPERTIES LABELS ${ARG_LABEL} TIMEOUT 300 RUN_SERIAL ${ARG_ALONE}
                        SKIP_REGULAR_EXPRESSION "test.skipped:.*(All.tests.passed|assertions:.-.none.-)")
   if(ARG_LABEL STREQUAL unit)
     add_dependencies(unit_tests ${name})

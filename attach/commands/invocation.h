@@ -29,7 +29,6 @@ struct Invocation {
   report::DiffOptions diff;
 
   [[nodiscard]] ScheduleOptions schedule() const { return {duration, delay, loop, keep, trigger}; }
-  [[nodiscard]] ScheduleOptions background_schedule() const { return {duration, delay, loop, keep, trigger, true}; }
   [[nodiscard]] bool is_continuous() const { return loop != 0 || !trigger.empty(); }
 
   /// Throws std::invalid_argument if the options make no plan, or ask for a report that its recording could not give,

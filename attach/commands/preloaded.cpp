@@ -46,7 +46,9 @@ int record_preloaded(std::string_view settings) {
       wrong_call(
           "outside and kernel sample without the agent, which LD_PRELOAD has loaded. Use `stacktap run --outside`");
     }
-    schedule.emplace(invocation.background_schedule(), invocation.report, STDERR_FILENO);
+    ScheduleOptions timed = invocation.schedule();
+    timed.shares_directory = timed.is_in_background = true;
+    schedule.emplace(timed, invocation.report, STDERR_FILENO);
   } catch (const std::exception& error) {
     say(fmt::format("STACKTAP: {}. The program runs unprofiled", error.what()));
     recorder.stop();

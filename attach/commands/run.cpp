@@ -159,7 +159,9 @@ int run_command(const Invocation& invocation) {
                command.front());
   }
   check_launch(plan, command.front(), kind);
-  Schedule schedule(invocation.schedule(), invocation.report, STDERR_FILENO);
+  ScheduleOptions timed = invocation.schedule();
+  timed.shares_directory = true;
+  Schedule schedule(timed, invocation.report, STDERR_FILENO);
   const std::string library = agent_library();
   if (library.find_first_of(": ") != std::string::npos) {
     fail("LD_PRELOAD cannot name {}. Install stacktap under a path without spaces and colons", library);

@@ -17,7 +17,9 @@ constexpr std::string_view kStarted = "+";
 void record_in_background(const Invocation& invocation, const Plan& plan, const std::vector<pid_t>& pids, Fd& verdict) {
   report::ReportOptions to_file = invocation.report;
   if (to_file.file.empty()) to_file.output.clear();
-  Schedule schedule(invocation.background_schedule(), to_file, -1);
+  ScheduleOptions timed = invocation.schedule();
+  timed.is_in_background = true;
+  Schedule schedule(timed, to_file, -1);
   const SignalQueue signals = SignalQueue::of_endings();
   Recorder recorder(make_store(plan));
   FunctionSpans* spans = add_function_spans(recorder, invocation.report);

@@ -69,8 +69,12 @@ void Schedule::keep_parts() {
   // A script may take the appearance of the file for the end of a short profile.
   constexpr std::uint64_t kLongestAwaited = 10 * kSecond;
   const bool may_be_awaited = options_.is_in_background && options_.duration.value_or(UINT64_MAX) <= kLongestAwaited;
-  if (output_ && !may_be_awaited) recorder_->keep_parts_in(output_->journal_place());
-  if (period_files_ && options_.loop >= kShortestWorthKeeping) recorder_->keep_parts_in(period_files_->journal_place());
+  // A program such as tar or git would notice a file that the user has not asked for.
+  const bool must_hide = options_.shares_directory && file().empty();
+  if (output_ && !may_be_awaited)
+    recorder_->keep_parts_in(must_hide ? partial_file_in(scratch_directory()) : output_->journal_place());
+  if (period_files_ && options_.loop >= kShortestWorthKeeping)
+    recorder_->keep_parts_in(partial_file_in(std::filesystem::path(file()).parent_path()));
 }
 
 void Schedule::end_period() {

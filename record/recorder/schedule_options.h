@@ -13,6 +13,7 @@ struct ScheduleOptions {
   std::uint64_t loop = 0;
   std::size_t keep = 0;
   std::string trigger;
+  bool shares_directory = false;  ///< The program works in this process's current directory.
   bool is_in_background = false;  ///< Nobody can wait for the recorder to exit.
 };
 

@@ -25,14 +25,6 @@ FileSeries::FileSeries(report::ReportOptions options, std::size_t keep) : option
   static_cast<void>(check_output_file(options_.file));
 }
 
-JournalPlace FileSeries::journal_place() const {
-  const auto create = [directory = fs::path(options_.file).parent_path()](const report::Run& run,
-                                                                          std::string_view start) {
-    return create_recording(directory, run, ".partial", start);
-  };
-  return {create, true};
-}
-
 std::string FileSeries::name_for(const report::Run& run) {
   if (run.start_time == latest_start_ && !written_.empty()) return written_.back();
   const fs::path pattern = options_.file;

@@ -5,8 +5,8 @@
 #include <mutex>
 #include <string>
 
-#include "record/sinks/journal.h"
 #include "record/sinks/sink.h"
+#include "report/report.h"
 
 namespace stacktap {
 
@@ -19,9 +19,6 @@ class FileSeries final : public Sink {
   [[nodiscard]] const std::string& pattern() const { return options_.file; }
   /// What `%p` stands for.
   void set_pid(pid_t pid) { pid_ = pid; }
-
-  /// Where a period can grow until it is written.
-  [[nodiscard]] JournalPlace journal_place() const;
 
   void take(const report::Profile& period) override { write(period); }
   void finish(const report::Profile& last) override { write(last); }

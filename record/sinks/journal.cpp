@@ -2,8 +2,6 @@
 
 #include <sys/stat.h>
 
-#include <filesystem>
-
 #include "record/sinks/growing_mark.h"
 #include "record/sinks/output_file.h"
 #include "record/system/errors.h"
@@ -26,13 +24,17 @@ pid_t a_process_of(const report::Run& run) {
 
 }  // namespace
 
-Fd make_scratch_file() {
-  // /tmp is often in memory, and /var/tmp is not.
-  const char* chosen = getenv("TMPDIR");
-  for (const char* directory : {chosen != nullptr ? chosen : "/var/tmp", "/tmp", "."}) {
-    if (Fd file{open(directory, O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600)}) return file;
+// /tmp is often in memory, and /var/tmp is not.
+std::string scratch_directory() {
+  for (const char* directory : {static_cast<const char*>(getenv("TMPDIR")), "/var/tmp", "/tmp"}) {
+    if (directory != nullptr && access(directory, W_OK | X_OK) == 0) return directory;
   }
-  return Fd::holding("");
+  return "";
+}
+
+Fd make_scratch_file() {
+  Fd file(open(scratch_directory().c_str(), O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600));
+  return file ? std::move(file) : Fd::holding("");
 }
 
 std::uint64_t Journal::size() const { return written_ + waiting_size_ + ending_.size(); }

@@ -76,6 +76,8 @@ class Journal {
   std::uint64_t dropped_time_ = 0;
 };
 
+/// For large files that are not meant to stay.
+[[nodiscard]] std::string scratch_directory();
 /// A file with no name, on a disk if possible.
 [[nodiscard]] Fd make_scratch_file();
 

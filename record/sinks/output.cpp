@@ -2,6 +2,7 @@
 
 #include <fmt/chrono.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <csignal>
@@ -27,6 +28,18 @@ std::string recording_name(const report::Run& run) {
   std::erase_if(program,
                 [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '-' && letter != '_'; });
   return fmt::format("{}-{}", program.empty() || program[0] == '-' ? "profile" : program, local_date(run.start_time));
+}
+
+/// A new file that holds `bytes`, with a name made of the run's program and date.
+NamedFile create_recording(const std::string& directory, const report::Run& run, std::string_view extension,
+                           std::string_view bytes, std::optional<mode_t> mode = {}) {
+  constexpr int kMostNames = 1000;
+  const std::string stem = fs::path(directory) / recording_name(run);
+  for (int number = 1; number <= kMostNames; ++number) {
+    std::string name = fmt::format("{}{}{}", stem, number == 1 ? "" : fmt::format("-{}", number), extension);
+    if (Fd file = create_file(name, bytes, mode)) return {std::move(name), std::move(file)};
+  }
+  fail("cannot write {}{}: that name and {} like it are taken", stem, extension, kMostNames);
 }
 
 NamedFile save_anywhere(const report::Run& run, std::string_view bytes) {
@@ -155,15 +168,12 @@ void Output::write_and_keep(const Period& period) const {
   if (file_.empty() && !report::wants_recording(options_)) save_recording(period);
 }
 
-NamedFile create_recording(const std::string& directory, const report::Run& run, std::string_view extension,
-                           std::string_view bytes) {
-  constexpr int kMostNames = 1000;
-  const std::string stem = fs::path(directory) / recording_name(run);
-  for (int number = 1; number <= kMostNames; ++number) {
-    std::string name = fmt::format("{}{}{}", stem, number == 1 ? "" : fmt::format("-{}", number), extension);
-    if (Fd file = create_file(name, bytes)) return {std::move(name), std::move(file)};
-  }
-  fail("cannot write {}{}: that name and {} like it are taken", stem, extension, kMostNames);
+JournalPlace partial_file_in(const std::string& directory) {
+  if (directory.empty()) return {};
+  const auto create = [directory](const report::Run& run, std::string_view start) {
+    return create_recording(directory, run, ".partial", start, S_IRUSR | S_IWUSR);
+  };
+  return {create, true};
 }
 
 std::string save_quietly(const report::Profile& profile) {

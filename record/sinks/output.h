@@ -48,9 +48,7 @@ void save_recording(const Period& period);
 /// Returns the name instead, or nothing.
 [[nodiscard]] std::string save_quietly(const report::Profile& profile);
 
-/// A new file in `directory` that holds `bytes`, with a name made of the run's program and date, and `extension`.
-/// Throws std::runtime_error.
-[[nodiscard]] NamedFile create_recording(const std::string& directory, const report::Run& run,
-                                         std::string_view extension, std::string_view bytes);
+/// A file that only its user may read, and that stays only if the recorder is killed.
+[[nodiscard]] JournalPlace partial_file_in(const std::string& directory);
 
 }  // namespace stacktap

@@ -33,8 +33,8 @@ bool is_in_procfs(const Fd& link) {
   return fstatfs(link.get(), &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
 }
 
-Fd open_in(const Fd& directory, const Path& name, int flags) {
-  return Fd(openat(directory.get(), name.c_str(), flags | O_CLOEXEC | O_NOCTTY, 0666));
+Fd open_in(const Fd& directory, const Path& name, int flags, mode_t mode = 0666) {
+  return Fd(openat(directory.get(), name.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode));
 }
 
 /// A name in an open directory, so that nobody can swap a part of the path after it was checked.
@@ -64,7 +64,7 @@ class Place {
   template <class Publish>
   Fd write_beside(std::string_view bytes, const std::optional<mode_t>& mode, Publish publish) const {
     const std::string temporary = fmt::format(".stacktap-{:08x}.tmp", std::random_device()());
-    Fd file = open_in(directory_, temporary, O_RDWR | O_CREAT | O_EXCL);
+    Fd file = open_in(directory_, temporary, O_RDWR | O_CREAT | O_EXCL, mode.value_or(0666));
     if (!file) return file;
     if (mode) fchmod(file.get(), *mode);
     const bool published = file.write_all(bytes) && publish(directory_.get(), temporary.c_str(), name_.c_str());
@@ -163,11 +163,11 @@ Fd replace_file(const std::string& file, std::string_view bytes) {
   return is_readable ? std::move(direct) : Fd();
 }
 
-Fd create_file(const std::string& file, std::string_view bytes) {
+Fd create_file(const std::string& file, std::string_view bytes, std::optional<mode_t> mode) {
   const Place place(file);
   if (place.open(O_PATH | O_NOFOLLOW)) return {};
   // NFS has only the second way, and FAT only the first.
-  Fd created = place.write_beside(bytes, {}, [](int directory, const char* from, const char* to) {
+  Fd created = place.write_beside(bytes, mode, [](int directory, const char* from, const char* to) {
     return renameat2(directory, from, directory, to, RENAME_NOREPLACE) == 0 ||
            linkat(directory, from, directory, to, 0) == 0;
   });

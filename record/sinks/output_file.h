@@ -3,6 +3,7 @@
 // Another user's symbolic link is followed only if it leads to a directory of that same user.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,7 +20,7 @@ namespace stacktap {
 Fd replace_file(const std::string& file, std::string_view bytes);
 
 /// Whole or not at all. Returns the file, to read and write; or nothing if the name is taken.
-[[nodiscard]] Fd create_file(const std::string& file, std::string_view bytes);
+[[nodiscard]] Fd create_file(const std::string& file, std::string_view bytes, std::optional<mode_t> mode = {});
 
 void remove_file(const std::string& file);
 

@@ -18,5 +18,7 @@ if(MUSL_GCC)
 endif()
 
 stacktap_test(attach_test LABEL e2e LIBRARIES test_support
-              SOURCES subject.cpp campaign_test.cpp commands_test.cpp confinement_test.cpp crowd_test.cpp)
+              SOURCES subject.cpp campaign_test.cpp commands_test.cpp confinement_test.cpp)
+# These would starve a test beside them.
+stacktap_test(crowd_tests LABEL e2e ALONE LIBRARIES test_support SOURCES subject.cpp crowd_test.cpp)
 stacktap_test(inject_test LABEL unit SOURCES inject_test.cpp LIBRARIES stacktap_attach)

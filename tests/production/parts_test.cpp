@@ -64,6 +64,21 @@ TEST_CASE("a recorder that is killed leaves a recording that opens, and says tha
   CHECK(program.wait().status == 128 + SIGTERM);
 }
 
+TEST_CASE("a program that is launched without -f finds no new file in its directory") {
+  const Desk desk;
+  const Desk temporary;
+  const Outcome outcome = stacktap(
+      Arguments{"run"} + kSmallTable +
+          Arguments{"--", "sh", "-c",
+                    R"(until ls "$TMPDIR" | grep partial; do "$0" ever_new_stacks 0.3 >/dev/null; done; ls -A)",
+                    target("service")},
+      {.environment = {"TMPDIR=" + temporary.path().string()}, .directory = desk.path(), .user = User::unprivileged});
+  CHECK_THAT(outcome.out, Catch::Matches("sh-[0-9-]+\\.partial\n"));
+  CHECK(temporary.files().empty());
+  REQUIRE(desk.files().size() == 1);
+  CHECK(desk.report(desk.files()).share("turn_left") > 0.5);
+}
+
 TEST_CASE("a disk that fills keeps the start of the recording, and the whole is saved elsewhere") {
   const Desk desk;
   SKIP_UNLESS(run({"unshare", "-Urm", "true"}, desk.launch()).status == 0, "there are no user namespaces here");
