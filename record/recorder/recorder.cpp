@@ -176,7 +176,6 @@ Recorder::Unnamed Recorder::end_part(Part part) {
   Unnamed unnamed = take_snapshot(builder);
   accounted_ = builder.accounted();
   for (const auto& source : sources_) source->forget_part();
-  has_kept_parts_ = part == Part::inner;
   if (part == Part::inner) return unnamed;
   accounted_.end_period();
   for (const auto& source : sources_) source->forget_period(end);
@@ -220,7 +219,7 @@ void Recorder::close_period() {
 }
 
 void Recorder::drop_period() {
-  const bool has_kept_parts = has_kept_parts_;
+  const bool has_kept_parts = accounted_.until != accounted_.period_start;
   static_cast<void>(end_part(Part::last));
   if (has_kept_parts) after_sinks([this] { forget_parts(); });
 }

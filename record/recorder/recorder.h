@@ -106,7 +106,6 @@ class Recorder {
   std::uint64_t stop_time_ = 0;
   PartPace pace_;
   JournalPlace place_;
-  bool has_kept_parts_ = false;  ///< Of the current period.
   mutable std::mutex trouble_lock_;
   std::string trouble_;  ///< The journal's.
 
