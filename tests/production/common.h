@@ -17,6 +17,14 @@ struct Desk : Scratch {
     return outcome.out;
   }
 
+  /// Runs a shell command that has a disk of 8 KiB in small/, and copies here what it leaves there. $0 is the helper,
+  /// and $1 the service. It needs user namespaces.
+  [[nodiscard]] Outcome run_with_small_disk(const std::string& command) const {
+    const std::string script = "mkdir small && mount -t tmpfs -o size=8k none small && " + command +
+                               "; cp -a small/. .; umount small; rmdir small";
+    return run({"unshare", "-Urm", "sh", "-c", script, helper(), target("service")}, launch());
+  }
+
   [[nodiscard]] JsonReport report(const Arguments& arguments) const {
     return JsonReport(output_of(Arguments{helper(), "report", "-o", "json"} + arguments));
   }

@@ -59,11 +59,7 @@ TEST_CASE("blocks, waits and sleeps that outlast a period are neither lost nor d
 TEST_CASE("a full disk is reported, and harms neither the program nor earlier files") {
   const Desk desk;
   SKIP_UNLESS(run({"unshare", "-Urm", "true"}, desk.launch()).status == 0, "there are no user namespaces here");
-  const Outcome outcome = run(
-      {"unshare", "-Urm", "sh", "-c",
-       R"(mkdir small && mount -t tmpfs -o size=8k none small && "$0" run --loop 100ms -f small/%n.json -- "$1" long_lived 2; cp -a small/. .; umount small; rmdir small)",
-       helper(), target("service")},
-      desk.launch());
+  const Outcome outcome = desk.run_with_small_disk(R"("$0" run --loop 100ms -f small/%n.json -- "$1" long_lived 2)");
   CHECK_THAT(outcome.out, Contains("waited"));
   CHECK_THAT(outcome.err, Contains("No space left on device") && Contains("earlier files stay"));
   REQUIRE(desk.files() == Arguments{desk / "000001.json", desk / "000002.json"});

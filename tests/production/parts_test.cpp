@@ -82,11 +82,8 @@ TEST_CASE("a program that is launched without -f finds no new file in its direct
 TEST_CASE("a disk that fills keeps the start of the recording, and the whole is saved elsewhere") {
   const Desk desk;
   SKIP_UNLESS(run({"unshare", "-Urm", "true"}, desk.launch()).status == 0, "there are no user namespaces here");
-  const Outcome outcome = run(
-      {"unshare", "-Urm", "sh", "-c",
-       R"(mkdir small && mount -t tmpfs -o size=8k none small && "$0" run -b 16000 -i 2ms -f small/cut.stacktap -- "$1" ever_new_stacks 2; echo status $?; cp -a small/. .; umount small; rmdir small)",
-       helper(), target("service")},
-      desk.launch());
+  const Outcome outcome = desk.run_with_small_disk(
+      R"("$0" run -b 16000 -i 2ms -f small/cut.stacktap -- "$1" ever_new_stacks 2; echo status $?)");
   CHECK_THAT(outcome.out, Contains("status 1"));
   CHECK_THAT(outcome.err, Contains("No space left on device") && Contains("saved service-"));
   const Arguments files = desk.files();
