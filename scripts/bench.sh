@@ -5,7 +5,7 @@
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
 
-scripts/install-packages.sh build test bench
+scripts/install-packages.sh build test bench libbz2-dev
 CMAKE_GENERATOR=Ninja cmake --preset release --log-level=WARNING >&2
 cmake --build --preset release --parallel "$(nproc)" --target bench >&2
 

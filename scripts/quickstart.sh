@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
 
-scripts/install-packages.sh build
+scripts/install-packages.sh build libbz2-dev
 CMAKE_GENERATOR=Ninja cmake -S . -B build --log-level=WARNING "$@"
 cmake --build build --parallel "$(nproc)" --target stacktap demo
 

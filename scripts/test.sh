@@ -10,7 +10,7 @@ if (($# > 0)) && [[ $1 != -* ]]; then
   shift
 fi
 
-scripts/install-packages.sh build test
+scripts/install-packages.sh build test libbz2-dev
 CMAKE_GENERATOR=Ninja cmake --preset "$preset" --log-level=WARNING
 cmake --build --preset "$preset" --parallel "$(nproc)"
 ctest --preset "$preset" --parallel "$(nproc)" "$@"
