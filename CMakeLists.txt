@@ -14,6 +14,7 @@ option(STACKTAP_WERROR "Make warnings in the product's source errors" OFF)
 set(STACKTAP_SYSROOT "" CACHE PATH "The old glibc that scripts/release.sh links the helper against")
 set(STACKTAP_SANITIZER "" CACHE STRING "Value of -fsanitize= for the helper and the unit tests")
 
+include(cmake/architecture.cmake)
 include(cmake/libraries.cmake)
 include(cmake/layers.cmake)
 
@@ -23,7 +24,8 @@ set(STACKTAP_LIB_DIR ${PROJECT_BINARY_DIR}/lib)
 
 # What both sides share: include paths and the version.
 add_library(stacktap_shared INTERFACE)
-target_include_directories(stacktap_shared INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(stacktap_shared INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include
+                                                     ${STACKTAP_NATIVE_DIR})
 target_compile_definitions(stacktap_shared INTERFACE STACKTAP_VERSION="${PROJECT_VERSION}")
 
 # Link PRIVATE into the product's targets.

@@ -40,6 +40,7 @@ endfunction()
 # stacktap_add_layers(FUNCTION [EXCLUDE REGEX]): makes the layers of the current folder, with one of the two functions above.
 function(stacktap_add_layers add_layer)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.cpp *.S)
+  list(FILTER sources EXCLUDE REGEX ${STACKTAP_FOREIGN_SOURCES})
   if(ARGN)
     list(FILTER sources ${ARGN})
   endif()

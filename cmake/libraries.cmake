@@ -66,7 +66,7 @@ by_files(capstone libcapstone-dev capstone/capstone.h)
 by_files(debuginfod libdebuginfod-dev elfutils/debuginfod.h)
 target_link_libraries(library::capstone INTERFACE ${CMAKE_DL_LIBS})
 
-find_library(LIBUNWIND_ARCHIVE libunwind-x86_64.a)
+find_library(LIBUNWIND_ARCHIVE libunwind-${STACKTAP_ARCH}.a)
 require(LIBUNWIND_ARCHIVE libunwind-dev)
 
 # cpp-httplib is published as one header. Debian compiles it, and pkg-config knows with which options.

@@ -35,6 +35,7 @@ pairs_of_folders() {
       to = folder_of(field[3])
       if (to == "stacktap" || field[3] ~ /^[a-z_]+\.inc$/) next  # The public API, and generated tables.
       if (to == "" || to ~ /\.\./) complain(place "name " field[3] " by its path from the top of the tree")
+      else if (to ~ /\/(x86_64|aarch64)$/) complain(place "name the folder of " field[3] " as native")
       else if (!(layer_of(from) in line_of)) complain(place layer_of(from) " has no line in " ARGV[1])
       else if (!((layer_of(from), layer_of(to)) in may_use)) complain(place layer_of(from) " may not include " field[3])
       if (from != to && to != "") print from, to

@@ -10,6 +10,7 @@
 #include "agent/control/launch_recorder.h"
 #include "agent/process/process.h"
 #include "agent/process/waiting.h"
+#include "core/arch/native/system_calls.h"
 #include "core/protocol/preload_environment.h"
 #include "core/protocol/protocol.h"
 
@@ -51,8 +52,8 @@ int be_intermediate(void* shared) {
   raw_syscall(SYS_rt_sigaction, SIGCHLD, default_action.data(), nullptr, sizeof(Mask));
   raw_syscall(SYS_close_range, 0, ~0U, 0);
   const long streams = raw_syscall(SYS_memfd_create, "stacktap-messages", 0);
-  raw_syscall(SYS_dup2, streams, STDOUT_FILENO);
-  raw_syscall(SYS_dup2, streams, STDERR_FILENO);
+  old_call::dup2(kRawSyscall, streams, STDOUT_FILENO);
+  old_call::dup2(kRawSyscall, streams, STDERR_FILENO);
 
   const int helper = __clone(become_helper, call.helper_stack.end(), CLONE_VM | CLONE_VFORK | SIGCHLD, &call);
   if (helper > 0) raw_syscall(SYS_wait4, helper, &call.status, 0, nullptr);

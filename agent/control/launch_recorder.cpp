@@ -7,6 +7,7 @@
 
 #include "agent/process/environment.h"
 #include "agent/process/process.h"
+#include "core/arch/native/system_calls.h"
 #include "core/options/settings.h"
 #include "core/protocol/preload_environment.h"
 #include "core/protocol/protocol.h"
@@ -37,9 +38,9 @@ void give_up(store::Header& header) noexcept {
   constexpr int kFirstUnused = protocol::kInheritedListenerFd + 1;
   const long store = raw_syscall(SYS_fcntl, launch.store_fd, F_DUPFD, kFirstUnused);
   const long listener = raw_syscall(SYS_fcntl, launch.listener_fd, F_DUPFD, kFirstUnused);
-  raw_syscall(SYS_dup2, store, protocol::kInheritedStoreFd);
+  old_call::dup2(kRawSyscall, store, protocol::kInheritedStoreFd);
   raw_syscall(SYS_close, protocol::kInheritedListenerFd);  // There is none if this pid is in another profile too.
-  raw_syscall(SYS_dup2, listener, protocol::kInheritedListenerFd);
+  old_call::dup2(kRawSyscall, listener, protocol::kInheritedListenerFd);
   raw_syscall(SYS_close_range, kFirstUnused, ~0U, 0);
   remove_variable(kPreloadVariable);
   remove_variable("LD_LIBRARY_PATH");

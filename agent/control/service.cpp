@@ -15,6 +15,7 @@
 #include "agent/glibc/thread_interruption.h"
 #include "agent/process/process.h"
 #include "agent/profile/profile.h"
+#include "core/arch/native/system_calls.h"
 #include "core/protocol/protocol.h"
 
 namespace stacktap::agent {
@@ -117,7 +118,7 @@ void serve() noexcept {
   std::uint64_t next_look = 0;
   for (;;) {
     const int timeout = end_profile_if_over() ? idle_milliseconds : kCheckRecorderMilliseconds;
-    const long ready = raw_syscall(SYS_poll, events.data(), events.size(), timeout);
+    const long ready = old_call::poll(kRawSyscall, events, timeout);
     if (monotonic_now() >= next_look) {
       end_if_left_alone();
       next_look = monotonic_now() + std::uint64_t{kCheckRecorderMilliseconds} * 1'000'000;

@@ -8,7 +8,7 @@
 #include "agent/patch/hook.h"
 #include "agent/patch/misses.h"
 #include "agent/process/session_use.h"
-#include "core/arch/x86_64/float_state.h"
+#include "core/arch/native/float_state.h"
 #include "core/store/tags.h"
 
 namespace stacktap::agent {
@@ -187,7 +187,7 @@ template <class... Arguments>
   next(block, arguments...);
 }
 
-constexpr Size whole_pages(Size size) noexcept { return (size + kPage - 1) & ~(kPage - 1); }
+Size whole_pages(Size size) noexcept { return (size + page_size() - 1) & ~(page_size() - 1); }
 
 /// Address space that is only reserved, and files that are only read or shared, take no memory of the program's own.
 constexpr bool takes_memory(int protection, int flags) noexcept {

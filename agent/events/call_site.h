@@ -6,7 +6,7 @@
 #include "agent/process/process.h"
 #include "agent/process/threads.h"
 #include "agent/sample/capture.h"
-#include "core/arch/x86_64/caller_registers.h"
+#include "core/arch/native/caller_registers.h"
 #include "core/store/write_section.h"
 #include "core/unwind/rule.h"
 

@@ -1,7 +1,7 @@
 #include "agent/events/tail_caller.h"
 
 #include "agent/sample/loaded_module.h"
-#include "core/arch/x86_64/code_patterns.h"
+#include "core/arch/native/code_patterns.h"
 
 namespace stacktap::agent {
 namespace {

@@ -82,12 +82,13 @@ Address find_fiber_root() noexcept {
   context.uc_stack = {.ss_sp = stack.data(), .ss_size = sizeof stack};
   void (*const nothing)() = [] {};
   reinterpret_cast<decltype(&makecontext)>(find_in_glibc("makecontext"))(&context, nothing, 0);
-  return *reinterpret_cast<const Address*>(unwind::registers_of(context).sp());
+  return unwind::return_address_at_entry(unwind::registers_of(context));
 }
 
 }  // namespace
 
 bool set_up_glibc() noexcept {
+  set_up_machine();
   glibc.has_find_object = bind_to(glibc.find_object, find_in_glibc("_dl_find_object"));
   // `sigaction` takes a lock since 2.41, and `__libc_sigaction` does not. Old versions export only the other.
   const bool has_all = (bind_to(glibc.sigaction, DynamicSection(libc_module()).find("__libc_sigaction")) ||

@@ -4,7 +4,7 @@
 
 #include <link.h>
 
-#include "core/arch/x86_64/machine.h"
+#include "core/arch/native/machine.h"
 
 namespace stacktap::agent {
 

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "core/arch/x86_64/machine.h"
+#include "core/arch/native/machine.h"
 
 namespace stacktap::agent {
 

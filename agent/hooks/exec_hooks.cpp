@@ -232,11 +232,11 @@ STACKTAP_LIST_HOOK(execle, hook_execve(path, arguments, va_arg(list, Strings)))
 #define STACKTAP_SPAWN(name, search_path, pid)                                   \
   start_program({path, search_path, AT_FDCWD, actions, pid}, environment, false, \
                 [&](Strings with) { return STACKTAP_NEXT(name)(result, path, actions, attributes, arguments, with); })
-#define STACKTAP_SPAWN_HOOK(name, search_path)                                \
-  STACKTAP_CHANGED_HOOK("GLIBC_2.15", int, name, STACKTAP_SPAWN_PARAMETERS) { \
-    pid_t unwanted = 0;                                                       \
-    if (result == nullptr) result = &unwanted;                                \
-    return STACKTAP_SPAWN(name, search_path, result);                         \
+#define STACKTAP_SPAWN_HOOK(name, search_path)                                          \
+  STACKTAP_CHANGED_HOOK(STACKTAP_SPAWN_VERSION, int, name, STACKTAP_SPAWN_PARAMETERS) { \
+    pid_t unwanted = 0;                                                                 \
+    if (result == nullptr) result = &unwanted;                                          \
+    return STACKTAP_SPAWN(name, search_path, result);                                   \
   }
 STACKTAP_SPAWN_HOOK(posix_spawn, false)
 STACKTAP_SPAWN_HOOK(posix_spawnp, true)

@@ -8,6 +8,7 @@
 #include "agent/hooks/scratch_memory.h"
 #include "agent/process/process.h"
 #include "agent/process/session_use.h"
+#include "core/arch/native/system_calls.h"
 #include "core/protocol/preload_environment.h"
 #include "core/protocol/program_file.h"
 
@@ -58,7 +59,8 @@ bool reaches_recorder(const protocol::Ticket& ticket) noexcept {
   FixedText<64> path;
   path << "/proc/" << static_cast<std::uint64_t>(ticket.recorder_pid) << "/fd/"
        << static_cast<std::uint64_t>(ticket.recorder_fd);
-  if (host.pid_namespace == ticket.root.pid_namespace && raw_syscall(SYS_access, path.c_str(), W_OK) == 0) return true;
+  if (host.pid_namespace == ticket.root.pid_namespace && old_call::access(kRawSyscall, path.c_str(), W_OK) == 0)
+    return true;
   return wake_recorder(ticket);
 }
 
@@ -72,7 +74,7 @@ std::optional<store::Notice> obstacle_to_joining(ProgramKind kind, const Session
   if (host.traced_child == own_pid()) return Notice::child_traced;
   // The loader would complain on the program's stderr.
   const bool fits_variable = std::string_view(library_path()).find_first_of(": ") == std::string_view::npos;
-  if (!fits_variable || raw_syscall(SYS_access, library_path(), R_OK) != 0) return Notice::child_no_library;
+  if (!fits_variable || old_call::access(kRawSyscall, library_path(), R_OK) != 0) return Notice::child_no_library;
   // The store must not be what pushes the program over its limit.
   rlimit address_space{RLIM_INFINITY, RLIM_INFINITY};
   raw_syscall(SYS_prlimit64, 0, RLIMIT_AS, nullptr, &address_space);

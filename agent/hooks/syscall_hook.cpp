@@ -12,6 +12,7 @@
 #include "agent/patch/hook.h"
 #include "agent/process/process.h"
 #include "agent/profile/profile.h"
+#include "core/arch/native/system_calls.h"
 
 namespace stacktap::agent {
 
@@ -81,7 +82,7 @@ STACKTAP_HOOK(Word, syscall, (Word number, Word first, Word second, Word third, 
         pause.for_good();
       }
       break;
-    case SYS_fork:
+    case old_call::kFork:
     case SYS_clone:
       if ((number == SYS_clone && (!is_like_fork(first) || second != 0)) || !is_active()) break;
       return fork_without_handlers(call);

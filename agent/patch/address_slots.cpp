@@ -7,7 +7,7 @@
 
 #include "agent/patch/misses.h"
 #include "agent/patch/slot_writes.h"
-#include "core/arch/x86_64/slot_uses.h"
+#include "core/arch/native/slot_uses.h"
 
 namespace stacktap::agent {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "agent/glibc/dynamic_section.h"
 #include "agent/patch/hook.h"
-#include "core/arch/x86_64/slot_uses.h"
+#include "core/arch/native/slot_uses.h"
 
 namespace stacktap::agent {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/patch/hook.h"
-#include "core/arch/x86_64/machine.h"
+#include "core/arch/native/machine.h"
 #include "core/store/records.h"
 
 namespace stacktap::agent {

@@ -9,7 +9,7 @@
 #include "agent/patch/misses.h"
 #include "agent/patch/slot_writes.h"
 #include "agent/sample/loaded_module.h"
-#include "core/arch/x86_64/code_patterns.h"
+#include "core/arch/native/code_patterns.h"
 #include "core/protocol/preload_environment.h"
 
 namespace stacktap::agent {

@@ -78,13 +78,13 @@ bool write_in_page(Address page, std::span<SlotWrite> writes, Protections& prote
     // Only the list tells whether a read-only page is executable too.
     protection = protections.of(page);
     if (!protection && error == -EFAULT) protection = PROT_READ;
-    if (!protection || raw_syscall(SYS_mprotect, page, kPage, *protection | PROT_WRITE) != 0) return false;
+    if (!protection || raw_syscall(SYS_mprotect, page, page_size(), *protection | PROT_WRITE) != 0) return false;
   }
   for (SlotWrite& write : writes) {
     const std::atomic_ref slot(*reinterpret_cast<void**>(write.slot));
     if (!slot.compare_exchange_strong(write.expected, write.value) && write.installs != nullptr) was_overtaken = true;
   }
-  if (protection) raw_syscall(SYS_mprotect, page, kPage, *protection);
+  if (protection) raw_syscall(SYS_mprotect, page, page_size(), *protection);
   return true;
 }
 
@@ -100,8 +100,8 @@ bool flush_slot_writes() noexcept {
   std::ranges::sort(rest, {}, &SlotWrite::slot);
   Protections protections;
   while (!rest.empty()) {
-    const Address page = rest.front().slot & ~(kPage - 1);
-    const std::span writes(rest.begin(), std::ranges::lower_bound(rest, page + kPage, {}, &SlotWrite::slot));
+    const Address page = rest.front().slot & ~(page_size() - 1);
+    const std::span writes(rest.begin(), std::ranges::lower_bound(rest, page + page_size(), {}, &SlotWrite::slot));
     rest = rest.subspan(writes.size());
     if (write_in_page(page, writes, protections)) continue;
     for (const SlotWrite& write : writes) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/patch/hook.h"
-#include "core/arch/x86_64/machine.h"
+#include "core/arch/native/machine.h"
 
 namespace stacktap::agent {
 

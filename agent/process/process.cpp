@@ -9,6 +9,7 @@
 #include "agent/patch/hook.h"
 #include "agent/process/threads.h"
 #include "agent/sample/loaded_module.h"
+#include "core/arch/native/system_calls.h"
 
 namespace stacktap::agent {
 namespace {
@@ -25,7 +26,7 @@ void describe_program() noexcept {
                                   module_of(getauxval(AT_BASE)), module_of(getauxval(AT_SYSINFO_EHDR))};
   auto& path = program_image.path;
   if (getauxval(AT_BASE) != 0) {
-    raw_syscall(SYS_readlink, "/proc/thread-self/exe", path.data(), path.size() - 1);
+    old_call::readlink(kRawSyscall, "/proc/thread-self/exe", {path.data(), path.size() - 1});
   } else {  // The loader was run as a command, and is what /proc shows.
     std::copy_n(program_invocation_name, strnlen(program_invocation_name, path.size() - 1), path.data());
   }

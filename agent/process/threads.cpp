@@ -27,12 +27,12 @@ constinit std::array<std::atomic<pid_t>, store::kThreadSlots> adopted_tids{};
 ThreadState* map_state(std::uint32_t index) noexcept {
   // Each guard page is a mapping of its own, and the program may need nearly all that the kernel allows.
   constexpr std::uint32_t kMostGuards = 1024;
-  constexpr std::size_t kSize = kPage + kSignalStackSize + sizeof(ThreadState) + sizeof(unwind::FrameBuffer::Storage);
-  const long memory = raw_syscall(SYS_mmap, nullptr, kSize, PROT_READ | PROT_WRITE,
+  constexpr std::size_t kSize = kSignalStackSize + sizeof(ThreadState) + sizeof(unwind::FrameBuffer::Storage);
+  const long memory = raw_syscall(SYS_mmap, nullptr, page_size() + kSize, PROT_READ | PROT_WRITE,
                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
   if (memory < 0) return nullptr;
-  if (index < kMostGuards) raw_syscall(SYS_mprotect, memory, kPage, PROT_NONE);
-  auto* thread = new (reinterpret_cast<void*>(memory + kPage + kSignalStackSize)) ThreadState;
+  if (index < kMostGuards) raw_syscall(SYS_mprotect, memory, page_size(), PROT_NONE);
+  auto* thread = new (reinterpret_cast<void*>(memory + page_size() + kSignalStackSize)) ThreadState;
   thread->index = index;
   all_threads[index] = thread;
   return thread;

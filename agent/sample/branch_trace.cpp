@@ -8,7 +8,7 @@
 #include "agent/sample/signal_sharing.h"
 #include "agent/sample/thread_setup.h"
 #include "agent/sample/trace_safety.h"
-#include "core/arch/x86_64/single_step.h"
+#include "core/arch/native/single_step.h"
 #include "core/store/write_section.h"
 
 namespace stacktap::agent {

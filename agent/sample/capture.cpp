@@ -8,7 +8,7 @@
 #include "agent/sample/own_labels.h"
 #include "agent/sample/python_frames.h"
 #include "agent/sample/stack_reader.h"
-#include "core/arch/x86_64/code_patterns.h"
+#include "core/arch/native/code_patterns.h"
 #include "core/runtimes/go/walker.h"
 #include "core/unwind/frame_buffer.h"
 #include "core/unwind/walk.h"

@@ -4,7 +4,7 @@
 
 #include "agent/sample/session.h"
 #include "agent/sample/thread_state.h"
-#include "core/arch/x86_64/registers.h"
+#include "core/arch/native/registers.h"
 
 namespace stacktap::agent {
 

@@ -4,7 +4,7 @@
 #include <limits>
 #include <utility>
 
-#include "core/arch/x86_64/signal_context.h"
+#include "core/arch/native/signal_context.h"
 #include "core/store/tags.h"
 
 namespace stacktap::agent {

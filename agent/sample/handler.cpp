@@ -8,8 +8,8 @@
 #include "agent/sample/interrupted_call.h"
 #include "agent/sample/signal_sharing.h"
 #include "agent/sample/thread_setup.h"
-#include "core/arch/x86_64/signal_context.h"
-#include "core/arch/x86_64/single_step.h"
+#include "core/arch/native/signal_context.h"
+#include "core/arch/native/single_step.h"
 #include "core/store/write_section.h"
 
 namespace stacktap::agent {
@@ -205,8 +205,9 @@ void deliver_own_signal(Delivery& delivery, const Session* session) noexcept {
 void handle_signal(int signal, siginfo_t* info, void* context) {
   auto& interrupted = *static_cast<ucontext_t*>(context);
   const ProgramHandler handler = dispatch(*info, interrupted);
-  if (handler.function == nullptr) return;
-  if (STACKTAP_IS_CALLED_BY_KERNEL(context)) enter_program_handler(signal, *info, interrupted, handler);
+  if (handler.function == nullptr) return mark_signal_return();
+  if (STACKTAP_IS_CALLED_BY_KERNEL(context))
+    enter_program_handler(signal, *info, interrupted, handler, __builtin_return_address(0));
   handler.function(signal, info, context);
 }
 

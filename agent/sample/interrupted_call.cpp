@@ -8,7 +8,8 @@
 #include <array>
 
 #include "agent/sample/signal_sharing.h"
-#include "core/arch/x86_64/signal_context.h"
+#include "core/arch/native/signal_context.h"
+#include "core/arch/native/system_calls.h"
 #include "core/options/plan.h"
 
 namespace stacktap::agent {
@@ -17,11 +18,11 @@ namespace {
 /// The calls that SA_RESTART decides about. Others, such as `fork` and a lock that inherits priority, always restart.
 bool is_interruptible(long number, const ucontext_t& context) noexcept {
   static constexpr std::array<long, 30> kSleepers{
-      SYS_read,     SYS_readv,    SYS_preadv2, SYS_write,        SYS_writev,          SYS_pwritev2,
-      SYS_ioctl,    SYS_open,     SYS_openat,  SYS_openat2,      SYS_creat,           SYS_wait4,
-      SYS_waitid,   SYS_accept,   SYS_accept4, SYS_connect,      SYS_recvfrom,        SYS_recvmsg,
-      SYS_recvmmsg, SYS_sendto,   SYS_sendmsg, SYS_sendmmsg,     SYS_flock,           SYS_fcntl,
-      SYS_splice,   SYS_vmsplice, SYS_tee,     SYS_mq_timedsend, SYS_mq_timedreceive, SYS_sendfile};
+      SYS_read,     SYS_readv,       SYS_preadv2, SYS_write,        SYS_writev,          SYS_pwritev2,
+      SYS_ioctl,    old_call::kOpen, SYS_openat,  SYS_openat2,      old_call::kCreat,    SYS_wait4,
+      SYS_waitid,   SYS_accept,      SYS_accept4, SYS_connect,      SYS_recvfrom,        SYS_recvmsg,
+      SYS_recvmmsg, SYS_sendto,      SYS_sendmsg, SYS_sendmmsg,     SYS_flock,           SYS_fcntl,
+      SYS_splice,   SYS_vmsplice,    SYS_tee,     SYS_mq_timedsend, SYS_mq_timedreceive, SYS_sendfile};
   if (number != SYS_futex) return std::ranges::find(kSleepers, number) != kSleepers.end();
   const long command = call_arguments(context)[1] & FUTEX_CMD_MASK;
   return command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET;

@@ -9,7 +9,7 @@
 #include <ctime>
 
 #include "agent/glibc/glibc.h"
-#include "core/arch/x86_64/machine.h"
+#include "core/arch/native/machine.h"
 #include "core/store/store_file.h"
 
 namespace stacktap::agent {

@@ -4,7 +4,7 @@
 #include <array>
 #include <atomic>
 
-#include "core/arch/x86_64/machine.h"
+#include "core/arch/native/machine.h"
 #include "core/unwind/cfi.h"
 
 namespace stacktap::agent {

@@ -6,7 +6,7 @@
 
 #include "agent/sample/branch_trace.h"
 #include "agent/sample/signal_sharing.h"
-#include "core/arch/x86_64/signal_context.h"
+#include "core/arch/native/signal_context.h"
 
 namespace stacktap::agent {
 namespace {
@@ -51,11 +51,12 @@ Address own_place_of(const SignalFrame& frame, bool on_signal_stack) noexcept {
 
 }  // namespace
 
-void enter_program_handler(int signal, siginfo_t& info, ucontext_t& context, const ProgramHandler& handler) noexcept {
+void enter_program_handler(int signal, siginfo_t& info, ucontext_t& context, const ProgramHandler& handler,
+                           void* returns_to) noexcept {
   SignalFrame frame(info, context);
   // On a stack that has overflowed this faults, which ends the process with SIGSEGV, as the kernel would have.
   if (const Address place = own_place_of(frame, handler.on_signal_stack); place != frame.start()) frame.move_to(place);
-  stacktap_enter_handler(signal, &frame.info(), &frame.context(), handler.function, handler.mask);
+  stacktap_enter_handler(signal, &frame.info(), &frame.context(), handler.function, handler.mask, returns_to);
 }
 
 bool put_relay_in(struct sigaction& action) noexcept {
@@ -96,7 +97,7 @@ extern "C" void stacktap_relay(int signal, siginfo_t* info, void* context, unsig
   }
   const Mask mask = mask_in(interrupted.uc_sigmask) | mask_for_handler(relay.mask, true) |
                     (relay.blocks_own_signal ? bit_of(signal) : 0);
-  enter_program_handler(signal, *info, interrupted, {relay.handler, mask, true});
+  enter_program_handler(signal, *info, interrupted, {relay.handler, mask, true}, __builtin_return_address(0));
 }
 
 }  // namespace stacktap::agent

@@ -19,13 +19,13 @@ struct ProgramHandler {
   bool on_signal_stack = false;
 };
 
-/// For the handler that the kernel called, with every signal blocked.
-[[noreturn]] void enter_program_handler(int signal, siginfo_t& info, ucontext_t& context,
-                                        const ProgramHandler& handler) noexcept;
+/// For the handler that the kernel called, with every signal blocked. `returns_to` is its return address.
+[[noreturn]] void enter_program_handler(int signal, siginfo_t& info, ucontext_t& context, const ProgramHandler& handler,
+                                        void* returns_to) noexcept;
 
 /// Whether the kernel called this handler, and not another handler that passes signals on. It is a macro because it
 /// asks where the caller's own frame is.
-#define STACKTAP_IS_CALLED_BY_KERNEL(context) (__builtin_dwarf_cfa() == (context))
+#define STACKTAP_IS_CALLED_BY_KERNEL(context) (static_cast<char*>(__builtin_dwarf_cfa()) + kContextInFrame == (context))
 
 /// Puts a relay in the place of the action's handler; false if there are none left. A relay stands for one handler for
 /// good, so a program that reads it by a call that no hook sees can still call it, or install it again.

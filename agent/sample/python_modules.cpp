@@ -1,7 +1,7 @@
 #include "agent/sample/python_modules.h"
 
 #include "agent/glibc/dynamic_section.h"
-#include "core/arch/x86_64/thread_block.h"
+#include "core/arch/native/thread_block.h"
 #include "core/runtimes/python/threads.h"
 
 namespace stacktap::agent {

@@ -7,7 +7,7 @@
 #include <cstddef>
 
 #include "agent/sample/kernel.h"
-#include "core/arch/x86_64/instruction.h"
+#include "core/arch/x86_code/instruction.h"
 #include "core/store/records.h"
 #include "core/unwind/frame_buffer.h"
 

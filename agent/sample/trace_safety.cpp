@@ -2,7 +2,7 @@
 
 #include "agent/sample/handler.h"
 #include "agent/sample/signal_sharing.h"
-#include "core/arch/x86_64/single_step.h"
+#include "core/arch/native/single_step.h"
 
 namespace stacktap::agent {
 namespace {

@@ -22,11 +22,11 @@ using protocol::Listener;
 
 /// Whether the process has touched any of the `size` bytes at `start`.
 bool has_touched(pid_t tid, std::uint64_t start, std::uint64_t size) {
-  constexpr std::uint64_t kPageSize = 4096;
+  const auto page_size = static_cast<std::uint64_t>(getpagesize());
   constexpr unsigned kPresentOrSwappedShift = 62;
   const Fd page_map(open(fmt::format("/proc/{}/pagemap", tid).c_str(), O_RDONLY | O_CLOEXEC));
-  std::vector<std::uint64_t> pages(size / kPageSize);
-  const auto offset = static_cast<off_t>(start / kPageSize * sizeof pages[0]);
+  std::vector<std::uint64_t> pages((size + page_size - 1) / page_size);
+  const auto offset = static_cast<off_t>(start / page_size * sizeof pages[0]);
   return pread(page_map.get(), pages.data(), pages.size() * sizeof pages[0], offset) > 0 &&
          std::ranges::any_of(pages, [](std::uint64_t page) { return page >> kPresentOrSwappedShift != 0; });
 }

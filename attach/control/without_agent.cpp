@@ -2,6 +2,7 @@
 
 #include "attach/control/stop_sampler.h"
 #include "attach/inject/inject.h"
+#include "core/arch/native/platform.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
 #include "record/system/outside_rights.h"
@@ -13,8 +14,9 @@ using Since = OutsideSource::Since;
 
 const char* why_no_agent(ProgramKind kind) {
   if (kind == ProgramKind::old_glibc) return "its glibc is older than 2.28";
-  return kind == ProgramKind::is_static ? "it is statically linked"
-                                        : "it is for musl or another C library, or is no readable x86-64 program";
+  return kind == ProgramKind::is_static
+             ? "it is statically linked"
+             : "it is for musl or another C library, or is no readable " STACKTAP_ARCHITECTURE " program";
 }
 
 }  // namespace

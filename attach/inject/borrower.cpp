@@ -1,7 +1,7 @@
 #include "attach/inject/borrower.h"
 
 #include "attach/inject/loader_lock.h"
-#include "attach/inject/x86_64/trampoline_layout.h"
+#include "attach/inject/native/trampoline_layout.h"
 #include "record/remote/program_watch.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
@@ -96,7 +96,7 @@ void Borrower::find_thread(const std::function<std::vector<pid_t>()>& candidates
 bool Borrower::has_stack_room(Address sp) {
   // Since glibc 2.42 a guard page is part of its stack's mapping, and only reading it shows it. Reading also makes the
   // first thread's stack grow. It ignores a mapping's protection, so that is checked too.
-  const Address lowest = sp - Trampoline::kStackUse;
+  const Address lowest = sp - STACK_USE;
   char byte = 0;
   if (!process_.read(lowest, writable_bytes_of(byte))) return false;
   const auto is_writable = [&](Address address) {
@@ -138,8 +138,8 @@ std::optional<Address> Borrower::borrow(Tracee& thread, const Compose& compose, 
   const bool here =
       verdict.safety == Verdict::Safety::safe || (verdict.safety == Verdict::Safety::tolerable && impatient);
   if (trampoline_.is_running(original) || trampoline_.is_past_cancellation_check(original)) return std::nullopt;
-  if (steps_itself(original)) {
-    obstacle_ = "under the trap flag, which the program has set";
+  if (const char* hindrance = hindrance_in(original)) {
+    obstacle_ = hindrance;
     return std::nullopt;
   }
   if (!has_stack_room(at_stop.sp())) {
@@ -164,7 +164,7 @@ std::optional<Address> Borrower::borrow(Tracee& thread, const Compose& compose, 
   call.may_register = !here || !verdict.in_signal_handler;
   call.mask = reinterpret_cast<std::uint64_t*>(at_area.fp() + SAVED_MASK);
   if (diversion.reissues_call) {
-    call.interrupted = {reinterpret_cast<std::int64_t*>(at_area.fp() + SAVED_RAX),
+    call.interrupted = {reinterpret_cast<std::int64_t*>(at_area.fp() + SAVED_RESULT),
                         reinterpret_cast<std::uint64_t*>(at_area.fp() + SAVED_RESUME), diversion.after_call,
                         diversion.obeys_restart_flag};
   }

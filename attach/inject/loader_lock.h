@@ -1,7 +1,7 @@
 // The dynamic loader's locks are not fair: a thread that takes one again at once keeps it from all who wait.
 #pragma once
 
-#include "attach/inject/x86_64/trampoline.h"
+#include "attach/inject/trampoline.h"
 
 namespace stacktap {
 

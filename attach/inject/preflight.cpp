@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "core/arch/native/platform.h"
 #include "record/remote/remote_process.h"
 #include "record/system/errors.h"
 #include "record/system/target.h"
@@ -130,7 +131,7 @@ std::optional<Obstacle> obstacle_to_access(pid_t pid, Access access) {
   Elf64_Ehdr header{};
   const Fd program = Fd::open(proc::path(tid, "exe"));
   if (read(program.get(), &header, sizeof header) == sizeof header && header.e_ident[EI_CLASS] == ELFCLASS32) {
-    return Obstacle{"it is a 32-bit program", "Build it for x86-64, or use perf"};
+    return Obstacle{"it is a 32-bit program", "Build it for " STACKTAP_ARCHITECTURE ", or use perf"};
   }
   return std::nullopt;
 }

@@ -1,9 +1,8 @@
 #include "attach/inject/safe_point.h"
 
 #include <algorithm>
-#include <cstring>
 
-#include "core/arch/x86_64/code_patterns.h"
+#include "core/arch/native/code_patterns.h"
 
 namespace stacktap {
 namespace {
@@ -30,18 +29,12 @@ bool contains(const Ranges& ranges, Address address) {
   return std::ranges::any_of(ranges, [address](const unwind::CodeRange& range) { return range.contains(address); });
 }
 
-/// Where the instructions in `function` point for which `matches(previous byte, last byte before the distance)`.
-std::vector<Address> relative_targets(RemoteModule& module, unwind::CodeRange function,
-                                      bool (*matches)(std::uint8_t, std::uint8_t)) {
+/// Where the instructions in `function` point that make a `kind` of reference.
+std::vector<Address> relative_targets(RemoteModule& module, unwind::CodeRange function, unwind::Reference kind) {
   std::vector<std::uint8_t> code(std::min<Address>(function.end - function.start, 1U << 16U));
   module.memory().read_bytes(function.start, code.data(), code.size());
   std::vector<Address> targets;
-  for (std::size_t at = 0; at + 5 <= code.size(); ++at) {
-    if (!matches(at > 0 ? code[at - 1] : 0, code[at])) continue;
-    std::int32_t distance = 0;
-    std::memcpy(&distance, &code[at + 1], sizeof distance);
-    targets.push_back(function.start + at + 5 + static_cast<Address>(distance));
-  }
+  unwind::for_each_reference(code, function.start, kind, [&](Address target) { targets.push_back(target); });
   return targets;
 }
 
@@ -50,7 +43,7 @@ std::vector<Address> relative_targets(RemoteModule& module, unwind::CodeRange fu
 void add_tail_calls(Ranges& ranges, RemoteModule& module) {
   constexpr std::size_t kMostFunctions = 256;
   for (std::size_t next = 0; next < ranges.size() && ranges.size() < kMostFunctions; ++next) {
-    for (const Address target : relative_targets(module, ranges[next], unwind::is_long_jump)) {
+    for (const Address target : relative_targets(module, ranges[next], unwind::Reference::jump)) {
       const auto function = function_at(module.unwind_table(), target);
       if (function.start == target && !contains(ranges, target)) ranges.push_back(function);
     }
@@ -62,7 +55,7 @@ void add_string_functions(Ranges& ranges, RemoteModule& libc) {
   Ranges choosers;
   add_exports(choosers, libc, "memmove memset memcmp memchr strlen strcmp strchr");
   for (const unwind::CodeRange& chooser : choosers) {
-    for (const Address target : relative_targets(libc, chooser, unwind::is_address_load)) {
+    for (const Address target : relative_targets(libc, chooser, unwind::Reference::address)) {
       if (const auto function = function_at(libc.unwind_table(), target); function.start == target)
         ranges.push_back(function);
     }

@@ -1,6 +1,6 @@
 #include "attach/inject/script.h"
 
-#include "attach/inject/x86_64/trampoline_layout.h"
+#include "attach/inject/area_layout.h"
 #include "record/system/errors.h"
 
 namespace stacktap {

@@ -7,7 +7,7 @@
 #include <array>
 #include <optional>
 
-#include "core/arch/x86_64/registers.h"
+#include "core/arch/native/registers.h"
 #include "record/remote/python_stack.h"
 #include "record/system/fd.h"
 

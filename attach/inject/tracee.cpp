@@ -36,7 +36,7 @@ bool has_tracee() {
   return waitid(P_ALL, 0, &info, WEXITED | WNOWAIT | WNOHANG | __WALL) == 0;
 }
 
-Tracee::Tracee(pid_t tid, const Trampoline& trampoline) : tid_(tid), trampoline_(trampoline) {
+Tracee::Tracee(pid_t tid, const Trampoline& trampoline) : tid_(tid), trampoline_(trampoline), before_(tid) {
   // With this option a system call stop is no valid signal, so the kernel sends none if the tracer dies in one.
   if (ptrace(PTRACE_SEIZE, tid, nullptr, PTRACE_O_TRACESYSGOOD) != 0) return;
   seized_ = true;
@@ -45,6 +45,7 @@ Tracee::Tracee(pid_t tid, const Trampoline& trampoline) : tid_(tid), trampoline_
 }
 
 Tracee::~Tracee() {
+  if (stop_ != Stop::ended) prepare_release(tid_, registers_, signal_);
   if (!seized_ || ptrace(PTRACE_DETACH, tid_, nullptr, static_cast<long>(signal_)) == 0) return;
   // It was killed. If that was for another thread's `exec`, the exec waits until its tracer has reaped it.
   siginfo_t info{};
@@ -55,7 +56,7 @@ Tracee::~Tracee() {
 
 void Tracee::set_registers(const ThreadRegisters& registers) {
   registers_ = registers;
-  if (ptrace(PTRACE_SETREGS, tid_, nullptr, &registers_) != 0) stop_ = Stop::ended;
+  if (!write_registers(tid_, registers_)) stop_ = Stop::ended;
 }
 
 void Tracee::run_to_next_stop() {
@@ -75,7 +76,7 @@ void Tracee::wait() {
     if (!await_child_signal() && is_address_space_gone(trampoline_.process().memory_file())) return;
   }
   tid_ = info.si_pid;  // A thread that calls `exec` takes the process's id.
-  if (info.si_code != CLD_TRAPPED || ptrace(PTRACE_GETREGS, tid_, nullptr, &registers_) != 0) return;
+  if (info.si_code != CLD_TRAPPED || !read_registers(tid_, before_, registers_)) return;
 
   constexpr int kSystemCallMark = 0x80;
   const int signal = info.si_status & 0xff;

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "attach/inject/x86_64/trampoline.h"
+#include "attach/inject/trampoline.h"
 
 namespace stacktap {
 
@@ -57,6 +57,7 @@ class Tracee {
 
   pid_t tid_;
   const Trampoline& trampoline_;
+  BeforeStop before_;
   bool seized_ = false;
   Stop stop_ = Stop::ended;
   int signal_ = 0;

@@ -11,7 +11,7 @@
 #include <span>
 #include <string_view>
 
-#include "core/arch/x86_64/platform.h"
+#include "core/arch/native/platform.h"
 
 namespace stacktap {
 

@@ -11,6 +11,7 @@
 #include <array>
 #include <string_view>
 
+#include "core/arch/native/system_calls.h"
 #include "core/base/fixed_text.h"
 #include "core/options/plan.h"
 #include "core/protocol/program_elf.h"
@@ -52,7 +53,7 @@ template <class Syscall>
   constexpr int kMostLinks = 8;
   PathText path;
   path << loader;
-  if (syscall(SYS_access, path.c_str(), F_OK) != 0) return ProgramKind::missing;
+  if (old_call::access(syscall, path.c_str(), F_OK) != 0) return ProgramKind::missing;
   if (ProgramElf(path.c_str(), syscall).defines_version("GLIBC_2.35")) return ProgramKind::preloadable;
   const auto replace_name = [&path](std::string_view name) {
     PathText beside;
@@ -60,7 +61,7 @@ template <class Syscall>
   };
   std::array<char, 512> link{};
   for (int links = 0; links < kMostLinks; ++links) {
-    const long size = syscall(SYS_readlink, path.c_str(), link.data(), link.size());
+    const long size = old_call::readlink(syscall, path.c_str(), link);
     if (size <= 0) break;
     replace_name({link.data(), static_cast<std::size_t>(size)});
   }

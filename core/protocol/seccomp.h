@@ -2,7 +2,6 @@
 #pragma once
 
 #include <fcntl.h>
-#include <linux/audit.h>
 #include <linux/close_range.h>
 #include <linux/filter.h>
 #include <linux/futex.h>
@@ -20,6 +19,9 @@
 #include <ctime>
 #include <span>
 #include <string_view>
+
+#include "core/arch/native/platform.h"
+#include "core/arch/native/system_calls.h"
 
 namespace stacktap::seccomp {
 
@@ -79,9 +81,7 @@ inline constexpr std::array kCalls{
     STACKTAP_CALL(pwrite64, kLoading, {-1}),
     STACKTAP_CALL(futex, kLoading, {0, FUTEX_WAKE_OP_PRIVATE}),
     STACKTAP_CALL(close, kLoading, {-1}),
-    STACKTAP_CALL(access, kLoading),
     STACKTAP_CALL(getxattr, kLoading),
-    STACKTAP_CALL(readlink, kLoading),
     STACKTAP_CALL(prlimit64, kLoading),
     STACKTAP_CALL(prctl, kLoading, {PR_SET_PTRACER, -2}),
     STACKTAP_CALL(getuid, kLoading),
@@ -110,13 +110,12 @@ inline constexpr std::array kCalls{
     STACKTAP_CALL(listen, kService, {-1}),
     STACKTAP_CALL(accept4, kService, {-1}),
     STACKTAP_CALL(getsockopt, kService, {-1, SOL_SOCKET, SO_PEERCRED}),
-    STACKTAP_CALL(poll, kService),
     STACKTAP_CALL(restart_syscall, kService),
     STACKTAP_CALL(memfd_create, kFromMemory),
     STACKTAP_CALL(write, kFromMemory, {-1}),
     STACKTAP_CALL(process_vm_readv, kOldSampling),
     STACKTAP_CALL(lseek, kOldLoading, {-1}),
-    STACKTAP_CALL(stat, kOldLoading),
+    STACKTAP_NATIVE_CALLS,
     STACKTAP_CALL(set_tid_address, kOldLoading),
     STACKTAP_CALL(getrandom, kService),
     STACKTAP_CALL(fstat, kService, {-1}),
@@ -128,7 +127,7 @@ inline constexpr std::array kCalls{
 class FilterRun {
  public:
   explicit constexpr FilterRun(const Call& call) noexcept {
-    seccomp_data data{.nr = static_cast<int>(call.number), .arch = AUDIT_ARCH_X86_64};
+    seccomp_data data{.nr = static_cast<int>(call.number), .arch = kAuditArchitecture};
     for (std::size_t i = 0; i < call.arguments.size(); ++i)
       data.args[i] = static_cast<std::uint64_t>(call.arguments[i]);
     input_ = std::bit_cast<decltype(input_)>(data);

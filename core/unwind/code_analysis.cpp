@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "core/arch/x86_64/instruction.h"
+#include "core/arch/x86_code/instruction.h"
 #include "core/unwind/memory_reader.h"
 
 namespace stacktap::unwind {

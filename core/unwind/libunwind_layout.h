@@ -7,7 +7,7 @@
 
 #include <array>
 
-#include "core/arch/x86_64/registers.h"
+#include "core/arch/native/registers.h"
 
 static_assert(UNW_VERSION_MAJOR == 1 && UNW_VERSION_MINOR >= 6 && UNW_VERSION_MINOR <= 8,
               "check the layout below, and the names in libunwind_runtime.cpp, against this version's source");

@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "core/arch/x86_64/registers.h"
+#include "core/arch/native/registers.h"
 
 namespace stacktap::unwind {
 

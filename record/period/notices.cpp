@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/arch/native/platform.h"
 #include "core/protocol/seccomp.h"
 #include "record/system/errors.h"
 #include "record/system/log.h"
@@ -89,7 +90,7 @@ std::string sentence_for(const store::LogRecord& record, const std::string& proc
 }  // namespace
 
 std::string unprofiled_program(std::string_view program, ProgramKind kind) {
-  const char* why = "it is not a readable x86-64 glibc program";
+  const char* why = "it is not a readable " STACKTAP_ARCHITECTURE " glibc program";
   if (kind == ProgramKind::is_static) why = "it is statically linked";
   if (kind == ProgramKind::old_glibc) why = "its glibc is older than 2.28, or its version cannot be read";
   if (kind == ProgramKind::privileged)

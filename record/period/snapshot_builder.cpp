@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/arch/x86_64/system_call_site.h"
+#include "core/arch/native/system_call_site.h"
 #include "core/unwind/frame_buffer.h"
 #include "record/period/carry_over.h"
 #include "record/period/notices.h"

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/syscall.h>
 
+#include "core/arch/native/system_calls.h"
 #include "core/store/named_frames.h"
 #include "core/unwind/frame_buffer.h"
 #include "report/model/snapshot.h"
@@ -12,7 +13,7 @@ namespace {
 
 RemoteStack walk_sleeper(RemoteWalker& walker, const proc::BlockedAt& call) {
   RemoteStack stack = walker.walk_sleeper(call.pc, call.sp);
-  if (call.number != SYS_vfork || stack.rooted || stack.frames.empty()) return stack;
+  if (call.number != old_call::kVfork || stack.rooted || stack.frames.empty()) return stack;
   // The child uses the stack, so glibc keeps the return address where a first argument would be.
   RemoteStack callers = walker.walk_sleeper(call.arguments[0] - 1, call.sp);
   callers.frames.insert(callers.frames.begin(), stack.frames.front());

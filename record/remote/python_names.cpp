@@ -1,6 +1,6 @@
 #include "record/remote/python_names.h"
 
-#include "core/arch/x86_64/thread_block.h"
+#include "core/arch/native/thread_block.h"
 #include "core/runtimes/python/objects.h"
 #include "record/remote/remote_heap.h"
 

@@ -1,7 +1,7 @@
 #include "record/remote/remote_code.h"
 
-#include "core/arch/x86_64/code_patterns.h"
-#include "core/arch/x86_64/instruction.h"
+#include "core/arch/native/code_patterns.h"
+#include "core/arch/x86_code/instruction.h"
 #include "core/runtimes/go/walker.h"
 #include "core/unwind/code_analysis.h"
 #include "record/remote/signal_return.h"

@@ -17,7 +17,7 @@
 namespace stacktap {
 
 using unwind::Address;
-inline constexpr Address kPageSize = 4096;
+inline constexpr Address kPageSize = 4096;  ///< The smallest. The kernel's may be a multiple.
 
 /// Keeps each page that it has read, until `forget`.
 class RemoteMemory final : public unwind::Memory {

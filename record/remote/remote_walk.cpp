@@ -1,6 +1,6 @@
 #include "record/remote/remote_walk.h"
 
-#include "core/arch/x86_64/code_patterns.h"
+#include "core/arch/native/code_patterns.h"
 #include "core/unwind/walk.h"
 #include "record/remote/call_chain.h"
 #include "record/remote/remote_jvm.h"

@@ -1,7 +1,7 @@
 // Knows the code that a signal handler returns to by its bytes, whether or not it has unwind tables.
 #pragma once
 
-#include "core/arch/x86_64/code_patterns.h"
+#include "core/arch/native/code_patterns.h"
 #include "record/remote/remote_process.h"
 
 namespace stacktap {

@@ -11,6 +11,8 @@
 
 #include <climits>
 
+#include "core/arch/native/system_calls.h"
+
 namespace stacktap {
 namespace {
 
@@ -40,12 +42,12 @@ StopEffect effect_of_stop(pid_t tid, const proc::BlockedAt& call) {
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
     case SYS_restart_syscall:
-    case SYS_poll:
+    case old_call::kPoll:
     case SYS_ppoll:
-    case SYS_select:
+    case old_call::kSelect:
     case SYS_pselect6:
     case SYS_futex:
-    case SYS_pause:
+    case old_call::kPause:
     case SYS_rt_sigsuspend:
     case SYS_wait4:
     case SYS_waitid:
@@ -55,7 +57,7 @@ StopEffect effect_of_stop(pid_t tid, const proc::BlockedAt& call) {
     case SYS_mq_timedreceive:
     case SYS_openat:
       return StopEffect::none;
-    case SYS_epoll_wait:
+    case old_call::kEpollWait:
     case SYS_epoll_pwait:
     case SYS_epoll_pwait2:
     case SYS_rt_sigtimedwait:

@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include "core/arch/native/perf_registers.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
 #include "record/system/perf_events.h"
@@ -42,24 +43,31 @@ KernelCounter::KernelCounter(const store::Store& store, OutsideStacks& stacks, E
       period_(store.period()),
       file_(open_perf_event(info_of(event).counter, tid, store.settings().plan.interval(event))) {
   if (!file_) fail_with_errno("cannot open a perf event");
-  mapping_ = mmap(nullptr, kPageSize + kRingSize, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
+  mapping_ = mmap(nullptr, getpagesize() + kRingSize, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
   if (mapping_ == MAP_FAILED) fail_with_errno("cannot map a perf event's ring");
   ioctl(file_.get(), PERF_EVENT_IOC_ENABLE, 0);
 }
 
-KernelCounter::~KernelCounter() { munmap(mapping_, kPageSize + kRingSize); }
+KernelCounter::~KernelCounter() { munmap(mapping_, getpagesize() + kRingSize); }
 
 // The fields come in the order of linux/perf_event.h: time, CPU, the registers' ABI, the registers, and the stack
 // between its reserved and its real size.
 void KernelCounter::take_sample(std::span<const std::uint64_t> words) {
-  enum Field : std::uint8_t { kTime, kCpu, kAbi, kFp, kSp, kPc, kReserved, kStack };
+  enum Field : std::uint8_t {
+    kTime,
+    kCpu,
+    kAbi,
+    kRegisters,
+    kReserved = kRegisters + std::popcount(kPerfFrameMask),
+    kStack
+  };
   if (words.size() <= kStack || words[kAbi] != PERF_SAMPLE_REGS_ABI_64) return;
   const auto copied = words.subspan(kStack, words.size() - kStack - 1);
-  StackCopy copy(words[kSp], copied.first(std::min(copied.size(), words.back() / unwind::kWord)));
+  const unwind::Registers registers = frame_of_sample(words.subspan(kRegisters));
+  StackCopy copy(registers.sp(), copied.first(std::min(copied.size(), words.back() / unwind::kWord)));
   const store::InternedStack stack = stacks_.intern(process_, [&](RemoteWalker& walker) {
     const auto is_fresh = [&](bool is_unmoved) { return is_unmoved && now() - words[kTime] < kFreshSample; };
-    RemoteStack walked = walker.walk_sample(unwind::Registers::of_frame(words[kPc], words[kSp], words[kFp]), copy, {},
-                                            {nullptr, is_fresh});
+    RemoteStack walked = walker.walk_sample(registers, copy, {}, {nullptr, is_fresh});
     if (walked.loss && !store_.paused()) store_.count_loss(event_, *walked.loss);
     return walked;
   });
@@ -73,7 +81,7 @@ void KernelCounter::take_sample(std::span<const std::uint64_t> words) {
 
 void KernelCounter::drain() {
   auto& page = *static_cast<perf_event_mmap_page*>(mapping_);
-  const auto* ring = static_cast<const std::uint64_t*>(mapping_) + kPageSize / unwind::kWord;
+  const auto* ring = static_cast<const std::uint64_t*>(mapping_) + getpagesize() / unwind::kWord;
   const auto word_at = [ring](std::uint64_t position) { return ring[position % kRingSize / unwind::kWord]; };
   const std::uint64_t head = std::atomic_ref(page.data_head).load(std::memory_order_acquire);
   std::vector<std::uint64_t> words;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/syscall.h>
 
+#include "core/arch/native/system_calls.h"
 #include "record/system/clock.h"
 
 namespace stacktap {
@@ -11,8 +12,9 @@ namespace {
 /// Calls that a thread may well make with a lock held, and that would pass for idling.
 bool may_be_made_under_lock(long call) {
   return call == SYS_nanosleep || call == SYS_clock_nanosleep || call == SYS_restart_syscall || call == SYS_read ||
-         call == SYS_readv || call == SYS_recvfrom || call == SYS_recvmsg || call == SYS_poll || call == SYS_ppoll ||
-         call == SYS_select || call == SYS_pselect6 || call == SYS_wait4 || call == SYS_waitid;
+         call == SYS_readv || call == SYS_recvfrom || call == SYS_recvmsg || call == old_call::kPoll ||
+         call == SYS_ppoll || call == old_call::kSelect || call == SYS_pselect6 || call == SYS_wait4 ||
+         call == SYS_waitid;
 }
 
 }  // namespace

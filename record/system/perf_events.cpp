@@ -1,9 +1,9 @@
 #include "record/system/perf_events.h"
 
-#include <asm/perf_regs.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "core/arch/native/perf_registers.h"
 #include "record/system/errors.h"
 #include "record/system/procfs.h"
 
@@ -19,7 +19,7 @@ Fd open_perf_event(const Counter& counter, pid_t tid, std::uint64_t period) {
   attributes.exclude_kernel = counter.in_kernel ? 0 : 1;
   if (counter.in_kernel) {
     attributes.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    attributes.sample_regs_user = 1U << PERF_REG_X86_BP | 1U << PERF_REG_X86_SP | 1U << PERF_REG_X86_IP;
+    attributes.sample_regs_user = kPerfFrameMask;
     attributes.sample_stack_user = kStackCopySize;
     attributes.use_clockid = 1;
     attributes.clockid = CLOCK_MONOTONIC;

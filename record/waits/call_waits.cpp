@@ -8,6 +8,7 @@
 
 #include <climits>
 
+#include "core/arch/native/system_calls.h"
 #include "record/system/target.h"
 #include "record/waits/file_locks.h"
 #include "record/waits/words.h"
@@ -48,7 +49,7 @@ bool writes(long call) {
 /// nullopt unless the call waits for a child.
 std::optional<std::vector<pid_t>> awaited_children(const ThreadLook& look) {
   const auto& [number, arguments, sp, pc] = *look.call;
-  const bool is_clone = number == SYS_vfork || number == SYS_clone || number == SYS_clone3;
+  const bool is_clone = number == old_call::kVfork || number == SYS_clone || number == SYS_clone3;
   if (number != SYS_wait4 && number != SYS_waitid && !is_clone) return std::nullopt;
   if (is_clone) {
     // The parent of a `vfork` sleeps until its newest child runs a program.
@@ -75,13 +76,13 @@ std::vector<int> watched_descriptors(const ThreadLook& look, RemoteMemory& memor
   constexpr std::uint64_t kMostRead = 1U << 16U;
   const auto& [number, arguments, sp, pc] = *look.call;
   std::vector<int> watched;
-  if (number == SYS_poll || number == SYS_ppoll) {
+  if (number == old_call::kPoll || number == SYS_ppoll) {
     for (std::uint64_t i = 0; i < std::min(arguments[1], kMostRead); ++i) {
       pollfd entry{};
       if (memory.read_bytes(arguments[0] + i * sizeof entry, &entry, sizeof entry) && entry.fd >= 0)
         watched.push_back(entry.fd);
     }
-  } else if (number == SYS_select || number == SYS_pselect6) {
+  } else if (number == old_call::kSelect || number == SYS_pselect6) {
     for (std::uint64_t fd = 0; fd < std::min(arguments[0] & UINT_MAX, kMostRead); ++fd) {
       const auto has = [&](Address set) { return (memory.value_at<std::uint8_t>(set + fd / 8) >> fd % 8 & 1U) != 0; };
       if (std::ranges::any_of(std::span(arguments).subspan(1, 3), has)) watched.push_back(static_cast<int>(fd));
@@ -170,11 +171,11 @@ void describe_other_wait(ThreadLook& look, RemoteMemory& memory, Descriptors& de
     case SYS_mq_timedreceive:
     case SYS_mq_timedsend:
       return on_descriptor(WaitKind::call);
-    case SYS_poll:
+    case old_call::kPoll:
     case SYS_ppoll:
-    case SYS_select:
+    case old_call::kSelect:
     case SYS_pselect6:
-    case SYS_epoll_wait:
+    case old_call::kEpollWait:
     case SYS_epoll_pwait:
     case SYS_epoll_pwait2:
       wait.object = list_some(watched_descriptors(look, memory), [&](int fd) {
@@ -186,16 +187,16 @@ void describe_other_wait(ThreadLook& look, RemoteMemory& memory, Descriptors& de
     case SYS_clock_nanosleep:
       wait.kind = WaitKind::timer;
       return;
-    case SYS_pause:
+    case old_call::kPause:
     case SYS_rt_sigsuspend:
     case SYS_rt_sigtimedwait:
       wait.kind = WaitKind::signal;
       return;
-    case SYS_open:
-    case SYS_stat:
-    case SYS_lstat:
-    case SYS_unlink:
-    case SYS_rename:
+    case old_call::kOpen:
+    case old_call::kStat:
+    case old_call::kLstat:
+    case old_call::kUnlink:
+    case old_call::kRename:
       wait.object = path_at(look.call->arguments[0], memory);
       break;
     case SYS_openat:

@@ -4,7 +4,8 @@
 #include <pthread.h>
 #include <sys/syscall.h>
 
-#include "core/arch/x86_64/call_wrappers.h"
+#include "core/arch/native/call_wrappers.h"
+#include "core/arch/native/thread_block.h"
 
 namespace stacktap {
 namespace {
@@ -44,9 +45,13 @@ std::optional<T> object_at(Address address, RemoteMemory& memory) {
                                                                                          : std::nullopt;
 }
 
+bool is_thread_block(Address thread, RemoteMemory& memory) {
+  return memory.value_at<Address>(thread + kOwnPointerOffset) == thread + kOwnPointerTarget;
+}
+
 bool is_join(const FutexCall& call, RemoteMemory& memory, FutexWait& wait) {
-  const Address thread = call.address - kTidInPthread;
-  if (call.is_private || memory.value_at<Address>(thread) != thread) return false;
+  const Address thread = call.address - kTidInThreadBlock;
+  if (call.is_private || !is_thread_block(thread, memory)) return false;
   wait.kind = WaitKind::join;
   wait.holder = tid_of_pthread(thread, memory);
   return true;
@@ -201,7 +206,7 @@ std::optional<FutexWait> read_futex_wait(const proc::BlockedAt& blocked, RemoteM
 }
 
 pid_t tid_of_pthread(Address thread, RemoteMemory& memory) {
-  const Word tid = memory.value_at<Address>(thread) == thread ? memory.value_at<Word>(thread + kTidInPthread) : 0;
+  const Word tid = is_thread_block(thread, memory) ? memory.value_at<Word>(thread + kTidInThreadBlock) : 0;
   return tid <= kLargestTid ? static_cast<pid_t>(tid) : 0;
 }
 

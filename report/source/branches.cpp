@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "core/arch/x86_64/instruction.h"
+#include "core/arch/x86_code/instruction.h"
 #include "report/analysis/weights.h"
 #include "report/model/cost.h"
 #include "report/model/traces.h"

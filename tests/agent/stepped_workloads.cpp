@@ -14,7 +14,7 @@
 #include <string>
 #include <thread>
 
-#include "core/arch/x86_64/machine.h"
+#include "core/arch/native/machine.h"
 
 // Frames that compilers seldom make: one whose CFA is in rbx, one whose CFA is loaded from the stack, as in OpenSSL,
 // and one whose return address is in a register, as in vfork. The first two call their argument.

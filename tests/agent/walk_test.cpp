@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "core/arch/x86_64/code_patterns.h"
+#include "core/arch/native/code_patterns.h"
 #include "core/unwind/frame_buffer.h"
 
 namespace stacktap::unwind {

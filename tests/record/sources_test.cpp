@@ -1,5 +1,5 @@
 // Each source by itself.
-#include "core/arch/x86_64/system_call_site.h"
+#include "core/arch/native/system_call_site.h"
 #include "record/period/carry_over.h"
 #include "record/sources/agent_notes.h"
 #include "record/sources/idle_waits.h"

@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "core/arch/x86_64/instruction.h"
+#include "core/arch/x86_code/instruction.h"
 #include "record/remote/remote_process.h"
 #include "report/symbols/elf/disassembler.h"
 #include "tests/support/property.h"

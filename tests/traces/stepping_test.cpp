@@ -1,7 +1,7 @@
 // Which instructions a trace may step.
 #include <catch2/catch.hpp>
 
-#include "core/arch/x86_64/instruction.h"
+#include "core/arch/x86_code/instruction.h"
 
 namespace stacktap::unwind {
 namespace {

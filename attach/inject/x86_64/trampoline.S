@@ -3,7 +3,7 @@
 // It is never changed in place, and keeps all state on the thread's stack, so any number of threads may be in it.
 #include <sys/syscall.h>
 
-#include "attach/inject/x86_64/trampoline_layout.h"
+#include "attach/inject/native/trampoline_layout.h"
 
         .section .rodata
         .macro  label name
@@ -85,7 +85,7 @@ stacktap_trampoline_\name:
         mov     SAVED_RESUME(%rbp), %rax
         cmpw    $0x050f, (%rax)
         jne     3f
-        movq    $SYS_rt_sigprocmask, SAVED_RAX(%rbp)
+        movq    $SYS_rt_sigprocmask, SAVED_RESULT(%rbp)
         movq    $2, SAVED_RDI(%rbp)
         mov     %rbp, SAVED_RSI(%rbp)
         movq    $0, SAVED_RDX(%rbp)
@@ -135,8 +135,8 @@ set_mask:
 
 // Finishes a transfer that the stop cut short. The registers hold the call for the rest; on the stack are the count
 // so far, the first call's second and third arguments, the address to resume at, and then the red zone.
-        label   finish_transfer
         syscall
+        label   after_transfer
         pop     %rcx
         pop     %rsi
         pop     %rdx

@@ -1,20 +1,15 @@
-#include "attach/inject/x86_64/trampoline.h"
-
+// The changes to a thread's registers that lead into the trampoline, on x86-64.
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
 #include <cstring>
 #include <tuple>
 
-#include "attach/inject/x86_64/trampoline_layout.h"
-#include "core/arch/x86_64/single_step.h"
+#include "attach/inject/native/trampoline_layout.h"
+#include "attach/inject/trampoline.h"
+#include "core/arch/native/single_step.h"
 #include "record/system/errors.h"
-
-// NOLINTBEGIN(modernize-avoid-c-arrays): labels in trampoline.S.
-extern "C" const std::byte stacktap_trampoline_start[], stacktap_trampoline_entry[], stacktap_trampoline_mapped[],
-    stacktap_trampoline_run_steps[], stacktap_trampoline_finish_transfer[], stacktap_trampoline_end[],
-    stacktap_trampoline_stub[], stacktap_trampoline_stub_end[];
-// NOLINTEND(modernize-avoid-c-arrays)
 
 namespace stacktap {
 namespace {
@@ -26,10 +21,6 @@ constexpr long kRestartUnlessHandled = -514;         // ERESTARTNOHAND
 constexpr long kRestartFromBlock = -516;             // ERESTART_RESTARTBLOCK
 constexpr Address kSyscallSize = 2;
 constexpr auto kNoCall = ~0ULL;
-
-std::span<const std::byte> code() { return {&stacktap_trampoline_start[0], &stacktap_trampoline_end[0]}; }
-
-Address offset_of(const std::byte* label) { return static_cast<Address>(label - code().data()); }
 
 bool will_restart(const ThreadRegisters& registers) {
   const long result = result_of(registers);
@@ -76,11 +67,24 @@ bool has_waited_in_ring(const ThreadRegisters& registers) {
          static_cast<unsigned>(registers.rdx) == 1 && registers.rax == static_cast<unsigned>(registers.rsi);
 }
 
-bool is_zero(std::span<const std::byte> bytes) {
-  return std::ranges::all_of(bytes, [](std::byte byte) { return byte == std::byte{0}; });
+void push(const RemoteProcess& process, ThreadRegisters& registers, Address value) {
+  registers.rsp -= sizeof value;
+  if (!process.write(registers.rsp, bytes_of(value))) fail_with_errno("cannot write to its stack");
 }
 
 }  // namespace
+
+bool read_registers(pid_t tid, const BeforeStop& /*before*/, ThreadRegisters& registers) {
+  return ptrace(PTRACE_GETREGS, tid, nullptr, &registers) == 0;
+}
+
+bool write_registers(pid_t tid, const ThreadRegisters& registers) {
+  return ptrace(PTRACE_SETREGS, tid, nullptr, &registers) == 0;
+}
+
+void prepare_release(pid_t /*tid*/, const ThreadRegisters& /*registers*/, int /*signal*/) {}
+
+long result_of(const ThreadRegisters& registers) { return static_cast<long>(registers.rax); }
 
 unwind::Registers unwind_registers(const ThreadRegisters& r) {
   return {{r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15,
@@ -93,52 +97,13 @@ std::optional<proc::BlockedAt> call_of(const ThreadRegisters& r) {
   return proc::BlockedAt{static_cast<long>(r.orig_rax), {r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9}, r.rsp, r.rip};
 }
 
-bool steps_itself(const ThreadRegisters& registers) { return (registers.eflags & agent::kTrapFlag) != 0; }
+// The program's handler would see each instruction of a borrower's.
+const char* hindrance_in(const ThreadRegisters& registers) {
+  return (registers.eflags & agent::kTrapFlag) != 0 ? "under the trap flag, which the program has set" : nullptr;
+}
 
 bool was_interrupted(const ThreadRegisters& registers) {
   return will_restart(registers) && result_of(registers) != kRestartAlways;
-}
-
-Trampoline::Trampoline(RemoteProcess& process, Room need) : process_(process) {
-  constexpr std::size_t kMarkSize = 8;
-  // These three are never unloaded. Where a linker put other sections' bytes there, they are unused at this address.
-  for (const bool needs_zeroes : {true, false}) {
-    Address most_room = 0;
-    for (RemoteModule* module : {process.loader(), process.libc(), process.program()}) {
-      if (module == nullptr) continue;
-      for (const Elf64_Phdr& segment : module->elf().segments) {
-        const Address start = (module->elf().bias + segment.p_vaddr + segment.p_memsz + 15) / 16 * 16;
-        const Address room = (kPageSize - start % kPageSize) % kPageSize;
-        std::vector<std::byte> present(code().size());
-        if (segment.p_type != PT_LOAD || segment.p_flags != (PF_R | PF_X) || room < present.size() ||
-            room <= most_room || !process.read(start, present)) {
-          continue;
-        }
-        // Code that was copied to huge pages may end sooner, or be shared.
-        const proc::Mapping* mapping = proc::mapping_at(process.mappings(), start);
-        if (mapping == nullptr || mapping->path != module->path() || mapping->path == "/dev/zero") continue;
-        const bool marked = std::ranges::equal(std::span(present).first(kMarkSize), code().first(kMarkSize));
-        if (marked ? !std::ranges::equal(present, code()) : needs_zeroes && !is_zero(present)) continue;
-        start_ = start;
-        room_end_ = start + (most_room = room);
-      }
-    }
-    if (start_ != 0) return;
-  }
-  if (need == Room::needed) fail("its code has no spare room for {} bytes of stacktap's", code().size());
-}
-
-Address Trampoline::entry() const { return start_ + offset_of(&stacktap_trampoline_entry[0]); }
-Address Trampoline::mapped() const { return start_ + offset_of(&stacktap_trampoline_mapped[0]); }
-Address Trampoline::run_steps() const { return start_ + offset_of(&stacktap_trampoline_run_steps[0]); }
-bool Trampoline::contains(Address address) const { return address >= start_ && address < room_end_; }
-
-Address Trampoline::after_transfer() const {
-  return start_ + offset_of(&stacktap_trampoline_finish_transfer[0]) + kSyscallSize;
-}
-
-bool Trampoline::is_running(const ThreadRegisters& registers) const {
-  return contains(registers.rip) && registers.rip != after_transfer();
 }
 
 bool Trampoline::is_past_cancellation_check(const ThreadRegisters& registers) const {
@@ -157,19 +122,6 @@ unwind::Registers Trampoline::program_registers(const ThreadRegisters& registers
   return unwind_registers(program);
 }
 
-void Trampoline::install() const {
-  std::vector<std::byte> present(code().size());
-  if (process_.read(start_, present) && std::ranges::equal(present, code())) return;
-  std::vector<std::byte> fresh(room_end_ - start_);
-  std::ranges::copy(code(), fresh.begin());
-  if (!process_.write(start_, fresh)) fail_with_errno("cannot write to its code");
-}
-
-void Trampoline::push(ThreadRegisters& registers, Address value) const {
-  registers.rsp -= sizeof value;
-  if (!process_.write(registers.rsp, bytes_of(value))) fail_with_errno("cannot write to its stack");
-}
-
 bool Trampoline::repair_call(pid_t tid, ThreadRegisters& registers) const {
   const auto call = call_of(registers);
   const long result = result_of(registers);
@@ -183,7 +135,8 @@ bool Trampoline::repair_call(pid_t tid, ThreadRegisters& registers) const {
     if ((effect != StopEffect::short_count && !in_ring) || start_ == 0) return false;
     install();
     registers.rsp -= unwind::kRedZone;
-    for (const Address value : {registers.rip, registers.rdx, registers.rsi, registers.rax}) push(registers, value);
+    for (const Address value : {registers.rip, registers.rdx, registers.rsi, registers.rax})
+      push(process_, registers, value);
     registers.rsi = in_ring ? 0 : registers.rsi + registers.rax;
     if (!in_ring) registers.rdx -= registers.rax;
     registers.rip = after_transfer();
@@ -204,28 +157,16 @@ Trampoline::Diversion Trampoline::divert(const ThreadRegisters& registers) const
   next.orig_rax = kNoCall;
   if (will_restart(registers)) rewind_to_cancellation_check(process_, next);
   next.rsp -= unwind::kRedZone;
-  push(next, next.rip);
+  push(process_, next, next.rip);
   next.rip = entry();
   return diversion;
 }
 
-bool Trampoline::divert_return(Address slot) const {
-  install();
-  Address returns_to = 0;
-  if (!process_.read(slot, writable_bytes_of(returns_to)) || contains(returns_to)) return false;
-  std::vector<std::byte> stub(&stacktap_trampoline_stub[0], &stacktap_trampoline_stub_end[0]);
+void Trampoline::fill_stub(std::span<std::byte> stub, Address at, Address returns_to) const {
   const std::size_t jump_end = stub.size() - sizeof returns_to;
+  const auto distance = static_cast<std::int32_t>(entry() - (at + jump_end));
+  std::memcpy(&stub[jump_end - sizeof distance], &distance, sizeof distance);
   std::memcpy(&stub[jump_end], &returns_to, sizeof returns_to);
-
-  // A stub is written once, and serves every later return to the same place.
-  std::vector<std::byte> present(stub.size());
-  for (Address at = start_ + code().size(); at + stub.size() <= room_end_; at += stub.size()) {
-    const auto distance = static_cast<std::int32_t>(entry() - (at + jump_end));
-    std::memcpy(&stub[jump_end - sizeof distance], &distance, sizeof distance);
-    if (!process_.read(at, present)) break;
-    if (present == stub || (is_zero(present) && process_.write(at, stub))) return process_.write(slot, bytes_of(at));
-  }
-  return false;
 }
 
 }  // namespace stacktap

@@ -1,10 +1,10 @@
-// How the C libraries make system calls and find their threads on x86-64.
+// How the C libraries make system calls on x86-64.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 
-#include "core/arch/x86_64/system_call_site.h"
+#include "core/arch/native/system_call_site.h"
 
 namespace stacktap {
 
@@ -22,8 +22,5 @@ enum class CallWrapper : std::uint8_t {
   if (ends_with(kGeneric)) return CallWrapper::generic;
   return ends_with(kCancellable) ? CallWrapper::cancellable : CallWrapper::none;
 }
-
-/// glibc's `struct pthread` starts with its own address, and has the thread's id this far in.
-inline constexpr std::uint64_t kTidInPthread = 0x2d0;
 
 }  // namespace stacktap

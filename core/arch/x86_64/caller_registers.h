@@ -1,7 +1,7 @@
 // The registers of a function's caller, from the function's own frame.
 #pragma once
 
-#include "core/arch/x86_64/registers.h"
+#include "core/arch/native/registers.h"
 
 namespace stacktap::agent {
 

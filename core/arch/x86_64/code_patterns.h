@@ -106,12 +106,20 @@ inline constexpr unsigned kLazyStubSize = 6;
   return code[0] == 0x68 || (code[0] == 0x41 && code[1] == 0x53);
 }
 
-/// Whether two bytes end the opcode of a jump, or of a `lea`, that a 32-bit distance from the pc follows.
-[[nodiscard]] constexpr bool is_long_jump(std::uint8_t previous, std::uint8_t last) noexcept {
-  return last == 0xe9 || (previous == 0x0f && (last & 0xf0U) == 0x80);
+enum class Reference : std::uint8_t { jump, address };
+
+/// Calls `visit(target)` for all bytes of `code` that read as a jump, or a `lea`, with a 32-bit distance from the pc.
+template <class Visit>
+void for_each_reference(std::span<const std::uint8_t> code, std::uint64_t start, Reference kind, Visit visit) {
+  for (std::size_t at = 0; at + 5 <= code.size(); ++at) {
+    const std::uint8_t previous = at > 0 ? code[at - 1] : 0;
+    const bool matches = kind == Reference::jump ? code[at] == 0xe9 || (previous == 0x0f && (code[at] & 0xf0U) == 0x80)
+                                                 : previous == 0x8d && (code[at] & 0xc7U) == 0x05;
+    if (matches) visit(start + at + 5 + static_cast<std::uint64_t>(int32_at(code, at + 1)));
+  }
 }
-[[nodiscard]] constexpr bool is_address_load(std::uint8_t previous, std::uint8_t last) noexcept {
-  return previous == 0x8d && (last & 0xc7U) == 0x05;
-}
+
+/// Whether a function's `code` signs its return address, which then cannot be replaced.
+[[nodiscard]] constexpr bool signs_return_address(std::span<const std::uint8_t> /*code*/) noexcept { return false; }
 
 }  // namespace stacktap::unwind

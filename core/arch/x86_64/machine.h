@@ -9,7 +9,7 @@
 #include <csignal>
 #include <cstdint>
 
-#include "core/arch/x86_64/registers.h"
+#include "core/arch/native/registers.h"
 
 /// Calls `function(argument)` with the stack pointer at `top`.
 extern "C" [[gnu::visibility("hidden")]] void stacktap_call_on_stack(void* argument, void (*function)(void*),
@@ -21,7 +21,13 @@ extern "C" [[gnu::visibility("hidden")]] void stacktap_return_from_signal();
 namespace stacktap::agent {
 
 using unwind::Address;
+/// The smallest page: what one probe vouches for.
 inline constexpr Address kPage = 4096;
+/// What the kernel maps and protects by.
+constexpr Address page_size() noexcept { return kPage; }
+
+/// Call it first, on a thread of glibc's.
+inline void set_up_machine() noexcept {}
 
 /// Returns `-errno` on failure. It leaves `errno` alone, is no cancellation point, and cannot be interposed.
 template <class... Arguments>
@@ -37,6 +43,9 @@ long raw_syscall(long number, Arguments... arguments) noexcept {
                : "rcx", "r11", "memory");
   return number;
 }
+
+/// The same, to be passed on.
+inline constexpr auto kRawSyscall = [](long number, auto... arguments) { return raw_syscall(number, arguments...); };
 
 /// The argument of `rt_sigaction`.
 struct KernelAction {

@@ -6,7 +6,7 @@
 #include <bit>
 #include <span>
 
-#include "core/arch/x86_64/registers.h"
+#include "core/arch/native/registers.h"
 
 namespace stacktap {
 
@@ -28,6 +28,13 @@ inline constexpr std::uint64_t kPerfRegisterMask = [] {
   for (unsigned i = 0; i < unwind::Registers::kCount; ++i)
     registers.values[i] = words[std::popcount(kPerfRegisterMask & ((std::uint64_t{1} << kPerfRegisters[i]) - 1))];
   return registers;
+}
+
+/// The fewest that a walk starts from.
+inline constexpr std::uint64_t kPerfFrameMask = 1U << PERF_REG_X86_BP | 1U << PERF_REG_X86_SP | 1U << PERF_REG_X86_IP;
+
+[[nodiscard]] inline unwind::Registers frame_of_sample(std::span<const std::uint64_t> words) noexcept {
+  return unwind::Registers::of_frame(words[2], words[1], words[0]);
 }
 
 /// A thread has so many debug registers.

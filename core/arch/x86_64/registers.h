@@ -53,6 +53,11 @@ inline constexpr std::array<int, Registers::kCount> kContextSlots{REG_RAX, REG_R
   return registers;
 }
 
+/// For the calling process's own registers, at a function's first instruction.
+[[nodiscard]] inline Address return_address_at_entry(const Registers& registers) noexcept {
+  return *reinterpret_cast<const Address*>(registers.sp());
+}
+
 /// Where an interrupted register is in the signal frame that `sp` points to when a handler has returned.
 [[nodiscard]] constexpr Address signal_frame_slot(Address sp, unsigned number) noexcept {
   return sp + offsetof(ucontext_t, uc_mcontext.gregs) + kWord * static_cast<Address>(kContextSlots[number]);

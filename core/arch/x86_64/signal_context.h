@@ -6,14 +6,14 @@
 #include <array>
 #include <optional>
 
-#include "core/arch/x86_64/machine.h"
-#include "core/arch/x86_64/system_call_site.h"
+#include "core/arch/native/machine.h"
+#include "core/arch/native/system_call_site.h"
 
 #pragma GCC visibility push(hidden)
 extern "C" {
-/// Sets `mask`, and starts `handler` on the frame of `context` as the kernel would have.
+/// Sets `mask`, and starts `handler` on the frame of `context` as the kernel would have. The frame has `returns_to`.
 [[noreturn]] void stacktap_enter_handler(int signal, siginfo_t* info, ucontext_t* context,
-                                         void (*handler)(int, siginfo_t*, void*), std::uint64_t mask);
+                                         void (*handler)(int, siginfo_t*, void*), std::uint64_t mask, void* returns_to);
 /// The first of `kRelayEntries` signal handlers. Each jumps to `stacktap_relay`, with its index as the fourth argument.
 void stacktap_relay_entries();
 void stacktap_wait_in_ring_again();
@@ -25,6 +25,14 @@ namespace stacktap::agent {
 // As in signals.S.
 inline constexpr std::size_t kRelayEntries = 128;
 inline constexpr Address kRelayEntrySize = 16;
+
+/// From the stack pointer of a handler's caller, if that is the kernel, to the context.
+inline constexpr Address kContextInFrame = 0;
+/// Whether `call_to_restart` can tell a call that was wound back from one that is about to be made.
+inline constexpr bool kShowsRestarts = true;
+
+/// The last thing that a handler of the agent's does.
+inline void mark_signal_return() noexcept {}
 
 /// `syscall` leaves the address after it in RCX. The call's number is gone by then, but its arguments are not.
 inline bool returns_from_call(const ucontext_t& context) noexcept {
@@ -52,6 +60,9 @@ inline bool returns_from_mask_change(const ucontext_t& context) noexcept {
   return returns_from_call(context) && call_result(context) == 0 && size == 8 &&
          (how == SIG_UNBLOCK || how == SIG_SETMASK);
 }
+
+/// The first argument of the call that `context` returns from.
+inline std::optional<long> first_argument(const ucontext_t& context) noexcept { return call_arguments(context)[0]; }
 
 inline bool returns_interrupted(const ucontext_t& context) noexcept {
   return returns_from_call(context) && call_result(context) == -EINTR;

@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/arch/x86_64/machine.h"
+#include "core/arch/native/machine.h"
 
 namespace stacktap::agent {
 

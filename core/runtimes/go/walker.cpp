@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/arch/x86_64/code_patterns.h"
-#include "core/arch/x86_64/go_code.h"
+#include "core/arch/native/code_patterns.h"
+#include "core/arch/x86_code/go_code.h"
 
 namespace stacktap::runtimes::go {
 namespace {

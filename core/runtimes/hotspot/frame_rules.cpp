@@ -1,6 +1,6 @@
 #include "core/runtimes/hotspot/frame_rules.h"
 
-#include "core/arch/x86_64/hotspot_code.h"
+#include "core/arch/x86_code/hotspot_code.h"
 
 namespace stacktap::runtimes::hotspot {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "core/arch/x86_64/instruction.h"
+#include "core/arch/x86_code/instruction.h"
 #include "core/runtimes/hotspot/layout.h"
 #include "core/unwind/memory_reader.h"
 

@@ -1,7 +1,7 @@
 #include "core/runtimes/hotspot/walker.h"
 
-#include "core/arch/x86_64/code_patterns.h"
-#include "core/arch/x86_64/hotspot_code.h"
+#include "core/arch/native/code_patterns.h"
+#include "core/arch/x86_code/hotspot_code.h"
 #include "core/runtimes/hotspot/frame_rules.h"
 #include "core/unwind/walk.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/arch/x86_64/code_patterns.h"
+#include "core/arch/native/code_patterns.h"
 #include "core/unwind/memory_reader.h"
 
 namespace stacktap::runtimes::python {

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "core/arch/native/platform.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
 
@@ -18,7 +19,7 @@ struct Handover {
 
 constexpr std::array kHandovers{
     Handover{Notice::child_static, true, "it is statically linked"},
-    Handover{Notice::child_foreign, true, "it is not a readable x86-64 glibc program"},
+    Handover{Notice::child_foreign, true, "it is not a readable " STACKTAP_ARCHITECTURE " glibc program"},
     Handover{Notice::child_old_glibc, true, "its glibc is older than 2.28"},
     Handover{Notice::child_too_long, true, "its arguments and environment leave no room for LD_PRELOAD"},
     Handover{Notice::child_no_library, true, "it cannot read libstacktap.so"},

@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "core/arch/x86_64/perf_registers.h"
+#include "core/arch/native/perf_registers.h"
 
 namespace stacktap::perf {
 namespace {

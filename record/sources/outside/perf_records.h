@@ -4,7 +4,7 @@
 #include <optional>
 #include <variant>
 
-#include "core/arch/x86_64/registers.h"
+#include "core/arch/native/registers.h"
 #include "core/options/events.h"
 #include "record/system/perf_ring.h"
 #include "record/system/procfs.h"

@@ -1,6 +1,6 @@
 #include "record/sources/outside/ring_sampler.h"
 
-#include "core/arch/x86_64/perf_registers.h"
+#include "core/arch/native/perf_registers.h"
 #include "record/remote/stack_copy.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"

@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 
-#include "core/arch/x86_64/perf_registers.h"
+#include "core/arch/native/perf_registers.h"
 #include "record/sources/outside/perf_records.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"

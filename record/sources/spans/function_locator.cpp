@@ -5,7 +5,7 @@
 
 #include <filesystem>
 
-#include "core/arch/x86_64/perf_registers.h"
+#include "core/arch/native/perf_registers.h"
 #include "record/sources/outside/program_image.h"
 #include "record/system/errors.h"
 #include "report/model/profile.h"

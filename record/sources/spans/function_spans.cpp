@@ -5,7 +5,7 @@
 #include <bit>
 #include <climits>
 
-#include "core/arch/x86_64/perf_registers.h"
+#include "core/arch/native/perf_registers.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
 #include "record/system/log.h"

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/arch/x86_64/instruction.h"
+#include "core/arch/x86_code/instruction.h"
 #include "report/symbols/calls/function_exits.h"
 #include "report/symbols/elf/function_starts.h"
 

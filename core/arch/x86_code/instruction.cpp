@@ -1,4 +1,4 @@
-#include "core/arch/x86_64/instruction.h"
+#include "core/arch/x86_code/instruction.h"
 
 #include <algorithm>
 #include <string_view>

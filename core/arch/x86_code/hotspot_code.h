@@ -4,8 +4,8 @@
 #include <array>
 #include <cstdint>
 
-#include "core/arch/x86_64/instruction.h"
-#include "core/arch/x86_64/registers.h"
+#include "core/arch/native/registers.h"
+#include "core/arch/x86_code/instruction.h"
 
 namespace stacktap::runtimes::hotspot {
 

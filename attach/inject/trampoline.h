@@ -1,21 +1,25 @@
 // The trampoline's place in a target, and the changes to a thread's registers that lead into it.
 #pragma once
 
-#include <sys/user.h>
-
 #include <optional>
 
+#include "attach/inject/native/thread_registers.h"
 #include "record/remote/remote_process.h"
 #include "record/remote/stop_effects.h"
 
 namespace stacktap {
 
-using ThreadRegisters = user_regs_struct;
+/// Of a thread that has just stopped. False if it is gone.
+[[nodiscard]] bool read_registers(pid_t tid, const BeforeStop& before, ThreadRegisters& registers);
+[[nodiscard]] bool write_registers(pid_t tid, const ThreadRegisters& registers);
+
+/// The last thing before a thread goes on from `registers`, with `signal` or 0.
+void prepare_release(pid_t tid, const ThreadRegisters& registers, int signal);
 
 [[nodiscard]] unwind::Registers unwind_registers(const ThreadRegisters& registers);
 
 /// What the system call that a stopped thread is leaving returns.
-[[nodiscard]] inline long result_of(const ThreadRegisters& registers) { return static_cast<long>(registers.rax); }
+[[nodiscard]] long result_of(const ThreadRegisters& registers);
 
 /// The system call that a stopped thread is returning from, if any.
 [[nodiscard]] std::optional<proc::BlockedAt> call_of(const ThreadRegisters& registers);
@@ -23,14 +27,11 @@ using ThreadRegisters = user_regs_struct;
 /// Whether that call was blocked when the stop came.
 [[nodiscard]] bool was_interrupted(const ThreadRegisters& registers);
 
-/// Whether the program has set the trap flag, so that its handler would see each instruction of a borrower's.
-[[nodiscard]] bool steps_itself(const ThreadRegisters& registers);
+/// What in the thread's state forbids borrowing it now, to follow "they stay"; null if nothing does.
+[[nodiscard]] const char* hindrance_in(const ThreadRegisters& registers);
 
 class Trampoline {
  public:
-  /// Bytes of the thread's own stack that it needs.
-  static constexpr Address kStackUse = 320;
-
   /// Without room, the only use is `repair_call`, which then leaves a transfer short.
   enum class Room : std::uint8_t { needed, optional };
 
@@ -71,7 +72,8 @@ class Trampoline {
   [[nodiscard]] bool contains(Address address) const;
   [[nodiscard]] Address after_transfer() const;
   void install() const;
-  void push(ThreadRegisters& registers, Address value) const;
+  /// Puts `returns_to` and the way to the trampoline into a copy of the model stub, which is to lie at `at`.
+  void fill_stub(std::span<std::byte> stub, Address at, Address returns_to) const;
 
   RemoteProcess& process_;
   Address start_ = 0;
