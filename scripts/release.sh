@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Builds the tarball and the .deb for glibc 2.28 and later, in build-release/. It needs Debian 12 and micromamba.
+# Then it builds the tarball for aarch64, against the glibc of Debian 12, in build-release-arm64/.
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
 
@@ -21,6 +22,8 @@ old=$PWD/build-release/conda
 cmake -S . -B build-release -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -Dhttplib_INCLUDE_DIR="$old/include" \
   -DSTACKTAP_SYSROOT="$old/x86_64-conda-linux-gnu/sysroot" -DSTACKTAP_GCC_RUNTIME="$old/lib/gcc/x86_64-conda-linux-gnu/12.4.0"
 cmake --build build-release --parallel "$(nproc)"
-cd build-release
-cpack >/dev/null
-printf '%s\n' "$PWD"/stacktap*.{tar.gz,deb}
+(cd build-release && cpack >/dev/null)
+
+scripts/cross-build.sh build-release-arm64 -DCMAKE_BUILD_TYPE=Release
+(cd build-release-arm64 && cpack -G TGZ >/dev/null)
+printf '%s\n' "$PWD"/build-release/stacktap*.{tar.gz,deb} "$PWD"/build-release-arm64/stacktap*.tar.gz

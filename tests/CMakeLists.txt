@@ -30,6 +30,9 @@ endfunction()
 # stacktap_target(NAME [SHARED|MODULE] source...): a program or library for tests to profile, built as Debian's are.
 # Tests find it with `target("NAME")`.
 add_custom_target(test_targets)
+if(STACKTAP_ARCH STREQUAL aarch64)
+  set(signed_returns -mbranch-protection=standard)  # Since Debian 13.
+endif()
 function(stacktap_target name)
   if(ARGV1 MATCHES "^(SHARED|MODULE)$")
     add_library(${name} ${ARGN})
@@ -37,7 +40,7 @@ function(stacktap_target name)
     add_executable(${name} ${ARGN})
   endif()
   target_link_libraries(${name} PRIVATE stacktap_shared Threads::Threads)
-  target_compile_options(${name} PRIVATE -O2 -fomit-frame-pointer)
+  target_compile_options(${name} PRIVATE -O2 -fomit-frame-pointer ${signed_returns})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/targets
                                            LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/targets)
   add_dependencies(test_targets ${name})
@@ -58,6 +61,9 @@ target_link_libraries(profile_builder PUBLIC stacktap_report)
 target_compile_options(profile_builder PRIVATE -O0)
 
 file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
+if(NOT STACKTAP_ARCH STREQUAL x86_64)  # What these test, or the way that they measure, is of x86-64 alone.
+  list(FILTER parts EXCLUDE REGEX "/(bench|runtimes|spans|traces)/CMakeLists.txt$")
+endif()
 foreach(part IN LISTS parts)
   cmake_path(GET part PARENT_PATH folder)
   add_subdirectory(${folder})

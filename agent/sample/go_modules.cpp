@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include "core/arch/native/platform.h"
+
 namespace stacktap::agent {
 namespace {
 
@@ -36,7 +38,7 @@ bool has_go_note(const unwind::ElfModule& module) noexcept {
 }  // namespace
 
 std::optional<runtimes::go::TableLayout> go_table_of(const unwind::ElfModule& module, unwind::Memory& probed) noexcept {
-  if (!has_go_note(module)) return std::nullopt;
+  if (!kRunsX86Code || !has_go_note(module)) return std::nullopt;
   for (GoModule& known : go_modules) {
     const Elf64_Phdr* owner = nullptr;
     const bool is_first = known.segments.compare_exchange_strong(owner, module.segments.data());

@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <array>
@@ -28,6 +30,56 @@ bool is_interruptible(long number, const ucontext_t& context) noexcept {
   return command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET;
 }
 
+bool is_unready(long descriptor, short events) noexcept {
+  std::array<pollfd, 1> file{{{static_cast<int>(descriptor), events}}};
+  return (raw_syscall(SYS_fcntl, descriptor, F_GETFL) & O_NONBLOCK) == 0 && old_call::poll(kRawSyscall, file, 0) <= 0;
+}
+
+/// For an interruptible call that may not have begun. If it would sleep, the signal could as well have come a moment
+/// later, and ended it. If not, it can as well have come a moment earlier.
+bool would_sleep(long number, const ucontext_t& context) noexcept {
+  const auto [first, second, third, fourth] = call_arguments(context);
+  struct stat file {};
+  switch (number) {
+    case SYS_recvfrom:
+    case SYS_recvmmsg:
+      return (fourth & MSG_DONTWAIT) == 0 && is_unready(first, POLLIN);
+    case SYS_recvmsg:
+      return (third & MSG_DONTWAIT) == 0 && is_unready(first, POLLIN);
+    case SYS_sendto:
+    case SYS_sendmmsg:
+      return (fourth & MSG_DONTWAIT) == 0 && is_unready(first, POLLOUT);
+    case SYS_sendmsg:
+      return (third & MSG_DONTWAIT) == 0 && is_unready(first, POLLOUT);
+    case SYS_write:
+    case SYS_writev:
+    case SYS_pwritev2:
+    case SYS_sendfile:
+    case SYS_vmsplice:
+    case SYS_mq_timedsend:
+    case SYS_connect:
+      return is_unready(first, POLLOUT);
+    case SYS_splice:
+    case SYS_tee:
+      return is_unready(first, POLLIN) || is_unready(number == SYS_tee ? second : third, POLLOUT);
+    case SYS_openat:
+    case SYS_openat2:
+      return raw_syscall(SYS_newfstatat, first, second, &file, 0) == 0 && S_ISFIFO(file.st_mode) &&
+             (number == SYS_openat2 || (third & O_NONBLOCK) == 0);
+    case SYS_wait4:
+    case SYS_waitid:
+      return ((number == SYS_wait4 ? third : fourth) & WNOHANG) == 0;
+    case SYS_flock:
+      return (second & (LOCK_NB | LOCK_UN)) == 0;
+    case SYS_fcntl:
+      return second == F_SETLKW || second == F_OFD_SETLKW;
+    case SYS_futex:
+      return true;
+    default:
+      return number != SYS_ioctl && is_unready(first, POLLIN);
+  }
+}
+
 /// Whether `context` returns from an `io_uring_enter` that was to wait. Its number is gone, so every other trace of it
 /// must fit: the arguments, the result, the code, and the kind of descriptor.
 bool returns_from_ring_wait(const ucontext_t& context) noexcept {
@@ -48,6 +100,7 @@ bool returns_from_ring_wait(const ucontext_t& context) noexcept {
       call_number(context).value_or(SYS_io_uring_enter) != SYS_io_uring_enter) {
     return false;
   }
+  if (!first_argument(context)) return true;  // Then the number is not.
   if ((flags & kRegisteredRing) != 0) return ring < kMostRegisteredRings;
   struct stat file {};  // An anonymous inode has no type.
   return raw_syscall(SYS_newfstatat, ring, "", &file, AT_EMPTY_PATH) == 0 && (file.st_mode & S_IFMT) == 0;
@@ -83,7 +136,9 @@ void repair_interrupted_call(ThreadState& thread, ucontext_t& context) noexcept 
   }
   if (returns_interrupted(context)) thread.sample_ended_call = true;
   const auto call = call_to_restart(context);
-  if (call && is_interruptible(*call, context) && would_be_interrupted(blocked, true)) fail_with_eintr(context);
+  if (call && is_interruptible(*call, context) && would_be_interrupted(blocked, true) &&
+      (kShowsRestarts || would_sleep(*call, context)))
+    fail_with_eintr(context);
 }
 
 }  // namespace stacktap::agent

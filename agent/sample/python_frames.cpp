@@ -13,12 +13,12 @@ using runtimes::python::Text;
 class PlaceCache {
  public:
   [[nodiscard]] store::Id find(std::uint64_t key) const noexcept {
-    const std::uint64_t entry = entries_[key % kEntries].load(std::memory_order_relaxed);
+    const std::uint64_t entry = entries_[key % kEntries].load(std::memory_order_acquire);
     return (entry ^ key) >> kLocationBits == 0 ? static_cast<store::Id>(entry & kLocationMask) : store::kNoId;
   }
   void insert(std::uint64_t key, store::Id location) noexcept {
     if (location > kLocationMask) return;
-    entries_[key % kEntries].store((key & ~kLocationMask) | location, std::memory_order_relaxed);
+    entries_[key % kEntries].store((key & ~kLocationMask) | location, std::memory_order_release);
   }
 
  private:

@@ -40,10 +40,13 @@ void examine_machine() {
   utsname system{};
   uname(&system);
   const std::string release = &system.release[0];
-  const bool recent = strverscmp(release.c_str(), "5.13") >= 0;
+  const bool recent = strverscmp(release.c_str(), kOldestKernel) >= 0;
   print(recent ? "ok" : "no", "kernel",
-        fmt::format("Linux {}{}", release, recent ? "" : "; stacktap needs 5.13 or later"));
+        fmt::format("Linux {}{}", release, recent ? "" : fmt::format("; stacktap needs {} or later", kOldestKernel)));
   print("ok", "agent", agent_library());
+  if (!kRunsX86Code) {
+    print("no", "on " STACKTAP_ARCHITECTURE, "-e trace, --span of a function, Java frames, and Go's own unwind tables");
+  }
 
   const std::string configuration = kernel_configuration(release);
   const std::uint64_t rate = kSecond / store::settings_for({}).tick;
@@ -125,7 +128,8 @@ int doctor_command(const Invocation& invocation) {
 int list_command(const Invocation& invocation) {
   const pid_t pid = invocation.operands.empty() ? 0 : find_target(invocation.operands.front());
   for (const EventInfo& event : kEvents) {
-    const auto obstacle = event.is_counter() ? obstacle_to_counter(event.counter) : std::nullopt;
+    auto obstacle = event.is_counter() ? obstacle_to_counter(event.counter) : std::nullopt;
+    if (!exists_here(static_cast<Event>(&event - kEvents.data()))) obstacle = kWhyNotHere;
     std::string text = obstacle.value_or(std::string(event.meaning));
     if (const auto slower = event.name == "cpu" ? obstacle_to_counter(kCpuClock) : std::nullopt) {
       text += "; at the kernel's tick rate at most, since " + *slower;

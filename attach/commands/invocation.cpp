@@ -32,6 +32,8 @@ void explain(PlanError error, const PlanText& text) {
       break;
     case PlanError::event:
       refuse_event(text.event);
+    case PlanError::event_not_here:
+      fail("-e trace: {}", kWhyNotHere);
     case PlanError::too_many_events:
       wrong_call("at most {} events can be recorded at once", kMostEventsAtOnce);
     case PlanError::live:

@@ -137,7 +137,7 @@ std::optional<Address> Borrower::borrow(Tracee& thread, const Compose& compose, 
   obstacle_ = verdict.reason;
   const bool here =
       verdict.safety == Verdict::Safety::safe || (verdict.safety == Verdict::Safety::tolerable && impatient);
-  if (trampoline_.is_running(original) || trampoline_.is_past_cancellation_check(original)) return std::nullopt;
+  if (trampoline_.is_running(original) || trampoline_.must_reach_its_call(original)) return std::nullopt;
   if (const char* hindrance = hindrance_in(original)) {
     obstacle_ = hindrance;
     return std::nullopt;

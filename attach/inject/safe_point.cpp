@@ -29,12 +29,17 @@ bool contains(const Ranges& ranges, Address address) {
   return std::ranges::any_of(ranges, [address](const unwind::CodeRange& range) { return range.contains(address); });
 }
 
-/// Where the instructions in `function` point that make a `kind` of reference.
-std::vector<Address> relative_targets(RemoteModule& module, unwind::CodeRange function, unwind::Reference kind) {
+std::vector<std::uint8_t> code_of(RemoteModule& module, unwind::CodeRange function) {
   std::vector<std::uint8_t> code(std::min<Address>(function.end - function.start, 1U << 16U));
   module.memory().read_bytes(function.start, code.data(), code.size());
+  return code;
+}
+
+/// Where the instructions in `function` point that make a `kind` of reference.
+std::vector<Address> relative_targets(RemoteModule& module, unwind::CodeRange function, unwind::Reference kind) {
   std::vector<Address> targets;
-  unwind::for_each_reference(code, function.start, kind, [&](Address target) { targets.push_back(target); });
+  unwind::for_each_reference(code_of(module, function), function.start, kind,
+                             [&](Address target) { targets.push_back(target); });
   return targets;
 }
 
@@ -110,12 +115,17 @@ Address SafePoints::find_way_out(const RemoteStack& stack, std::size_t outermost
   const RemoteFrame& caller = frames[outermost_unsafe + 1];
   const bool all_by_rule = std::all_of(
       frames.begin(), frames.begin() + static_cast<long>(outermost_unsafe) + 1, [](const RemoteFrame& frame) {
-        return frame.rule.kind <= RuleKind::fp_deref || frame.rule.kind == RuleKind::signal;
+        return frame.rule.kind <= RuleKind::fp_deref || frame.rule.kind == RuleKind::signal ||
+               frame.rule.kind == RuleKind::link;
       });
   // `dlopen` reads its return address, to find its caller's run path, before it calls anything.
   const bool has_read_caller = outermost_unsafe > 0 && frames[outermost_unsafe - 1].rule.kind != RuleKind::signal;
   const bool returns = contains(returning_, entry.address) && has_read_caller;
-  return all_by_rule && returns && !is_system(caller) ? caller.sp - unwind::kWord : 0;
+  if (!all_by_rule || !returns || is_system(caller)) return 0;
+  const bool is_signed =
+      unwind::kHasLinkRegister &&
+      unwind::signs_return_address(code_of(*entry.module, function_at(entry.module->unwind_table(), entry.address)));
+  return is_signed || entry.rule.kind == RuleKind::link ? 0 : return_slot(entry.rule, caller.sp);
 }
 
 Verdict SafePoints::judge(const RemoteStack& stack, Activity activity) const {

@@ -61,7 +61,7 @@ bool Trampoline::contains(Address address) const { return address >= start_ && a
 Address Trampoline::after_transfer() const { return start_ + offset_of(&stacktap_trampoline_after_transfer[0]); }
 
 bool Trampoline::is_running(const ThreadRegisters& registers) const {
-  const Address pc = unwind_registers(registers).pc();
+  const Address pc = was_interrupted(registers) ? call_of(registers)->pc : unwind_registers(registers).pc();
   return contains(pc) && pc != after_transfer();
 }
 

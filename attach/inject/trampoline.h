@@ -45,8 +45,8 @@ class Trampoline {
   /// Whether a thread is in the trampoline, other than waiting for the rest of a transfer.
   [[nodiscard]] bool is_running(const ThreadRegisters& registers) const;
 
-  /// Whether a running thread has found itself not cancelled, and has yet to make the call that this was checked for.
-  [[nodiscard]] bool is_past_cancellation_check(const ThreadRegisters& registers) const;
+  /// Whether a thread is so close to a system call that it cannot be borrowed before it has made that.
+  [[nodiscard]] bool must_reach_its_call(const ThreadRegisters& registers) const;
 
   /// The registers to walk from: for a thread that waits for the rest of a transfer, those of the program's call.
   [[nodiscard]] unwind::Registers program_registers(const ThreadRegisters& registers) const;

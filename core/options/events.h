@@ -9,6 +9,8 @@
 #include <optional>
 #include <string_view>
 
+#include "core/arch/native/platform.h"
+
 namespace stacktap {
 
 /// An index into `kEvents`. The counters follow these five.
@@ -65,6 +67,10 @@ inline constexpr std::array kEvents{
 [[nodiscard]] constexpr std::size_t index_of(Event event) noexcept { return static_cast<std::size_t>(event); }
 
 [[nodiscard]] constexpr const EventInfo& info_of(Event event) noexcept { return kEvents[index_of(event)]; }
+
+/// Whether this architecture has it. `kWhyNotHere` says why not.
+[[nodiscard]] constexpr bool exists_here(Event event) noexcept { return kRunsX86Code || event != Event::trace; }
+inline constexpr std::string_view kWhyNotHere = "a thread cannot step itself on " STACKTAP_ARCHITECTURE ". Use -e cpu";
 
 /// Whether only code in the target can see it.
 [[nodiscard]] constexpr bool needs_agent(Event event) noexcept {

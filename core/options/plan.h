@@ -77,6 +77,7 @@ struct PlanText {
 enum class PlanError : std::uint8_t {
   none,
   event,
+  event_not_here,
   too_many_events,
   live,
   interval,
@@ -117,6 +118,7 @@ enum class PlanError : std::uint8_t {
   do {
     const auto event = find_event(take_item(list, ','));
     if (!event) return PlanError::event;
+    if (!exists_here(*event)) return PlanError::event_not_here;
     if (plan.records(*event)) continue;
     if (plan.asked_count == plan.asked.size()) return PlanError::too_many_events;
     plan.asked[plan.asked_count++] = *event;

@@ -2,10 +2,14 @@
 
 #include <libunwind.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
+#include "core/arch/native/code_patterns.h"
 #include "core/unwind/libunwind_layout.h"
+#include "core/unwind/memory_reader.h"
+#include "core/unwind/signing_notes.h"
 
 // `unw_step` guesses in silence where there is no FDE, and takes an undefined frame pointer for the root. These are
 // the two internal functions that it is made of.
@@ -90,6 +94,8 @@ class Step {
     const int error =
         UNW_OBJ(dwarf_extract_proc_info_from_fde)(in, &space.accessors, &fde, info, table.header, need, 0, self);
     if (error < 0) return error;
+    if (kNeedsSigningNotesHidden && need != 0)
+      static_cast<Step*>(self)->signing_notes_ = SigningNotes(instructions_of(*info));
     return address >= info->start_ip && address < info->end_ip ? 0 : -UNW_ENOINFO;
   }
 
@@ -97,6 +103,7 @@ class Step {
     Step& step = *static_cast<Step*>(self);
     const bool read = write == 0 && ++step.reads_ < kMostReads &&
                       (step.table_.memory.read(address, *value) || step.stack_.read(address, *value));
+    if (kNeedsSigningNotesHidden && read) *value = step.signing_notes_.hide(step.table_.memory, address, *value);
     return read ? 0 : -UNW_EINVAL;
   }
 
@@ -116,6 +123,7 @@ class Step {
   Registers registers_;
   Memory& stack_;
   unsigned reads_ = 0;
+  SigningNotes signing_notes_;
   unw_cursor_t cursor_;
 };
 
@@ -163,6 +171,19 @@ class SymbolicStack final : public Memory {
   unsigned loads_ = 0;
 };
 
+/// With a link register: says in `rule` where the return address is, at `slot` or, if that is 0, in the register.
+bool place_return_address(FrameRule& rule, Address slot, Address cfa) {
+  if (rule.kind > RuleKind::fp_offset) return false;
+  if (slot == 0) {
+    return std::exchange(rule.kind, RuleKind::link) == RuleKind::sp_offset && rule.fp_slot == FrameRule::kUnchanged;
+  }
+  for (const Address base : {cfa, cfa - static_cast<Address>(rule.offset)}) {
+    rule.addend = static_cast<std::int8_t>((slot - base) / kWord);
+    if (return_slot(rule, cfa) == slot) return true;
+  }
+  return false;
+}
+
 /// Puts a step's symbolic results into the form of a rule; `complex` if they have no such form.
 FrameRule rule_of(const SymbolicStack& stack, const Frame& caller) {
   const auto loaded_from = [&](Address value) {
@@ -174,7 +195,9 @@ FrameRule rule_of(const SymbolicStack& stack, const Frame& caller) {
       loaded_from(caller.sp) == signal_frame_slot(own_sp, Registers::kStackPointer)) {
     return {.kind = RuleKind::signal};
   }
-  if (loaded_from(caller.pc) != caller.sp - kWord) return {};
+  const bool is_in_register = caller.pc == stack.value_of(Registers::kReturnAddress);
+  if (kHasLinkRegister ? loaded_from(caller.pc) == 0 && !is_in_register : loaded_from(caller.pc) != caller.sp - kWord)
+    return {};
 
   FrameRule rule;
   SymbolicStack::Term base = stack.term_of(caller.sp);
@@ -203,7 +226,16 @@ FrameRule rule_of(const SymbolicStack& stack, const Frame& caller) {
   } else if (caller.fp != own_fp) {
     return {};
   }
-  return rule;
+  return !kHasLinkRegister || place_return_address(rule, loaded_from(caller.pc), caller.sp) ? rule : FrameRule{};
+}
+
+/// The kernel's code for it has no CFI where there is a link register.
+bool returns_from_signal(const UnwindTable& table, Address address) {
+  MemoryReader code(table.memory);
+  const auto starts_at = [&](Address start) {
+    return std::ranges::all_of(kSignalReturn, [&](std::uint8_t byte) { return code.byte_at(start++) == byte; });
+  };
+  return address % 2 != 0 ? starts_at(address + 1) : starts_at(address) || starts_at(address - kSignalReturnCall);
 }
 
 std::optional<FrameRule> step_symbolically(const UnwindTable& table, Address address, Address low_bits) {
@@ -242,6 +274,9 @@ bool CopiedTable::read(Address address, Address& value) {
 std::optional<FrameRule> derive_rule(const UnwindTable& table, Address address) {
   // The sets differ in alignment, so an expression that masks a register gives two different answers.
   const auto rule = step_symbolically(table, address, 0x8000'0000'0000);
+  if (kHasLinkRegister && rule && rule->kind == RuleKind::no_cfi && returns_from_signal(table, address)) {
+    return FrameRule{.kind = RuleKind::signal};
+  }
   if (!rule || rule->kind > RuleKind::fp_deref) return rule;
   const auto confirmed = step_symbolically(table, address, 0x7654'3210'fff8);
   return !confirmed || confirmed == rule ? confirmed : FrameRule{};
@@ -255,11 +290,12 @@ bool step_uncached(const UnwindTable& table, Address address, Registers& registe
   Step step(table, address, registers, stack);
   if (step.run() <= 0) return false;
   const bool keeps_fp = step.fp_was_restored();
-  registers.known &= keeps_fp ? 1U << Registers::kFramePointer : 0;
+  registers.known &= keeps_fp ? Registers::Set{1} << Registers::kFramePointer : 0;
   for (unsigned i = 0; i < Registers::kCount; ++i) {
     if (i == Registers::kFramePointer && keeps_fp) continue;
-    if (step.read(i, registers.values[i])) registers.known |= 1U << i;
+    if (step.read(i, registers.values[i])) registers.known |= Registers::Set{1} << i;
   }
+  registers.values[Registers::kProgramCounter] = without_signature(registers.pc());
   return (registers.known >> Registers::kStackPointer & 1U) != 0;
 }
 

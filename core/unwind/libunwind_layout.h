@@ -7,7 +7,7 @@
 
 #include <array>
 
-#include "core/arch/native/registers.h"
+#include "core/unwind/cfi.h"
 
 static_assert(UNW_VERSION_MAJOR == 1 && UNW_VERSION_MINOR >= 6 && UNW_VERSION_MINOR <= 8,
               "check the layout below, and the names in libunwind_runtime.cpp, against this version's source");
@@ -18,10 +18,18 @@ namespace stacktap::unwind {
 /// needs neither `unw_create_addr_space` nor its malloc.
 struct AddressSpace {
   unw_accessors_t accessors;
-  /// The caching policy is the first of these in 1.6, and follows a function pointer in 1.8. Zero suits both.
-  std::array<unw_word_t, 2> settings{};
+  /// The caching policy is the first of these in 1.6, and follows a function pointer in 1.8. Zero suits both,
+  /// and the byte order that aarch64 has before them.
+  std::array<unw_word_t, 3> settings{};
   static_assert(UNW_CACHE_NONE == 0);
 };
+
+/// Of the FDE that `info` was filled from, with its unwind information: the start of `struct dwarf_cie_info` has the
+/// CIE's instructions, and then these.
+[[nodiscard]] inline CodeRange instructions_of(const unw_proc_info_t& info) noexcept {
+  const auto* words = static_cast<const unw_word_t*>(info.unwind_info);
+  return words != nullptr ? CodeRange{words[2], words[3]} : CodeRange{};
+}
 
 /// The start of `struct dwarf_cursor`, which the CFI interpreter leaves its results in.
 struct [[gnu::may_alias]] Cursor {
@@ -43,12 +51,15 @@ struct [[gnu::may_alias]] Cursor {
   /// After a step: whether the CFI says that there is no return address. A step's own result cannot tell, since 1.8
   /// gives the same for a return address that is 0.
   [[nodiscard]] bool is_past_root() const {
-    return places[Registers::kProgramCounter].where == 0 && places[Registers::kProgramCounter].kind == Place::memory;
+    return places[Registers::kReturnAddress].where == 0 && places[Registers::kReturnAddress].kind == Place::memory;
   }
 
   /// The value of a register in the frame that the cursor is at. Returns 0, or libunwind's negative error.
   int read(unsigned number, unw_word_t& value) const {
-    if (number >= places.size()) return -UNW_EBADREG;
+    if (number >= places.size()) {
+      const auto constant = constant_register(number);
+      return constant ? (value = *constant, 0) : -UNW_EBADREG;
+    }
     const Place place = places[number];
     // The stack pointer is the CFA, unless the CFI says where it is, as that of longjmp does. 1.6 leaves that to us.
     const bool unmoved = place.kind == Place::in_register && place.where == number;

@@ -16,9 +16,10 @@
 
 namespace {
 
-// A step holds one block for the CIE and one per DW_CFA_remember_state in force. The larger kind has 200 bytes.
+// A step holds one block for the CIE and one per DW_CFA_remember_state in force. The larger kind has 200 bytes,
+// and about 900 for the 97 registers of aarch64.
 struct alignas(16) Block {
-  std::array<std::byte, 256> bytes;
+  std::array<std::byte, stacktap::unwind::Registers::kCount <= 17 ? 256 : 1024> bytes;
 };
 constexpr std::uint32_t kBlocks = 1024;
 std::array<Block, kBlocks> blocks;
@@ -60,6 +61,7 @@ int UNW_OBJ(access_reg)(const stacktap::unwind::Cursor* cursor, unw_regnum_t num
 void UNW_OBJ(fetch_frame)() {}
 void UNW_OBJ(reuse_frame)() {}
 void UNW_OBJ(stash_frame)() {}
+void UNW_OBJ(tdep_stash_frame)() {}
 int UNW_OBJ(cache_frame)() { return 0; }
 long stacktap_no_mmap() { return -1; }
 int stacktap_no_munmap() { return -1; }

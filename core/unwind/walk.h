@@ -95,6 +95,10 @@ class Walk {
     if (kind == RuleKind::root) return Outcome::root;
     if (kind == RuleKind::no_cfi || kind == RuleKind::generated) return guess(kind, frame, interrupted, depth);
     if (kind == RuleKind::runtime) return step_in_runtime(rule, frame, interrupted);
+    if (kHasLinkRegister && kind == RuleKind::link) {
+      frame = {link_at(interrupted, depth), frame.sp + static_cast<Address>(rule.offset), frame.fp};
+      return frame.pc != 0 ? Outcome::stepped : Outcome::lost;
+    }
 
     const bool stepped = kind == RuleKind::signal ? read_signal_frame(frame.sp, full_, reader())
                                                   : step_complex(frame, interrupted, depth);
@@ -140,8 +144,10 @@ class Walk {
 
     // A linker's stub, the C runtime's start files and the parent's side of `clone` have pushed nothing.
     Address top = 0;
-    if (kind == RuleKind::no_cfi && interrupted && target_.read_stack(frame.sp, top) &&
-        target_.is_return_address(top)) {
+    if constexpr (kHasLinkRegister) {
+      if (kind == RuleKind::no_cfi && guess_by_link(frame, link_at(interrupted, depth))) return Outcome::stepped;
+    } else if (kind == RuleKind::no_cfi && interrupted && target_.read_stack(frame.sp, top) &&
+               target_.is_return_address(top)) {
       frame = {top, frame.sp + kWord, frame.fp};
       return Outcome::stepped;
     }
@@ -149,7 +155,36 @@ class Walk {
     if (frame.fp == 0) return depth > 0 && chain_end_ == depth ? Outcome::root : Outcome::lost;
     chain_end_ = depth + 1;
     const bool plausible = frame.fp - frame.sp < kLargestGuessedFrame;
-    return plausible && step(kFramePointerRule, frame, reader()) ? Outcome::stepped : Outcome::lost;
+    if (!plausible || !step(kFramePointerRule, frame, reader())) return Outcome::lost;
+    if constexpr (kHasLinkRegister) find_stack_pointer(frame, kLargestGuessedFrame);
+    return Outcome::stepped;
+  }
+
+  /// 0 if it is not known. Only a frame that was interrupted still has it.
+  [[nodiscard]] Address link_at(bool interrupted, std::size_t depth) const noexcept {
+    const bool is_known = interrupted && depth == full_depth_ && (full_.known >> Registers::kReturnAddress & 1U) != 0;
+    return is_known ? without_signature(full_.values[Registers::kReturnAddress]) : 0;
+  }
+
+  /// For code that has not made a frame record, such as a linker's stub or most of the vDSO.
+  bool guess_by_link(Frame& frame, Address link) {
+    constexpr Address kLargestLeaf = 512;
+    Address saved = 0;
+    if (link == 0 || !target_.is_return_address(link)) return false;
+    if (frame.fp >= frame.sp && target_.read_stack(frame.fp + kWord, saved) && without_signature(saved) == link)
+      return false;
+    frame.pc = link;
+    find_stack_pointer(frame, kLargestLeaf);
+    return true;
+  }
+
+  /// A frame record may lie anywhere in its frame, so a guess leaves the caller's stack pointer too low, by up to
+  /// `most`. The caller's own rule says how far that is from its frame pointer.
+  void find_stack_pointer(Frame& caller, Address most) {
+    const FrameRule rule = target_.frame_at(caller.pc - 1, false).rule;
+    if (rule.kind != RuleKind::sp_offset || !has_frame_record(rule)) return;
+    const Address sp = caller.fp - static_cast<Address>(rule.fp_slot) - static_cast<Address>(rule.offset);
+    if (sp - caller.sp <= most) caller.sp = sp;
   }
 
   Target& target_;

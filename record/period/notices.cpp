@@ -78,8 +78,8 @@ std::string sentence_for(const store::LogRecord& record, const std::string& proc
           "is sampled, and their kernel time is [unsampled]. --outside includes it.",
           process);
     case Notice::unknown_runtime:
-      return fmt::format("{} runs {}, which this stacktap does not know, so it has only native frames.", process,
-                         program);
+      return fmt::format("{} runs {}, which this stacktap does not know{}, so it has only native frames.", process,
+                         program, kRunsX86Code ? "" : " on " STACKTAP_ARCHITECTURE);
     case Notice::child_no_store:
       return fmt::format(
           "{} ran unprofiled: its limit on address space leaves no room for the profile. Raise `ulimit -v`.", program);

@@ -184,6 +184,8 @@ void SnapshotBuilder::add_live_totals() {
   }
 }
 
+constexpr int kNoCallThere = -1;
+
 std::optional<int> SnapshotBuilder::system_call_at(store::Id stack) {
   const store::NodeRecord* leaf = store_.nodes().at(stack);
   if (leaf == nullptr) return std::nullopt;
@@ -193,7 +195,7 @@ std::optional<int> SnapshotBuilder::system_call_at(store::Id stack) {
   const report::SnapshotLocation& place = snapshot_.locations[index];
   SystemCallSite code{};
   if (place.module != kNone && read_at_address(snapshot_.modules[place.module].fd, place.address - code.size(), code))
-    entry->second = system_call_number(code);
+    entry->second = is_surely_no_call(code) ? kNoCallThere : system_call_number(code);
   return entry->second;
 }
 
@@ -209,7 +211,7 @@ Index SnapshotBuilder::labels(const store::Account& account) {
   if (!is_new) return entry->second;
 
   report::Labels& labels = snapshot_.run.labels.emplace_back();
-  if (tag != 0 && is_cpu_time) labels = kernel_labels(tag, call);
+  if (tag != 0 && is_cpu_time) labels = kernel_labels(call == kNoCallThere ? store::kPageFaultTag : tag, call);
   if (tag != 0 && account.event == Event::wall) labels = labels_of(store::WallTag::unpack(tag));
   if (tag != 0 && account.event == Event::lock) {
     const auto lock = store::LockTag::unpack(tag);

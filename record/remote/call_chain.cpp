@@ -10,7 +10,7 @@ void CopyWithCallChain::place_chain() {
     Address next = 0;
     Address copied = 0;
     if (words_.empty() && copy_.read(fp, next) && copy_.read(fp + unwind::kWord, copied)) {
-      if (copied != returns_to) return;
+      if (unwind::without_signature(copied) != unwind::without_signature(returns_to)) return;
     } else {
       const auto distance = find_frame_pointer_(returns_to);
       words_[fp + unwind::kWord] = returns_to;

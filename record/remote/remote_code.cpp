@@ -1,6 +1,7 @@
 #include "record/remote/remote_code.h"
 
 #include "core/arch/native/code_patterns.h"
+#include "core/arch/native/platform.h"
 #include "core/arch/x86_code/instruction.h"
 #include "core/runtimes/go/walker.h"
 #include "core/unwind/code_analysis.h"
@@ -30,7 +31,7 @@ std::shared_ptr<runtimes::Runtime> detect_runtime(RemoteModule& module, const Re
 
 runtimes::Runtime* RemoteCode::runtime_of(RemoteModule& module) {
   const auto [entry, is_new] = runtimes_.try_emplace(&module);
-  if (is_new && sources_ == RuleSources::all) entry->second = detect_runtime(module, process_);
+  if (kRunsX86Code && is_new && sources_ == RuleSources::all) entry->second = detect_runtime(module, process_);
   return entry->second.get();
 }
 
@@ -48,7 +49,7 @@ const CodeFacts& RemoteCode::facts_at(RemoteModule& module, Address address, boo
     return facts;
   }
   facts.rule = derive_rule(module.unwind_table(address), address).value_or(unwind::FrameRule{});
-  if (facts.rule.kind == unwind::RuleKind::no_cfi && sources_ == RuleSources::all) {
+  if (kRunsX86Code && facts.rule.kind == unwind::RuleKind::no_cfi && sources_ == RuleSources::all) {
     facts.rule = unwind::infer_rule(module.memory(), address + (interrupted ? 0 : 1), interrupted, entry_of(module));
     facts.is_inferred = facts.rule.kind != unwind::RuleKind::no_cfi;
   }

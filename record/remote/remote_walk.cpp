@@ -202,6 +202,7 @@ std::optional<RemoteStack> RemoteWalker::walk_on_by_search(const RemoteFrame& fr
   const bool has_jvm = jvm_ && jvm_->find();
   for (Address fp = lowest; fp < lowest + kLargestDynamicPart && stack.read(fp + unwind::kWord, returns_to);
        fp += unwind::kWord) {
+    returns_to = unwind::without_signature(returns_to);
     const bool is_from_java = has_jvm && jvm_->has_code_at(returns_to);
     if (!is_from_java && (!code_.follows_call(returns_to) || code_.calls_another(returns_to, function))) continue;
     RemoteStack rest =
@@ -212,12 +213,48 @@ std::optional<RemoteStack> RemoteWalker::walk_on_by_search(const RemoteFrame& fr
   return std::nullopt;
 }
 
+// The lowest return address on the stack is most often the caller's own, in its frame record. Where the code does not
+// tell who that caller is, the walk goes on from that record, and has an unknown frame in the caller's place.
+RemoteStack RemoteWalker::walk_above_leaf(const RemoteFrame& leaf, unwind::Memory& stack) {
+  constexpr Address kLargestFrame = 1U << 16U;
+  constexpr int kMostCandidates = 16;
+  const Address sp = leaf.sp + static_cast<Address>(leaf.rule.offset);
+  Address saved = 0;
+  int candidates = 0;
+  for (Address slot = sp; slot < sp + kLargestFrame && candidates < kMostCandidates && stack.read(slot, saved);
+       slot += unwind::kWord) {
+    saved = unwind::without_signature(saved);
+    if (!code_.follows_call(saved)) continue;
+    ++candidates;
+    const Address returns_to = leaf_callers_.find(leaf.address, sp, slot, saved);
+    RemoteStack rest = walk(unwind::Registers::of_frame(returns_to, sp, slot - unwind::kWord), stack, false);
+    if (returns_to != 0 && rest.rooted) return rest;
+
+    unwind::Frame next{saved, slot + unwind::kWord, 0};
+    if (slot == sp || !stack.read(slot - unwind::kWord, next.fp)) continue;
+    const unwind::FrameRule rule = code_.facts_at(*process_.module_at(saved), saved - 1, false).rule;
+    if (rule.kind == RuleKind::sp_offset && has_frame_record(rule)) {
+      next.sp = next.fp - static_cast<Address>(rule.fp_slot) - static_cast<Address>(rule.offset);
+    }
+    if (next.sp - slot > kLargestFrame) continue;
+    rest = walk(unwind::Registers::of_frame(next.pc, next.sp, next.fp), stack, false);
+    rest.frames.insert(rest.frames.begin(), {0, nullptr, {.kind = RuleKind::generated}, sp});
+    if (rest.rooted) return rest;
+  }
+  return {};
+}
+
 RemoteStack RemoteWalker::walk_sleeper(Address pc, Address sp) { return with_python(walk_native_sleeper(pc, sp)); }
 
 RemoteStack RemoteWalker::walk_native_sleeper(Address pc, Address sp) {
   RemoteMemory stack(process_.memory_file());
   RemoteStack walked = walk(unwind::Registers::of_frame(pc, sp, 0), stack, true);
   if (walked.rooted || walked.frames.empty()) return walked;
+  if (walked.frames.size() == 1 && walked.frames.front().rule.kind == RuleKind::link) {
+    RemoteStack callers = walk_above_leaf(walked.frames.front(), stack);
+    callers.frames.insert(callers.frames.begin(), walked.frames.front());
+    return callers;
+  }
   const RemoteFrame last = walked.frames.back();
   if (last.rule.kind != RuleKind::fp_offset && last.rule.kind != RuleKind::fp_deref) return walked;
   if (const auto rest = walk_on_by_search(last, walked.frames.size() == 1, stack)) {

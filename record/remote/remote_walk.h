@@ -7,6 +7,7 @@
 
 #include "core/store/records.h"
 #include "core/unwind/rule.h"
+#include "record/remote/leaf_caller.h"
 #include "record/remote/remote_code.h"
 #include "record/remote/remote_process.h"
 #include "record/remote/remote_python.h"
@@ -18,7 +19,7 @@ struct RemoteFrame {
   Address address;  ///< Inside the call, for a caller.
   RemoteModule* module;
   unwind::FrameRule rule;
-  Address sp;  ///< A caller's return address is just below it.
+  Address sp;  ///< The CFA of the frame before.
 
   // A frame that a runtime has named has no module. Only `RuleSources::all` gives such frames.
   std::shared_ptr<const report::NamedFunction> function;
@@ -66,6 +67,7 @@ class RemoteWalker {
   class Target;
 
   [[nodiscard]] RemoteStack walk_native_sleeper(Address pc, Address sp);
+  [[nodiscard]] RemoteStack walk_above_leaf(const RemoteFrame& leaf, unwind::Memory& stack);
   [[nodiscard]] bool may_have_python(RemoteStack& stack);
   [[nodiscard]] PythonStack read_python(const RemoteStack& stack, bool is_running);
   [[nodiscard]] RemoteStack with_python(RemoteStack stack);
@@ -79,6 +81,7 @@ class RemoteWalker {
 
   RemoteProcess& process_;
   RemoteCode code_;
+  LeafCallers leaf_callers_{process_, code_};
   RemotePython python_{process_};
   bool reads_python_;
   std::shared_ptr<RemoteJvm> jvm_ = jvm_reader(process_, code_.sources());

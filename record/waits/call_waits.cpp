@@ -141,7 +141,10 @@ void describe_other_wait(ThreadLook& look, RemoteMemory& memory, Descriptors& de
     look.holding_processes.clear();
   };
   if (writes(look.call->number)) return on_descriptor(WaitKind::output);
-  switch (look.call->number) {
+  // Where there is no `pause`, glibc polls nothing for ever.
+  const bool pauses = old_call::kPause < 0 && look.call->number == SYS_ppoll &&
+                      (look.call->arguments[1] | look.call->arguments[2]) == 0;
+  switch (pauses ? old_call::kPause : look.call->number) {
     case SYS_read:
     case SYS_readv:
     case SYS_recvfrom:

@@ -22,12 +22,16 @@ struct CodeSegment {
   std::uint64_t size = 0;
 };
 
+/// Whose instructions a module has, which need not be the reader's own.
+enum class Architecture : std::uint8_t { x86_64, aarch64 };
+
 struct Module {
   ModuleKind kind = ModuleKind::elf;
   std::string path;
   std::string build_id;           ///< Lower-case hex; empty if the module has none.
   std::int64_t modified = 0;      ///< The file's date, in seconds since the Unix epoch; 0 if unknown.
   std::vector<CodeSegment> code;  ///< Only in a profile with traces.
+  Architecture architecture = Architecture::x86_64;
 };
 
 struct SourceLine {
@@ -91,5 +95,9 @@ struct Profile {
 [[nodiscard]] std::string_view marker_name(Marker marker);
 
 [[nodiscard]] inline bool measures_time(const Event& event) { return event.unit == "nanoseconds"; }
+
+[[nodiscard]] inline Architecture architecture_of(const Profile& profile, Index module) {
+  return module != kNone ? profile.modules[module].architecture : Architecture::x86_64;
+}
 
 }  // namespace stacktap::report

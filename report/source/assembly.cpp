@@ -43,7 +43,8 @@ Assembly::Listing Assembly::read_around(Index module, const std::vector<Index>& 
   for (const auto& [start, end] : extents) {
     const std::string code = symbols->read_code(start, std::min(end - start, kMostFunctionBytes));
     for (std::size_t offset = 0; offset < code.size();) {
-      const auto instruction = disassembler_.decode(std::string_view(code).substr(offset), start + offset);
+      const auto instruction =
+          disassembler_.decode(std::string_view(code).substr(offset), start + offset, symbols->architecture());
       if (instruction.bytes.empty()) break;  // Where the next one starts would be a guess.
       listing[start + offset] = {start + offset, instruction};
       addresses.push_back(start + offset);
@@ -85,7 +86,8 @@ std::vector<ListedInstruction> Assembly::list(const std::vector<Index>& location
       // A caller's address lies inside its call.
       auto entry = listing.upper_bound(location.address);
       if (entry == listing.begin() || location.address - (--entry)->first >= entry->second.instruction.bytes.size()) {
-        const auto recorded = disassembler_.decode(location.instruction, location.address);
+        const auto recorded =
+            disassembler_.decode(location.instruction, location.address, architecture_of(profile_, module));
         entry = listing.try_emplace(location.address, ListedInstruction{location.address, recorded}).first;
       }
       entry->second.line = line_of(location, 0);

@@ -81,7 +81,7 @@ class BranchCounter {
   void add_if_branch(Index location) {
     using Kind = unwind::Instruction::Kind;
     const std::string& bytes = profile_.locations[location].instruction;
-    if (bytes.empty()) return;
+    if (bytes.empty() || architecture_of(profile_, profile_.locations[location].module) != Architecture::x86_64) return;
     unwind::InstructionBytes code{};
     std::copy_n(bytes.begin(), std::min(bytes.size(), code.size()), code.begin());
     const Kind kind = unwind::decode_instruction(code).kind;

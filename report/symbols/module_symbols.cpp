@@ -103,6 +103,12 @@ std::optional<ModuleSymbols::Extent> ModuleSymbols::function_at(std::uint64_t ad
   return Extent{*start, starts_->next(address).value_or(address + 1)};
 }
 
+Architecture ModuleSymbols::architecture() const {
+  GElf_Ehdr header{};
+  if (image_) gelf_getehdr(image_->get(), &header);
+  return header.e_machine == EM_AARCH64 ? Architecture::aarch64 : Architecture::x86_64;
+}
+
 std::string ModuleSymbols::read_code(std::uint64_t address, std::uint64_t size) const {
   return image_ ? image_->read_at(address, size) : "";
 }

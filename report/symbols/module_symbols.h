@@ -51,6 +51,9 @@ class ModuleSymbols {
   /// no symbol covers it.
   [[nodiscard]] const std::string& lock_at(std::uint64_t address);
 
+  /// x86-64 without the image.
+  [[nodiscard]] Architecture architecture() const;
+
   [[nodiscard]] bool has_image() const { return image_.has_value(); }
 
   /// Whether one of the files was written to, which makes this object useless.

@@ -174,6 +174,7 @@ Profile Symbolizer::symbolize(Snapshot snapshot) {
       continue;
     }
     ModuleSymbols& symbols = modules_->open(snapshot.modules[module], profile.run);
+    const Architecture architecture = profile.modules[module].architecture = symbols.architecture();
     list_stretches(profile, module, locations, symbols);
     tables.name(module, locations, symbols);
     for (const NamedData& data : data_by_module[module]) name_data(data, symbols, profile);
@@ -181,8 +182,9 @@ Profile Symbolizer::symbolize(Snapshot snapshot) {
       if (index >= interrupted.size() || !interrupted[index]) continue;
       Location& location = profile.locations[index];
       const std::string code = symbols.read_code(location.address, kMostInstructionBytes);
-      location.instruction = disassembler.decode(code, location.address).bytes;
-      location.spins = follows_spin_wait(symbols.read_code(location.address - kSpinWaitBytes, kSpinWaitBytes), code);
+      location.instruction = disassembler.decode(code, location.address, architecture).bytes;
+      location.spins =
+          follows_spin_wait(symbols.read_code(location.address - kSpinWaitBytes, kSpinWaitBytes), code, architecture);
     }
     std::ranges::copy(symbols.notes(), std::back_inserter(profile.run.notes));
   }

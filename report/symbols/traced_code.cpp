@@ -44,7 +44,9 @@ class StretchLister {
     }
     Location& location = profile_.locations[entry->second];
     if (!location.instruction.empty()) return entry->second;
-    location.instruction = disassembler_.decode(symbols_.read_code(address, kMostInstructionBytes), address).bytes;
+    location.instruction =
+        disassembler_.decode(symbols_.read_code(address, kMostInstructionBytes), address, symbols_.architecture())
+            .bytes;
     if (const auto function = symbols_.function_at(address)) location.offset = address - function->start;
     return entry->second;
   }

@@ -14,7 +14,8 @@ const std::string& TraceListing::instruction_line(Index location) {
   const auto [entry, is_new] = instruction_lines_.try_emplace(location);
   if (!is_new) return entry->second;
   const Location& place = profile_.locations[location];
-  std::string text = disassembler_.decode(place.instruction, place.address).text;
+  std::string text =
+      disassembler_.decode(place.instruction, place.address, architecture_of(profile_, place.module)).text;
   if (text.empty()) text = place.instruction.empty() ? "(no binary)" : to_hex(place.instruction, " ");
   return entry->second = fmt::format("\n\t{:>16x}  {}", place.address, text);
 }

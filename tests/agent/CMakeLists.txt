@@ -1,13 +1,18 @@
-stacktap_test(unwind_tests LABEL unit SOURCES walk_test.cpp LIBRARIES Threads::Threads)
+stacktap_test(unwind_tests LABEL unit SOURCES walk_test.cpp walk_${STACKTAP_ARCH}_test.cpp LIBRARIES Threads::Threads)
 
 stacktap_test(copied_rules_tests LABEL unit SOURCES copied_rules_test.cpp LIBRARIES stacktap_record_processes rapidcheck)
-
-stacktap_test(built_agent_tests LABEL e2e SOURCES built_agent_test.cpp disassembly.cpp LIBRARIES test_support)
-target_compile_definitions(built_agent_tests PRIVATE LISTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 
 stacktap_test(sampling_tests LABEL e2e SOURCES kernel_time_test.cpp layouts_test.cpp LIBRARIES test_support)
 target_compile_definitions(sampling_tests PRIVATE C_COMPILER="${CMAKE_C_COMPILER}"
                                                   LAYOUTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}/layouts")
+
+# The rest reads x86-64 code, or steps through it.
+if(NOT STACKTAP_ARCH STREQUAL x86_64)
+  return()
+endif()
+
+stacktap_test(built_agent_tests LABEL e2e SOURCES built_agent_test.cpp disassembly.cpp LIBRARIES test_support)
+target_compile_definitions(built_agent_tests PRIVATE LISTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 
 # The agent's own objects, in a program that walks its stack after every instruction.
 add_executable(single_step single_step.cpp stepped_workloads.cpp)

@@ -2,6 +2,7 @@
 #include <link.h>
 
 #include "core/unwind/cfi.h"
+#include "core/unwind/signing_notes.h"
 #include "record/processes/copy_frame_rules.h"
 #include "record/system/fd.h"
 #include "record/system/procfs.h"
@@ -33,7 +34,7 @@ TEST_CASE("rules are copied only where a module's memory does not lead to them")
   unwind::CopiedTable copied(std::as_bytes(std::span(rules)), _r_debug.r_map->l_addr);
   const auto function = reinterpret_cast<Address>(&file_without_index);
   CHECK(function_at(copied.table(), function + 1).start == function);
-  CHECK(derive_rule(copied.table(), function) == unwind::FrameRule{.offset = 8, .kind = RuleKind::sp_offset});
+  CHECK(derive_rule(copied.table(), function) == unwind::kRuleAtEntry);
   // More often than libunwind has blocks of memory, which a miss must give back.
   for (int turn = 0; turn < 2000; ++turn) {
     REQUIRE(derive_rule(copied.table(), function + (1U << 30U)) == unwind::FrameRule{.kind = RuleKind::no_cfi});
@@ -50,6 +51,21 @@ TEST_CASE("an expression that loops ends the step") {
   unwind::CopiedTable copied(std::as_bytes(std::span(rules)), 0x1000);
   REQUIRE(function_at(copied.table(), 0x1001).end == 0x1010);
   CHECK(derive_rule(copied.table(), 0x1001) == unwind::FrameRule{.kind = RuleKind::complex});
+}
+
+TEST_CASE("a note that a return address is signed is hidden, and no operand that looks like one") {
+  using namespace std::string_literals;
+  // The note, an offset of 0x2d, an expression of two such bytes, a register saved at such an offset, and the note.
+  const std::string program = "\x2d\x0e\x2d\x0f\2\x2d\x2d\x9e\xad\x2d\x41\x2d\x2d\0\0\0"s;
+  std::array<Address, 2> words{};
+  std::memcpy(words.data(), program.data(), sizeof words);
+  unwind::CopiedTable memory(std::as_bytes(std::span(words)), 0);
+  const auto start = reinterpret_cast<Address>(words.data());
+  unwind::SigningNotes notes({start, start + 12});
+  std::array<Address, 2> shown{};
+  for (const std::size_t i : {0, 1, 1, 0}) shown.at(i) = notes.hide(memory, start + i * sizeof start, words.at(i));
+  CHECK(std::string(reinterpret_cast<const char*>(shown.data()), sizeof shown) ==
+        "\0\x0e\x2d\x0f\2\x2d\x2d\x9e\xad\x2d\x41\0\x2d\0\0\0"s);
 }
 
 TEST_CASE("any damage to a file's rules gives a table that can be searched") {

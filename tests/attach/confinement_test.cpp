@@ -7,6 +7,7 @@
 #include <csignal>
 #include <fstream>
 
+#include "core/arch/native/platform.h"
 #include "tests/attach/subject.h"
 #include "tests/support/skip.h"
 
@@ -14,7 +15,7 @@ namespace stacktap::test {
 namespace {
 
 using Catch::Contains;
-constexpr const char* kLibc = "/lib/x86_64-linux-gnu/libc.so.6";
+constexpr const char* kLibc = kUsualLibcs[0];
 
 bool may_read_filters(User user) {
   constexpr int kSysAdmin = 21;

@@ -61,7 +61,7 @@ TEST_CASE("what a stop does to a call depends on its descriptor and its size") {
   CHECK(effect(SYS_write, {fd, 0, 4096}) == StopEffect::none);
   CHECK(effect(SYS_write, {fd, 0, 4097}) == StopEffect::short_count);
   CHECK(effect(SYS_writev, {fd}) == StopEffect::unknown);
-  CHECK(effect(SYS_epoll_wait, {}) == StopEffect::restarts_timer);
+  CHECK(effect(SYS_epoll_pwait, {}) == StopEffect::restarts_timer);
   CHECK(effect(SYS_recvfrom, {fd, 0, 100, MSG_WAITALL}) == StopEffect::short_count);
   CHECK(effect(SYS_recvmsg, {fd, 0, MSG_WAITALL}) == StopEffect::unknown);
 }

@@ -66,7 +66,11 @@ TEST_CASE("several processes are given as in perf, or as several PIDs") {
 TEST_CASE("a frequency sets the interval of cpu, wall and trace") {
   CHECK(parsed("-F 100 1").invocation.plan().interval(Event::cpu) == 10'000'000);
   CHECK(parse_settings("freq=0.5").plan().interval(Event::cpu) == 2'000'000'000);
-  CHECK(parsed("-e trace -F 50 1").invocation.plan().interval(Event::trace) == 20'000'000);
+  if (exists_here(Event::trace)) {
+    CHECK(parsed("-e trace -F 50 1").invocation.plan().interval(Event::trace) == 20'000'000);
+  } else {
+    CHECK_THROWS_WITH(parsed("-e trace 1").invocation.plan(), Contains("-e trace") && Contains("aarch64"));
+  }
   const Plan mixed = parsed("-e wall,alloc -F 2k -i 4096 1").invocation.plan();
   CHECK(mixed.interval(Event::wall) == 500'000);
   CHECK(mixed.interval(Event::alloc) == 4096);

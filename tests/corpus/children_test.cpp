@@ -6,6 +6,7 @@
 #include <catch2/catch.hpp>
 #include <fstream>
 
+#include "core/arch/native/platform.h"
 #include "tests/support/product.h"
 #include "tests/support/skip.h"
 
@@ -34,7 +35,7 @@ void install_glibc(const Scratch& directory, const std::string& version) {
   for (const char* name : {"lib/ld.so", "lib/libc.so.6"}) {
     fs::copy(target("libcorpus_glibc_" + version + ".so"), directory / name);
   }
-  for (const char* name : {"ld-linux-x86-64.so.2", "ld-musl-x86_64.so.1"})
+  for (const char* name : {kGlibcLoader.data(), "ld-musl-x86_64.so.1", "ld-musl-aarch64.so.1"})
     fs::create_symlink("lib/ld.so", directory / name);
 }
 
@@ -87,7 +88,8 @@ TEST_CASE("a child for another CPU or word size is named") {
   program.at(offset) = value;
   std::ofstream(scratch / "other") << program;
   fs::permissions(scratch / "other", fs::perms::all);
-  CHECK_THAT(notes_on_unharmed("./other 2>&1; echo", scratch), Contains("./other") && Contains("x86-64 glibc"));
+  CHECK_THAT(notes_on_unharmed("./other 2>&1; echo", scratch),
+             Contains("./other") && Contains(STACKTAP_ARCHITECTURE " glibc"));
 }
 
 TEST_CASE("a spawned child is looked for in the directory that it will start in") {

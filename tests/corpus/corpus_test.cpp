@@ -9,6 +9,7 @@
 #include <regex>
 #include <set>
 
+#include "core/options/events.h"
 #include "tests/corpus/trial.h"
 #include "tests/support/product.h"
 #include "tests/support/skip.h"
@@ -54,7 +55,7 @@ void check_round(const Subject& subject, std::size_t turn) {
     }
   }
   // At the default interval, most cases would end before their first trace.
-  for (std::size_t i = 0; i < (full_rounds() > 0 ? 3 : 1); ++i)
+  for (std::size_t i = 0; exists_here(Event::trace) && i < (full_rounds() > 0 ? 3 : 1); ++i)
     check_trial(subject, {"trace", trials[(turn + 3 * i) % trials.size()].way, true});
   // From outside, it tries one way in the quick form, and both in a round. A perf event never samples a thread that
   // ends within one interval, so the interval is short. Stops miss short threads at any, so they need only do no harm.

@@ -6,7 +6,7 @@ target_compile_definitions(python_tests PRIVATE PYTHON_PROGRAMS="${CMAKE_CURRENT
 
 # The oldest and the newest, beside Debian's. versions.sh runs all.
 find_program(RUNTIME_TOOL_micromamba micromamba)
-if(RUNTIME_TOOL_micromamba)
+if(RUNTIME_TOOL_micromamba AND NOT CMAKE_CROSSCOMPILING)
   foreach(version 3.9 3.14)
     add_custom_command(OUTPUT ${built}/${version}_done ${earlier} VERBATIM
                        COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/get_python.sh ${version} ${built}

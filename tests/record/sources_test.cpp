@@ -163,6 +163,7 @@ TEST_CASE("kernel time is labelled, and a system call is named only if the code 
   CHECK(label_of(run, run.totals.at(0).labels, report::kCallLabel) == report::kPageFaultCall);
   CHECK(label_of(run, run.totals.at(1).labels, report::kCallLabel) == report::kUnknownCall);
 
+#ifdef __x86_64__  // walk_aarch64_test.cpp has the other.
   const auto number = [](std::initializer_list<std::uint8_t> code) {
     SystemCallSite site{};
     std::ranges::copy(code, site.end() - code.size());
@@ -175,6 +176,7 @@ TEST_CASE("kernel time is labelled, and a system call is named only if the code 
   CHECK(number({0xb8, 1, 0, 0, 0, 0x44, 0x89, 0xc8, 0x0f, 0x05}) == -1);       // The number is in r9d.
   CHECK(number({0xb8, 1, 0, 0, 0, 0x0f, 0x05, 0xc3, 0x0f, 0x05}) == -1);       // It is another call's.
   CHECK(number({0xb8, 1, 0, 0, 0, 0x90, 0x90}) == -1);
+#endif
 }
 
 }  // namespace

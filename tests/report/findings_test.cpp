@@ -49,11 +49,16 @@ TEST_CASE("much time in one kind of library function is a finding, and a little 
 
 TEST_CASE("a spin loop is known by its instructions") {
   using namespace std::string_view_literals;
-  CHECK(follows_spin_wait("\x00\xf3\x90"sv, "\x89\xd0"));                                    // pause
-  CHECK(follows_spin_wait("\xd0\x86\x05\xbe\x3c\x00\x00"sv, "\x84\xc0\x75\xf2"));            // xchg, test, jne
-  CHECK(follows_spin_wait("\xf0\x0f\xb1\x17", "\x75\xf2"));                                  // lock cmpxchg, jne
-  CHECK_FALSE(follows_spin_wait("\x87\x07", "\xc3"));                                        // An atomic store.
-  CHECK_FALSE(follows_spin_wait("\x48\x8b\x87\x10\x01\x00\x00"sv, "\x48\x85\xc0\x74\x05"));  // mov, test, je
+  CHECK(follows_spin_wait("\0\0\0\0\x3f\x20\x03\xd5"sv, "", Architecture::aarch64));        // yield
+  CHECK_FALSE(follows_spin_wait("\0\0\0\0\x1f\x20\x03\xd5"sv, "", Architecture::aarch64));  // nop
+  const auto on_x86 = [](std::string_view before, std::string_view after) {
+    return follows_spin_wait(before, after, Architecture::x86_64);
+  };
+  CHECK(on_x86("\x00\xf3\x90"sv, "\x89\xd0"));                                    // pause
+  CHECK(on_x86("\xd0\x86\x05\xbe\x3c\x00\x00"sv, "\x84\xc0\x75\xf2"));            // xchg, test, jne
+  CHECK(on_x86("\xf0\x0f\xb1\x17", "\x75\xf2"));                                  // lock cmpxchg, jne
+  CHECK_FALSE(on_x86("\x87\x07", "\xc3"));                                        // An atomic store.
+  CHECK_FALSE(on_x86("\x48\x8b\x87\x10\x01\x00\x00"sv, "\x48\x85\xc0\x74\x05"));  // mov, test, je
 
   Profile profile = make_profile({{"main|add_total", 100, 400}});
   profile.locations[1].spins = true;

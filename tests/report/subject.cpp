@@ -1,5 +1,11 @@
 // A library whose addresses the symbol tests name.
 
+#ifdef __x86_64__
+#define JUMP_TO_GETPID "jmp getpid@PLT"
+#else
+#define JUMP_TO_GETPID "b getpid"
+#endif
+
 // What a compiler would not write: aliases, code outside every symbol, and a bare jump to a stub.
 asm(R"(
   .text
@@ -27,7 +33,7 @@ subject_gap:
   .globl subject_tail_call
   .type subject_tail_call, @function
 subject_tail_call:
-  jmp getpid@PLT
+)" JUMP_TO_GETPID R"(
   .size subject_tail_call, . - subject_tail_call
 )");
 

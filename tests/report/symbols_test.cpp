@@ -7,6 +7,7 @@
 #include <cstring>
 #include <sstream>
 
+#include "core/arch/arm_code/instruction.h"
 #include "report/report.h"
 #include "report/symbols/elf/elf_file.h"
 #include "report/text/demangle.h"
@@ -79,9 +80,13 @@ TEST_CASE("aliases, gaps and stubs get the right name, stripped or not") {
   CHECK(module.name_at(gap) == module.offset_name(gap));
 
   const char* jump = module.symbol("subject_tail_call");
+#ifdef __x86_64__
   std::int32_t distance = 0;
   std::memcpy(&distance, jump + 1, sizeof distance);
   CHECK(module.name_at(jump + 1 + sizeof distance + distance) == "getpid@plt");
+#else
+  CHECK(module.name_at(jump + a64::direct_target(a64::word_at(jump, 0), 0)) == "getpid@plt");
+#endif
 }
 
 TEST_CASE("the C library's functions have their public names, without versions") {

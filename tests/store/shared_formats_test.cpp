@@ -193,7 +193,7 @@ TEST_CASE("the filter interpreter agrees with the kernel") {
     // Hashes the accumulator into an errno of one byte.
     body.insert(body.end(), {op(BPF_ALU | BPF_MUL, 0x9e3779b1), op(BPF_ALU | BPF_RSH, 24),
                              op(BPF_ALU | BPF_OR, SECCOMP_RET_ERRNO), op(BPF_RET | BPF_A)});
-    seccomp::Call call{.number = SYS_getpgrp};
+    seccomp::Call call{.number = SYS_getegid};
     for (long& argument : call.arguments) argument = *rc::gen::arbitrary<long>();
     const Filter filter = filter_for(call.number, body);
     RC_ASSERT(static_cast<int>(seccomp::FilterRun(call).run(filter) - SECCOMP_RET_ERRNO) ==

@@ -106,7 +106,8 @@ bool was_interrupted(const ThreadRegisters& registers) {
   return will_restart(registers) && result_of(registers) != kRestartAlways;
 }
 
-bool Trampoline::is_past_cancellation_check(const ThreadRegisters& registers) const {
+// It has found itself not cancelled, and has yet to make the call that this was checked for.
+bool Trampoline::must_reach_its_call(const ThreadRegisters& registers) const {
   for (Address distance = 0; distance < kFromTestToCall && !will_restart(registers); ++distance) {
     if (is_cancellable_call(process_, registers.rip + distance)) return true;
   }

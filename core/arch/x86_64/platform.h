@@ -22,4 +22,6 @@ inline constexpr std::array kUsualLibcs{"/lib/x86_64-linux-gnu/libc.so.6", "/lib
 /// `core/arch/x86_code`.
 inline constexpr bool kRunsX86Code = true;
 
+inline constexpr const char* kOldestKernel = "5.13";
+
 }  // namespace stacktap

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 namespace stacktap::unwind {
 
@@ -17,15 +18,17 @@ inline constexpr Address kRedZone = 128;
 
 /// Indexed by DWARF register number.
 struct Registers {
+  using Set = std::uint32_t;  ///< A bit per register.
   static constexpr unsigned kCount = 17;
   static constexpr unsigned kFramePointer = 6;
   static constexpr unsigned kStackPointer = 7;
   static constexpr unsigned kProgramCounter = 16;
-  static constexpr std::uint32_t kAll = (1U << kCount) - 1;
-  static constexpr std::uint32_t kFrame = 1U << kFramePointer | 1U << kStackPointer | 1U << kProgramCounter;
+  static constexpr unsigned kReturnAddress = kProgramCounter;
+  static constexpr Set kAll = (1U << kCount) - 1;
+  static constexpr Set kFrame = 1U << kFramePointer | 1U << kStackPointer | 1U << kProgramCounter;
 
   std::array<Address, kCount> values{};
-  std::uint32_t known = 0;  ///< A bit per register.
+  Set known = 0;
 
   [[nodiscard]] Address pc() const noexcept { return values[kProgramCounter]; }
   [[nodiscard]] Address sp() const noexcept { return values[kStackPointer]; }
@@ -39,6 +42,13 @@ struct Registers {
     return registers;
   }
 };
+
+/// A call pushes its return address, unsigned.
+inline constexpr bool kHasLinkRegister = false;
+[[nodiscard, gnu::always_inline]] constexpr Address without_signature(Address address) noexcept { return address; }
+
+/// The value of a DWARF register that no frame changes.
+[[nodiscard]] constexpr std::optional<Address> constant_register(unsigned /*number*/) noexcept { return std::nullopt; }
 
 /// Where each DWARF register is in `mcontext_t::gregs`.
 inline constexpr std::array<int, Registers::kCount> kContextSlots{REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
@@ -61,15 +71,6 @@ inline constexpr std::array<int, Registers::kCount> kContextSlots{REG_RAX, REG_R
 /// Where an interrupted register is in the signal frame that `sp` points to when a handler has returned.
 [[nodiscard]] constexpr Address signal_frame_slot(Address sp, unsigned number) noexcept {
   return sp + offsetof(ucontext_t, uc_mcontext.gregs) + kWord * static_cast<Address>(kContextSlots[number]);
-}
-
-template <class ReadWord>
-[[nodiscard]] bool read_signal_frame(Address sp, Registers& registers, ReadWord read_word) {
-  registers.known = Registers::kAll;
-  for (unsigned i = 0; i < Registers::kCount; ++i) {
-    if (!read_word(signal_frame_slot(sp, i), registers.values[i])) return false;
-  }
-  return true;
 }
 
 }  // namespace stacktap::unwind

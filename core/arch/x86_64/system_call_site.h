@@ -10,6 +10,9 @@ namespace stacktap {
 /// The bytes that end with a `syscall` instruction.
 using SystemCallSite = std::array<std::uint8_t, 24>;
 
+/// For a place at which a thread was in the kernel, and whose registers did not tell why. Here they always do.
+[[nodiscard]] constexpr bool is_surely_no_call(const SystemCallSite& /*code*/) noexcept { return false; }
+
 /// The constant that the code plainly loads as the call's number; nullopt if there is none, as in `syscall(2)`.
 [[nodiscard]] constexpr std::optional<int> system_call_number(const SystemCallSite& code) noexcept {
   constexpr std::size_t kEnd = SystemCallSite().size() - 2;

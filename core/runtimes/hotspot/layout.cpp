@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/arch/native/platform.h"
 #include "core/runtimes/hotspot/code_cache.h"
 
 namespace stacktap::runtimes::hotspot {
@@ -219,6 +220,7 @@ Detection read_layout(const Exports& exports, unwind::Memory& memory, Layout& la
   const bool is_described = std::ranges::count(exports, 0) == 0 && read_fields(exports, jvm, layout);
   // 11 sets its version only as it starts.
   if (!is_described) return layout.version == 0 && layout.version_at != 0 ? Detection::starting : Detection::unknown;
+  if (!kRunsX86Code) return Detection::unknown;
   const Address collector = jvm.word(layout.collector_at);
   if (collector == 0 || jvm.word(layout.call_stub_return_at) == 0) return Detection::starting;
   if (!read_heaps(jvm, layout)) return Detection::unknown;

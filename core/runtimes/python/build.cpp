@@ -92,14 +92,14 @@ bool read_published_layout(Build& build, unwind::MemoryReader& memory) {
 /// branch leads out of the function to code that starts inside a frame.
 unwind::CodeRange cold_part_of(unwind::CodeRange function, const unwind::UnwindTable& table) {
   constexpr Address kMostBytes = 1U << 18U;
-  constexpr unwind::FrameRule kAtEntry{.offset = unwind::kWord, .kind = unwind::RuleKind::sp_offset};
   unwind::MemoryReader code(table.memory);
   for (Address end = function.start + unwind::kWord; end <= std::min(function.end, function.start + kMostBytes);
        ++end) {
     const Address target = unwind::far_branch_target(code.at<std::uint64_t>(end - unwind::kWord), end);
     if (target == 0 || function.contains(target)) continue;
     const unwind::CodeRange part = function_at(table, target);
-    if (part.contains(target) && derive_rule(table, part.start).value_or(kAtEntry) != kAtEntry &&
+    if (part.contains(target) &&
+        derive_rule(table, part.start).value_or(unwind::kRuleAtEntry) != unwind::kRuleAtEntry &&
         derive_rule(table, target) == derive_rule(table, end)) {
       return part;
     }

@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 
 #include "core/arch/native/perf_registers.h"
+#include "core/arch/native/platform.h"
 #include "record/sources/outside/perf_records.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
@@ -36,6 +37,7 @@ std::uint64_t measure_hit_cost() {
   constexpr std::uint64_t kRounds = 4;
   constexpr std::uint64_t kHitsPerRound = 16;
   constexpr std::uint64_t kCostOfRecord = 500;  // The probe has no ring to write to.
+  if (!kRunsX86Code) fail("functions cannot be timed by breakpoints on " STACKTAP_ARCHITECTURE);
   void (*const volatile probed)() = probed_function;
   const Fd event = open_perf_event(breakpoint_at(reinterpret_cast<std::uint64_t>(probed), kStackShownAtEntry), 0, -1);
   if (!event) {

@@ -1,11 +1,14 @@
 // Machine code as text, by Capstone.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
+
+#include "report/model/profile.h"
 
 namespace stacktap::report {
 
@@ -22,11 +25,11 @@ class Disassembler {
   ~Disassembler();
 
   /// The instruction with which `code` begins.
-  [[nodiscard]] Instruction decode(std::string_view code, std::uint64_t address);
+  [[nodiscard]] Instruction decode(std::string_view code, std::uint64_t address, Architecture architecture);
 
  private:
   class Capstone;
-  std::unique_ptr<Capstone> capstone_;
+  std::array<std::unique_ptr<Capstone>, 2> capstones_;  ///< By architecture.
 };
 
 }  // namespace stacktap::report

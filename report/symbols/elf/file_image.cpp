@@ -28,7 +28,8 @@ void FileImage::relocate() {
     Elf64_Rela entry;
     for (std::size_t at = 0; at + sizeof entry <= bytes.size(); at += sizeof entry) {
       std::memcpy(&entry, &bytes[at], sizeof entry);
-      char* word = ELF64_R_TYPE(entry.r_info) == R_X86_64_RELATIVE ? word_at(entry.r_offset) : nullptr;
+      const auto type = ELF64_R_TYPE(entry.r_info);
+      char* word = type == R_X86_64_RELATIVE || type == R_AARCH64_RELATIVE ? word_at(entry.r_offset) : nullptr;
       if (word != nullptr) std::memcpy(word, &entry.r_addend, sizeof entry.r_addend);
     }
   }

@@ -16,7 +16,7 @@ struct PltStub {
   std::string_view target;  ///< The mangled name of the function that it jumps to.
 };
 
-/// The stubs whose target is known, in address order; none for another architecture's file. `symbols` names the
+/// The stubs whose target is known, in address order; none for a third architecture's file. `symbols` names the
 /// targets that are the module's own indirect functions.
 [[nodiscard]] std::vector<PltStub> find_plt_stubs(const ElfFile& file, const SymbolTable& symbols);
 

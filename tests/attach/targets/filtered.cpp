@@ -25,8 +25,10 @@ std::vector<sock_filter> make_filter(const char* name) {
   if (std::string_view(name) != "listed") {
     return answer({std::strtol(name, nullptr, 10)}, SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW);
   }
-  std::vector<long> calls{SYS_execve, SYS_arch_prctl, SYS_set_tid_address, SYS_wait4,
-                          SYS_lseek,  SYS_exit_group, SYS_clock_nanosleep};
+  std::vector<long> calls{SYS_execve, SYS_set_tid_address, SYS_wait4, SYS_lseek, SYS_exit_group, SYS_clock_nanosleep};
+#ifdef SYS_arch_prctl
+  calls.push_back(SYS_arch_prctl);
+#endif
   for (const auto& call : stacktap::seccomp::kCalls) calls.push_back(call.number);
   return answer(calls, SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS);
 }

@@ -4,6 +4,7 @@
 #include <linux/io_uring.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sys/auxv.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -21,7 +22,7 @@
 #include "tests/attach/targets/checks.h"
 #include "tests/targets/work.h"
 
-extern "C" bool keeps_registers(std::uint64_t rounds, bool with_avx);
+extern "C" bool keeps_registers(std::uint64_t rounds, bool with_wide_vectors);
 
 namespace {
 
@@ -51,7 +52,11 @@ void load_and_unload() {
 }
 
 void check_registers() {
+#ifdef __x86_64__
   repeat([] { MUST(keeps_registers(200'000, __builtin_cpu_supports("avx2"))); });
+#else
+  repeat([] { MUST(keeps_registers(200'000, (getauxval(AT_HWCAP) & HWCAP_SVE) != 0)); });
+#endif
 }
 
 void keep_errors() {

@@ -15,6 +15,7 @@
 #include <thread>
 #include <utility>
 
+#include "core/arch/native/machine.h"
 #include "tests/attach/targets/checks.h"
 #include "tests/targets/work.h"
 
@@ -128,8 +129,7 @@ void exec_again(bool raw) {
   if (*arguments[2]++ == '\0') return repeat(in_last_program);
   work(300'000);
   if (!raw) execv(arguments[0], arguments);
-  long call = SYS_execve;
-  asm volatile("syscall" : "+a"(call) : "D"(arguments[0]), "S"(arguments), "d"(environ) : "rcx", "r11", "memory");
+  stacktap::agent::raw_syscall(SYS_execve, arguments[0], arguments, environ);
   MUST(!"exec works");
 }
 
@@ -194,7 +194,13 @@ void sleep_above_guard() {
       static_cast<char*>(mmap(nullptr, 64 * kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   if (madvise(memory, 63 * kPage, kInstallGuard) != 0) say("no guards");
   std::thread([sp = memory + 63 * kPage + 200] {
+#ifdef __x86_64__
     asm volatile("mov %0, %%rsp; 1: mov %1, %%eax; syscall; jmp 1b" : : "r"(sp), "i"(SYS_pause));
+#else
+    asm volatile("mov sp, %0; 1: mov x0, 0; mov x1, 0; mov x2, 0; mov x3, 0; mov x8, %1; svc 0; b 1b"
+                 :
+                 : "r"(sp - 8), "i"(SYS_ppoll));
+#endif
   }).detach();
   usleep(20'000);
   repeat(in_first_thread);
@@ -228,8 +234,7 @@ void watch_signal_stack() {
     in_first_thread();
     MUST(raise(SIGUSR1) == 0);
     stack_t stack{};
-    long call = SYS_sigaltstack;
-    asm volatile("syscall" : "+a"(call) : "D"(0L), "S"(&stack) : "rcx", "r11", "memory");
+    stacktap::agent::raw_syscall(SYS_sigaltstack, 0, &stack);
     if (std::exchange(known, stack.ss_flags) != stack.ss_flags) say(stack.ss_flags == SS_DISABLE ? "none" : "stack");
   });
 }

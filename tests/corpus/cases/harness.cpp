@@ -21,7 +21,11 @@ extern "C" [[gnu::noipa]] std::uint64_t corpus_work(std::uint64_t count) {
   std::uint64_t sum = 0;
   for (std::uint64_t i = 0; i < count; ++i) {
     sum += i;
+#ifdef __x86_64__
     asm volatile("imul $1, %0, %0" : "+r"(sum));
+#else
+    asm volatile("mul %0, %0, %1" : "+r"(sum) : "r"(std::uint64_t{1}));
+#endif
   }
   return sum;
 }

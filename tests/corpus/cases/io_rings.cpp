@@ -10,6 +10,7 @@
 #include <chrono>
 #include <thread>
 
+#include "core/arch/native/machine.h"
 #include "tests/corpus/cases/harness.h"
 
 namespace corpus {
@@ -41,15 +42,8 @@ class Ring {
 
   /// Past every hook, as liburing makes the call.
   [[nodiscard]] long wait(unsigned submit, unsigned complete, const io_uring_getevents_arg* limit = nullptr) const {
-    long result = SYS_io_uring_enter;
-    register long all_flags asm("r10") = flags | IORING_ENTER_GETEVENTS | (limit != nullptr ? IORING_ENTER_EXT_ARG : 0);
-    register const void* argument asm("r8") = limit;
-    register long size asm("r9") = sizeof *limit;
-    asm volatile("syscall"
-                 : "+a"(result)
-                 : "D"(fd), "S"(submit), "d"(complete), "r"(all_flags), "r"(argument), "r"(size)
-                 : "rcx", "r11", "memory");
-    return result;
+    const unsigned all_flags = flags | IORING_ENTER_GETEVENTS | (limit != nullptr ? IORING_ENTER_EXT_ARG : 0);
+    return stacktap::agent::raw_syscall(SYS_io_uring_enter, fd, submit, complete, all_flags, limit, sizeof *limit);
   }
 
  private:

@@ -15,11 +15,14 @@
 #include <fstream>
 #include <thread>
 
+#include "core/arch/native/system_calls.h"
 #include "tests/corpus/cases/harness.h"
 
+#ifdef __x86_64__
 // As a program gets it that was linked before glibc 2.15.
 extern "C" decltype(posix_spawn) old_posix_spawn;
 asm(".symver old_posix_spawn, posix_spawn@GLIBC_2.2.5");
+#endif
 
 namespace corpus {
 namespace {
@@ -68,7 +71,8 @@ CORPUS_CASE(forks_in_a_handler) {
 
 CORPUS_CASE(forks_through_raw_calls) {
   for (int turn = 0; keep_going(); ++turn) {
-    const long child = turn % 2 == 0 ? syscall(SYS_fork) : syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+    const long child = turn % 2 == 0 && stacktap::old_call::kFork > 0 ? syscall(stacktap::old_call::kFork)
+                                                                      : syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
     if (child == 0) work_as_child(), _exit(0);
     expect(status_of(static_cast<pid_t>(child)) == 0);
   }
@@ -202,8 +206,10 @@ CORPUS_CASE(old_posix_spawn_runs_a_bare_script) {
   const Again again(1);
   pid_t child = 0;
   expect(posix_spawn(&child, path.c_str(), nullptr, nullptr, again.arguments(), environ) == ENOEXEC);
+#ifdef __x86_64__
   expect(old_posix_spawn(&child, path.c_str(), nullptr, nullptr, again.arguments(), environ) == 0 &&
          status_of(child) == 6);
+#endif
   burn_to_the_end();
 }
 

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include <array>
+#include <bit>
 #include <cfenv>
 #include <csetjmp>
 #include <cstring>
@@ -127,13 +128,20 @@ CORPUS_CASE(allocations, .allocates = true) {
 }
 
 CORPUS_CASE(generated_code_with_a_wild_frame_pointer) {
+#ifdef __x86_64__
   // push rbp; mov rbp, rsi; call rdi; pop rbp; ret
   constexpr std::array<unsigned char, 8> kCode{0x55, 0x48, 0x89, 0xf5, 0xff, 0xd7, 0x5d, 0xc3};
+#else
+  // stp x29, x30, [sp, #-16]!; mov x29, x1; blr x0; ldp x29, x30, [sp], #16; ret
+  constexpr auto kCode = std::bit_cast<std::array<unsigned char, 20> >(
+      std::array<std::uint32_t, 5>{0xa9bf7bfd, 0xaa0103fd, 0xd63f0000, 0xa8c17bfd, 0xd65f03c0});
+#endif
   std::array<const void*, 2> loop{loop.data(), &kCode};
   const std::array<const void*, 5> wild{nullptr, guarded_memory(8) - 8, loop.data(), &kCode[1], MAP_FAILED};
   for (std::size_t turn = 0; keep_going(); ++turn) {
     void* page = mmap(nullptr, kCode.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(page, kCode.data(), kCode.size());
+    __builtin___clear_cache(static_cast<char*>(page), static_cast<char*>(page) + kCode.size());
     expect(mprotect(page, kCode.size(), turn % 2 == 0 ? PROT_EXEC : PROT_EXEC | PROT_READ) == 0);
     reinterpret_cast<void (*)(Callback, const void*)>(page)(burn, wild[turn % wild.size()]);
     munmap(page, kCode.size());
@@ -147,7 +155,11 @@ CORPUS_CASE(errno_and_floating_point_state) {
     feclearexcept(FE_ALL_EXCEPT);
     errno = turn;
     double kept = turn;
+#ifdef __x86_64__
     for (int i = 0; i < 50'000; ++i) asm volatile("" : "+x"(kept));
+#else
+    for (int i = 0; i < 50'000; ++i) asm volatile("" : "+w"(kept));
+#endif
     burn();
     expect(errno == turn && kept == turn && fegetround() == FE_UPWARD && fetestexcept(FE_ALL_EXCEPT) == 0);
   }

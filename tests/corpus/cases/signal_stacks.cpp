@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <thread>
 
+#include "core/arch/native/machine.h"
 #include "tests/corpus/cases/harness.h"
 
 namespace corpus {
@@ -101,23 +102,38 @@ CORPUS_CASE(handler_with_no_signal_stack_sets_one) {
   for (; keep_going(); burn(3)) expect(raise(SIGUSR1) == 0);
 }
 
+#ifdef __x86_64__
+constexpr int kUndefined = ILL_ILLOPN;
+#else
+constexpr int kUndefined = ILL_ILLOPC;
+#endif
+
 CORPUS_CASE(handler_on_a_moved_frame_has_its_mask_and_context) {
   struct sigaction action {};
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
   action.sa_mask = set_of({SIGTERM});
   action.sa_sigaction = [](int signal, siginfo_t* info, void* context) {
-    expect(signal == SIGILL && info->si_code == ILL_ILLOPN);
+    expect(signal == SIGILL && info->si_code == kUndefined);
     expect(is_blocked(SIGILL) && is_blocked(SIGTERM) && is_blocked(SIGHUP) && !is_blocked(SIGINT));
     mcontext_t& saved = static_cast<ucontext_t*>(context)->uc_mcontext;
+#ifdef __x86_64__
     saved.gregs[REG_RIP] += 2;
     ++saved.fpregs->_xmm[7].element[0];
+#else
+    saved.pc += 4;
+    ++reinterpret_cast<fpsimd_context*>(saved.__reserved)->vregs[7];
+#endif
     burn();
   };
   expect(sigaction(SIGILL, &action, nullptr) == 0);
   set_mask(set_of({SIGHUP}));
   for (std::uint32_t turn = 1; keep_going(); ++turn, burn()) {
     std::uint32_t value = turn;
+#ifdef __x86_64__
     asm volatile("movd %0, %%xmm7; ud2; movd %%xmm7, %0" : "+r"(value) : : "xmm7", "memory");
+#else
+    asm volatile("fmov s7, %w0; udf 0; fmov %w0, s7" : "+r"(value) : : "v7", "memory");
+#endif
     expect(value == turn + 1 && !is_blocked(SIGTERM));
   }
 }
@@ -142,9 +158,7 @@ CORPUS_CASE(actions_with_sa_onstack_read_back_and_chain) {
            was_handled_on_this_stack());
     expect(signal(SIGUSR2, SIG_DFL) == note_frame);
 
-    long call = SYS_rt_sigaction;
-    register long size asm("r10") = 8;
-    asm volatile("syscall" : "+a"(call) : "D"(SIGUSR1), "S"(0L), "d"(&unseen), "r"(size) : "rcx", "r11", "memory");
+    stacktap::agent::raw_syscall(SYS_rt_sigaction, SIGUSR1, 0, &unseen, 8);
     handle(
         SIGUSR1, [](int signal) { unseen.handler(signal), ++handlers_run; }, SA_ONSTACK);
     handlers_run = 0;
@@ -158,7 +172,11 @@ CORPUS_CASE(overflow_with_no_signal_stack_is_fatal) {
     setrlimit(RLIMIT_CORE, &no_core);
     handle(
         SIGSEGV, [](int /*signal*/) { _exit(1); }, SA_ONSTACK);
+#ifdef __x86_64__
     asm volatile("mov %0, %%rsp; push %%rax" : : "r"(guarded_memory(1)));
+#else
+    asm volatile("mov sp, %0; str x0, [sp, #-16]!" : : "r"(guarded_memory(1)));
+#endif
   };
   await_profiler();
   expect(status_of(in_child(overflow)) == 128 + SIGSEGV);

@@ -263,8 +263,17 @@ CORPUS_CASE(alarm_ends_a_read) {
   struct sigaction action {};
   action.sa_flags = SA_SIGINFO;
   action.sa_sigaction = [](int, siginfo_t*, void* context) {
+#ifdef __x86_64__
     const auto& registers = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
     const bool will_restart = registers[REG_RCX] == registers[REG_RIP] + 2 && registers[REG_RAX] == SYS_read;
+#else
+    // A call that has yet to begin looks the same, but not again and again.
+    static int in_a_row = 0;
+    const mcontext_t& saved = static_cast<ucontext_t*>(context)->uc_mcontext;
+    const bool is_at_call =
+        saved.regs[8] == SYS_read && *reinterpret_cast<const std::uint32_t*>(saved.pc) == 0xd4000001;
+    const bool will_restart = (in_a_row = is_at_call ? in_a_row + 1 : 0) > 100;
+#endif
     expect(!will_restart);
   };
   await_profiler();

@@ -2,11 +2,19 @@
 // anything.
 #include <sys/syscall.h>
 
+#ifdef __x86_64__
 __asm__(".globl start\nstart: mov %rsp, %rdi\ncall report");
 
 static void call_kernel(long number, long first, const char* second, long third) {
   __asm__ volatile("syscall" : "+a"(number) : "D"(first), "S"(second), "d"(third) : "rcx", "r11", "memory");
 }
+#else
+__asm__(
+    ".globl start\nstart: mov x0, sp\nbl report\n"
+    "call_kernel: mov x8, x0\nmov x0, x1\nmov x1, x2\nmov x2, x3\nsvc 0\nret");
+
+__attribute__((visibility("hidden"))) void call_kernel(long number, long first, const char* second, long third);
+#endif
 
 __attribute__((used)) static void report(char** stack) {
   const char* answer = "alone  \n";

@@ -4,6 +4,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "core/arch/arm_code/instruction.h"
 #include "report/symbols/elf/plt.h"
 
 namespace stacktap::report {
@@ -23,9 +24,10 @@ void add_targets(const ElfFile& file, const ElfSection& relocations, const Symbo
   for (int index = 0; gelf_getrela(data, index, &relocation) != nullptr; ++index) {
     const auto type = GELF_R_TYPE(relocation.r_info);
     GElf_Sym symbol;
-    if (type == R_X86_64_IRELATIVE) {
+    if (type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE) {
       if (const auto* own = symbols.find(relocation.r_addend)) targets[relocation.r_offset] = own->name();
-    } else if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
+    } else if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_AARCH64_JUMP_SLOT ||
+                type == R_AARCH64_GLOB_DAT) &&
                gelf_getsym(import_data, static_cast<int>(GELF_R_SYM(relocation.r_info)), &symbol) != nullptr) {
       if (const char* name = elf_strptr(file.get(), imports_header.sh_link, symbol.st_name)) {
         targets[relocation.r_offset] = name;
@@ -68,11 +70,27 @@ void add_stubs(const ElfSection& section, const TargetBySlot& targets, std::vect
   }
 }
 
+/// Their size depends on how they are protected, so each ends with its jump.
+void add_arm_stubs(const ElfSection& section, const TargetBySlot& targets, std::vector<PltStub>& stubs) {
+  constexpr std::size_t kSmallest = 4 * a64::kSize;
+  const std::string_view code = section.bytes();
+  for (std::size_t offset = 0; offset + kSmallest <= code.size(); offset += a64::kSize) {
+    const std::uint64_t start = section.header.sh_addr + offset;
+    const auto target = targets.find(a64::slot_of_stub(code.substr(offset), start));
+    if (target == targets.end() || target->second.empty()) continue;
+    while (offset + 2 * a64::kSize <= code.size() && !a64::is_indirect_jump(a64::word_at(code, offset)))
+      offset += a64::kSize;
+    stubs.push_back({start, section.header.sh_addr + offset + a64::kSize, target->second});
+  }
+}
+
 }  // namespace
 
 std::vector<PltStub> find_plt_stubs(const ElfFile& file, const SymbolTable& symbols) {
   GElf_Ehdr header;
-  if (gelf_getehdr(file.get(), &header) == nullptr || header.e_machine != EM_X86_64) return {};
+  if (gelf_getehdr(file.get(), &header) == nullptr || (header.e_machine != EM_X86_64 && header.e_machine != EM_AARCH64))
+    return {};
+  const auto add = header.e_machine == EM_X86_64 ? add_stubs : add_arm_stubs;
   const auto sections = file.sections();
   TargetBySlot targets;
   for (const ElfSection& section : sections) {
@@ -80,7 +98,7 @@ std::vector<PltStub> find_plt_stubs(const ElfFile& file, const SymbolTable& symb
   }
   std::vector<PltStub> stubs;
   for (const ElfSection& section : sections) {
-    if (section.name.starts_with(".plt") || section.name == ".iplt") add_stubs(section, targets, stubs);
+    if (section.name.starts_with(".plt") || section.name == ".iplt") add(section, targets, stubs);
   }
   std::ranges::sort(stubs, {}, &PltStub::start);
   return stubs;

@@ -1,6 +1,7 @@
 #include <capstone/capstone.h>
 #include <fmt/core.h>
 
+#include "core/arch/arm_code/instruction.h"
 #include "report/symbols/elf/disassembler.h"
 #include "report/symbols/elf/lazy_library.h"
 
@@ -37,10 +38,12 @@ std::size_t vector_instruction_size(std::string_view code) {
 
 class Disassembler::Capstone {
  public:
-  Capstone() {
+  explicit Capstone(bool is_x86) {
     auto* open = load<decltype(cs_open)>("cs_open");
-    if (open == nullptr || open(CS_ARCH_X86, CS_MODE_64, &handle_) != CS_ERR_OK) return;
-    load<decltype(cs_option)>("cs_option")(handle_, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+    if (open == nullptr ||
+        open(is_x86 ? CS_ARCH_X86 : CS_ARCH_ARM64, is_x86 ? CS_MODE_64 : CS_MODE_ARM, &handle_) != CS_ERR_OK)
+      return;
+    if (is_x86) load<decltype(cs_option)>("cs_option")(handle_, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
     next_ = load<decltype(cs_disasm_iter)>("cs_disasm_iter");
   }
   Capstone(const Capstone&) = delete;
@@ -71,11 +74,13 @@ class Disassembler::Capstone {
 Disassembler::Disassembler() = default;
 Disassembler::~Disassembler() = default;
 
-Instruction Disassembler::decode(std::string_view code, std::uint64_t address) {
+Instruction Disassembler::decode(std::string_view code, std::uint64_t address, Architecture architecture) {
   if (code.empty()) return {};
-  if (!capstone_) capstone_ = std::make_unique<Capstone>();
-  Instruction instruction = capstone_->decode(code, address);
-  const std::size_t size = vector_instruction_size(code);
+  const bool is_x86 = architecture == Architecture::x86_64;
+  std::unique_ptr<Capstone>& capstone = capstones_[is_x86 ? 0 : 1];
+  if (!capstone) capstone = std::make_unique<Capstone>(is_x86);
+  Instruction instruction = capstone->decode(code, address);
+  const std::size_t size = is_x86 ? vector_instruction_size(code) : code.size() >= a64::kSize ? a64::kSize : 0;
   return size == 0 || size == instruction.bytes.size() ? instruction : Instruction{std::string(code.substr(0, size))};
 }
 

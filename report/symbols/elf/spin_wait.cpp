@@ -1,5 +1,6 @@
 #include <cstdint>
 
+#include "core/arch/arm_code/instruction.h"
 #include "report/symbols/elf/spin_wait.h"
 
 namespace stacktap::report {
@@ -33,10 +34,18 @@ bool branches_on_result(std::string_view code) {
   return (byte_at(code, 0) & 0xfeU) == 0x74 || (byte_at(code, 0) == 0x0f && (byte_at(code, 1) & 0xfeU) == 0x84);
 }
 
+/// `yield`, `wfe` or `isb`.
+bool is_arm_pause(std::string_view code) {
+  const a64::Word word = code.size() >= a64::kSize ? a64::word_at(code, 0) : 0;
+  return word == 0xd503'203f || word == 0xd503'205f || word == 0xd503'3fdf;
+}
+
 }  // namespace
 
 // Code cannot be decoded backwards for certain, so an exchange counts only if a branch on its result follows.
-bool follows_spin_wait(std::string_view before, std::string_view after) {
+bool follows_spin_wait(std::string_view before, std::string_view after, Architecture architecture) {
+  if (architecture == Architecture::aarch64)
+    return is_arm_pause(before.substr(before.size() / 2)) || is_arm_pause(after);
   constexpr std::string_view kPause = "\xf3\x90";
   if (before.ends_with(kPause) || after.starts_with(kPause)) return true;
   for (; !before.empty() && branches_on_result(after); before.remove_prefix(1)) {

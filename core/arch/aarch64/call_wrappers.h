@@ -1,0 +1,24 @@
+// How the C libraries make system calls on aarch64.
+#pragma once
+
+#include <cstdint>
+
+#include "core/arch/native/system_call_site.h"
+
+namespace stacktap {
+
+enum class CallWrapper : std::uint8_t {
+  none,         ///< The function that wants the call makes it.
+  generic,      ///< glibc's `syscall(2)`, which its own locks never use.
+  cancellable,  ///< The one place for all cancellation points, in musl and since glibc 2.41.
+};
+
+[[nodiscard]] constexpr CallWrapper wrapper_at(const SystemCallSite& code) noexcept {
+  constexpr a64::Word kGeneric = 0xaa07'03e6;      // mov x6, x7
+  constexpr a64::Word kCancellable = 0xaa07'03e5;  // mov x5, x7
+  const a64::Word last_move = is_surely_no_call(code) ? 0 : instruction_before(code, 1);
+  if (last_move == kGeneric) return CallWrapper::generic;
+  return last_move == kCancellable ? CallWrapper::cancellable : CallWrapper::none;
+}
+
+}  // namespace stacktap
