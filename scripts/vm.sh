@@ -36,11 +36,11 @@ with_dependencies() {
 }
 
 make_initrd() {
-  local modules file count=10 name
+  local modules file turn name
   modules=$(find "$kernel_root/usr/lib/modules" -name '*.ko*')
   mkdir -p "$work/initrd/modules"
   for name in virtio_pci virtio_blk crc32c_generic ext4 9pnet_virtio 9p; do with_dependencies "$name"; done |
-    awk '!seen[$0]++' | while read -r file; do xzcat -f "$file" >"$work/initrd/modules/$((count++)).ko"; done
+    awk '!seen[$0]++ { print NR + 100, $0 }' | while read -r turn file; do xzcat -f "$file" >"$work/initrd/modules/$turn.ko"; done
   cp "$root/bin/busybox" "$work/initrd"
   install /dev/stdin "$work/initrd/init" <<END
 #!/busybox sh
