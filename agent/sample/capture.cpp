@@ -30,7 +30,8 @@ class OwnProcess {
         event_(event),
         leaf_(leaf),
         stack_(thread, leaf.sp()),
-        frames_(thread.frames()) {}
+        frames_(thread.frames()),
+        size_hints_(thread.size_hints) {}
   ~OwnProcess() {
     if (guessing_) --guessing_walks;
   }
@@ -47,13 +48,14 @@ class OwnProcess {
   [[gnu::noinline]] std::size_t follow_known_frames(unwind::Frame& start) noexcept {
     const StackReader::Window window = stack_.window();
     const std::span<store::Id> room = frames_.room();
+    unwind::SizeHints& hints = size_hints_;
     unwind::Frame frame = start;
     std::size_t count = 0;
     for (FrameInfo info; count < room.size() && find_checked(frame.pc - 1, info); ++count) {
       unwind::Frame caller = frame;
       // Two calls, so that each is compiled for its kind, with no choice left on the way to the next frame.
       const bool stepped = info.rule.kind == RuleKind::sp_offset
-                               ? step(info.rule, caller, window)
+                               ? step(hints.through(info.rule, frame.sp), caller, window)
                                : info.rule.kind == RuleKind::fp_offset && step(info.rule, caller, window);
       if (!stepped) break;
       room[count] = info.location;
@@ -186,6 +188,7 @@ class OwnProcess {
   std::array<std::uint32_t, 16> checked_tags_{1};  // Not 0 in the first, which an empty cache entry would match.
   StackReader stack_;
   unwind::FrameBuffer frames_;
+  unwind::SizeHints& size_hints_;
 };
 
 /// The same, once it is known to have Python in it.
@@ -263,7 +266,7 @@ store::Account account_for(ThreadState& thread, const Session& session, Event ev
                            store::InternedStack stack) noexcept {
   constexpr std::uint32_t kSamplesPerNameCheck = 256;
   const auto records = session.store.threads();
-  if (std::exchange(thread.record_period, session.store.period()) != session.store.period()) thread.samples = 0;
+  if (std::exchange(thread.record_part, session.store.part()) != session.store.part()) thread.samples = 0;
   if (thread.samples++ == 0) thread.record = session.store.add_thread({.process = session.process, .tid = thread.tid});
   if (thread.record == store::kNoId) {
     session.store.count_loss(event, store::Loss::thread_unknown);

@@ -5,11 +5,14 @@
 #include <atomic>
 #include <csignal>
 #include <cstddef>
+#include <optional>
 
 #include "agent/sample/kernel.h"
+#include "agent/sample/tick_audit.h"
 #include "core/arch/x86_code/instruction.h"
 #include "core/store/records.h"
 #include "core/unwind/frame_buffer.h"
+#include "core/unwind/size_hints.h"
 
 namespace stacktap::agent {
 
@@ -38,6 +41,8 @@ struct CpuLedger {
   std::uint32_t tail_pool = 0;
   bool sampled = false;
   bool perf_seen = false;
+  bool tick_in_kernel = false;  ///< The latest one, if `perf_seen`.
+  bool audit_begun = false;
   bool user_time_only = false;  ///< The timer counts no time in the kernel.
 };
 
@@ -115,14 +120,22 @@ struct ThreadLife {
   int timer = kNoTimer;
   store::ThreadSlot* slot = nullptr;
   store::Id record = store::kNoId;
-  std::uint32_t record_period = 0;
+  std::uint32_t record_part = 0;
   std::uint32_t samples = 0;
   std::array<std::int32_t, store::kPerfSources> perf_fds{};  ///< The slot's, for a signal that comes after it is gone.
   std::uint64_t rest_until = 0;                              ///< After a very deep walk, no sample before this time.
   std::uint64_t random = 0;
+  std::uint64_t sampled_until = 0;           ///< Its CPU clock at the start, plus the weights of its samples.
+  std::optional<std::uint64_t> left_at_end;  ///< The weight of its last sample, once `order_last_samples` has set it.
   CpuLedger cpu;
   EventLedger events;
   AllocationLedger allocations;
+};
+
+/// What follows a thread's state in memory. It is never cleared, so a thread touches only the pages that it needs.
+struct ThreadScratch {
+  unwind::FrameBuffer::Storage frames;
+  TickAudit audit;
 };
 
 struct ThreadState : ThreadLife {
@@ -130,6 +143,7 @@ struct ThreadState : ThreadLife {
   std::atomic<bool> locked = false;      ///< See ThreadLock.
   std::atomic<bool> registered = false;  ///< It has a signal stack, and keeps `signal` deliverable.
   std::atomic<int> signal = 0;
+  unwind::SizeHints size_hints;
 
   [[nodiscard]] stack_t agent_stack() noexcept {
     return {.ss_sp = reinterpret_cast<std::byte*>(this) - kSignalStackSize, .ss_size = kSignalStackSize};
@@ -139,6 +153,8 @@ struct ThreadState : ThreadLife {
   [[nodiscard]] unwind::FrameBuffer::Storage& frames() noexcept {
     return *reinterpret_cast<unwind::FrameBuffer::Storage*>(this + 1);
   }
+
+  [[nodiscard]] TickAudit& audit() noexcept { return reinterpret_cast<ThreadScratch*>(this + 1)->audit; }
 
   [[nodiscard]] std::uint64_t next_random() noexcept {
     random += store::kHashMultiplier;

@@ -21,6 +21,18 @@ bool has_more_privileges(pid_t child, pid_t parent) {
          (proc::runs_privileged_program(child) && !proc::runs_privileged_program(parent));
 }
 
+/// LeakSanitizer traces its process as that exits, and fails if another tracer holds a thread then. So a young child
+/// that may have it, as its terabytes of shadow memory tell, gets a second to end by itself.
+void spare_leak_check(pid_t child) {
+  constexpr int kStartTimeField = 22;
+  constexpr std::uint64_t kShadowSize = std::uint64_t{1} << 40U;
+  const std::uint64_t grown_up = proc::stat_number(proc::read(child, "stat"), kStartTimeField) * proc::tick() + kSecond;
+  const auto is_young = [&] { return read_clock(CLOCK_BOOTTIME).value_or(grown_up) < grown_up; };
+  const auto is_shadow = [](const proc::Mapping& mapping) { return mapping.end - mapping.start >= kShadowSize; };
+  if (!is_young() || std::ranges::none_of(proc::mappings_of(child), is_shadow)) return;
+  while (is_young() && proc::living_thread(child) != 0) sleep_for(5 * kMillisecond);
+}
+
 }  // namespace
 
 Attachments::Attachments(Recorder& recorder) : recorder_(recorder), outside_(outside_source_for(recorder)) {}
@@ -52,8 +64,16 @@ void Attachments::attach_tree(pid_t pid, const InjectOptions& options) {
         describe_process(pid), protocol::peer_of(connect_to_recorder(pid).get()).pid, pid, pid);
   }
   attach_one(pid, options);
-  recorder_.update();
-  if (recorder_.targets.plan().follows_children) attach_children(pid, options);
+  // The threads get their timers before the other sources take their first look at each.
+  recorder_.targets.processes.update();
+  update();
+  // That look is slow with thousands of threads, and only perf events need it before sampling can begin.
+  constexpr std::uint64_t kManyThreads = 2000;
+  const Plan& plan = recorder_.targets.plan();
+  const bool has_agent = !attachments_.empty() && attachments_.back().pid() == pid;
+  if (!has_agent || plan.has_counters() || plan.has_span || proc::Status(pid).number("Threads") < kManyThreads)
+    recorder_.update();
+  if (plan.follows_children) attach_children(pid, options);
 }
 
 void Attachments::attach_one(pid_t pid, const InjectOptions& options) {
@@ -75,6 +95,7 @@ void Attachments::attach_children(pid_t parent, const InjectOptions& options) {
                       describe_process(child)));
       continue;
     }
+    if (recorder_.targets.plan().outside == Outside::where_needed) spare_leak_check(child);
     try {
       attach_tree(child, {options.trust_seccomp, 300 * kMillisecond, true});
     } catch (const std::runtime_error& error) {
@@ -96,14 +117,20 @@ void Attachments::update() {
   for (Attachment& attachment : attachments_) attachment.update(recorder_.targets.store, recorder_.targets.processes);
 }
 
-void Attachments::fill(SnapshotBuilder& period) {
+void Attachments::fill(SnapshotBuilder& part) {
   for (const Attachment& attachment : attachments_) {
-    for (const Uncovered& uncovered : attachment.uncovered()) period.add_uncovered_cpu(uncovered);
+    for (const Uncovered& uncovered : attachment.uncovered()) part.add_uncovered_cpu(uncovered);
   }
 }
 
 void Attachments::forget_period(std::uint64_t /*time*/) {
   for (Attachment& attachment : attachments_) attachment.forget_uncovered();
+}
+
+void Attachments::wind_down() {
+  const Plan& plan = recorder_.targets.plan();
+  if (!plan.records(Event::cpu) || plan.records(Event::trace)) return;
+  for (Attachment& attachment : attachments_) attachment.wind_down();
 }
 
 void Attachments::stop(std::uint64_t /*time*/) {

@@ -1,5 +1,8 @@
 stacktap_test(unwind_tests LABEL unit SOURCES walk_test.cpp walk_${STACKTAP_ARCH}_test.cpp LIBRARIES Threads::Threads)
 
+stacktap_test(tick_audit_tests LABEL unit SOURCES tick_audit_test.cpp ${PROJECT_SOURCE_DIR}/agent/sample/tick_audit.cpp
+              LIBRARIES stacktap_shared)
+
 stacktap_test(copied_rules_tests LABEL unit SOURCES copied_rules_test.cpp LIBRARIES stacktap_record_processes rapidcheck)
 
 stacktap_test(sampling_tests LABEL e2e SOURCES kernel_time_test.cpp layouts_test.cpp LIBRARIES test_support)
