@@ -68,6 +68,8 @@ void enroll(ThreadState& thread, const Session& session, std::uint64_t charged_u
   thread.record = store::kNoId;
   thread.samples = 0;
   thread.rest_until = 0;
+  thread.sampled_until = charged_until;
+  thread.left_at_end.reset();
   thread.trace.due_at = 0;
   thread.events = {};
   thread.allocations = {};
@@ -84,6 +86,7 @@ void enroll(ThreadState& thread, const Session& session, std::uint64_t charged_u
     thread.slot->perf_signal = 0;
     for (auto& fd : thread.slot->perf_fds) fd = 0;
     thread.slot->perf_period = 0;
+    thread.slot->ticks_suffice = 0;
     thread.slot->owner = std::uint64_t{session.process} << 32U | static_cast<std::uint32_t>(thread.tid);
   }
   arm(thread, session);

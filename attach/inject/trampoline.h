@@ -51,6 +51,9 @@ class Trampoline {
   /// The registers to walk from: for a thread that waits for the rest of a transfer, those of the program's call.
   [[nodiscard]] unwind::Registers program_registers(const ThreadRegisters& registers) const;
 
+  /// Writes the code, unless it is there. Whatever needs it does this first.
+  void install() const;
+
   /// Undoes what the stop did to a system call, and returns whether that changed `registers`.
   bool repair_call(pid_t tid, ThreadRegisters& registers) const;
 
@@ -71,7 +74,6 @@ class Trampoline {
  private:
   [[nodiscard]] bool contains(Address address) const;
   [[nodiscard]] Address after_transfer() const;
-  void install() const;
   /// Puts `returns_to` and the way to the trampoline into a copy of the model stub, which is to lie at `at`.
   void fill_stub(std::span<std::byte> stub, Address at, Address returns_to) const;
 

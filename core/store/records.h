@@ -1,9 +1,11 @@
 // The plain data in the store. Zeroed memory is a valid, empty value of every type here.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <span>
 
 #include "core/base/language.h"
 #include "core/options/plan.h"
@@ -56,9 +58,9 @@ struct ThreadRecord {
   Name name;
 };
 
-/// A thread's perf events: each counter at its place in `Plan::asked`, and then the clock.
+/// A thread's perf events: each counter at its place in `Plan::asked`, and then one or two clocks.
 inline constexpr std::size_t kClockSource = kMostEventsAtOnce;
-inline constexpr std::size_t kPerfSources = kClockSource + 1;
+inline constexpr std::size_t kPerfSources = kClockSource + 2;
 
 /// In place of the start of a wait that a signal handler has jumped in. If the handler returns after all, the agent
 /// charges the rest of the wait when that ends.
@@ -71,13 +73,15 @@ struct alignas(64) ThreadSlot {
   std::atomic<std::int32_t> signal;          ///< What the thread can take from a perf event now; 0 for nothing.
   std::atomic<std::uint32_t> ticks;          ///< Timer signals handled.
   std::atomic<std::uint64_t> waiting_since;  ///< For a lock, on CLOCK_MONOTONIC; 0 if it is not waiting.
-  std::atomic<std::uint64_t> waiting_total;  ///< `period << 32 | total`: what that wait will be charged to.
+  std::atomic<std::uint64_t> waiting_total;  ///< `part << 32 | total`: what that wait will be charged to.
   std::atomic<std::uint32_t> write_sections;  ///< Goes up at each end of a WriteSection, so it is odd inside one.
   // Written by the recorder.
   std::atomic<std::uint64_t> seen_owner;   ///< `owner`, once the recorder has opened what it can for that thread.
   std::atomic<std::int32_t> perf_signal;   ///< What perf events send to the thread now; 0 for nothing.
-  std::atomic<std::uint64_t> perf_period;  ///< Of the clock event; 0 if there is none.
+  std::atomic<std::uint64_t> perf_period;  ///< What a sample of the clocks stands for; 0 unless they run.
   std::array<std::atomic<std::int32_t>, kPerfSources> perf_fds;  ///< The `si_fd` of each. They stay after it is closed.
+  // Written by both.
+  std::atomic<std::uint32_t> ticks_suffice;  ///< The agent sets it when a TickAudit passes. Either side may clear it.
 };
 
 enum class ModuleKind : std::uint8_t { elf, generated };
@@ -140,11 +144,17 @@ enum MarkerLocation : Id {
   kKernel
 };
 
-struct NodeRecord {
-  std::uint64_t key;  ///< Hash of the locations from the root to here.
+/// A run of frames. A stack is cut into such runs from its root, so only its innermost node can have room left.
+struct alignas(64) NodeRecord {
+  static constexpr std::size_t kFrames = 12;
+  std::uint64_t key;  ///< Hash of the locations from the root to the end of this run.
   Id next;
-  Id location;
   Id parent;
+  std::array<Id, kFrames> locations;  ///< Leaf first. The rest are kNoId.
+
+  [[nodiscard]] constexpr std::span<const Id> frames() const noexcept {
+    return {locations.begin(), std::ranges::find(locations, kNoId)};
+  }
 };
 
 inline constexpr std::size_t kLabelSets = 1U << 14U;
@@ -209,7 +219,7 @@ struct TraceRecord {
   std::uint64_t weight;
   std::uint64_t cpu_time;  ///< What tracing took.
   std::uint32_t cpu;
-  std::uint16_t half;       ///< Of the store, which holds the stack.
+  std::uint16_t part;       ///< The low bits of the one that holds the stack.
   std::uint16_t stretches;  ///< 0 if there is no trace.
   /// The first and the last location of each, as in `report::Stretch`.
   std::array<std::array<Id, 2>, kBranchesInTrace + 1> path;
@@ -221,17 +231,17 @@ struct BlockRecord {
   std::uint64_t freed;  ///< 0 when it is allocated.
   std::uint64_t address;
   std::uint64_t weight;     ///< What was allocated, or freed.
-  std::uint64_t stack_key;  ///< Names the stack in any period.
+  std::uint64_t stack_key;  ///< Names the stack in any part.
   Id process;
-  Id thread;  ///< In `period`.
-  std::uint32_t period;
+  std::int32_t tid;  ///< Of the thread that allocated it.
+  std::uint32_t unused;
   Id labels : 30;
   Id cut_short : 1;
   Id has_older_blocks : 1;  ///< Its process had a heap before it was watched.
 };
 
 /// What the agent takes of the target's memory for each sampled block that is live.
-inline constexpr std::size_t kBytesPerLiveBlock = 80;
+inline constexpr std::size_t kBytesPerLiveBlock = 88;
 
 enum class Loss : std::uint8_t {
   table_full,
@@ -300,12 +310,13 @@ struct Settings {
 
 enum class FileState : std::uint32_t { pending, wanted, written };
 
-/// A profile with periods has two sets of the tables that grow with stacks and threads. Samples go to one while the
-/// recorder reads and clears the other.
+/// There are two sets of the tables that grow with stacks and threads. Samples go to one while the recorder reads and
+/// clears the other.
 struct alignas(64) HalfHeader {
   std::atomic<Id> threads_taken;
   std::atomic<Id> nodes_taken;
   std::atomic<Id> totals_taken;
+  std::atomic<std::uint64_t> earlier_samples;                    ///< Of the period, in the parts before this one.
   alignas(64) std::array<Amount, kEvents.size()> without_stack;  ///< Where samples go when all else is full.
   std::array<std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(Loss::kinds)>, kEvents.size()> losses;
 };
@@ -315,7 +326,7 @@ struct Header {
 
   // Read by every sample, and hardly ever written.
   alignas(64) std::atomic<std::uint32_t> stopped;
-  std::atomic<std::uint32_t> period;
+  std::atomic<std::uint32_t> part;
   std::atomic<std::uint32_t> paused;
   std::atomic<std::uint32_t> recorder_futex;  ///< A robust futex: the kernel marks it when the recorder dies.
   std::atomic<std::int32_t> recorder_pid;     ///< With `recorder_fd`, where the store is under /proc.
@@ -337,7 +348,7 @@ struct Header {
 };
 
 static_assert(sizeof(ProcessRecord) == 176 && sizeof(ThreadRecord) == 24 && sizeof(ThreadSlot) == 128);
-static_assert(sizeof(ModuleRecord) == 1024 && sizeof(LocationRecord) == 16 && sizeof(NodeRecord) == 24);
+static_assert(sizeof(ModuleRecord) == 1024 && sizeof(LocationRecord) == 16 && sizeof(NodeRecord) == 64);
 static_assert(sizeof(TotalRecord) == 64 && sizeof(LabelRecord) == 256 && sizeof(TimelineRecord) == 24 &&
               sizeof(LogRecord) == 120);
 static_assert(sizeof(FunctionRecord) == 32 && sizeof(ThreadNameRecord) == 128);

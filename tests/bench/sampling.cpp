@@ -1,4 +1,7 @@
 // What sampling costs the program, in time and in memory.
+#include <cmath>
+#include <numeric>
+
 #include "report/analysis/health.h"
 #include "tests/bench/figure.h"
 #include "tests/bench/measuring.h"
@@ -19,6 +22,22 @@ std::vector<Numbers> best_of(const std::vector<Arguments>& commands) {
     }
   }
   return best;
+}
+
+/// For a cost that changes in the course of a run. Each command prints a number for each stretch of it. They run by
+/// turns, the least of each stretch is kept, and the mean of those is returned.
+Numbers mean_of_best_stretches(const std::vector<Arguments>& commands) {
+  std::vector<Numbers> best(commands.size());
+  for (int round = 0; round < kTries; ++round) {
+    for (std::size_t i = 0; i < commands.size(); ++i) {
+      const Numbers numbers = numbers_from(commands[i]);
+      best[i].resize(numbers.size(), HUGE_VAL);
+      for (std::size_t at = 0; at < numbers.size(); ++at) best[i][at] = std::min(best[i][at], numbers[at]);
+    }
+  }
+  Numbers means;
+  for (const Numbers& least : best) means.push_back(std::reduce(least.begin(), least.end()) / double(least.size()));
+  return means;
 }
 
 double samples_in(const Recording& recording) {
@@ -46,7 +65,9 @@ void walk_section() {
   const Numbers time = best_of({{test::target("bench_walk")}}).front();
   print({"Walk plus intern", time.at(0), "ns", {"unw_backtrace", time.at(1)}, times_peer(1)});
   const Numbers varied = best_of({{test::target("bench_walk"), "varied"}}).front();
-  print({"the same over 10,000 stacks", varied.at(0), "ns", {"unw_backtrace", varied.at(1)}, times_peer(2)});
+  print({"the same over 10,000 stacks", varied.at(0), "ns", {"unw_backtrace", varied.at(1)}, times_peer(1.5)});
+  const Numbers fresh = best_of({{test::target("bench_walk"), "new"}}).front();
+  print({"the same if each stack is new to the table", fresh.at(0), "ns", {"unw_backtrace", fresh.at(1)}});
 }
 
 void sharing_section() {
@@ -72,7 +93,7 @@ void sample_section() {
   const auto best =
       best_of({recording.run({"--signal", "40"}) + Arguments{probe}, under_gperftools() + Arguments{probe, "sigprof"}});
   require(samples_in(recording) >= best[0].at(2), "not every signal became a sample");
-  print({"Whole sample", best[0].at(0), "ns", {"empty handler", best[0].at(1)}, times_peer(1.3)});
+  print({"Whole sample", best[0].at(0), "ns", {"empty handler", best[0].at(1)}, times_peer(1.15)});
   print({"Whole sample", best[0].at(0), "ns", {"gperftools", best[1].at(0)}});
   print({"250 whole samples a second, of a CPU", best[0].at(0) * 250 / 1e7, "%", {}, at_most(0.3)});
 }
@@ -104,10 +125,17 @@ void interrupt_section() {
                              under_perf("perf.data", period) + probe, usual.run({"--signal", "40"}) + probe});
   const auto added = [&](std::size_t command) { return lost.at(command).at(0) - lost[0].at(0); };
 
-  const char* name = "CPU that a busy thread loses at 250 Hz";
+  const Arguments longer = probe + Arguments{"long"};
+  const Numbers lasting = mean_of_best_stretches(
+      {longer, usual.run() + longer, under_perf("perf.data") + longer, usual.run() + probe + Arguments{"periodic"}});
+  const auto percent = [&](std::size_t command) { return 100 * (lasting.at(command) - lasting[0]); };
+  print({"CPU that a busy thread loses at 250 Hz, over 10 s", percent(1), "%", {"perf", percent(2)}, times_peer(0.9)});
+  print({"the same in a loop with a steady period", percent(3), "%", {"perf", percent(2)}});
+
+  const char* name = "the same in a thread's first second";
   print({name, 100 * added(1), "%", {"gperftools", 100 * added(2)}});
   print({name, 100 * added(1), "%", {"perf", 100 * added(3)}});
-  print({"the same with timers alone", 100 * added(7), "%"});
+  print({"the same with timers alone", 100 * added(7), "%", {"perf", 100 * added(3)}});
 
   name = "Whole sample with its interrupt, at 10 kHz";
   const double ours = 1e6 * added(4) / report::assess(fast.read(), 0).rate.value_or(0);
@@ -131,12 +159,24 @@ void memory_section() {
          "KB",
          {"gperftools", more(2) / kMore},
          at_most(16)});
+}
 
+void table_section() {
   const Recording recording;
-  const double full =
-      numbers_from(recording.run({"-i", "100us"}) + Arguments{test::target("bench_memory"), "1", "wander"}).at(0);
-  require(report::assess(recording.read(), 0).lost > 0, "the stack table did not fill");
-  print({"Resident memory added with a full stack table", (full - one[0]) / kMegabyte, "MB", {}, at_most(4)});
+  const double alone = numbers_from({test::target("bench_memory"), "1"}).at(0);
+  const Numbers seen = numbers_in(
+      output_of_long(recording.run({"-i", "100us"}) + Arguments{test::target("bench_memory"), "1", "wander"}));
+  const report::Profile profile = recording.read();
+  std::vector<bool> is_sampled(profile.run.stacks.size());
+  for (const report::Total& total : profile.run.totals) is_sampled.at(total.stack) = total.samples != 0;
+  print({"Distinct stacks of 80 frames in one profile",
+         static_cast<double>(std::ranges::count(is_sampled, true)),
+         "",
+         {},
+         at_least(1e6)});
+  print({"Samples that lost frames", static_cast<double>(report::assess(profile, 0).lost), "", {}, at_most(0)});
+  print({"Resident memory added meanwhile, at the peak", (seen.at(1) - alone) / kMegabyte, "MB", {}, at_most(8)});
+  print({"The recorder's, at the peak", seen.at(2) / kMegabyte, "MB"});
 }
 
 void size_section() {

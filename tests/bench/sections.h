@@ -10,7 +10,12 @@ void sample_section();
 void java_section();
 void interrupt_section();
 void memory_section();
+void table_section();
 void size_section();
+
+// accuracy.cpp
+void truth_section();
+void resonance_section();
 
 // programs.cpp
 void redis_section();
@@ -23,6 +28,9 @@ void make_section();
 // delays.cpp
 void attach_section();
 void start_section();
+void fork_section();
+void idle_crowd_section();
+void busy_crowd_section();
 
 // events.cpp
 void thread_section();
