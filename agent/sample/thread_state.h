@@ -9,7 +9,7 @@
 
 #include "agent/sample/kernel.h"
 #include "agent/sample/tick_audit.h"
-#include "core/arch/x86_64/instruction.h"
+#include "core/arch/x86_code/instruction.h"
 #include "core/store/records.h"
 #include "core/unwind/frame_buffer.h"
 #include "core/unwind/size_hints.h"

@@ -16,11 +16,11 @@ constexpr std::uint64_t kRoomyHeadroom = 32 * 1024;
 StackRoom::StackRoom(pid_t tid) : page_map_(Fd::open(proc::path(tid, "pagemap"))), mappings_(proc::mappings_of(tid)) {}
 
 bool StackRoom::has_touched_end_of(const proc::Mapping& stack) const {
-  constexpr std::uint64_t kPageBytes = 4096;
+  const auto page_bytes = static_cast<std::uint64_t>(getpagesize());
   constexpr unsigned kPresentOrSwappedShift = 62;
-  std::array<std::uint64_t, kRoomyHeadroom / kPageBytes> pages{};
-  const auto offset = static_cast<off_t>(stack.start / kPageBytes * sizeof pages[0]);
-  return pread(page_map_.get(), pages.data(), sizeof pages, offset) > 0 &&
+  std::vector<std::uint64_t> pages((kRoomyHeadroom + page_bytes - 1) / page_bytes);
+  const auto offset = static_cast<off_t>(stack.start / page_bytes * sizeof pages[0]);
+  return pread(page_map_.get(), pages.data(), pages.size() * sizeof pages[0], offset) > 0 &&
          std::ranges::any_of(pages, [](std::uint64_t page) { return page >> kPresentOrSwappedShift != 0; });
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/arch/native/platform.h"
 #include "core/protocol/seccomp.h"
 #include "record/system/errors.h"
 #include "record/system/log.h"
@@ -77,8 +78,8 @@ std::string sentence_for(const store::LogRecord& record, const std::string& proc
           "is sampled, and their kernel time is [unsampled]. --outside includes it.",
           process);
     case Notice::unknown_runtime:
-      return fmt::format("{} runs {}, which this stacktap does not know, so it has only native frames.", process,
-                         program);
+      return fmt::format("{} runs {}, which this stacktap does not know{}, so it has only native frames.", process,
+                         program, kRunsX86Code ? "" : " on " STACKTAP_ARCHITECTURE);
     case Notice::child_no_store:
       return fmt::format(
           "{} ran unprofiled: its limit on address space leaves no room for the profile. Raise `ulimit -v`.", program);
@@ -89,7 +90,7 @@ std::string sentence_for(const store::LogRecord& record, const std::string& proc
 }  // namespace
 
 std::string unprofiled_program(std::string_view program, ProgramKind kind) {
-  const char* why = "it is not a readable x86-64 glibc program";
+  const char* why = "it is not a readable " STACKTAP_ARCHITECTURE " glibc program";
   if (kind == ProgramKind::is_static) why = "it is statically linked";
   if (kind == ProgramKind::old_glibc) why = "its glibc is older than 2.28, or its version cannot be read";
   if (kind == ProgramKind::privileged)

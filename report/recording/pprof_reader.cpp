@@ -127,6 +127,7 @@ Module PprofReader::read_module(Message<schema::Mapping> message) {
                 .path = string_at(message.number(schema::Mapping::filename)),
                 .build_id = string_at(message.number(schema::Mapping::build_id)),
                 .modified = static_cast<std::int64_t>(message.number(schema::Mapping::modified))};
+  if (message.number(schema::Mapping::is_aarch64) != 0) module.architecture = Architecture::aarch64;
   message.each(schema::Mapping::code, [&](std::string_view bytes) {
     using enum schema::Segment;
     const Message<schema::Segment> segment(bytes);

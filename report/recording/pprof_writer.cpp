@@ -97,6 +97,7 @@ void PprofWriter::write_mapping(Field field, Index index, std::uint64_t limit, b
   }
   add_unless_zero(message, schema::Mapping::generated, module.kind == ModuleKind::generated ? 1 : 0);
   add_unless_zero(message, schema::Mapping::modified, module.modified);
+  add_unless_zero(message, schema::Mapping::is_aarch64, module.architecture == Architecture::aarch64 ? 1 : 0);
   for (const CodeSegment& segment : module.code) {
     Message<schema::Segment> inner(message, schema::Mapping::code);
     inner.add_uint64(schema::Segment::address, segment.address);

@@ -71,6 +71,7 @@ enum class Mapping : std::uint32_t {
   generated = 1000,
   modified = 1001,
   code = 1002,
+  is_aarch64 = 1003,
 };
 enum class Location : std::uint32_t {
   id = 1,

@@ -1,5 +1,5 @@
 // Each source by itself.
-#include "core/arch/x86_64/system_call_site.h"
+#include "core/arch/native/system_call_site.h"
 #include "record/period/carry_over.h"
 #include "record/sources/agent_notes.h"
 #include "record/sources/idle_waits.h"
@@ -152,6 +152,7 @@ TEST_CASE("kernel time is labelled, and a system call is named only if the code 
   CHECK(label_of(run, run.totals.at(0).labels, report::kCallLabel) == report::kPageFaultCall);
   CHECK(label_of(run, run.totals.at(1).labels, report::kCallLabel) == report::kUnknownCall);
 
+#ifdef __x86_64__  // walk_aarch64_test.cpp has the other.
   const auto number = [](std::initializer_list<std::uint8_t> code) {
     SystemCallSite site{};
     std::ranges::copy(code, site.end() - code.size());
@@ -164,6 +165,7 @@ TEST_CASE("kernel time is labelled, and a system call is named only if the code 
   CHECK(number({0xb8, 1, 0, 0, 0, 0x44, 0x89, 0xc8, 0x0f, 0x05}) == -1);       // The number is in r9d.
   CHECK(number({0xb8, 1, 0, 0, 0, 0x0f, 0x05, 0xc3, 0x0f, 0x05}) == -1);       // It is another call's.
   CHECK(number({0xb8, 1, 0, 0, 0, 0x90, 0x90}) == -1);
+#endif
 }
 
 }  // namespace
