@@ -10,6 +10,7 @@
 #include "agent/hooks/sandbox_hooks.h"
 #include "agent/hooks/signal_hooks.h"
 #include "agent/patch/hook.h"
+#include "agent/process/io_rings.h"
 #include "agent/process/process.h"
 #include "agent/profile/profile.h"
 #include "core/arch/native/system_calls.h"
@@ -71,6 +72,9 @@ STACKTAP_HOOK(Word, syscall, (Word number, Word first, Word second, Word third, 
       return lock_memory(call);
     case SYS_ptrace:
       if (first == PTRACE_TRACEME) prepare_for_tracer();
+      break;
+    case SYS_io_uring_setup:
+      expect_io_ring();
       break;
     case SYS_exit_group:
       finish_profile(static_cast<int>(first));

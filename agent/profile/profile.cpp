@@ -4,6 +4,7 @@
 
 #include "agent/events/engines.h"
 #include "agent/process/crowd.h"
+#include "agent/process/io_rings.h"
 #include "agent/process/process.h"
 #include "agent/process/threads.h"
 #include "agent/profile/exit_record.h"
@@ -53,6 +54,7 @@ void begin_profile(const store::Store& store, std::uint64_t cpu_at_start) noexce
   session = {store, add_process(store, cpu_at_start), session.tag + 1};
   prefer_signal(session.plan().signal);
   prepare_signals_for_traces(session.plan());
+  look_for_io_rings();
   current_session = &session;
   for_each_thread([](ThreadState& thread) {
     if (thread.registered) enroll(thread, session, start_clock_of(thread.tid, session));

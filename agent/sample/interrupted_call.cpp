@@ -10,6 +10,7 @@
 #include <array>
 
 #include "agent/sample/signal_sharing.h"
+#include "agent/sample/thread_setup.h"
 #include "core/arch/native/signal_context.h"
 #include "core/arch/native/system_calls.h"
 #include "core/options/plan.h"
@@ -100,7 +101,7 @@ bool returns_from_ring_wait(const ucontext_t& context) noexcept {
       call_number(context).value_or(SYS_io_uring_enter) != SYS_io_uring_enter) {
     return false;
   }
-  if (!first_argument(context)) return true;  // Then the number is not.
+  if (!kKeepsFirstArgument) return true;  // There the number is not gone.
   if ((flags & kRegisteredRing) != 0) return ring < kMostRegisteredRings;
   struct stat file {};  // An anonymous inode has no type.
   return raw_syscall(SYS_newfstatat, ring, "", &file, AT_EMPTY_PATH) == 0 && (file.st_mode & S_IFMT) == 0;
@@ -132,6 +133,7 @@ void repair_interrupted_call(ThreadState& thread, ucontext_t& context) noexcept 
   const Mask blocked = mask_in(context.uc_sigmask);
   if (!thread.cpu.user_time_only && returns_from_ring_wait(context)) {
     thread.waits_in_ring = true;
+    if (!kKeepsFirstArgument) has_io_rings = true;
     if (call_result(context) != -ETIME && !would_be_interrupted(blocked, false)) return wait_in_ring_again(context);
   }
   if (returns_interrupted(context)) thread.sample_ended_call = true;

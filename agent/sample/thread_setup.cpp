@@ -31,8 +31,10 @@ void arm(ThreadState& thread, const Session& session) noexcept {
   const timespec soon{.tv_nsec = kTimerPeriod};
   const itimerspec schedule{.it_interval = thread.registered ? soon : timespec{}, .it_value = soon};
   const bool needs_timer = !thread.registered || session.plan().records(Event::cpu);
+  if (has_io_rings) thread.waits_in_ring = true;
   const ThreadClock clock = thread.waits_in_ring ? ThreadClock::user_ticks : ThreadClock::exact;
-  if (thread.waits_in_ring && !std::exchange(thread.cpu.user_time_only, true)) session.note(store::Notice::io_uring, 0);
+  if (thread.waits_in_ring && !std::exchange(thread.cpu.user_time_only, true))
+    session.note(store::Notice::io_uring, has_io_rings ? 1 : 0);
   const long error =
       needs_timer ? raw_syscall(SYS_timer_create, clock_of(thread.tid, clock), &event, &thread.timer) : -EINVAL;
   if (error == 0) {

@@ -8,6 +8,9 @@
 
 namespace stacktap::agent {
 
+/// Every thread is to be taken as one that `waits_in_ring`.
+inline constinit std::atomic<bool> has_io_rings = false;
+
 /// Call on the thread itself, with every signal blocked. `mask` and `signal_stack` are the program's, and become
 /// what the caller must install.
 void register_thread(ThreadState& thread, Mask& mask, stack_t& signal_stack) noexcept;

@@ -103,7 +103,7 @@ struct ThreadLife {
   bool program_blocks_signal = false;
   bool stack_low_is_final = false;
   bool sample_ended_call = false;  ///< A call returned EINTR through the agent's handler, not yet the program's.
-  bool waits_in_ring = false;      ///< It was seen to wait in `io_uring_enter`.
+  bool waits_in_ring = false;      ///< It was seen to wait in `io_uring_enter`, or it may.
   int exit_rounds = 0;
   int former_signal = 0;            ///< One that it has given back to the program, and a perf event may still send.
   siginfo_t held_back{};            ///< The program's own of that signal, which was sent again meanwhile.

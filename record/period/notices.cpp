@@ -74,9 +74,10 @@ std::string sentence_for(const store::LogRecord& record, const std::string& proc
       return unprofiled_program(program, ProgramKind::old_glibc);
     case Notice::io_uring:
       return fmt::format(
-          "Threads of {} wait in io_uring_enter, which a sample in the kernel would cut short. So only their user time "
+          "Threads of {} {}wait in io_uring_enter, which a sample in the kernel would cut short. So only their user "
+          "time "
           "is sampled, and their kernel time is [unsampled]. --outside includes it.",
-          process);
+          process, record.value != 0 ? "may " : "");
     case Notice::unknown_runtime:
       return fmt::format("{} runs {}, which this stacktap does not know{}, so it has only native frames.", process,
                          program, kRunsX86Code ? "" : " on " STACKTAP_ARCHITECTURE);

@@ -31,6 +31,8 @@ inline constexpr Address kRelayEntrySize = 2 * a64::kSize;
 inline constexpr Address kContextInFrame = sizeof(siginfo_t);
 /// A call that the kernel has wound back looks just like one that is about to be made.
 inline constexpr bool kShowsRestarts = false;
+/// The result of a call takes its place.
+inline constexpr bool kKeepsFirstArgument = false;
 
 /// The last thing that a handler of the agent's does. A tracer that stops the thread as it returns cannot tell that
 /// from the end of the interrupted call, and takes x0 for that call's descriptor. This makes it none.
@@ -59,9 +61,6 @@ inline std::array<long, 4> call_arguments(const ucontext_t& context) noexcept {
   const auto at = [&](unsigned number) { return static_cast<long>(context.uc_mcontext.regs[number]); };
   return {at(0), at(1), at(2), at(3)};
 }
-
-/// The first argument of the call that `context` returns from.
-inline std::optional<long> first_argument(const ucontext_t& /*context*/) noexcept { return std::nullopt; }
 
 inline bool returns_from_mask_change(const ucontext_t& context) noexcept {
   return call_number(context) == SYS_rt_sigprocmask && call_result(context) == 0 && returns_from_call(context);

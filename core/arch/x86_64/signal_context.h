@@ -30,6 +30,8 @@ inline constexpr Address kRelayEntrySize = 16;
 inline constexpr Address kContextInFrame = 0;
 /// Whether `call_to_restart` can tell a call that was wound back from one that is about to be made.
 inline constexpr bool kShowsRestarts = true;
+/// Whether `call_arguments` still has the first once the call has returned.
+inline constexpr bool kKeepsFirstArgument = true;
 
 /// The last thing that a handler of the agent's does.
 inline void mark_signal_return() noexcept {}
@@ -60,9 +62,6 @@ inline bool returns_from_mask_change(const ucontext_t& context) noexcept {
   return returns_from_call(context) && call_result(context) == 0 && size == 8 &&
          (how == SIG_UNBLOCK || how == SIG_SETMASK);
 }
-
-/// The first argument of the call that `context` returns from.
-inline std::optional<long> first_argument(const ucontext_t& context) noexcept { return call_arguments(context)[0]; }
 
 inline bool returns_interrupted(const ucontext_t& context) noexcept {
   return returns_from_call(context) && call_result(context) == -EINTR;
