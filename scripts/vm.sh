@@ -114,7 +114,7 @@ make_initrd "$@"
 
 "${qemu[@]}" -accel tcg -smp "$cpus" -m 3G -nodefaults -display none -no-reboot -serial stdio \
   -kernel "$kernel_root"/boot/vmlinuz-* -initrd "$work/initrd.cpio" \
-  -append "console=$console quiet loglevel=1 panic=-1 cryptomgr.notests" \
+  -append "console=$console quiet loglevel=1 panic=-1 cryptomgr.notests mitigations=off init_on_alloc=0" \
   -drive "file=$root.disk,format=raw,if=virtio,snapshot=on" \
   -virtfs "local,path=$tree,mount_tag=tree,security_model=none,multidevs=remap" </dev/null | tee "$work/console"
 status=$(sed -n "s/.*$last_words \([0-9]*\).*/\1/p" "$work/console" | tail -1)
