@@ -29,12 +29,23 @@ units_of() {
   done
 }
 
+# The headers and sources of aarch64, as one unit. It needs only that architecture's standard headers.
+tidy_aarch64() {
+  local links=build/lint-aarch64 folder
+  for folder in core/arch attach/inject; do mkdir -p "$links/$folder" && ln -sfn "$PWD/$folder/aarch64" "$links/$folder/native"; done
+  printf '#include "%s"\n' core/arch/aarch64/*.h attach/inject/aarch64/*.cpp tests/agent/*aarch64*.cpp >"$links/unit.cpp"
+  clang-tidy --config-file=.clang-tidy --quiet "$links/unit.cpp" -- --target=aarch64-linux-gnu -std=c++20 -Wall -Wextra \
+    -Wno-missing-field-initializers -Werror -I"$PWD" -I"$PWD/include" -I"$PWD/$links" -idirafter /usr/include
+}
+without_counts() { sed '/^[0-9]* warnings\? generated\.$/d'; }
+
 status=0
 scripts/check-layers.sh || status=1
 matching '\.(c|cpp|h|hpp)$' | on_each clang-format --dry-run --Werror || status=1
 matching '\.sh$|/\.ci/run$' | on_each shellcheck || status=1
 [[ -z $(matching '/report/page/(web/|tsconfig)') ]] || tsc --project report/page || status=1
 matching '\.(c|cpp)$' | units_of | on_each --max-procs="$(nproc)" --max-args=1 clang-tidy -p build --config-file=.clang-tidy --quiet 2>&1 |
-  sed '/^[0-9]* warnings\? generated\.$/d' || status=1
+  without_counts || status=1
+[[ -z $(matching aarch64) ]] || tidy_aarch64 2>&1 | without_counts || status=1
 ((status == 0)) && echo "lint: no findings in ${#files[@]} files"
 exit "$status"
