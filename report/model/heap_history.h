@@ -34,6 +34,8 @@ class HeapMerger {
  public:
   /// `places` are those of the run's history, in the terms of the merged run.
   void add(const Run& run, const std::vector<Total>& places);
+  /// A run without `--live` leaves no history, since its time would look like time in which nothing grew.
+  void add_unwatched() { is_whole_ = false; }
   [[nodiscard]] HeapHistory finish() &&;
 
  private:

@@ -115,7 +115,9 @@ std::vector<Index> Merger::add_totals(const Profile& profile, const std::vector<
     if (is_level) live.push_back(total);
     totals.push_back(is_level ? kNone : totals_.add(total));
   }
-  if (!run.processes.empty() && std::ranges::count(run.events, kLiveBytes, &Event::name) > 0) {
+  if (std::ranges::count(run.events, kLiveBytes, &Event::name) == 0) {
+    heap_.add_unwatched();
+  } else if (!run.processes.empty()) {
     LiveBlocks& latest = live_[{run.command, std::ranges::min(run.processes, {}, &Process::pid).pid}];
     const std::uint64_t end = run.start_time + run.duration;
     if (end >= latest.time) latest = {end, std::move(live)};

@@ -147,7 +147,7 @@ TEST_CASE("growth has ages, follows filters, and says what the process's memory 
 TEST_CASE("growth is refused for a profile without it, and for two runs") {
   MadeUpHeap heap;
   heap.add_leak("main|leak", 300);
-  Profile other = heap.profile();
+  Profile other = GENERATE(true, false) ? heap.profile() : typical_profile();  // With and without --live.
   other.run.command = "another";
   Merger merger;
   merger.add(heap.profile());
