@@ -11,6 +11,7 @@
 #include "record/system/errors.h"
 #include "record/system/log.h"
 #include "record/system/target.h"
+#include "report/text/quantities.h"
 
 namespace stacktap {
 namespace {
@@ -89,10 +90,11 @@ int status_command(const Invocation& invocation) {
   if (state == "idle") text = "idle: the agent is loaded, and not sampling";
   if (state == "elsewhere") text = "being profiled by a recorder in another network namespace";
   if (state == "running" || state == "paused") {
-    text = fmt::format("{}: {} for {:.1f} s, {} samples, {} process(es); recorder {}", state,
-                       fmt::join(status.at("events").get<std::vector<std::string>>(), ", "),
-                       status.at("seconds").get<double>(), status.at("samples").get<std::uint64_t>(),
-                       status.at("processes").get<int>(), status.at("recorder").get<int>());
+    text = fmt::format(
+        "{}: {} for {:.1f} s, {}, {}; recorder {}", state,
+        fmt::join(status.at("events").get<std::vector<std::string>>(), ", "), status.at("seconds").get<double>(),
+        report::format_count(status.at("samples").get<std::uint64_t>(), "sample"),
+        report::format_count(status.at("processes").get<std::uint64_t>(), "process"), status.at("recorder").get<int>());
     if (const std::string trouble = status.at("trouble"); !trouble.empty()) text += "; " + trouble;
   }
   std::cout << printable_lines(fmt::format("Process {} is {}\n", describe_process(pid), text));

@@ -93,7 +93,7 @@ void StopSampler::fill(SnapshotBuilder& part) {
   part.run().notes.emplace_back(
       "Running threads were stopped for each sample. A stop can cut short a large writev, sendmsg, sendfile or "
       "getrandom, "
-      "and children that end within a few milliseconds are missed.");
+      "and children that end within some tens of milliseconds are missed.");
 }
 
 }  // namespace stacktap

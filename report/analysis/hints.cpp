@@ -54,15 +54,17 @@ std::string unsampled_causes(const Run& run, const Event& event, std::uint64_t w
 }
 
 /// The way to get names for `module`; empty if there is none.
-std::string_view symbols_advice(const Module& module) {
+std::string symbols_advice(const Module& module) {
   if (module.kind == ModuleKind::generated) {
     return "Generated code is named by /tmp/perf-PID.map, as from node --perf-basic-prof.";
   }
   if (module.path == kVdsoPath) return "";
   if (module.build_id.empty()) return "Profile a build that is not stripped.";
-  return is_packaged(module.path) ? "Install the debug symbols (on Debian, PACKAGE-dbgsym) or set DEBUGINFOD_URLS, and "
-                                    "report on the recording again."
-                                  : "Profile a build that is not stripped, or give its folder with --debug-dir.";
+  if (!is_packaged(module.path)) return "Profile a build that is not stripped, or give its folder with --debug-dir.";
+  const bool is_glibc = module.path.ends_with("/libc.so.6") || module.path.ends_with("/libm.so.6");
+  return fmt::format(
+      "Install the debug symbols (on Debian, {}) or set DEBUGINFOD_URLS, and report on the recording again.",
+      is_glibc ? "libc6-dbg" : "PACKAGE-dbgsym");
 }
 
 /// The advice is for the module that lacks the most.
@@ -79,7 +81,7 @@ std::string unnamed_hint(const Profile& profile, const Event& event, const Healt
     listed.push_back(fmt::format("{} ({})", printable(name), format_share(share(weight, health.sampled_weight))));
   }
   const Index worst = heaviest_or(health.unnamed_weight_by_module, kNone);
-  const std::string_view advice = worst == kNone || is_imported(event) ? "" : symbols_advice(profile.modules[worst]);
+  const std::string advice = worst == kNone || is_imported(event) ? "" : symbols_advice(profile.modules[worst]);
   return fmt::format("Symbols are missing in {}.{}{}", join(listed, ", "), advice.empty() ? "" : " ", advice);
 }
 

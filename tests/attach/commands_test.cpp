@@ -114,7 +114,7 @@ TEST_CASE("only collect and start load the agent") {
   CHECK(!subject.has_agent());
 
   subject.tell({"start"});
-  CHECK_THAT(subject.tell({"status"}), Contains("running: cpu"));
+  CHECK_THAT(subject.tell({"status"}), Contains("running: cpu") && Contains(", 1 process;"));
   subject.tell({"stop"});
   CHECK_THAT(subject.tell({"status"}), Contains("idle"));
   CHECK(!subject.has_timers());

@@ -76,6 +76,9 @@ TEST_CASE("a process that hardly ran is told where it waits") {
       make_profile({{"main|libc.so.6`pthread_join", 0, 0}, {"fetch at /src/db.c:30|libc.so.6`read", 0, 0, 1}});
   count(profile, Subject::thread, 0, {{Metric::cpu, 10}});
   CHECK_THAT(findings_of(profile).at("hardly_ran"), Contains("-e wall shows where"));
+  Profile under_wall = profile;
+  under_wall.run.events[0].name = "wall";
+  CHECK_THAT(findings_of(under_wall).at("hardly_ran"), !Contains("-e wall"));
 
   profile.run.labels = {{{"state", "sleeping"}, {"syscall", "futex"}}, {{"state", "sleeping"}, {"syscall", "read"}}};
   profile.run.waits = {{0, profile.run.totals[0].stack, 0, 0, 10}, {0, profile.run.totals[1].stack, 1, 1, 9}};

@@ -248,6 +248,7 @@ TEST_CASE("a profile with one lock names it") {
 TEST_CASE("a hint gives only a cause that the profile shows, and only advice that can help") {
   const auto summary = [](const Profile& profile) { return report(profile, {.output = "summary"}); };
   CHECK_THAT(summary(make_profile({{"/usr/bin/xz`xz+0x10", 200, 800}})), Contains("dbgsym"));
+  CHECK_THAT(summary(make_profile({{"/usr/lib/libc.so.6`libc.so.6+0x10", 200, 800}})), Contains("libc6-dbg"));
   CHECK_THAT(summary(make_profile({{"/home/u/app`app+0x10", 200, 800}})),
              Contains("not stripped") && !Contains("dbgsym"));
   CHECK_THAT(summary(make_profile({{"[truncated]|libz.so`inflate", 200, 800}})), Contains("most often in libz.so."));
@@ -272,6 +273,9 @@ TEST_CASE("a thread that waits for a lock or for the disk is not idle") {
                         {{"state", "disk"}, {"syscall", "read"}}};
   for (Index index = 0; index < 3; ++index) profile.run.totals[index].labels = index;
   CHECK(report(profile, {.output = "collapsed", .filter = {.hide_idle = true}}) == "locks 100\nreads_disk 100\n");
+  CHECK_THAT(report(profile, {.output = "summary", .filter = {.hide_idle = true}}), Contains("in 1 idle thread."));
+  profile.run.totals[0].labels = 1;
+  CHECK_THAT(report(profile, {.output = "summary", .filter = {.hide_idle = true}}), !Contains("Hidden"));
 }
 
 TEST_CASE("the activity table never cuts the name of a thread") {

@@ -141,8 +141,9 @@ void filter_states(Profile& profile, Index event, const FilterOptions& options) 
   const std::size_t idle = options.hide_idle ? drop_idle_threads(run, event, keep) : 0;
 
   const std::string hidden = format_duration(keep_only(keep, run));
+  if (options.states.empty() && idle == 0) return;
   const std::string states = options.states.empty() ? "" : "states other than " + options.states;
-  const std::string threads = options.hide_idle ? format_count(idle, "idle thread") : "";
+  const std::string threads = idle != 0 ? format_count(idle, "idle thread") : "";
   run.notes.insert(run.notes.begin(), fmt::format("Hidden: {} in {}{}{}.", hidden, states,
                                                   states.empty() || threads.empty() ? "" : " and ", threads));
 }

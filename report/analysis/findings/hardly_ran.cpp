@@ -19,15 +19,15 @@ std::string hardly_ran(const Evidence& evidence) {
   const std::string ran =
       fmt::format("The process hardly ran ({} of a core)", format_share(evidence.cores(counts[Metric::cpu])));
   const std::vector<WaitPlace> places = wait_places(profile, evidence.event);
-  if (places.empty()) return ran + ". -e wall shows where it waits.";
+  const bool is_wall = profile.run.events[evidence.event].name == "wall";
+  if (places.empty()) return ran + (is_wall ? "." : ". -e wall shows where it waits.");
 
   const WaitPlace& place = places.front();
   const OwnCall call = place.stack == kNone ? OwnCall() : evidence.calls[place.stack];
   const std::string caller =
       call.function == kNone ? "" : ", called from " + describe_function(profile, call.function, call.line);
   return fmt::format("{}: it is {}{}. {}", ran, printable(place.state), caller,
-                     profile.run.events[evidence.event].name == "wall" ? "-o breakdown lists every wait."
-                                                                       : "-e wall times every wait.");
+                     is_wall ? "-o breakdown lists every wait." : "-e wall times every wait.");
 }
 
 }  // namespace stacktap::report::rules
