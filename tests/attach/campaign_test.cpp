@@ -53,6 +53,15 @@ TEST_CASE("attaching harms no target, whatever it is doing") {
   CHECK(!sampled.empty());
 }
 
+TEST_CASE("a thread at the very top of the address space is borrowed, and comes back") {
+  const std::string kind = GENERATE("registers", "nanosleep");
+  CAPTURE(kind);
+  Subject subject({"setarch", "--addr-no-randomize", target("attach_hazards"), kind});
+  subject.tell({"-d", "0.03", "-f", "/dev/null"});
+  CHECK(subject.has_agent());
+  CHECK(subject.verdict() == "ok");
+}
+
 TEST_CASE("a helper that is killed at any moment leaves the target running, and not sampled") {
   std::mt19937 random(Catch::rngSeed());
   for (std::size_t attach = 0; attach < attaches(); ++attach) {

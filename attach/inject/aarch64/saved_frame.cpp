@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include <bit>
 #include <csignal>
 #include <cstring>
 
@@ -95,7 +96,10 @@ Address push_frame(const RemoteProcess& process, const ThreadRegisters& register
     std::memcpy(record.data(), &second, sizeof second);
     size += record.size();
   }
-  const Address start = (registers.general.sp - size) & ~Address{15};
+  // `rt_sigreturn` wants a frame of the full size to end within the address space, whose own size is a power of two.
+  // Without randomisation, the first thread's stack is at its very top.
+  const Address sp = registers.general.sp;
+  const Address start = std::min(sp - size, std::bit_ceil(sp) - sizeof frame) & ~Address{15};
   if (!process.write(start, bytes_of(frame).first(size))) fail_with_errno("cannot write to its stack");
   return start;
 }

@@ -33,9 +33,6 @@ stacktap_trampoline_\name:
         cmp     x0, x1                  // The helper's mark for such a call, which the agent's EINTR replaces.
         mov     x2, #SYS_restart_syscall
         ccmp    x8, x2, #0, eq
-        ldr     x1, [sp, #SAVED_SP]
-        add     x2, sp, #PLAIN_FRAME
-        ccmp    x1, x2, #0, eq
         b.ne    return_from_signal
         mov     x0, sp
         mov     x1, #8
@@ -75,7 +72,9 @@ stacktap_trampoline_\name:
         reload  19, 20                  // The steps have kept the next eight.
         reload  29, 30
         ldr     x0, [sp, #SAVED_RESUME]
-        add     sp, sp, #PLAIN_FRAME
+        ldr     x8, [sp, #SAVED_SP]
+        mov     sp, x8
+        mov     x8, #SYS_restart_syscall
         ret     x0
 
 // Finishes a transfer that the stop cut short. The registers hold the call for the rest, and the frame the count so far.
