@@ -48,7 +48,7 @@ TEST_CASE("a copy of a stack gives its own words, and tells when more were wante
   StackCopy copy(unwind::Registers::of_frame(1, kSp, 99), std::as_bytes(std::span(words)));
   Address value = 0;
   CHECK((copy.read(kSp + 8, value) && value == 22));
-  CHECK((copy.read(kSp - 8, value) && value == 99));
+  CHECK((copy.read(kSp - 8, value) && value == 99) == (unwind::kRedZone != 0));
   CHECK_FALSE(copy.read(kSp - 4096, value));
   CHECK_FALSE(copy.was_too_short());
   CHECK_FALSE(copy.read(kSp + 12, value));

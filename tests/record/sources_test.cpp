@@ -1,5 +1,6 @@
 // Each source by itself.
 #include "core/arch/native/system_call_site.h"
+#include "core/arch/native/system_calls.h"
 #include "record/period/carry_over.h"
 #include "record/sources/agent_notes.h"
 #include "record/sources/idle_waits.h"
@@ -116,7 +117,7 @@ TEST_CASE("an idle thread's place is a wait and no sample, and busy targets have
   }));
   const report::Run run = idle.look();
   CHECK(run.threads.at(run.waits[0].thread).tid == child.pid());
-  CHECK(label_of(run, run.waits[0].labels, report::kCallLabel) == "pause");
+  CHECK(label_of(run, run.waits[0].labels, report::kCallLabel) == (old_call::kPause >= 0 ? "pause" : "ppoll"));
   CHECK(idle.store.samples() == 0);
 
   idle.close();

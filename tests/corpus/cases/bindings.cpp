@@ -117,9 +117,9 @@ CORPUS_CASE(probes_for_a_newer_function) {
 CORPUS_CASE(allocates_with_every_float_trap_on, .allocates = true) {
   while (keep_going()) {
     feclearexcept(FE_ALL_EXCEPT);
-    feenableexcept(FE_ALL_EXCEPT);
+    const int traps = feenableexcept(FE_ALL_EXCEPT) == 0 ? FE_ALL_EXCEPT : 0;  // Most Arm CPUs have none.
     corpus_allocate();
-    expect(fedisableexcept(FE_ALL_EXCEPT) == FE_ALL_EXCEPT && fetestexcept(FE_ALL_EXCEPT) == 0);
+    expect(fedisableexcept(FE_ALL_EXCEPT) == traps && fetestexcept(FE_ALL_EXCEPT) == 0);
     burn(10);
   }
 }
