@@ -65,7 +65,7 @@ bool begin_wait(const void* lock, Kind kind, const unwind::Frame& caller, std::u
     store::Account account = account_at(caller, thread, session, Event::lock);
     account.tag = tag_of(lock, kind, session).pack();
     const store::Id total = session.store.find_total(account, 1);
-    thread.slot->waiting_total.store(std::uint64_t{session.store.part()} << 32U | total, std::memory_order_relaxed);
+    thread.slot->waiting_total.store(std::uint64_t{session.store.part()} << 32U | total, std::memory_order_release);
     thread.slot->waiting_since.store(since, std::memory_order_release);
     thread.events.wait_began = since;
     thread.events.contention = Contention::join(lock, account.tag, since);

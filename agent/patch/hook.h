@@ -54,6 +54,13 @@ template <class Function>
   return reinterpret_cast<Function*>(next != nullptr ? next : resolve(hook));
 }
 
+/// A caller gets here by a plain load of a patched slot, and a jump does not order the loads after it. Without the
+/// fence, which is no instruction on x86-64, a hook could find `next` as it was before the patch.
+[[gnu::always_inline]] inline void* bound_function(const Hook::Copy& copy) noexcept {
+  std::atomic_thread_fence(std::memory_order_acquire);
+  return copy.next.load(std::memory_order_relaxed);
+}
+
 }  // namespace stacktap::agent
 
 /// Adds a function to the list, which is a section of the library.
@@ -77,7 +84,7 @@ template <class Function>
 
 /// The function that this copy of an event's hook stands in for.
 #define STACKTAP_BOUND(name) \
-  reinterpret_cast<decltype(&hook_##name<Copy>)>(entry_of_##name.copies[Copy].next.load(std::memory_order_relaxed))
+  reinterpret_cast<decltype(&hook_##name<Copy>)>(bound_function(entry_of_##name.copies[Copy]))
 
 #define STACKTAP_HOST_HOOK(symbol, Result, name, parameters)                           \
   asm(".globl " symbol "\n.type " symbol ", @function\n.set " symbol ", hook_" #name); \

@@ -29,9 +29,7 @@ inline constinit HostProcess host;
 bool set_up_process() noexcept;
 
 /// False also in a child of `vfork` or `clone`, which must leave the agent's state alone.
-[[nodiscard]] inline bool is_active() noexcept {
-  return !host.dormant.load(std::memory_order_relaxed) && host.pid != 0 && host.pid == own_pid();
-}
+[[nodiscard]] inline bool is_active() noexcept { return !host.dormant && host.pid != 0 && host.pid == own_pid(); }
 
 /// Keeps what the agent does from showing in `errno`.
 class ErrnoKept {

@@ -121,8 +121,8 @@ void prefer_signal(int signal) noexcept {
 }
 
 int wanted_signal() noexcept {
-  const int signal = preferred.load(std::memory_order_relaxed);
-  return (claimed.load(std::memory_order_relaxed) & bit_of(signal)) != 0 ? kSpareSignal : signal;
+  const int signal = preferred;
+  return (claimed & bit_of(signal)) != 0 ? kSpareSignal : signal;
 }
 
 bool claim_signal(int signal) noexcept {
@@ -145,9 +145,7 @@ void stand_in_front(int signal) noexcept {
   in_front |= bit_of(signal);
 }
 
-bool is_in_front(int signal) noexcept {
-  return signal < NSIG && (in_front.load(std::memory_order_relaxed) & bit_of(signal)) != 0;
-}
+bool is_in_front(int signal) noexcept { return signal < NSIG && (in_front & bit_of(signal)) != 0; }
 
 void exchange_program_action(int signal, const struct sigaction* action, struct sigaction* previous) noexcept {
   const struct sigaction before = program_actions[signal].get();

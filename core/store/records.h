@@ -182,7 +182,8 @@ struct Account {
   std::uint64_t tag;  ///< Qualifies the sample, in a way that `tags.h` gives for each event.
 };
 
-/// A cache line each, so that threads never write to the same one.
+/// A cache line each, so that threads never write to the same one. Whoever goes through the table by id reads the
+/// amount first: while that is 0, the rest may still be being written.
 struct alignas(64) TotalRecord {
   std::uint64_t key;
   Id next;

@@ -215,9 +215,11 @@ class Store {
     std::uint64_t count = half_header().earlier_samples;
     for (Id id = 1; id < totals().end(); ++id) {
       const TotalRecord& total = *totals().at(id);
+      const std::uint64_t samples = total.amount.samples;
+      if (samples == 0) continue;
       const bool is_bookkeeping = (total.account.event == Event::alloc && total.account.tag != 0) ||
                                   (total.account.event == Event::lock && (total.account.tag & kHolderTag) != 0);
-      if (!is_bookkeeping && !is_paused_stack(total.account.stack)) count += total.amount.samples;
+      if (!is_bookkeeping && !is_paused_stack(total.account.stack)) count += samples;
     }
     for (const Amount& rest : half_header().without_stack) count += rest.samples;
     return count;

@@ -23,6 +23,9 @@ std::vector<LiveAmount> live_amounts(const store::Store& store) {
   std::map<std::tuple<std::uint64_t, ThreadKey, store::Id, bool>, Balance> balances;
   for (store::Id id = 1; id < store.totals().end(); ++id) {
     const store::TotalRecord& total = *store.totals().at(id);
+    const std::uint64_t samples = total.amount.samples;
+    const std::uint64_t weight = total.amount.weight;
+    if (samples == 0 && weight == 0) continue;
     const store::Account account = total.account;
     const store::NodeRecord* leaf = store.nodes().at(account.stack);
     const bool is_later = store::is_freed_later(account.tag);
@@ -34,8 +37,8 @@ std::vector<LiveAmount> live_amounts(const store::Store& store) {
     const auto add = [is_freed](std::int64_t& sum, std::uint64_t amount) {
       sum = static_cast<std::int64_t>(is_freed ? sum - amount : sum + amount);
     };
-    add(balance.samples, total.amount.samples);
-    add(balance.weight, total.amount.weight);
+    add(balance.samples, samples);
+    add(balance.weight, weight);
   }
   std::vector<LiveAmount> live;
   for (const auto& [key, balance] : balances) {

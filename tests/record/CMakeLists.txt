@@ -1,6 +1,7 @@
 stacktap_test(record_tests LABEL unit
               SOURCES activity_test.cpp named_frames_test.cpp output_file_test.cpp parts_test.cpp perf_clocks_test.cpp
-                      processes_test.cpp recorder_test.cpp sinks_test.cpp sources_test.cpp ../support/process.cpp
+                      processes_test.cpp races_test.cpp recorder_test.cpp sinks_test.cpp sources_test.cpp
+                      ../support/process.cpp
               LIBRARIES stacktap_record stacktap_attach_serve profile_builder)
 
 stacktap_target(recorded recorded.cpp)

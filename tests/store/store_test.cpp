@@ -11,26 +11,13 @@
 #include <utility>
 #include <vector>
 
-#include "core/store/store_file.h"
+#include "tests/store/mapped_store.h"
 
 namespace stacktap::store {
 namespace {
 
 using Stack = std::vector<std::uint64_t>;  ///< Addresses, leaf first.
 using Weights = std::map<Stack, std::uint64_t>;
-
-/// A store in shared memory, as the product makes it.
-class MappedStore : public Store {
- public:
-  explicit MappedStore(std::uint32_t frames = 1U << 18U) {
-    const int fd = create_store_file(settings_for({.frames = frames}));
-    static_cast<Store&>(*this) = map_store(fd).value();
-    close(fd);
-  }
-  ~MappedStore() { unmap_store(*this); }
-  MappedStore(const MappedStore&) = delete;
-  MappedStore& operator=(const MappedStore&) = delete;
-};
 
 /// Seeded samples. With few `addresses`, writers race to insert the same stacks.
 struct Samples {
