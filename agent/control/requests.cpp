@@ -55,9 +55,9 @@ void adopt(const protocol::ThreadList& threads) noexcept {
   constexpr std::uint64_t kRestPerSearchTime = 100;
   static constinit std::uint64_t next_search = 0;
   if (const std::uint64_t start = monotonic_now(); threads.count != 0 && start >= next_search) {
-    const std::uint64_t cpu = read_cpu_clock(clock_of(0, ThreadClock::exact));
+    const std::uint64_t cpu = own_clock(ThreadClock::exact);
     reap_ended_threads();
-    next_search = start + kRestPerSearchTime * (read_cpu_clock(clock_of(0, ThreadClock::exact)) - cpu);
+    next_search = start + kRestPerSearchTime * (own_clock(ThreadClock::exact) - cpu);
   }
   for (const pid_t tid : threads.view()) {
     if (tid > 0 && tid != own_tid()) adopt_thread(tid);

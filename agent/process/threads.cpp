@@ -155,7 +155,7 @@ ThreadState* register_own_thread(Mask& mask, ThreadState* prepared) noexcept {
     retarget(*thread, *session);
     // Before Linux 6.13 a timer's signal outlives the timer, and the program could wait for it or read it.
     if (awaits_signal) drop_pending_sample(*thread, kSetupSignal);
-    enroll(*thread, *session, prepared != nullptr ? 0 : read_cpu_clock(clock_of(0, ThreadClock::exact)));
+    enroll(*thread, *session, prepared != nullptr ? 0 : own_clock(ThreadClock::exact));
   }
   return thread;
 }

@@ -24,13 +24,11 @@ constexpr long kLongestTrace = 20'000'000;
 /// At the default interval, a thread runs for this many times the length of a trace before the next.
 constexpr std::uint64_t kRunPerTraceTime = 100;
 
-std::uint64_t own_cpu_time() noexcept { return read_cpu_clock(clock_of(0, ThreadClock::exact)); }
-
 /// Code in no module may change between a look and a step. The agent's own is no part of the program's path.
 std::optional<LoadedModule> traceable_module(Address address) noexcept {
   const auto module = LoadedModule::at(address);
   const bool fits =
-      module && module->has_code_at(address) && !module->has_code_at(reinterpret_cast<Address>(&own_cpu_time));
+      module && module->has_code_at(address) && !module->has_code_at(reinterpret_cast<Address>(&traceable_module));
   return fits ? module : std::nullopt;
 }
 
@@ -91,7 +89,7 @@ const Session* session_of(const ThreadState& thread, const ThreadLock& lock) noe
 
 void keep_trace(ThreadState& thread, const Session& session) noexcept {
   TraceLedger& trace = thread.trace;
-  const std::uint64_t spent = own_cpu_time() - trace.cpu_at_start;
+  const std::uint64_t spent = own_clock(ThreadClock::exact) - trace.cpu_at_start;
   if (session.plan().adapts_trace_interval) trace.due_at = std::max(trace.due_at, spent * kRunPerTraceTime);
   trace.record.cpu_time = spent;
   const store::Id end = traced_location(trace.address, session);
@@ -120,7 +118,7 @@ std::optional<store::Loss> begin_trace(ThreadState& thread, const Session& sessi
   TraceLedger& trace = thread.trace;
   if (const auto obstacle = obstacle_to_tracing(thread, session, context)) return obstacle;
   trace.steps = 0;
-  trace.cpu_at_start = own_cpu_time();
+  trace.cpu_at_start = own_clock(ThreadClock::exact);
   if (!arrive(trace, session, context) || !start_watchdog(thread, kLongestTrace, trace.watchdog)) {
     return store::Loss::trace_unsafe;
   }

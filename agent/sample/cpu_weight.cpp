@@ -25,8 +25,6 @@ constexpr std::uint64_t kLargestBacklog = 2 * kUsualBacklog;
 /// Until it has had this many, a thread may end before a steady share has caught up. So it is charged in full.
 constexpr std::uint64_t kYoungTicks = 2 * kSamplesToCatchUp;
 
-std::uint64_t own_clock(ThreadClock kind) noexcept { return read_cpu_clock(clock_of(0, kind)); }
-
 constexpr std::uint64_t less_or_zero(std::uint64_t value, std::uint64_t part) noexcept {
   return value > part ? value - part : 0;
 }

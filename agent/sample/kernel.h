@@ -38,6 +38,8 @@ constexpr clockid_t clock_of(pid_t tid, ThreadClock kind) noexcept {
   return static_cast<clockid_t>(~static_cast<unsigned>(tid) << 3U | 4U | static_cast<unsigned>(kind));
 }
 
+inline std::uint64_t own_clock(ThreadClock kind) noexcept { return read_cpu_clock(clock_of(0, kind)); }
+
 /// A signal mask as the kernel has it.
 using Mask = std::uint64_t;
 constexpr Mask bit_of(int signal) noexcept { return signal > 0 ? Mask{1} << static_cast<unsigned>(signal - 1) : 0; }

@@ -17,14 +17,6 @@ namespace {
 using protocol::Command;
 using protocol::Listener;
 
-bool maps_file(pid_t pid, int fd) {
-  struct stat file {};
-  const auto is_it = [&](const proc::Mapping& mapping) {
-    return mapping.inode == file.st_ino && mapping.path.starts_with("/memfd:");
-  };
-  return fstat(fd, &file) == 0 && std::ranges::any_of(proc::mappings_of(proc::living_thread(pid)), is_it);
-}
-
 std::optional<Answer> wait_for_agent(pid_t pid, const ProgramWatch& program, std::uint64_t patience) {
   for (const std::uint64_t start = now();; sleep_for(100'000 + (now() - start) / 8)) {
     auto answer = ask(Listener::agent, pid, Command::hello);
@@ -91,7 +83,7 @@ Answer ask_or_inject(pid_t pid, const protocol::Request& request, int fd, const 
     auto answer = obstacle ? std::nullopt : ask(Listener::agent, pid, request, fd);
     // An `exec` between a start and its reply takes the profile along, so it may be this very one that is in the way.
     if (answer && answer->reply.result == protocol::Result::busy && was_cut_off && fd >= 0) {
-      if (maps_file(pid, fd)) {
+      if (struct stat file{}; fstat(fd, &file) == 0 && proc::maps_memfd(proc::living_thread(pid), file.st_ino)) {
         answer->reply.result = protocol::Result::ok;
       } else if (now() - start < options.patience) {
         continue;  // It may be in its next `exec`.

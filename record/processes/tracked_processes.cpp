@@ -92,17 +92,11 @@ std::optional<report::Credentials> TrackedProcesses::user_outside() const {
   return user_ && user_->user == 0 && has_other_root_ ? report::Credentials::nobody() : user_;
 }
 
-bool TrackedProcesses::maps_store(pid_t tid) const {
-  return std::ranges::any_of(proc::mappings_of(tid), [this](const proc::Mapping& mapping) {
-    return mapping.inode == store_inode_ && mapping.path.starts_with("/memfd:");
-  });
-}
-
 bool TrackedProcesses::may_inspect(pid_t tid) const {
   if (method_ == report::Method::outside) return true;  // No target can read the store.
   // The kernel gives this file to root when the process has gained any privilege.
   const uid_t owner = status_of_path(proc::path(tid, "mem")).st_uid;
-  return (user_ && (user_->user == 0 || user_->user == owner)) || maps_store(tid);
+  return (user_ && (user_->user == 0 || user_->user == owner)) || proc::maps_memfd(tid, store_inode_);
 }
 
 bool TrackedProcesses::is_target(pid_t pid) const {
@@ -115,7 +109,7 @@ bool TrackedProcesses::is_target(pid_t pid) const {
   // An orphan. One of an ordinary user's may hide its memory, and then the kernel forbids all that could harm it.
   const pid_t tid = proc::living_thread(pid);
   const bool hides = geteuid() != 0 && proc::Status(tid).number("Uid") == geteuid() && proc::read(tid, "maps").empty();
-  return hides || maps_store(tid);
+  return hides || proc::maps_memfd(tid, store_inode_);
 }
 
 bool TrackedProcesses::take_in(store::Id id) {

@@ -101,7 +101,6 @@ class TrackedProcesses {
 
  private:
   [[nodiscard]] std::size_t records_taken() const;
-  [[nodiscard]] bool maps_store(pid_t tid) const;
   void take_in_newcomers();
   bool take_in(store::Id id);
   void forget(store::Id id);

@@ -213,6 +213,12 @@ const Mapping* mapping_at(const std::vector<Mapping>& mappings, std::uint64_t ad
   return found != mappings.end() && found->start <= address ? &*found : nullptr;
 }
 
+bool maps_memfd(pid_t id, std::uint64_t inode) {
+  return std::ranges::any_of(mappings_of(id), [inode](const Mapping& mapping) {
+    return mapping.inode == inode && mapping.path.starts_with("/memfd:");
+  });
+}
+
 void overlay(std::vector<Mapping>& mappings, const Mapping& mapping) {
   const auto first = std::ranges::upper_bound(mappings, mapping.start, {}, &Mapping::end);
   const auto last = std::ranges::lower_bound(first, mappings.end(), mapping.end, {}, &Mapping::start);

@@ -97,6 +97,7 @@ struct Mapping {
 [[nodiscard]] std::vector<Mapping> parse_mappings(std::string_view text);
 [[nodiscard]] inline std::vector<Mapping> mappings_of(pid_t id) { return parse_mappings(read(id, "maps")); }
 [[nodiscard]] const Mapping* mapping_at(const std::vector<Mapping>& mappings, std::uint64_t address);
+[[nodiscard]] bool maps_memfd(pid_t id, std::uint64_t inode);
 
 /// Puts `mapping` among `mappings`, which stay in order, in the place of whatever it covers.
 void overlay(std::vector<Mapping>& mappings, const Mapping& mapping);
