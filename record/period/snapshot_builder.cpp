@@ -4,9 +4,11 @@
 #include <cstring>
 
 #include "core/arch/native/system_call_site.h"
+#include "record/period/absurd_counts.h"
 #include "record/period/carry_over.h"
 #include "record/period/notices.h"
 #include "record/period/placed_wait.h"
+#include "record/period/running_wall_time.h"
 #include "record/period/sample_labels.h"
 #include "record/system/clock.h"
 #include "report/model/labels.h"
@@ -44,31 +46,6 @@ Marker marker_of(store::Id location) {
 const char* name_of(Unit unit) {
   if (unit == Unit::nanoseconds) return "nanoseconds";
   return unit == Unit::bytes ? "bytes" : "count";
-}
-
-/// No real count comes near overflowing, so one that does is the program's scribble.
-void clear_absurd_counts(report::Run& run) {
-  constexpr std::uint64_t kMost = std::uint64_t{1} << 60U;
-  std::vector<std::uint64_t> room(run.events.size(), kMost);
-  bool cleared = false;
-  const auto check = [&](std::uint64_t& count, std::uint64_t& left) {
-    if (count > left) count = 0, cleared = true;
-    left -= count;
-  };
-  for (report::Total& total : run.totals) {
-    for (std::uint64_t* count : {&total.samples, &total.weight}) check(*count, room[total.event]);
-  }
-  std::ranges::fill(room, kMost);
-  for (report::TimedSample& sample : run.timeline) check(sample.weight, room[run.totals[sample.total].event]);
-  std::uint64_t left = kMost;
-  for (report::Event& event : run.events) {
-    for (report::Loss& loss : event.losses) check(loss.samples, left);
-  }
-  for (report::Usage& usage : run.activity.usages) {
-    for (std::uint64_t& count : usage.counts.values) check(count, left);
-  }
-  if (cleared)
-    run.notes.emplace_back("The program has written over the profile's memory, so trust none of the figures.");
 }
 
 }  // namespace
@@ -409,43 +386,14 @@ void SnapshotBuilder::add_unsampled_count(Event event, std::uint64_t at_least, s
 OpenSnapshot SnapshotBuilder::finish() {
   add_unsampled_cpu();
   clear_absurd_counts(run());
-  if (events_[index_of(Event::wall)] != kNone) make_cpu_part_of_wall();
+  if (const Index wall = events_[index_of(Event::wall)]; wall != kNone) {
+    const bool keeps_cpu = std::ranges::count(store_.settings().plan.events(), Event::cpu) != 0;
+    make_cpu_part_of_wall(run(), events_[index_of(Event::cpu)], wall, keeps_cpu);
+  }
   run().stacks = std::move(tree_).take();
   run().method = tracked_.method();
   run().target_user = tracked_.user_outside();
   return {std::move(snapshot_), std::move(files_)};
-}
-
-void SnapshotBuilder::make_cpu_part_of_wall() {
-  report::Run& run = snapshot_.run;
-  const Index cpu = events_[index_of(Event::cpu)];
-  const Index wall = events_[index_of(Event::wall)];
-  const bool keeps_cpu = std::ranges::count(store_.settings().plan.events(), Event::cpu) != 0;
-  std::map<Index, Index> running;  // By the labels that it adds to.
-  const auto while_running = [&](Index own) {
-    const auto [entry, is_new] = running.try_emplace(own, static_cast<Index>(run.labels.size()));
-    if (is_new) {
-      run.labels.push_back(own == kNone ? report::Labels() : run.labels[own]);
-      run.labels.back().emplace(run.labels.back().begin(), report::kStateLabel, report::kRunning);
-    }
-    return entry->second;
-  };
-  std::vector<Index> copies(run.totals.size(), kNone);
-  for (Index index = 0; index < copies.size(); ++index) {
-    if (run.totals[index].event != cpu) continue;
-    if (keeps_cpu) copies[index] = append(run.totals, run.totals[index]);
-    run.totals[index].event = wall;
-    run.totals[index].labels = while_running(run.totals[index].labels);
-  }
-  std::vector<report::TimedSample> timeline;
-  for (const report::TimedSample& sample : run.timeline) {
-    timeline.push_back(sample);
-    if (copies[sample.total] != kNone)
-      timeline.push_back({sample.time, sample.weight, copies[sample.total], sample.cpu});
-  }
-  run.timeline = std::move(timeline);
-  std::ranges::copy(run.events[cpu].losses, std::back_inserter(run.events[wall].losses));
-  if (!keeps_cpu) run.events.pop_back();
 }
 
 }  // namespace stacktap

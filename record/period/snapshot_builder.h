@@ -92,7 +92,6 @@ class SnapshotBuilder {
   void add_totals();
   void add_unsampled_cpu();
   void add_cpu_without_samples(const Uncovered& uncovered);
-  void make_cpu_part_of_wall();
   [[nodiscard]] std::optional<int> system_call_at(store::Id stack);
   void add_live_totals();
   [[nodiscard]] Index labels(const store::Account& account);
