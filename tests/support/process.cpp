@@ -27,6 +27,12 @@ bool become(User user) {
   return setgroups(0, nullptr) == 0 && setgid(id) == 0 && setuid(id) == 0;
 }
 
+/// Takes what a killed program leaves behind. All children get the same, so that their environments can be compared.
+const char* temporary_directory() {
+  static const Scratch directory;
+  return directory.path().c_str();
+}
+
 }  // namespace
 
 Scratch::Scratch() {
@@ -46,11 +52,13 @@ Process::Process(const Arguments& arguments, const Launch& launch) {
   std::vector<char*> argv;
   for (const std::string& argument : arguments) argv.push_back(const_cast<char*>(argument.c_str()));
   argv.push_back(nullptr);
+  const char* temporary = temporary_directory();
   pid_ = fork();
   if (pid_ < 0) throw std::system_error(errno, std::generic_category(), "fork");
   setpgid(pid_, pid_);
   if (pid_ != 0) return;
 
+  setenv("TMPDIR", temporary, 1);
   for (const std::string& variable : launch.environment) putenv(const_cast<char*>(variable.c_str()));
   for (const int number : {SIGINT, SIGQUIT, SIGPIPE}) static_cast<void>(signal(number, SIG_DFL));
   const std::string directory = launch.directory.empty() ? files_.path().string() : launch.directory;

@@ -34,7 +34,7 @@ class Scratch {
 enum class User : std::uint8_t { own, unprivileged, another };
 
 struct Launch {
-  Arguments environment;  ///< `NAME=value`, added to the test's own.
+  Arguments environment;  ///< `NAME=value`, added to the test's own and to a TMPDIR that goes with the test.
   std::string input;
   std::string directory;  ///< Empty for a scratch directory of its own.
   User user = User::own;
