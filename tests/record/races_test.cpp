@@ -18,7 +18,8 @@ std::uint64_t allocate_until(const std::stop_token& stop, store::Store view, sto
     const std::uint32_t part = view.current_part();
     if (part != view.part()) in_part = 0;
     view.turn_to(part);
-    sleep_for(kMillisecond / 5);  // So that a turn mostly comes in a section.
+    // One writer adds while the part is read, and the other is still in its section after a turn.
+    sleep_for(tid == 1 ? kMillisecond / 50 : kMillisecond);
     if (in_part++ >= kMostInPart) continue;
     store::Account account = account_in(view, Event::alloc);
     account.thread = view.add_thread({.tid = tid});
@@ -48,7 +49,7 @@ TEST_CASE("each sample is in exactly one part, though the store turns while writ
   std::uint64_t read = 0;
   for (int turn = 0; turn < kTurns; ++turn) {
     std::uint64_t so_far = 0;
-    while (so_far < 10) so_far = bytes_in(targets.store);
+    while (so_far < 30) so_far = bytes_in(targets.store);
     const std::uint64_t whole = bytes_in(targets.turn_part(Part::inner));
     CHECK(whole >= so_far);
     read += whole;
