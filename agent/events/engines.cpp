@@ -18,7 +18,8 @@ namespace {
 /// The recorder reads sleeping threads' stacks, which Yama allows only to an ancestor or a process that was named.
 void let_recorder_read(const Session& session) noexcept {
   const pid_t recorder = session.store.header().recorder_pid;
-  if (session.plan().records(Event::wall) && host.interposed && recorder > 0 &&
+  const bool reads_sleepers = session.plan().records(Event::wall) || session.plan().records(Event::lock);
+  if (reads_sleepers && host.interposed && recorder > 0 &&
       session.store.settings().root_pid_namespace == host.pid_namespace) {
     raw_syscall(SYS_prctl, PR_SET_PTRACER, recorder);
   }

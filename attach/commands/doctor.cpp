@@ -1,5 +1,4 @@
 // The commands that say what will work, without running anything in a process.
-#include <sys/utsname.h>
 #include <zlib.h>
 
 #include <iostream>
@@ -7,8 +6,10 @@
 #include "attach/commands/commands.h"
 #include "attach/control/agent.h"
 #include "attach/control/without_agent.h"
+#include "record/sources/spans/breakpoints.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
+#include "record/system/kernel.h"
 #include "record/system/log.h"
 #include "record/system/outside_rights.h"
 #include "record/system/own_process.h"
@@ -36,13 +37,29 @@ std::string kernel_configuration(const std::string& release) {
   return {};
 }
 
+void print_way(std::string_view way, const std::optional<std::string>& obstacle, std::string_view otherwise) {
+  print(obstacle ? "no" : "ok", way, obstacle ? std::string_view(*obstacle) : otherwise);
+}
+
+std::optional<std::string> with_way_out(const std::optional<Obstacle>& obstacle) {
+  return obstacle ? std::optional(obstacle->cause + ". " + obstacle->way_out) : std::nullopt;
+}
+
+std::string what_outside_gives(bool reads_sleepers) {
+  return fmt::format("{}{}", reads_sleepers ? "cpu, wall and counters" : "cpu and counters",
+                     may_sample_kernel() ? "" : "; time in the kernel is measured, without its callers");
+}
+
+void examine_spans() try {
+  static_cast<void>(measure_hit_cost());
+  print("ok", "--span", "breakpoints time each call");
+} catch (const std::runtime_error& error) {
+  print("part", "--span", fmt::format("calls are estimated from samples, without breakpoints: {}", error.what()));
+}
+
 void examine_machine() {
-  utsname system{};
-  uname(&system);
-  const std::string release = &system.release[0];
-  const bool recent = strverscmp(release.c_str(), kOldestKernel) >= 0;
-  print(recent ? "ok" : "no", "kernel",
-        fmt::format("Linux {}{}", release, recent ? "" : fmt::format("; stacktap needs {} or later", kOldestKernel)));
+  const std::string release = kernel_release();
+  print_way("kernel", obstacle_to_agent(), "Linux " + release);
   print("ok", "agent", agent_library());
   if (!kRunsX86Code) {
     print("no", "on " STACKTAP_ARCHITECTURE, "-e trace, --span of a function, Java frames, and Go's own unwind tables");
@@ -58,26 +75,31 @@ void examine_machine() {
         fmt::format("up to {} Hz; without CONFIG_POSIX_CPU_TIMERS_TASK_WORK, which {}, one may end a sleep with EINTR",
                     rate, configuration.empty() ? "could not be checked" : "this kernel lacks"));
   }
-  const auto perf_obstacle = obstacle_to_counter(kCpuClock);
-  print(perf_obstacle ? "no" : "ok", "higher rates",
-        perf_obstacle.value_or("perf events work, so -i 1ms and -i 100us do"));
+  print_way("higher rates", obstacle_to_agent_counter(kCpuClock), "perf events work, so -i 1ms and -i 100us do");
+  if (kRunsX86Code) examine_spans();
+  print_way("--kernel", obstacle_to_kernel_frames(), "the kernel can be sampled and named");
 
-  const auto kernel_obstacle = obstacle_to_kernel_frames();
-  print(kernel_obstacle ? "no" : "ok", "--kernel", kernel_obstacle.value_or("the kernel can be sampled and named"));
+  const Standing standing{
+      .is_root = geteuid() == 0, .has_ptrace_capability = has_ptrace_capability(), .yama_scope = yama_scope()};
+  const auto denial = traceable() == Traceable::anyone ? obstacle_to_agent() : with_way_out(explain_denial(standing));
+  print_way("attaching", denial, standing.has_ptrace_capability ? "to any process" : "to this user's processes");
+  print_way("launching", obstacle_to_agent(), "`stacktap run` and LD_PRELOAD need no privileges");
+  if (const auto obstacle = obstacle_to_tracing_launched())
+    print("no", "sleeping stacks", fmt::format("they are [no access], even in a launched program: {}", *obstacle));
+}
 
-  const int scope = proc::setting("kernel/yama/ptrace_scope").value_or(0);
-  if (scope == 0 || (scope < 3 && geteuid() == 0)) {
-    print("ok", "attaching", geteuid() == 0 ? "to any process" : "to this user's processes");
-  } else {
-    const Obstacle obstacle = explain_denial({.yama_scope = scope});
-    print("no", "attaching", fmt::format("{}. {}", obstacle.cause, obstacle.way_out));
-  }
-  print("ok", "launching", "`stacktap run` and LD_PRELOAD need no privileges");
+/// The ways to sample a launched program without the agent.
+void examine_ways_to_launch() {
+  print_way("--outside", obstacle_to_outside(), what_outside_gives(traceable() != Traceable::nobody));
+  print_way("--outside=stops", obstacle_to_tracing_launched(),
+            traceable() == Traceable::anyone ? "cpu and wall, by stopping threads briefly"
+                                             : "only under `stacktap run`, and without the command's children");
 }
 
 /// Why `pid` cannot be profiled now; or how it can, in `how`.
 std::optional<Obstacle> examine_process(pid_t pid, const InjectOptions& options, std::string& how) {
   if (auto obstacle = obstacle_to_asking(pid)) return obstacle;
+  if (const auto obstacle = obstacle_to_agent()) return Obstacle{*obstacle, "Use a newer kernel, or try --outside"};
   try {
     how = "is being profiled now; `stacktap dump` will work";
     if (ask(protocol::Listener::recorder, pid, protocol::Command::status)) return std::nullopt;
@@ -91,19 +113,58 @@ std::optional<Obstacle> examine_process(pid_t pid, const InjectOptions& options,
   return foresee_injection(pid, options);
 }
 
-void print_way(std::string_view way, const std::optional<Obstacle>& obstacle, std::string_view otherwise) {
-  print(obstacle ? "no" : "ok", way, obstacle ? std::string_view(obstacle->cause) : otherwise);
-}
-
 /// Prints a line for each way to sample `pid`. Returns why perf events alone cannot, with the way out.
 std::optional<std::string> examine_ways(pid_t pid, const std::optional<Obstacle>& for_agent) {
-  print_way("agent", for_agent, "every event");
+  print_way("agent", for_agent ? std::optional(for_agent->cause) : std::nullopt, "the events of `stacktap list PID`");
   auto forbidden = obstacle_to_outside();
-  print_way("--outside", forbidden ? Obstacle{*forbidden} : obstacle_to_attaching(pid, false),
-            may_sample_kernel() ? "cpu, wall and counters"
-                                : "cpu, wall and counters; time in the kernel is measured, without its callers");
-  print_way("--outside=stops", obstacle_to_attaching(pid, true), "cpu and wall, by stopping threads briefly");
+  print_way("--outside", forbidden ? forbidden : with_way_out(obstacle_to_attaching(pid, false)),
+            what_outside_gives(!obstacle_to_reading(pid)));
+  print_way("--outside=stops", with_way_out(obstacle_to_attaching(pid, true)),
+            "cpu and wall, by stopping threads briefly");
+  print_way("stacks", with_way_out(obstacle_to_reading(pid)), "its threads can be read");
   return forbidden;
+}
+
+/// What a profile would get: of a process, or else of a program that is launched.
+struct Prospect {
+  std::optional<Obstacle> no_agent;
+  bool is_refused = false;  ///< Whether it cannot be sampled from outside instead.
+  bool reads_sleepers = traceable() != Traceable::nobody;
+};
+
+Prospect prospect_of(pid_t pid) {
+  Prospect prospect;
+  if (const auto obstacle = obstacle_to_agent())
+    return {Obstacle{*obstacle, "Use a newer kernel, or try --outside"}, true};
+  if (pid == 0) return prospect;
+  std::string how;
+  prospect.no_agent = examine_process(pid, {}, how);
+  prospect.is_refused = prospect.no_agent && (!calls_for_outside(pid) || obstacle_to_outside());
+  // A preloaded agent names the recorder to Yama.
+  const auto agent = prospect.no_agent ? std::nullopt : ask_agent(pid, protocol::Command::hello);
+  prospect.reads_sleepers =
+      !obstacle_to_reading(pid) || (agent && agent->reply.preloaded && traceable() == Traceable::launched);
+  return prospect;
+}
+
+void list_event(Event event, const Prospect& prospect) {
+  const EventInfo& info = info_of(event);
+  if (!exists_here(event)) return print("no", info.name, kWhyNotHere);
+  if (prospect.is_refused || (prospect.no_agent && needs_agent(event)))
+    return print("no", info.name, prospect.no_agent->cause);
+  if (const auto obstacle = info.is_counter() ? obstacle_to_agent_counter(info.counter) : std::nullopt)
+    return print("no", info.name, *obstacle);
+  if (event == Event::lock && prospect.no_agent && !prospect.reads_sleepers)
+    return print("no", info.name, "without the agent and without ptrace rights, no wait can be seen");
+
+  std::string lack;
+  if (event == Event::lock && prospect.no_agent) lack = "estimated from outside";
+  if (event == Event::lock && !prospect.reads_sleepers) lack = "without ptrace rights, bare futexes are not seen";
+  if (event == Event::wall && !prospect.reads_sleepers) lack = "without ptrace rights, sleeping stacks are [no access]";
+  if (!lack.empty()) return print("part", info.name, fmt::format("{}; {}", info.meaning, lack));
+  const auto slower = event == Event::cpu && !prospect.no_agent ? obstacle_to_agent_counter(kCpuClock) : std::nullopt;
+  print("ok", info.name,
+        fmt::format("{}{}", info.meaning, slower ? "; at the kernel's tick rate at most, since " + *slower : ""));
 }
 
 }  // namespace
@@ -111,11 +172,11 @@ std::optional<std::string> examine_ways(pid_t pid, const std::optional<Obstacle>
 int doctor_command(const Invocation& invocation) {
   const pid_t pid = invocation.operands.empty() ? 0 : find_target(invocation.operands.front());
   examine_machine();
-  if (pid == 0) return 0;
+  if (pid == 0) return examine_ways_to_launch(), 0;
   std::string how;
   auto obstacle = examine_process(pid, {invocation.trust_seccomp}, how);
   const auto forbidden = examine_ways(pid, obstacle);
-  if (obstacle && calls_for_outside(pid)) {
+  if (obstacle && !obstacle_to_agent() && calls_for_outside(pid)) {
     how = fmt::format("will be sampled from outside: {}", obstacle->cause);
     obstacle->way_out += fmt::format(".\n{:24}Without the agent, {}", "", forbidden.value_or(""));
     if (!forbidden) obstacle.reset();
@@ -127,28 +188,16 @@ int doctor_command(const Invocation& invocation) {
 
 int list_command(const Invocation& invocation) {
   const pid_t pid = invocation.operands.empty() ? 0 : find_target(invocation.operands.front());
-  for (const EventInfo& event : kEvents) {
-    auto obstacle = event.is_counter() ? obstacle_to_counter(event.counter) : std::nullopt;
-    if (!exists_here(static_cast<Event>(&event - kEvents.data()))) obstacle = kWhyNotHere;
-    std::string text = obstacle.value_or(std::string(event.meaning));
-    if (const auto slower = event.name == "cpu" ? obstacle_to_counter(kCpuClock) : std::nullopt) {
-      text += "; at the kernel's tick rate at most, since " + *slower;
-    }
-    if (event.name == "wall" && pid != 0 && !Fd::open(proc::path(proc::living_thread(pid), "mem"))) {
-      text += "; without ptrace rights, sleeping stacks are [no access]";
-    }
-    print(obstacle ? "no" : "ok", event.name, text);
-  }
-  if (pid == 0 || ask(protocol::Listener::recorder, pid, protocol::Command::status) ||
-      ask_agent(pid, protocol::Command::hello))
-    return 0;
-  if (const auto obstacle = obstacle_to_injecting(pid); obstacle && calls_for_outside(pid)) {
-    say(fmt::format("alloc, trace and exact lock times need the agent, which cannot enter process {}: {}. {}",
-                    describe_process(pid), obstacle->cause,
-                    obstacle_to_outside().value_or("The others are sampled from outside")));
-  } else if (obstacle) {
-    say(fmt::format("none of them can be attached to process {}: {}. {}", describe_process(pid), obstacle->cause,
-                    obstacle->way_out));
+  const Prospect prospect = prospect_of(pid);
+  for (std::size_t event = 0; event < kEvents.size(); ++event) list_event(static_cast<Event>(event), prospect);
+  if (pid == 0 || !prospect.no_agent) return 0;
+  const auto& [cause, way_out, passing] = *prospect.no_agent;
+  if (prospect.is_refused) {
+    const auto forbidden = calls_for_outside(pid) ? obstacle_to_outside() : std::nullopt;
+    say(fmt::format("none of them can be attached to process {}: {}. {}{}", describe_process(pid), cause, way_out,
+                    forbidden ? ".\nWithout the agent, " + *forbidden : ""));
+  } else {
+    say(fmt::format("process {} is sampled from outside: {}. {}", describe_process(pid), cause, way_out));
   }
   return 0;
 }

@@ -5,6 +5,7 @@
 
 #include "record/system/clock.h"
 #include "record/system/errors.h"
+#include "record/system/kernel.h"
 #include "record/system/outside_rights.h"
 #include "record/system/perf_events.h"
 #include "report/text/suggestion.h"
@@ -101,6 +102,8 @@ Plan Invocation::plan() const {
   for (const auto& [name, value] : given) add_to_plan({name, value}, text);
   Plan parsed;
   explain(parse_plan(text, parsed), text);
+  if (const auto obstacle = parsed.outside == Outside::where_needed ? obstacle_to_agent() : std::nullopt)
+    fail("{}. Use a newer kernel, or try --outside, which loads nothing", *obstacle);
   check_outside(parsed);
   std::vector<std::string> events;
   for (const Event event : parsed.events()) events.emplace_back(info_of(event).name);

@@ -1,5 +1,6 @@
 #include "report/stacks/stacks.h"
 
+#include <algorithm>
 #include <sstream>
 
 #include "attach/commands/commands.h"
@@ -20,7 +21,9 @@ int stacks_command(const Invocation& invocation) {
     wrong_call("stacks writes text or JSON, and the name {} asks for another format", options.file);
   const Output output(options, STDOUT_FILENO);
 
-  report::Profile profile = dump_threads(find_targets(invocation.operands), invocation.plan().follows_children);
+  const bool with_children = std::ranges::none_of(
+      invocation.given, [](const auto& option) { return option.first == options::kNoChildren.name; });
+  report::Profile profile = dump_threads(find_targets(invocation.operands), with_children);
   report::ReportOptions frames = options;
   frames.filter.thread.clear();
   report::narrow(profile, frames);

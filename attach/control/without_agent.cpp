@@ -5,6 +5,7 @@
 #include "core/arch/native/platform.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
+#include "record/system/kernel.h"
 #include "record/system/outside_rights.h"
 
 namespace stacktap {
@@ -17,6 +18,14 @@ const char* why_no_agent(ProgramKind kind) {
   return kind == ProgramKind::is_static
              ? "it is statically linked"
              : "it is for musl or another C library, or is no readable " STACKTAP_ARCHITECTURE " program";
+}
+
+/// Waits for locks are read from the process's memory, so perf events alone would give such a plan nothing.
+std::optional<Obstacle> obstacle_to_locks(const Plan& plan, pid_t pid) {
+  const auto needs_more_than_perf = [](Event event) { return event == Event::lock || needs_agent(event); };
+  return std::ranges::all_of(plan.events(), needs_more_than_perf) && plan.records(Event::lock)
+             ? obstacle_to_reading(pid)
+             : std::nullopt;
 }
 
 }  // namespace
@@ -33,6 +42,7 @@ void follow_from_outside(OutsideSource& outside, const Plan& plan, pid_t pid) {
     sleep_for(kMillisecond);
     obstacle = find_obstacle();
   }
+  if (!obstacle) obstacle = obstacle_to_locks(plan, pid);
   if (obstacle) refuse_to_attach(pid, *obstacle);
   try {
     outside.follow(pid, Since::now);
@@ -46,7 +56,8 @@ bool calls_for_outside(pid_t pid) {
 }
 
 void stand_in_for_agent(OutsideSource& outside, pid_t pid, const Obstacle& obstacle) {
-  if (!calls_for_outside(pid) || obstacle.cause.starts_with(kOtherAgent)) refuse_to_attach(pid, obstacle);
+  if (!calls_for_outside(pid) || obstacle.cause.starts_with(kOtherAgent) || obstacle_to_locks(outside.plan(), pid))
+    refuse_to_attach(pid, obstacle);
   try {
     outside.stand_in(pid, Since::now, proc::name_of(pid), obstacle.cause);
   } catch (const std::runtime_error& error) {
@@ -55,6 +66,8 @@ void stand_in_for_agent(OutsideSource& outside, pid_t pid, const Obstacle& obsta
 }
 
 void check_launch(const Plan& plan, const std::string& program, ProgramKind kind) {
+  if (const auto obstacle = plan.outside == Outside::by_stops ? obstacle_to_tracing_launched() : std::nullopt)
+    fail("cannot stop the threads of {}: {}.", program, *obstacle);
   if (plan.outside != Outside::where_needed || kind == ProgramKind::preloadable || kind == ProgramKind::privileged)
     return;
   if (const auto obstacle = plan.works_from_outside() ? obstacle_to_outside() : events_that_need_agent(plan))

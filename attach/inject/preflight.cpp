@@ -1,14 +1,15 @@
 #include "attach/inject/preflight.h"
 
-#include <linux/capability.h>
 #include <linux/kcmp.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
 
 #include "core/arch/native/platform.h"
+#include "core/protocol/program_file.h"
 #include "record/remote/remote_process.h"
 #include "record/system/errors.h"
+#include "record/system/kernel.h"
 #include "record/system/target.h"
 
 namespace stacktap {
@@ -28,10 +29,21 @@ Standing standing_towards(pid_t tid) {
   return {.same_user = all_are("Uid", geteuid()) && all_are("Gid", getegid()),
           .target_user = user,
           .is_root = geteuid() == 0,
-          .has_ptrace_capability = (ours.number("CapEff", 16) >> CAP_SYS_PTRACE & 1U) != 0,
+          .has_ptrace_capability = has_ptrace_capability(),
           .dumpable = memory.st_uid == user,
           .has_more_capabilities = (theirs.number("CapPrm", 16) & ~ours.number("CapEff", 16)) != 0,
-          .yama_scope = proc::setting("kernel/yama/ptrace_scope").value_or(0)};
+          .yama_scope = yama_scope()};
+}
+
+Obstacle statically_linked() {
+  return {"it is statically linked", "The agent needs a program that is linked dynamically against glibc"};
+}
+
+/// Empty if launching would meet the same denial.
+std::string_view way_by_launching(Access access, int yama_scope) {
+  if (access == Access::agent) return kLaunchInstead;
+  if (access == Access::perf_events) return "Launch it with `stacktap run --outside -- COMMAND`";
+  return access == Access::stops && yama_scope <= 1 ? "Launch it with `stacktap run --outside=stops -- COMMAND`" : "";
 }
 
 std::optional<Obstacle> obstacle_in_program(pid_t pid, pid_t tid) {
@@ -43,7 +55,7 @@ std::optional<Obstacle> obstacle_in_program(pid_t pid, pid_t tid) {
     return Obstacle{"it uses musl, and the agent needs glibc", "Build it against glibc"};
   }
   if (process.libc() == nullptr && process.auxiliary_value(AT_BASE) == 0 && process.loader() == nullptr) {
-    return Obstacle{"it is statically linked", "The agent needs a program that is linked dynamically against glibc"};
+    return statically_linked();
   }
   if (process.libc() == nullptr && !process.program()->mentions("libc.so.6") &&
       process.program()->address_of("_rtld_global") == 0) {
@@ -63,19 +75,22 @@ Obstacle between_programs() {
           fmt::format("Try again once it has started. Or: {}", kLaunchInstead), true};
 }
 
-Obstacle explain_denial(const Standing& standing) {
-  const auto or_launch = [](std::string_view first) { return fmt::format("{}. Or: {}", first, kLaunchInstead); };
-  if (standing.yama_scope >= 3) {
+Obstacle explain_denial(const Standing& standing, Access access) {
+  const int scope = access == Access::perf_events ? 0 : standing.yama_scope;
+  const std::string launch(way_by_launching(access, scope));
+  const auto or_launch = [&](const std::string& first) { return launch.empty() ? first : first + ". Or: " + launch; };
+  if (scope >= 3) {
     return {"permission denied: Yama forbids ptrace to everyone until a reboot (kernel.yama.ptrace_scope is 3)",
-            kLaunchInstead};
+            launch.empty() ? "Boot with a lower setting" : launch};
   }
   if (standing.is_root && !standing.has_ptrace_capability) {
     return {"permission denied: this root lacks the capability CAP_SYS_PTRACE",
-            or_launch("Add it, as with `docker run --cap-add SYS_PTRACE`, or run stacktap as the process's user")};
+            or_launch(fmt::format("Add it, as with `docker run --cap-add SYS_PTRACE`{}",
+                                  scope == 0 ? ", or run stacktap as the process's user" : ""))};
   }
   if (!standing.same_user && !standing.has_ptrace_capability) {
     return {fmt::format("permission denied: it belongs to another user or group (uid {})", standing.target_user),
-            or_launch("Run stacktap as that user, or as root")};
+            or_launch(scope == 0 ? "Run stacktap as that user, or as root" : "Run stacktap as root")};
   }
   if (!standing.dumpable && !standing.has_ptrace_capability) {
     return {"permission denied: it is non-dumpable, as a process is after changing its user or asking for it",
@@ -86,13 +101,12 @@ Obstacle explain_denial(const Standing& standing) {
         "permission denied: it has capabilities that stacktap lacks, so tracing it takes the capability CAP_SYS_PTRACE",
         or_launch("Run stacktap as root")};
   }
-  if (standing.yama_scope > 0 && !standing.has_ptrace_capability) {
-    return {
-        fmt::format("permission denied: Yama forbids attaching (kernel.yama.ptrace_scope is {})", standing.yama_scope),
-        or_launch("Run stacktap as root, or set that to 0")};
+  if (scope > 0 && !standing.has_ptrace_capability) {
+    return {fmt::format("permission denied: Yama forbids attaching (kernel.yama.ptrace_scope is {})", scope),
+            or_launch("Run stacktap as root, or allow it with `sudo sysctl kernel.yama.ptrace_scope=0`")};
   }
   return {"permission denied by a security module, or because it is in a user namespace above this one",
-          kLaunchInstead};
+          launch.empty() ? "See the kernel's log, or run stacktap in the process's user namespace" : launch};
 }
 
 namespace {
@@ -109,8 +123,6 @@ std::optional<Obstacle> obstacle_if_ended(pid_t pid) {
   return std::nullopt;
 }
 
-enum class Access : std::uint8_t { perf_events, memory, tracing };
-
 std::optional<Obstacle> obstacle_to_access(pid_t pid, Access access) {
   if (pid == getpid()) return Obstacle{"it is this stacktap", "Give another process"};
   const pid_t tid = proc::living_thread(pid);
@@ -119,14 +131,20 @@ std::optional<Obstacle> obstacle_to_access(pid_t pid, Access access) {
     const bool is_kernels = pid == kThreadDaemon || status.number("PPid") == kThreadDaemon;
     return is_kernels ? Obstacle{"it is a kernel thread", "Use perf for the kernel"} : between_programs();
   }
-  if (const auto tracer = static_cast<pid_t>(status.number("TracerPid")); tracer != 0 && access == Access::tracing) {
+  const bool traces = access == Access::agent || access == Access::stops;
+  if (const auto tracer = static_cast<pid_t>(status.number("TracerPid")); tracer != 0 && traces) {
     return Obstacle{fmt::format("it is already traced by process {}", describe_process(tracer)),
                     fmt::format("Detach that tracer, wait for it, or give --outside. Or: {}", kLaunchInstead),
                     !proc::Status(tracer).exists() || proc::name_of(tracer) == proc::name_of(getpid())};
   }
   // A perf event takes the same rights as reading the mappings, which Yama does not restrict.
   if (!(access != Access::perf_events ? Fd::open(proc::path(tid, "mem"), O_RDWR) : Fd::open(proc::path(tid, "maps")))) {
-    return errno == ESRCH || errno == ENOENT ? between_programs() : explain_denial(standing_towards(tid));
+    if (errno == ESRCH || errno == ENOENT) return between_programs();
+    // More rights would not get the agent into such a program.
+    const auto call = [](auto... arguments) { return syscall(arguments...); };
+    if (access == Access::agent && kind_of_program(proc::path(tid, "exe").c_str(), call) == ProgramKind::is_static)
+      return statically_linked();
+    return explain_denial(standing_towards(tid), access);
   }
   Elf64_Ehdr header{};
   const Fd program = Fd::open(proc::path(tid, "exe"));
@@ -152,11 +170,12 @@ std::optional<Obstacle> obstacle_to_reading(pid_t pid) {
 
 std::optional<Obstacle> obstacle_to_attaching(pid_t pid, bool needs_ptrace) {
   if (auto obstacle = obstacle_to_asking(pid)) return obstacle;
-  return obstacle_to_access(pid, needs_ptrace ? Access::tracing : Access::perf_events);
+  return obstacle_to_access(pid, needs_ptrace ? Access::stops : Access::perf_events);
 }
 
 std::optional<Obstacle> obstacle_to_injecting(pid_t pid) {
-  if (auto obstacle = obstacle_to_attaching(pid, true)) return obstacle;
+  if (auto obstacle = obstacle_to_asking(pid)) return obstacle;
+  if (auto obstacle = obstacle_to_access(pid, Access::agent)) return obstacle;
   const pid_t tid = proc::living_thread(pid);
   if (proc::Status(tid).text("x86_Thread_features").find("shstk") != std::string_view::npos) {
     return Obstacle{"it runs with a shadow stack, which forbids borrowing a thread", kLaunchInstead};

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -27,7 +28,7 @@ inline constexpr const char* kLaunchInstead =
 /// Why the memory of `pid` cannot be read. It may be stopped, or traced.
 [[nodiscard]] std::optional<Obstacle> obstacle_to_reading(pid_t pid);
 
-/// Why `pid` cannot be profiled at all: with ptrace, as the agent and stops need, or else with perf events alone.
+/// Why `pid` cannot be profiled at all: with ptrace, as stops need, or else with perf events alone.
 [[nodiscard]] std::optional<Obstacle> obstacle_to_attaching(pid_t pid, bool needs_ptrace);
 
 /// Why the agent cannot be loaded into `pid`, seccomp filters apart.
@@ -44,7 +45,10 @@ struct Standing {
   int yama_scope = 0;
 };
 
+/// What is wanted of a process. Launching it is a way out for only some of these.
+enum class Access : std::uint8_t { agent, stops, memory, perf_events };
+
 /// For a process that the kernel does not let this one trace.
-[[nodiscard]] Obstacle explain_denial(const Standing& standing);
+[[nodiscard]] Obstacle explain_denial(const Standing& standing, Access access = Access::agent);
 
 }  // namespace stacktap

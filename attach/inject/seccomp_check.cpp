@@ -2,7 +2,6 @@
 
 #include <linux/capability.h>
 #include <sys/resource.h>
-#include <sys/utsname.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -13,6 +12,7 @@
 #include "record/system/batches.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
+#include "record/system/kernel.h"
 
 namespace stacktap {
 namespace {
@@ -168,9 +168,7 @@ std::optional<Obstacle> obstacle_in_seccomp(RemoteProcess& process, Borrower& bo
 
   const auto& [filters, threads] = *threads_by_filters.begin();
   const bool uniform = threads_by_filters.size() == 1 && filter_count(proc::living_thread(process.pid())) == filters;
-  utsname system{};
-  uname(&system);
-  const TrialFacts facts{.kernel_release = &system.release[0],
+  const TrialFacts facts{.kernel_release = kernel_release(),
                          .core_pattern = proc::read_file("/proc/sys/kernel/core_pattern"),
                          .may_limit_core = limit_against_core_dump(process.pid()).rlim_cur != 0,
                          .one_filter_set = uniform,

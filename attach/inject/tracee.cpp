@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "record/remote/program_watch.h"
+#include "record/remote/restartable_sequences.h"
 #include "record/system/clock.h"
 
 namespace stacktap {
@@ -98,14 +99,16 @@ void Tracee::wait() {
   if (ThreadRegisters repaired = registers_; trampoline_.repair_call(tid_, repaired)) set_registers(repaired);
 }
 
-bool Tracee::in_restartable_sequence(const RemoteProcess& process) const {
+bool Tracee::in_restartable_sequence(RemoteProcess& process) const {
+  const Address pc = unwind_registers(registers_).pc();
   __ptrace_rseq_configuration registered{};
+  // The request came with Linux 5.13.
+  if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tid_, sizeof registered, &registered) < 0)
+    return errno == EIO && may_be_in_restartable_sequence(process, pc);
   Address current = 0;
   rseq_cs sequence{};
-  return ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tid_, sizeof registered, &registered) > 0 &&
-         process.read(registered.rseq_abi_pointer + offsetof(rseq, rseq_cs), writable_bytes_of(current)) &&
-         process.read(current, writable_bytes_of(sequence)) &&
-         unwind_registers(registers_).pc() - sequence.start_ip < sequence.post_commit_offset;
+  return process.read(registered.rseq_abi_pointer + offsetof(rseq, rseq_cs), writable_bytes_of(current)) &&
+         process.read(current, writable_bytes_of(sequence)) && pc - sequence.start_ip < sequence.post_commit_offset;
 }
 
 std::optional<std::vector<std::vector<sock_filter>>> Tracee::seccomp_filters() const {

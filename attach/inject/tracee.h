@@ -47,7 +47,7 @@ class Tracee {
   void run_to_next_stop();
 
   /// Whether the kernel would abort the code that the thread is in, if it were preempted.
-  [[nodiscard]] bool in_restartable_sequence(const RemoteProcess& process) const;
+  [[nodiscard]] bool in_restartable_sequence(RemoteProcess& process) const;
 
   /// nullopt without CAP_SYS_ADMIN.
   [[nodiscard]] std::optional<std::vector<std::vector<sock_filter>>> seccomp_filters() const;

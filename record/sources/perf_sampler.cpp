@@ -150,9 +150,10 @@ void PerfSampler::update() {
     }
     if (thread.tid == 0) return;
     for (auto& [event, counter] : thread.kernel_counters) counter.drain();
-    const bool is_due = interval_ != 0 && !above_tick_rate_ && !thread.failed[store::kClockSource] && !thread.in_step &&
-                        time >= thread.next_check && process->last_ran > thread.checked_at;
+    const bool is_due = interval_ != 0 && !above_tick_rate_ && !thread.in_step && time >= thread.next_check &&
+                        process->last_ran > thread.checked_at;
     if (is_due && checks++ < kMostChecks) choose_clock(thread, slot, time);
+    lacked_clock_ = lacked_clock_ || (thread.in_step && thread.failed[store::kClockSource]);
 
     // Real-time signals queue, and a full queue would turn one into a fatal SIGIO.
     const int taken = slot.signal;
@@ -188,10 +189,17 @@ void PerfSampler::fill(SnapshotBuilder& part) {
     notes.push_back(fmt::format("Some threads got no perf event ({}), so they are not counted. See `stacktap doctor`.",
                                 error_text(error_)));
   }
+  if (!above_tick_rate_ && !lacked_clock_) return;
+  const auto obstacle = obstacle_to_agent_counter(kCpuClock);
   if (above_tick_rate_) {
+    notes.push_back(fmt::format("{} fell back to the kernel's tick of {} Hz: {}.",
+                                was_used_ ? "Some threads" : "Sampling", kSecond / store_.settings().tick,
+                                obstacle.value_or(fmt::format("a perf event was refused ({})", error_text(error_)))));
+  } else if (obstacle) {
     notes.push_back(fmt::format(
-        "Perf events were not allowed ({}), so {} fell back to the kernel's tick of {} Hz. See `stacktap doctor`.",
-        error_text(error_), was_used_ ? "some threads" : "sampling", kSecond / store_.settings().tick));
+        "The kernel's ticks did not match a thread's CPU time, as when its work is in step with them, so shares may be "
+        "off by more than the stated error. Perf events would sample between the ticks, but {}.",
+        *obstacle));
   }
 }
 

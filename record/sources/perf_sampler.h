@@ -64,7 +64,8 @@ class PerfSampler final : public Source {
   std::map<std::uint32_t, Watched> threads_;  ///< By slot.
   std::minstd_rand random_{std::random_device()()};
   bool was_used_ = false;
-  int error_ = 0;  ///< The errno of the latest event that could not be opened for a living thread.
+  bool lacked_clock_ = false;  ///< Whether a thread that is in step with the tick could not have one.
+  int error_ = 0;              ///< The errno of the latest event that could not be opened for a living thread.
 };
 
 }  // namespace stacktap

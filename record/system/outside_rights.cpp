@@ -3,6 +3,7 @@
 #include <fstream>
 
 #include "record/system/errors.h"
+#include "record/system/kernel.h"
 #include "record/system/perf_events.h"
 #include "record/system/procfs.h"
 
@@ -25,18 +26,18 @@ bool shows_kernel_addresses() {
 bool may_sample_kernel() { return !obstacle_to_counter({kCpuClock.type, kCpuClock.config, true}); }
 
 std::optional<std::string> obstacle_to_outside() {
-  const auto obstacle = obstacle_to_counter(kCpuClock);
-  if (!obstacle) return std::nullopt;
-  return *obstacle + ". --outside=stops works with the right to ptrace alone, by stopping threads briefly";
+  auto obstacle = obstacle_to_counter(kCpuClock);
+  if (!obstacle || traceable() == Traceable::nobody) return obstacle;
+  return fmt::format("{}. {} works with the right to ptrace alone, by stopping threads briefly", *obstacle,
+                     traceable() == Traceable::anyone ? "--outside=stops" : "`stacktap run --outside=stops`");
 }
 
 std::optional<std::string> obstacle_to_kernel_frames() {
-  if (auto obstacle = obstacle_to_counter(kCpuClock)) return obstacle;
   if (!may_sample_kernel()) {
-    return fmt::format(
-        "sampling the kernel needs root, the capability CAP_PERFMON, or kernel.perf_event_paranoid at 1 or less; it is "
-        "{}",
-        proc::setting("kernel/perf_event_paranoid").value_or(0));
+    const int paranoia = proc::setting("kernel/perf_event_paranoid").value_or(0);
+    if (paranoia <= 1 || geteuid() == 0) return obstacle_to_counter({kCpuClock.type, kCpuClock.config, true});
+    return fmt::format("sampling the kernel needs root, or kernel.perf_event_paranoid at 1 or less; it is {}",
+                       paranoia);
   }
   if (shows_kernel_addresses()) return std::nullopt;
   return fmt::format(
@@ -49,8 +50,8 @@ std::optional<std::string> events_that_need_agent(const Plan& plan) {
   if (plan.records(Event::trace))
     return "trace cannot be sampled from outside, since a helper that died would leave the thread stepping. Use -e cpu";
   if (!plan.records(Event::alloc)) return std::nullopt;
-  return "alloc cannot be sampled from outside, since only the agent's hooks see it. -e page-faults shows where memory "
-         "is first used";
+  return "alloc cannot be sampled from outside, since only the agent's hooks see it. With perf events, -e page-faults "
+         "shows where memory is first used";
 }
 
 void check_outside(const Plan& plan) {
@@ -64,6 +65,7 @@ void check_outside(const Plan& plan) {
   }
   if (const auto obstacle = plan.has_kernel_frames ? obstacle_to_kernel_frames() : std::nullopt)
     fail("cannot add the kernel's frames: {}", *obstacle);
+  check_counters(plan);  // Stops would be no way out for them.
   if (const auto obstacle = obstacle_to_outside()) fail("cannot sample from outside: {}", *obstacle);
 }
 

@@ -21,8 +21,14 @@ inline constexpr std::uint32_t kStackCopySize = 16 * 1024;
 /// On one CPU, or on any for -1. Empty on failure, with errno set.
 [[nodiscard]] Fd open_perf_event(const perf_event_attr& attributes, pid_t tid, int cpu);
 
-/// Why `counter` cannot be sampled here, with the way out; nullopt if it can.
+/// It brought `remove_on_exec` and `inherit_thread`. Without the first, an event's signals and breakpoints would go on
+/// into the next program.
+inline constexpr const char* kKernelForExecRemoval = "5.13";
+
+/// Why `counter` cannot be sampled from outside, with the way out; nullopt if it can.
 [[nodiscard]] std::optional<std::string> obstacle_to_counter(const Counter& counter);
+/// The same for a process that has the agent.
+[[nodiscard]] std::optional<std::string> obstacle_to_agent_counter(const Counter& counter);
 
 /// Throws if one of the plan's counters cannot be sampled here.
 void check_counters(const Plan& plan);

@@ -100,6 +100,18 @@ TEST_CASE("signals to the program do not wake the agent's thread") {
   CHECK(count(service, "voluntary_ctxt_switches") - wakeups < 70);
 }
 
+TEST_CASE("a kernel that is too old is refused before the target is touched, as doctor foretells") {
+  const Arguments on_old_kernel{"setarch", "--uname-2.6"};
+  SKIP_UNLESS(run(on_old_kernel + Arguments{"true"}).status == 0, "the kernel's version cannot be faked here");
+  Subject subject(shaped("asleep"));
+  for (const char* command : {"doctor", "start"}) {
+    const Outcome outcome = run(on_old_kernel + Arguments{helper(), command, subject.id()});
+    CHECK(outcome.status == 1);
+    CHECK_THAT(outcome.out + outcome.err, Contains("the agent needs Linux") && Contains("this is 2.6"));
+  }
+  CHECK(!subject.has_agent());
+}
+
 TEST_CASE("only collect and start load the agent") {
   Subject subject(shaped("asleep"));
   CHECK_THAT(subject.tell({"status"}), Contains("not being profiled"));

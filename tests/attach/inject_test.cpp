@@ -6,6 +6,7 @@
 #include "attach/inject/preflight.h"
 #include "attach/inject/seccomp_check.h"
 #include "core/protocol/seccomp.h"
+#include "record/remote/restartable_sequences.h"
 #include "record/remote/stop_effects.h"
 #include "record/system/fd.h"
 
@@ -26,6 +27,38 @@ TEST_CASE("a denial is explained by the first thing that stands in the way") {
   const Obstacle obstacle = explain_denial(standing);
   CHECK_THAT(obstacle.cause, Catch::Contains(cause));
   CHECK_THAT(obstacle.way_out, Catch::Contains("LD_PRELOAD"));
+}
+
+TEST_CASE("a denial names no way out that would meet the same denial") {
+  using Catch::Contains;
+  CHECK_THAT(explain_denial({.yama_scope = 1}, Access::memory).way_out, Contains("root") && !Contains("Launch"));
+  CHECK_THAT(explain_denial({.yama_scope = 1}, Access::stops).way_out, Contains("run --outside=stops"));
+  CHECK_THAT(explain_denial({.yama_scope = 2}, Access::stops).way_out, Contains("root") && !Contains("Launch"));
+  CHECK_THAT(explain_denial({.yama_scope = 3}, Access::memory).way_out, !Contains("root") && !Contains("Launch"));
+  CHECK_THAT(explain_denial({.same_user = false}).way_out, Contains("that user"));
+  CHECK_THAT(explain_denial({.same_user = false, .yama_scope = 1}).way_out, !Contains("that user"));
+  // Yama does not restrict perf events.
+  CHECK_THAT(explain_denial({.same_user = false, .yama_scope = 3}, Access::perf_events).way_out, Contains("that user"));
+}
+
+[[gnu::noinline]] int with_sequence(int number) { return number * 3 + getpid(); }
+[[gnu::noinline]] int without_sequence(int number) { return number * 5 + getppid(); }
+
+struct alignas(32) Descriptor {
+  std::uint64_t version_and_flags;
+  int (*start)(int);
+  std::uint64_t size;
+  int (*abort)(int);
+};
+[[gnu::used]] const Descriptor kDescriptor{0, with_sequence, 4, without_sequence};
+
+TEST_CASE("a restartable sequence is found from its descriptor alone") {
+  RemoteProcess process(getpid());
+  const auto start = reinterpret_cast<Address>(kDescriptor.start);
+  CHECK(may_be_in_restartable_sequence(process, start));
+  CHECK(may_be_in_restartable_sequence(process, start + 3));
+  CHECK(!may_be_in_restartable_sequence(process, start + 4));
+  CHECK(!may_be_in_restartable_sequence(process, reinterpret_cast<Address>(kDescriptor.abort)));
 }
 
 TEST_CASE("a seccomp trial is made only where it is harmless, and --trust-seccomp is advised only where it helps") {

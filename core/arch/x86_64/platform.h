@@ -22,6 +22,8 @@ inline constexpr std::array kUsualLibcs{"/lib/x86_64-linux-gnu/libc.so.6", "/lib
 /// `core/arch/x86_code`.
 inline constexpr bool kRunsX86Code = true;
 
-inline constexpr const char* kOldestKernel = "5.13";
+/// The oldest that stacktap has been run on. The agent needs `close_range`, and CPU timers that wait for a system
+/// call to end.
+inline constexpr const char* kOldestKernel = "5.10";
 
 }  // namespace stacktap

@@ -26,6 +26,8 @@ class OutsideSource : public Source {
   /// are missing.
   void stand_in(pid_t pid, Since since, std::string_view program, std::string_view cause);
 
+  [[nodiscard]] const Plan& plan() const { return targets_.plan(); }
+
   void fill(SnapshotBuilder& part) override;
 
  protected:

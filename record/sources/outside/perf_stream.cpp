@@ -7,6 +7,7 @@
 #include "record/system/clock.h"
 #include "record/system/clock_periods.h"
 #include "record/system/errors.h"
+#include "record/system/kernel.h"
 #include "record/system/outside_rights.h"
 #include "record/system/perf_events.h"
 
@@ -39,6 +40,8 @@ std::size_t ring_size_for(const Plan& plan) {
 
 PerfStream::PerfStream(const Plan& plan) : plan_(plan), sees_kernel_(may_sample_kernel()) {
   if (const auto obstacle = obstacle_to_outside()) fail("{}", *obstacle);
+  if (!plan.follows_children && kernel_is_before(kKernelForExecRemoval))
+    fail("before Linux {}, perf events cannot leave children out. Drop --no-children", kKernelForExecRemoval);
   std::minstd_rand random(std::random_device{}());
   clock_period_ = draw_period(plan.interval(Event::cpu), random);
   if (plan.records(Event::cpu)) events_.push_back(Event::cpu);

@@ -9,6 +9,7 @@
 #include "record/sources/outside/perf_records.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
+#include "record/system/kernel.h"
 #include "record/system/perf_events.h"
 
 namespace stacktap {
@@ -39,9 +40,12 @@ std::uint64_t measure_hit_cost() {
   constexpr std::uint64_t kCostOfRecord = 500;  // The probe has no ring to write to.
   if (!kRunsX86Code) fail("functions cannot be timed by breakpoints on " STACKTAP_ARCHITECTURE);
   void (*const volatile probed)() = probed_function;
-  const Fd event = open_perf_event(breakpoint_at(reinterpret_cast<std::uint64_t>(probed), kStackShownAtEntry), 0, -1);
+  perf_event_attr attributes = breakpoint_at(reinterpret_cast<std::uint64_t>(probed), kStackShownAtEntry);
+  attributes.remove_on_exec = 1;
+  const Fd event = open_perf_event(attributes, 0, -1);
   if (!event) {
     const int error = errno;
+    if (kernel_is_before(kKernelForExecRemoval)) fail("they need Linux {} or later", kKernelForExecRemoval);
     fail("{}", obstacle_to_counter(kCpuClock).value_or("there are no hardware breakpoints: " + error_text(error)));
   }
   std::uint64_t quickest = UINT64_MAX;
