@@ -33,8 +33,10 @@ Address LeafCallers::past_stub(Address target) {
 }
 
 Address LeafCallers::callee_before(Address returns_to) {
-  RemoteMemory& code = process_.module_at(returns_to - 1)->memory();
-  return past_stub(unwind::direct_call_target(code.value_at<std::uint64_t>(returns_to - unwind::kWord), returns_to));
+  RemoteModule* module = process_.module_at(returns_to - 1);
+  if (module == nullptr) return 0;
+  const auto code = module->memory().value_at<std::uint64_t>(returns_to - unwind::kWord);
+  return past_stub(unwind::direct_call_target(code, returns_to));
 }
 
 const LeafCallers::Function& LeafCallers::read(Address start) {
@@ -69,9 +71,10 @@ std::vector<Address> LeafCallers::with_tail_calls(Address function) {
 const std::vector<Address>& LeafCallers::calls_in_module(Address leaf) {
   const auto [entry, is_new] = calls_by_leaf_.try_emplace(leaf);
   std::vector<Address>& calls = entry->second;
-  const proc::Mapping* mapping = is_new ? proc::mapping_at(process_.mappings(), leaf) : nullptr;
-  if (mapping == nullptr) return calls;
-  for_each_ending(*process_.module_at(leaf), {mapping->start, mapping->end}, [&](std::uint64_t code, Address end) {
+  RemoteModule* module = is_new ? process_.module_at(leaf) : nullptr;
+  if (module == nullptr) return calls;
+  const proc::Mapping* mapping = proc::mapping_at(process_.mappings(), leaf);
+  for_each_ending(*module, {mapping->start, mapping->end}, [&](std::uint64_t code, Address end) {
     if (unwind::direct_call_target(code, end) == leaf) calls.push_back(end);
   });
   return calls;
@@ -81,7 +84,7 @@ Address LeafCallers::find(Address leaf, Address sp, Address slot, Address saved)
   leaf = start_of_function(leaf);
   if (leaf == 0) return 0;
   const auto fits = [&](Address returns_to) {
-    const unwind::FrameRule rule = code_.facts_at(*process_.module_at(returns_to - 1), returns_to - 1, false).rule;
+    const unwind::FrameRule rule = code_.rule_before(returns_to);
     if (rule.kind == unwind::RuleKind::fp_offset) return has_frame_record(rule);
     return rule.kind == unwind::RuleKind::sp_offset &&
            return_slot(rule, sp + static_cast<Address>(rule.offset)) == slot;
@@ -100,13 +103,13 @@ Address LeafCallers::find(Address leaf, Address sp, Address slot, Address saved)
   // that ends where the saved frame pointer says that the next begins.
   Address next_record = 0;
   if (!process_.read(slot - unwind::kWord, writable_bytes_of(next_record))) return 0;
-  const unwind::FrameRule next = code_.facts_at(*process_.module_at(saved - 1), saved - 1, false).rule;
+  const unwind::FrameRule next = code_.rule_before(saved);
   const bool shows_end = next.kind == unwind::RuleKind::sp_offset && has_frame_record(next);
   const Address end = next_record - static_cast<Address>(next.fp_slot) - static_cast<Address>(next.offset);
   Address found = 0;
   for (const Address returns_to : calls_in_module(leaf)) {
     if (!fits(returns_to)) continue;
-    const unwind::FrameRule rule = code_.facts_at(*process_.module_at(leaf), returns_to - 1, false).rule;
+    const unwind::FrameRule rule = code_.rule_before(returns_to);
     if (shows_end && rule.kind == unwind::RuleKind::sp_offset && sp + static_cast<Address>(rule.offset) != end)
       continue;
     if (found != 0 && start_of_function(found - 1) != start_of_function(returns_to - 1)) return 0;

@@ -56,6 +56,12 @@ const CodeFacts& RemoteCode::facts_at(RemoteModule& module, Address address, boo
   return facts;
 }
 
+unwind::FrameRule RemoteCode::rule_before(Address address) {
+  RemoteModule* module = process_.module_at(address - 1);
+  return module != nullptr ? facts_at(*module, address - 1, false).rule
+                           : unwind::FrameRule{.kind = unwind::RuleKind::not_code};
+}
+
 bool RemoteCode::follows_call(Address address) {
   const proc::Mapping* mapping = proc::mapping_at(process_.mappings(), address);
   RemoteModule* module = mapping != nullptr && mapping->executable ? process_.module_at(address) : nullptr;

@@ -34,6 +34,10 @@ class RemoteCode {
 
   [[nodiscard]] RuleSources sources() const { return sources_; }
 
+  /// The rule of the frame that a return to `address` enters. It is `not_code` outside every module, where any address
+  /// may be once a walk has read the mappings again.
+  [[nodiscard]] unwind::FrameRule rule_before(Address address);
+
   [[nodiscard]] bool follows_call(Address address);
 
   /// Whether the call before `address` is known not to lead to `callee`, directly or by a jump from what it calls.

@@ -232,7 +232,7 @@ RemoteStack RemoteWalker::walk_above_leaf(const RemoteFrame& leaf, unwind::Memor
 
     unwind::Frame next{saved, slot + unwind::kWord, 0};
     if (slot == sp || !stack.read(slot - unwind::kWord, next.fp)) continue;
-    const unwind::FrameRule rule = code_.facts_at(*process_.module_at(saved), saved - 1, false).rule;
+    const unwind::FrameRule rule = code_.rule_before(saved);
     if (rule.kind == RuleKind::sp_offset && has_frame_record(rule)) {
       next.sp = next.fp - static_cast<Address>(rule.fp_slot) - static_cast<Address>(rule.offset);
     }

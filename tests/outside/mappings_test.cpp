@@ -1,6 +1,7 @@
 #include <catch2/catch.hpp>
 #include <random>
 
+#include "record/remote/leaf_caller.h"
 #include "record/remote/remote_process.h"
 #include "record/remote/stack_copy.h"
 
@@ -40,6 +41,14 @@ TEST_CASE("a module that is read from its file has the rules that it has in memo
     CHECK(derive_rule(found->unwind_table(), address) == derive_rule(expected.unwind_table(), address));
     CHECK(derive_rule(found->unwind_table(), address)->kind != unwind::RuleKind::no_cfi);
   }
+}
+
+TEST_CASE("an address that is in no module has no rule, and no caller") {
+  RemoteProcess live(getpid());
+  RemoteCode code(live, RuleSources::all);
+  constexpr Address kNowhere = 0x1000;
+  CHECK(code.rule_before(kNowhere).kind == unwind::RuleKind::not_code);
+  CHECK(LeafCallers(live, code).find(live.libc()->address_of("getppid"), 0, 0, kNowhere) == 0);
 }
 
 TEST_CASE("a copy of a stack gives its own words, and tells when more were wanted") {
