@@ -128,7 +128,7 @@ TEST_CASE("a stack of 10000 frames keeps its root and its leaf") {
 }
 
 TEST_CASE("a full table loses no time, and the report says how to enlarge it") {
-  const SubjectRun subject({"-b", "64"}, {"bushy"});
+  const SubjectRun subject({"-b", "32"}, {"bushy"});
   const JsonReport report(subject.report({"-o", "json"}));
   CHECK(report.share("[table full]") > 0.5);
   CHECK(report.lost > report.samples / 2);

@@ -2,6 +2,7 @@
 // Each mode uses a fixed amount of CPU time, in stacks of one shape. Then it prints that time, in seconds.
 #include <dlfcn.h>
 
+#include <cstdint>
 #include <cstdio>
 #include <string_view>
 #include <thread>
@@ -33,7 +34,7 @@ extern "C" {
 }
 
 /// The bits of `path` choose between two call sites, so nearly every sample has a new stack.
-[[gnu::noipa]] void branch(unsigned path) {
+[[gnu::noipa]] void branch(std::uint64_t path) {
   if (path <= 1) return work(100'000);
   if (path % 2 == 0) {
     branch(path / 2);
@@ -55,7 +56,7 @@ int main(int argc, char** argv) {
     dlclose(plugin);
   }
   if (mode == "deep") descend(10'000);
-  unsigned path = 1U << 20U;
+  std::uint64_t path = std::uint64_t{1} << 48U;  // Deeper than a table of 32 frames, however often that is emptied.
   if (mode == "bushy") for_cpu_seconds(0.5, [&] { branch(++path); });
   std::printf("%f\n", seconds_on(CLOCK_PROCESS_CPUTIME_ID));
 }
