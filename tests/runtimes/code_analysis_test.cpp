@@ -70,7 +70,8 @@ TEST_CASE("instructions are as long as Capstone says") {
   int compared = 0;
   each_instruction_of_libc([&](Address at, unwind::Instruction instruction, RemoteModule&, OwnCode&) {
     if (++seen % 5 != 0) return;
-    const auto known = capstone.decode({reinterpret_cast<const char*>(at), report::kMostInstructionBytes}, at);
+    const auto known = capstone.decode({reinterpret_cast<const char*>(at), report::kMostInstructionBytes}, at,
+                                       report::Architecture::x86_64);
     if (known.text.empty()) return;
     ++compared;
     const bool is_waiting_x87 = known.bytes[0] == '\x9b';  // Two instructions to us.
