@@ -3,22 +3,27 @@
 # Tries build/bin/stacktap as an ordinary user on the kernel of a Debian release (bookworm or bullseye), in an emulated
 # machine, and prints the table of docs/permissions.md. It fails if `doctor` or `list` foretold another result, if a
 # way out that a refusal names does not work, or if a program is harmed. Each pair of settings takes some minutes.
+# STACKTAP_TRIES is a regex that chooses rows.
 set -uo pipefail
 tree=$(readlink -f "$(dirname "$0")/../..")
 
 if [[ ${1:-} != --inside ]]; then
-  (($# > 0)) || { sed -n '2,5s/^# //p' "$0" >&2 && exit 2; }
+  (($# > 0)) || { sed -n '2,6s/^# //p' "$0" >&2 && exit 2; }
   kernel=()
   [[ $1 == bookworm ]] || kernel=(--kernel "$1")
-  exec "$tree/scripts/vm.sh" --cpus 1 "${kernel[@]}" amd64 tests/machines/ordinary_user.sh --inside "${@:2}"
+  # This model has no XSAVE, like the default of some hypervisors, and is quick to emulate.
+  exec "$tree/scripts/vm.sh" --cpus 1 --cpu Nehalem "${kernel[@]}" amd64 tests/machines/ordinary_user.sh --inside "${STACKTAP_TRIES:-.}" "${@:2}"
 fi
 grep -q "^tree $tree 9p " /proc/mounts || { echo "--inside is for the emulated machine only" >&2 && exit 2; }
-shift
+chosen=$2
+shift 2
 (($# > 0)) || set -- 0:3 1:3 2:3 0:2 1:2
 
 mkdir -m 777 /tmp/tries && cd /tmp/tries || exit 1
-cp -r "$tree"/build/{bin,lib} "$tree/tests/machines/workload.py" .
+(cd "$tree/build" && cp --parents bin/stacktap lib/libstacktap.so "$OLDPWD")
+cp "$tree/tests/machines/workload.py" .
 rm -rf /usr/lib/debug # Few users have it, and it is slow to read.
+python3 -S workload.py 0 >/dev/null # Only root can save the compiled modules.
 library=$PWD/lib/libstacktap.so
 PATH=$PWD/bin:$PATH
 user=(setpriv --reuid=tester --regid=tester --init-groups)
@@ -36,14 +41,15 @@ set_kernel() { sysctl -qw "kernel.yama.ptrace_scope=$1" "kernel.perf_event_paran
 
 # Sets `command` to one that ends soon, or else to one that goes on.
 choose_command() {
+  local redis=(redis-server --port 0 --unixsocket redis.sock --save '' --hz 500)
   case $1:$2 in
-    python:ends) command=(python3 workload.py 1) ;;
-    python:*) command=(python3 workload.py 600) ;;
-    gzip:*) command=(gzip -c /usr/bin/bash) ;;
-    static:ends) command=(busybox gzip -c /usr/bin/bash) ;;
+    python:ends) command=(python3 -S workload.py 1) ;;
+    python:*) command=(python3 -S workload.py 600) ;;
+    gzip:*) command=(gzip -9c /usr/bin/grep) ;;
+    static:ends) command=(busybox gzip -9c /usr/bin/grep) ;;
     static:*) command=(busybox sh -c 'echo ready; while :; do :; done') ;;
-    redis:ends) command=(redis-server --test-memory 1) ;;
-    redis:*) command=(redis-server --port 0 --unixsocket redis.sock --save '' --hz 500) ;;
+    redis:ends) command=(timeout --foreground --preserve-status 5 "${redis[@]}") ;;
+    redis:*) command=("${redis[@]}") ;;
   esac
 }
 
@@ -120,8 +126,8 @@ follow_ways_out() {
   local way=$1 program=$2 refusal
   shift 2
   refusal=$(tr '\n' ' ' <said | sed -E 's/process [0-9]+/process/')
-  [[ -z ${followed[$way$*$refusal]:-} ]] || return 0
-  followed[$way$*$refusal]=1
+  [[ -z ${followed[$way$refusal]:-} ]] || return 0
+  followed[$way$refusal]=1
   echo "  $refusal"
   [[ $refusal =~ root|--outside|Launch ]] || fault "$name: the refusal names no way out"
   [[ $refusal == *'only with --outside'* ]] && set -- "$@" --outside
@@ -155,13 +161,14 @@ ask_doctor() {
 try() {
   local name=$1 subjects=$2 proof=$3 forecast result file
   shift 3
+  [[ $name =~ $chosen ]] || return 0
   file=forecast-$yama-$paranoid-$1-$2
   [[ $1 == run || $1 == variable ]] && file=forecast-$yama-$paranoid
   [[ -e $file ]] || ask_doctor "$1" "$2" "$file"
   for forecast in no part ok none; do grep -qE "^$forecast +($subjects)  " "$file" && break; done
   [[ $subjects == 'higher rates' && $forecast == no ]] && forecast=part
   judge "$@"
-  echo "$yama:$paranoid $name: $result"
+  echo "$yama:$paranoid $name: $result (at $SECONDS s)"
   [[ -n ${cells[$name]:-} ]] || rows+=("$name")
   cells[$name]+=" ${result/ok/yes} |"
   if [[ $result != "$forecast" ]]; then
@@ -177,10 +184,10 @@ try_all() {
   try '`run`' 'launching|cpu' __libc_start_main run gzip
   try '`run`, Python frames' 'launching|cpu' "$python" run python
   try '`run -e wall`' wall "$python" run python -e wall
-  try '`run -e alloc --live`' alloc "$python" run python -e alloc --live
+  try '`run -e alloc --live`' alloc '"median_age"' run python -e alloc --live
   try '`run -e lock`' lock '"contend"' run python -e lock
   try '`run -e trace`' trace "$some" run gzip -e trace
-  try '`run -e page-faults`' page-faults "$python" run python -e page-faults
+  try '`run -e page-faults`' page-faults "$some" run gzip -e page-faults
   try '`run -e context-switches`' context-switches "$some" run python -e context-switches
   try '`run -i 1ms`' 'higher rates' __libc_start_main run gzip -i 1ms
   try '`run --span`' '--span|wall' '"p50"' run python --span clock_nanosleep

@@ -5,7 +5,7 @@
 
 #include "attach/inject/native/trampoline_layout.h"
 
-        .section .rodata
+        .data
         .macro  label name
         .globl  stacktap_trampoline_\name
 stacktap_trampoline_\name:
@@ -47,19 +47,27 @@ stacktap_trampoline_\name:
         cmpb    $AREA_READY, AREA_STATE(%rbx)
         jne     1f
 
-        or      $-1, %eax
+        cmpb    $0, .Lhas_xsave(%rip)
+        jne     5f
+        fxsave64 AREA_XSAVE(%rbx)
+        jmp     6f
+5:      or      $-1, %eax
         or      $-1, %edx
         xsave64 AREA_XSAVE(%rbx)
-        fninit
+6:      fninit
         lea     AREA_SIZE(%rbx), %rsp
         mov     AREA_STEPS(%rbx), %rdi
         call    stacktap_trampoline_run_steps
         mov     %rbp, %rsp
-        or      $-1, %eax
+        cmpb    $0, .Lhas_xsave(%rip)
+        jne     5f
+        fxrstor64 AREA_XSAVE(%rbx)
+        jmp     6f
+5:      or      $-1, %eax
         or      $-1, %edx
         xrstor64 AREA_XSAVE(%rbx)
 
-        mov     %rbx, %rdi
+6:      mov     %rbx, %rdi
         mov     $AREA_SIZE, %esi
         cmpl    $0, AREA_RESULT(%rbx)
         je      1f
@@ -145,6 +153,11 @@ set_mask:
         xor     %eax, %eax
 1:      add     %rcx, %rax
         ret     $128
+
+// The helper sets it before it copies this code. Asking the CPU from here would kill a thread that traps `cpuid`.
+        label   has_xsave
+.Lhas_xsave:
+        .byte   0
 
         .balign 8
         label   end

@@ -1,4 +1,5 @@
 // The changes to a thread's registers that lead into the trampoline, on x86-64.
+#include <cpuid.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
@@ -11,8 +12,17 @@
 #include "core/arch/native/single_step.h"
 #include "record/system/errors.h"
 
+extern "C" bool stacktap_trampoline_has_xsave;
+
 namespace stacktap {
 namespace {
+
+/// Old CPUs lack it, and so do the default models of some hypervisors.
+[[gnu::constructor]] void tell_trampoline_of_xsave() {
+  std::array<unsigned, 4> answer{};
+  __get_cpuid(1, &answer.front(), &answer[1], &answer[2], &answer[3]);
+  stacktap_trampoline_has_xsave = (answer[2] & bit_OSXSAVE) != 0;
+}
 
 // What a call returns inside the kernel to be issued again: include/linux/errno.h.
 constexpr long kRestartUnlessHandlerObjects = -512;  // ERESTARTSYS
