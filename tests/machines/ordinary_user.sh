@@ -187,7 +187,7 @@ try_all() {
   try '`run -e alloc --live`' alloc '"median_age"' run python -e alloc --live
   try '`run -e lock`' lock '"contend"' run python -e lock
   try '`run -e trace`' trace "$some" run gzip -e trace
-  try '`run -e page-faults`' page-faults "$some" run gzip -e page-faults
+  try '`run -e page-faults`' page-faults "$some" run python -e page-faults
   try '`run -e context-switches`' context-switches "$some" run python -e context-switches
   try '`run -i 1ms`' 'higher rates' __libc_start_main run gzip -i 1ms
   try '`run --span`' '--span|wall' '"p50"' run python --span clock_nanosleep
