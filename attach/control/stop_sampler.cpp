@@ -6,6 +6,7 @@
 #include "record/remote/stack_copy.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
+#include "record/system/kernel.h"
 #include "record/system/target.h"
 
 namespace stacktap {
@@ -59,7 +60,14 @@ void StopSampler::take(const StoppedSample& sample) {
 
 void StopSampler::follow_children_of(pid_t parent) {
   for (const pid_t child : children_to_profile(parent)) {
-    if (!is_following(child)) follow(child, Since::birth);
+    if (is_following(child)) continue;
+    follow(child, Since::birth);
+    // This process is the child's ancestor, but the tracer is not, and only the command has named it.
+    if (adopts_orphans_ && traceable() == Traceable::launched) {
+      targets().notices.add(
+          "Yama lets only the command be stopped, so the time of its children is [unsampled]. Run stacktap as root, or "
+          "set kernel.yama.ptrace_scope to 0.");
+    }
   }
 }
 

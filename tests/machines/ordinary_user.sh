@@ -48,7 +48,7 @@ choose_command() {
     gzip:*) command=(gzip -9c /usr/bin/grep) ;;
     static:ends) command=(busybox gzip -9c /usr/bin/grep) ;;
     static:*) command=(busybox sh -c 'echo ready; while :; do :; done') ;;
-    redis:ends) command=(timeout --foreground --preserve-status 5 "${redis[@]}") ;;
+    redis:ends) command=(bash -c '(sleep 10 && kill $$) & exec "$@"' - "${redis[@]}") ;;
     redis:*) command=("${redis[@]}") ;;
   esac
 }
