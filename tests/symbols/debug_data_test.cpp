@@ -211,7 +211,8 @@ TEST_CASE("the C library's string functions split into instructions as objdump s
     std::istringstream numbers(line);
     std::string bytes;
     for (int byte = 0; numbers >> std::hex >> byte;) bytes += static_cast<char>(byte);
-    if (disassembler.decode(bytes + std::string(8, '\x90'), 0).bytes != bytes) wrong.push_back(line);
+    if (disassembler.decode(bytes + std::string(8, '\x90'), 0, report::Architecture::x86_64).bytes != bytes)
+      wrong.push_back(line);
   }
   CHECK(count > 500);
   CHECK(wrong == std::vector<std::string>());
