@@ -62,7 +62,8 @@ void examine_machine() {
   print_way("kernel", obstacle_to_agent(), "Linux " + release);
   print("ok", "agent", agent_library());
   if (!kRunsX86Code) {
-    print("no", "on " STACKTAP_ARCHITECTURE, "-e trace, --span of a function, Java frames, and Go's own unwind tables");
+    print("no", "on " STACKTAP_ARCHITECTURE,
+          "-e trace, exact times for --span, Java frames, and Go's own unwind tables");
   }
 
   const std::string configuration = kernel_configuration(release);

@@ -38,7 +38,7 @@ std::uint64_t measure_hit_cost() {
   constexpr std::uint64_t kRounds = 4;
   constexpr std::uint64_t kHitsPerRound = 16;
   constexpr std::uint64_t kCostOfRecord = 500;  // The probe has no ring to write to.
-  if (!kRunsX86Code) fail("functions cannot be timed by breakpoints on " STACKTAP_ARCHITECTURE);
+  if (!kRunsX86Code) fail("stacktap has none on " STACKTAP_ARCHITECTURE);
   void (*const volatile probed)() = probed_function;
   perf_event_attr attributes = breakpoint_at(reinterpret_cast<std::uint64_t>(probed), kStackShownAtEntry);
   attributes.remove_on_exec = 1;
