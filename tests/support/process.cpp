@@ -100,7 +100,8 @@ Outcome Process::wait() {
 Outcome run(const Arguments& arguments, const Launch& launch) { return Process(arguments, launch).wait(); }
 
 bool eventually(const std::function<bool()>& condition, std::chrono::milliseconds limit) {
-  const auto deadline = std::chrono::steady_clock::now() + limit;
+  static const char* const slowdown = getenv("STACKTAP_SLOWDOWN");
+  const auto deadline = std::chrono::steady_clock::now() + limit * (slowdown != nullptr ? std::stoi(slowdown) : 1);
   for (; !condition(); std::this_thread::sleep_for(2ms)) {
     if (std::chrono::steady_clock::now() > deadline) return false;
   }

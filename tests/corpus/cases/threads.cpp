@@ -5,6 +5,7 @@
 #include <threads.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <climits>
@@ -18,6 +19,15 @@ namespace corpus {
 namespace {
 
 constexpr std::size_t kKiB = 1024;
+// Too little for a signal's frame, and just enough for a thread to be borrowed. Then the least that `sigaltstack`
+// takes.
+#ifdef __x86_64__
+constexpr std::size_t kLittleRoom = kKiB;
+constexpr std::size_t kSmallestSignalStack = 2 * kKiB;
+#else
+constexpr std::size_t kLittleRoom = 4 * kKiB;
+constexpr std::size_t kSmallestSignalStack = 5 * kKiB;
+#endif
 
 CORPUS_CASE(short_threads) {
   while (keep_going()) on_threads(4, [] { burn(3); });
@@ -110,19 +120,19 @@ void work_with_room_left(std::size_t room) {
   asm volatile("" : : "r"(filler) : "memory");
 }
 
-CORPUS_CASE(stack_with_1k_left) {
+CORPUS_CASE(stack_with_little_left) {
   on_threads(
-      2, [] { work_with_room_left(kKiB); }, PTHREAD_STACK_MIN);
+      2, [] { work_with_room_left(kLittleRoom); }, PTHREAD_STACK_MIN);
 }
 
 CORPUS_CASE(stack_with_8k_left) {
   on_threads(
-      2, [] { work_with_room_left(8 * kKiB); }, 64 * kKiB);
+      2, [] { work_with_room_left(8 * kKiB); }, std::max<std::size_t>(64 * kKiB, PTHREAD_STACK_MIN));
 }
 
-CORPUS_CASE(large_stack_with_1k_left) {
+CORPUS_CASE(large_stack_with_little_left) {
   on_threads(
-      2, [] { work_with_room_left(kKiB); }, 1024 * kKiB);
+      2, [] { work_with_room_left(kLittleRoom); }, 1024 * kKiB);
 }
 
 CORPUS_CASE(stacks_that_the_program_unmaps) {
@@ -154,7 +164,7 @@ void work_with_signal_stack(std::size_t size) {
   });
 }
 
-CORPUS_CASE(signal_stack_of_2k) { work_with_signal_stack(2 * kKiB); }
+CORPUS_CASE(smallest_signal_stack) { work_with_signal_stack(kSmallestSignalStack); }
 CORPUS_CASE(signal_stack_of_8k) { work_with_signal_stack(8 * kKiB); }
 
 CORPUS_CASE(no_signal_stack) {
