@@ -177,6 +177,12 @@ bool place_return_address(FrameRule& rule, Address slot, Address cfa) {
   if (slot == 0) {
     return std::exchange(rule.kind, RuleKind::link) == RuleKind::sp_offset && rule.fp_slot == FrameRule::kUnchanged;
   }
+  // glibc's CFI for lazy binding leaves out the two words that the PLT has pushed, and has the return address above
+  // them.
+  if (slot == cfa + kWord && rule.fp_slot == FrameRule::kUnchanged) {
+    rule.offset += 2 * kWord;
+    cfa += 2 * kWord;
+  }
   for (const Address base : {cfa, cfa - static_cast<Address>(rule.offset)}) {
     rule.addend = static_cast<std::int8_t>((slot - base) / kWord);
     if (return_slot(rule, cfa) == slot) return true;

@@ -53,6 +53,20 @@ TEST_CASE("an expression that loops ends the step") {
   CHECK(derive_rule(copied.table(), 0x1001) == unwind::FrameRule{.kind = RuleKind::complex});
 }
 
+#ifdef __aarch64__
+TEST_CASE("a frame ends above its return address, whatever the CFI of lazy binding says") {
+  using namespace std::string_literals;
+  const std::string index = "\1\3\3\x3b\0\0\0\0\1\0\0\0"s + "\0\0\0\0\x28\0\0\0"s;
+  const std::string common = "\x10\0\0\0\0\0\0\0\1zR\0\1\x78\x1e\1\x1b\x0c\x1f\0"s;
+  // DW_CFA_offset_extended_sf: x30 is at CFA + 8.
+  const std::string function = "\x14\0\0\0\x18\0\0\0\xd0\xff\xff\xff\x10\0\0\0\0\x11\x1e\x7f\0\0\0\0"s;
+  const std::string rules = std::string(sizeof(Address), '\0') + index + common + function;
+  unwind::CopiedTable copied(std::as_bytes(std::span(rules)), 0x1000);
+  CHECK(derive_rule(copied.table(), 0x1004) ==
+        unwind::FrameRule{.offset = 16, .addend = -1, .kind = RuleKind::sp_offset});
+}
+#endif
+
 TEST_CASE("a note that a return address is signed is hidden, and no operand that looks like one") {
   using namespace std::string_literals;
   // The note, an offset of 0x2d, an expression of two such bytes, a register saved at such an offset, and the note.
