@@ -84,9 +84,9 @@ void check_paths(const std::string& option, const std::vector<std::string>& path
 
 constexpr std::array kOptions = {
     Option{"output", 'o', "VIEWS",
-           "Any of overview (default), summary, flat[=N], traces[=N], tree, heaviest, collapsed, breakdown[=N], "
-           "source[=N], growth[=N], spans[=N], samples, activity; or one of json, csv, html, svg, pprof, speedscope, "
-           "firefox, brstack, recording",
+           "Any of overview, summary, flat[=N], traces[=N], tree, heaviest, collapsed, breakdown[=N], spans[=N], "
+           "samples, source[=N], growth[=N], activity; or one of json, csv, html, svg, pprof, speedscope, firefox, "
+           "brstack",
            set<&ReportOptions::output>},
     Option{"file", 'f', "FILE",
            "Write the report here; an extension such as .html, .json or .stacktap picks the format",
