@@ -14,5 +14,6 @@ add_dependencies(report_tests report_subject_whole report_subject_stripped)
 target_compile_definitions(report_tests PRIVATE
   WHOLE_SUBJECT="$<TARGET_FILE:report_subject_whole>"
   STRIPPED_SUBJECT="$<TARGET_FILE:report_subject_stripped>"
+  AARCH64_RECORDING="${CMAKE_CURRENT_SOURCE_DIR}/aarch64.stacktap"
   VERSION_1_RECORDING="${CMAKE_CURRENT_SOURCE_DIR}/version-1.stacktap"
   VERSION_2_RECORDING="${CMAKE_CURRENT_SOURCE_DIR}/version-2.stacktap")
