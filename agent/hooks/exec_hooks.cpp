@@ -22,6 +22,7 @@
 #include "agent/sample/trace_safety.h"
 #include "core/protocol/preload_environment.h"
 #include "core/protocol/protocol.h"
+#include "core/store/exec_lock.h"
 
 namespace stacktap::agent {
 namespace {
@@ -77,7 +78,8 @@ class ProgramSignalState {
     disarm(*thread_);
     if (hidden_ != 0) wait_for_perf_to_leave(*thread_, *session, thread_->signal);
     if (auto* record = session->record(); record != nullptr && session->store.sampling()) {
-      record->replaced = 1;
+      wait_until([&] { return store::try_to_begin_exec(*record) || !session->store.recorder_alive(); }, 1000);
+      record->replaced = store::kInExec;
       record->cpu_at_end = read_cpu_clock(CLOCK_PROCESS_CPUTIME_ID);
     }
   }

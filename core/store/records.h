@@ -38,7 +38,7 @@ struct ExitRecord {
 /// One program image in one process. Ids repeat, so a pid alone does not name it.
 struct ProcessRecord {
   std::atomic<std::int32_t> pid;        ///< In the process's own namespace. Set last: 0 until the record is whole.
-  std::atomic<std::uint32_t> replaced;  ///< Nonzero from just before an `exec`.
+  std::atomic<std::uint32_t> replaced;  ///< Nonzero from just before an `exec`. See exec_lock.h.
   std::uint64_t pid_namespace;          ///< Inode number; 0 if the process has no /proc.
   std::uint64_t cpu_at_start;           ///< The process's CPU clock when this image began to be measured.
   std::atomic<std::uint64_t> cpu_at_end;

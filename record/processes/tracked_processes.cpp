@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "core/store/exec_lock.h"
 #include "record/processes/exit_status.h"
 #include "record/system/clock.h"
 #include "record/system/procfs.h"
@@ -68,7 +69,7 @@ store::Id TrackedProcesses::add_outside(const OutsideProcess& process) {
 
 void TrackedProcesses::note_exec(store::Id id, std::uint64_t cpu) {
   store_.processes()[id].cpu_at_end = cpu;
-  store_.processes()[id].replaced = 1;
+  store_.processes()[id].replaced = store::kInExec;
 }
 
 void TrackedProcesses::note_cpu_used(store::Id id, std::uint64_t cpu) {

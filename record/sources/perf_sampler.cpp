@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "core/store/exec_lock.h"
 #include "record/system/clock.h"
 #include "record/system/clock_periods.h"
 #include "record/system/errors.h"
@@ -49,6 +50,8 @@ void PerfSampler::choose_clock(Watched& thread, const store::ThreadSlot& slot, s
 
 bool PerfSampler::open(Watched& thread, store::ThreadSlot& slot, std::size_t source, int signal) {
   const Plan& plan = store_.settings().plan;
+  const store::ExecHeldBack held(store_.processes()[thread.owner >> 32U]);
+  if (!held) return false;
   Fd event = source >= store::kClockSource
                  ? open_perf_event(kCpuClock, thread.tid, interval_)
                  : open_perf_event(info_of(plan.asked[source]).counter, thread.tid, plan.interval(plan.asked[source]));
@@ -90,14 +93,19 @@ void PerfSampler::adjust(Watched& thread, store::ThreadSlot& slot, int signal) {
   }
 }
 
-void PerfSampler::begin_watching(Watched& thread, store::Id process) {
+bool PerfSampler::begin_watching(std::uint32_t slot, std::uint64_t owner) {
+  const auto process = static_cast<store::Id>(owner >> 32U);
+  std::optional<store::ExecHeldBack> held;
+  if (store_.settings().plan.has_counters() && !held.emplace(store_.processes()[process])) return false;
+  Watched& thread = threads_[slot];
+  thread.owner = owner;
   thread.tid = processes_.find_thread(process, static_cast<pid_t>(thread.owner));
   thread.wanted = above_tick_rate_;
-  if (thread.tid == 0) return;
+  if (thread.tid == 0) return true;
   if (!processes_.may_inspect(thread.tid)) {
     thread.failed.fill(true);
     if (!proc::Status(thread.tid).ended()) error_ = EACCES;
-    return;
+    return true;
   }
   for (const Event event : store_.settings().plan.events()) {
     try {
@@ -108,6 +116,7 @@ void PerfSampler::begin_watching(Watched& thread, store::Id process) {
       if (error.code().value() != ESRCH) error_ = error.code().value();
     }
   }
+  return true;
 }
 
 void PerfSampler::end_watching(Watched& thread, store::ThreadSlot& slot) {
@@ -142,12 +151,9 @@ void PerfSampler::update() {
     }
     if (!process->handle) return;
 
-    auto [entry, is_new] = threads_.try_emplace(index);
-    Watched& thread = entry->second;
-    if (is_new) {
-      thread.owner = owner;
-      begin_watching(thread, process_id);
-    }
+    const bool is_new = !threads_.contains(index);
+    if (is_new && !begin_watching(index, owner)) return;
+    Watched& thread = threads_[index];
     if (thread.tid == 0) return;
     for (auto& [event, counter] : thread.kernel_counters) counter.drain();
     const bool is_due = interval_ != 0 && !above_tick_rate_ && !thread.in_step && time >= thread.next_check &&

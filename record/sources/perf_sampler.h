@@ -48,7 +48,8 @@ class PerfSampler final : public Source {
   };
 
   void choose_clock(Watched& thread, const store::ThreadSlot& slot, std::uint64_t time) const;
-  void begin_watching(Watched& thread, store::Id process);
+  /// False if it is too late or too soon, since the process is in `exec`.
+  [[nodiscard]] bool begin_watching(std::uint32_t slot, std::uint64_t owner);
   void end_watching(Watched& thread, store::ThreadSlot& slot);
   /// Opens and closes events until the thread has those that it should, sending `signal`; none if that is 0.
   void adjust(Watched& thread, store::ThreadSlot& slot, int signal);

@@ -1,6 +1,7 @@
 // Each source by itself.
 #include "core/arch/native/system_call_site.h"
 #include "core/arch/native/system_calls.h"
+#include "core/store/exec_lock.h"
 #include "record/period/carry_over.h"
 #include "record/sources/agent_notes.h"
 #include "record/sources/idle_waits.h"
@@ -8,9 +9,11 @@
 #include "record/sources/lock_waits.h"
 #include "record/sources/perf_sampler.h"
 #include "record/sources/timeline.h"
+#include "record/system/perf_events.h"
 #include "report/model/labels.h"
 #include "tests/record/fake_agent.h"
 #include "tests/support/process.h"
+#include "tests/support/skip.h"
 
 namespace stacktap::test {
 namespace {
@@ -135,6 +138,32 @@ TEST_CASE("the slots of a process that has ended are freed, fit for the next thr
   perf.source.update();
   CHECK(slot.write_sections == 0);
   CHECK(&take_slot(perf.store, 0, 1) == &slot);
+}
+
+TEST_CASE("a perf event is never opened during an exec, and no exec begins meanwhile") {
+  const Event faults = find_event("page-faults").value();
+  SKIP_UNLESS(!obstacle_to_agent_counter(info_of(faults).counter), "perf events are not allowed");
+  Driven<PerfSampler> perf(faults);
+  const Sleeper child;
+  const store::Id id = announce(perf.store, child.pid());
+  store::ProcessRecord& process = perf.store.processes()[id];
+  store::ThreadSlot& slot = take_slot(perf.store, id, child.pid());
+  perf.targets.processes.update();
+  if (GENERATE(false, true)) perf.source.update();  // The thread is new to it, or known.
+  slot.signal = kSpareSignal;
+
+  {
+    const store::ExecHeldBack held(process);
+    CHECK_FALSE(store::try_to_begin_exec(process));
+  }
+  REQUIRE(store::try_to_begin_exec(process));
+  perf.source.update();
+  CHECK(slot.perf_signal == 0);
+
+  process.replaced = 0;  // The `exec` has failed.
+  perf.source.update();
+  CHECK(slot.perf_signal == kSpareSignal);
+  CHECK(process.replaced == 0);
 }
 
 TEST_CASE("ticks are in step with work only if chance cannot explain their number") {

@@ -6,6 +6,7 @@
 
 #include "core/arch/native/perf_registers.h"
 #include "core/arch/native/platform.h"
+#include "core/store/exec_lock.h"
 #include "record/sources/outside/perf_records.h"
 #include "record/system/clock.h"
 #include "record/system/errors.h"
@@ -60,14 +61,14 @@ std::uint64_t measure_hit_cost() {
   return quickest / kHitsPerRound + kCostOfRecord;
 }
 
-Breakpoints::Breakpoints(const CpuRings& rings, WatchedCode code, bool follows_children)
-    : rings_(rings), code_(std::move(code)), follows_children_(follows_children) {
+Breakpoints::Breakpoints(const Targets& targets, const CpuRings& rings, WatchedCode code)
+    : targets_(targets), rings_(rings), code_(std::move(code)) {
   for (const auto& [address, kind] : code_.points) points_.emplace(address, Point{kind});
 }
 
 int Breakpoints::open(perf_event_attr attributes, pid_t tid, std::vector<CpuRings::Opened>& events) {
   attributes.inherit = attributes.remove_on_exec = 1;
-  attributes.inherit_thread = follows_children_ ? 0 : 1;
+  attributes.inherit_thread = targets_.plan().follows_children ? 0 : 1;
   attributes.disabled = enabled_ ? 0 : 1;
   const std::size_t before = events.size();
   const int error = rings_.open(attributes, tid, events);
@@ -85,6 +86,9 @@ int Breakpoints::open(std::uint64_t address, Point& point, pid_t tid) {
 template <class Open>
 int Breakpoints::for_each_thread(pid_t pid, Open open) {
   constexpr int kListings = 3;
+  const auto known = targets_.processes.living().find(pid);
+  std::optional<store::ExecHeldBack> held;
+  if (known != targets_.processes.living().end() && !held.emplace(targets_.store.processes()[known->second])) return 0;
   std::set<pid_t> listed;
   int error = 0;
   for (int listing = 0; listing < kListings; ++listing) {

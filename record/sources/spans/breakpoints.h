@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "record/period/targets.h"
 #include "record/sources/spans/function_locator.h"
 #include "record/system/cpu_rings.h"
 
@@ -19,7 +20,7 @@ inline constexpr std::size_t kLargestHit = 2 * kStackShownAtEntry;
 /// The breakpoints of processes that have the function at the same address. Their new threads and forks inherit them.
 class Breakpoints {
  public:
-  Breakpoints(const CpuRings& rings, WatchedCode code, bool follows_children);
+  Breakpoints(const Targets& targets, const CpuRings& rings, WatchedCode code);
 
   /// Returns 0, or the errno for a thread that did not get them all.
   [[nodiscard]] int add_process(pid_t pid);
@@ -60,9 +61,9 @@ class Breakpoints {
   [[nodiscard]] int open(perf_event_attr attributes, pid_t tid, std::vector<CpuRings::Opened>& events);
   [[nodiscard]] int open(std::uint64_t address, Point& point, pid_t tid);
 
+  const Targets& targets_;
   const CpuRings& rings_;
   WatchedCode code_;
-  bool follows_children_;
   bool enabled_ = true;
   std::map<std::uint64_t, Point> points_;
   std::vector<CpuRings::Opened> switches_;  ///< They tell when threads leave a CPU, come back, begin and end.

@@ -78,7 +78,7 @@ Breakpoints* FunctionSpans::watch(pid_t pid) {
   if (!code || !rings_) return nullptr;
   auto shared = std::ranges::find(breakpoints_, *code, &Breakpoints::code);
   const bool is_first = shared == breakpoints_.end();
-  if (is_first) shared = breakpoints_.emplace(shared, *rings_, *code, targets_.plan().follows_children);
+  if (is_first) shared = breakpoints_.emplace(shared, targets_, *rings_, *code);
   shared->set_enabled(state_ == State::watching);
   const int error = shared->add_process(pid);
   has_watched_ = true;
