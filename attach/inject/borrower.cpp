@@ -190,7 +190,7 @@ void Borrower::warm_up(const Compose& compose) {
   std::vector<Address> likely{process_.auxiliary_value(AT_ENTRY),
                               process_.auxiliary_value(AT_SYSINFO_EHDR) + kPageSize / 2};
   for (const char* name : {"__libc_start_main", "pthread_create", "clock_nanosleep"})
-    likely.push_back(process_.libc()->address_of(name));
+    likely.push_back(process_.required_libc().address_of(name));
   for (const Address pc : likely) {
     const RemoteStack stack = walker_.walk(unwind::Registers::of_frame(pc, 0, 0));
     static_cast<void>(safe_points_.judge(stack, Activity::running));

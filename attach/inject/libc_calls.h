@@ -11,7 +11,7 @@ namespace stacktap {
 
 class LibcCalls {
  public:
-  explicit LibcCalls(RemoteProcess& process) : libc_(*process.libc()) {}
+  explicit LibcCalls(RemoteProcess& process) : libc_(process.required_libc()) {}
 
   [[nodiscard]] Address operator[](std::string_view name) const {
     const Address address = libc_.address_of(name);

@@ -270,6 +270,11 @@ RemoteModule* RemoteProcess::first_module_exporting(std::string_view file_prefix
 }
 
 RemoteModule* RemoteProcess::libc() { return first_module_exporting("libc", "gnu_get_libc_version"); }
+RemoteModule& RemoteProcess::required_libc() {
+  RemoteModule* found = libc();
+  if (found == nullptr) fail("it no longer has a C library");
+  return *found;
+}
 RemoteModule* RemoteProcess::loader() { return first_module_exporting("ld-", "_rtld_global"); }
 RemoteModule* RemoteProcess::agent() { return first_module_exporting(kAgentName, injection::kEntryName); }
 

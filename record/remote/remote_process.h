@@ -108,6 +108,8 @@ class RemoteProcess {
   [[nodiscard]] RemoteModule* program() { return module_at(auxiliary_value(AT_ENTRY)); }
   /// glibc's two main parts, and the agent. Null if not loaded.
   [[nodiscard]] RemoteModule* libc();
+  /// Throws if there is none, as after an `exec` or an exit.
+  [[nodiscard]] RemoteModule& required_libc();
   [[nodiscard]] RemoteModule* loader();
   [[nodiscard]] RemoteModule* agent();
   /// libc, and before 2.34 the libraries that have since become part of it.
