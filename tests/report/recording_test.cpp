@@ -96,8 +96,8 @@ TEST_CASE("a recording of format version 1 still opens") {
 TEST_CASE("a recording from aarch64 opens, and keeps its own instructions through a merge") {
   const Profile profile = decode_recording(
       encode_recording(read_profiles(std::vector<std::string>{VERSION_1_RECORDING, AARCH64_RECORDING})));
-  CHECK_THAT(report(profile, {.output = "collapsed"}), Contains(";main;spin_heavy 72\n"));
-  CHECK_THAT(report(profile, {.output = "source=20", .source = {.assembly = true}}), Contains("mul x0, x0, x2"));
+  CHECK_THAT(report(profile, {.output = "flat"}), Contains("331 ms       72  spin"));
+  CHECK_THAT(report(profile, {.output = "source=20", .sources = {.assembly = true}}), Contains("mul x0, x0, x2"));
 }
 
 TEST_CASE("a mutated recording is refused, or opens as a sound profile") {
