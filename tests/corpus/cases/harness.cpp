@@ -127,6 +127,12 @@ void await_profiler() {
   while (!profiler_has_started()) expect(usleep(1000) == 0);
 }
 
+itimerval every(long microseconds) {
+  const char* slowdown = getenv("STACKTAP_SLOWDOWN");
+  const timeval period{0, microseconds * (slowdown != nullptr ? std::stoi(slowdown) : 1)};
+  return {period, period};
+}
+
 void declare_done() { gate->stage = Stage::done; }
 
 void on_threads(int count, const Body& body, std::size_t stack_size) {

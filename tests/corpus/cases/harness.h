@@ -1,6 +1,7 @@
 // What the cases share. A case is a legal program that checks itself, and uses its CPU in `corpus_work`.
 #pragma once
 
+#include <sys/time.h>
 #include <sys/types.h>
 
 #include <csignal>
@@ -55,6 +56,9 @@ void burn(int bursts);
 
 /// Returns once the profiler has started. For a case whose point is what it does under the agent.
 void await_profiler();
+
+/// A timer with a period of `microseconds`, times STACKTAP_SLOWDOWN: an emulator would do nothing but take its signals.
+[[nodiscard]] itimerval every(long microseconds);
 /// For a case that ends the process by itself.
 void declare_done();
 

@@ -123,7 +123,7 @@ CORPUS_CASE(alarm_ends_a_wait_in_a_ring) {
   const Ring ring;
   await_profiler();
   // A period that divided the kernel's tick could leave the thread asleep at every tick, and so without a sample.
-  const itimerval often{{0, 237}, {0, 237}};
+  const itimerval often = every(237);
   expect(setitimer(ITIMER_REAL, &often, nullptr) == 0);
   for (; keep_going(); burn()) {
     const int before = alarms;

@@ -277,7 +277,7 @@ CORPUS_CASE(alarm_ends_a_read) {
     expect(!will_restart);
   };
   await_profiler();
-  const itimerval often{{0, 53}, {0, 53}};
+  const itimerval often = every(53);
   expect(sigaction(SIGALRM, &action, nullptr) == 0 && setitimer(ITIMER_REAL, &often, nullptr) == 0);
   wait_thousands_of_times([] {
     char byte = 0;
