@@ -8,8 +8,6 @@
 namespace corpus {
 namespace {
 
-constexpr std::size_t kKiB = 1024;
-
 CORPUS_CASE(small_fibers) {
   static ucontext_t scheduler;
   static std::array<ucontext_t, 4> fibers;
@@ -20,7 +18,7 @@ CORPUS_CASE(small_fibers) {
   expect(getcontext(&scheduler) == 0 && swapcontext(&fibers[0], &fibers[0]) == 0);  // Binds it on a roomy stack.
   for (ucontext_t& fiber : fibers) {
     getcontext(&fiber);
-    fiber.uc_stack = {.ss_sp = guarded_memory(kKiB), .ss_flags = 0, .ss_size = kKiB};
+    fiber.uc_stack = {.ss_sp = guarded_memory(kLittleRoom), .ss_flags = 0, .ss_size = kLittleRoom};
     makecontext(&fiber, body, 0);
   }
   for (; keep_going(); current = (current + 1) % fibers.size()) expect(swapcontext(&scheduler, &fibers[current]) == 0);

@@ -54,6 +54,16 @@ bool keep_going();
 void burn_to_the_end();
 void burn(int bursts);
 
+/// Bytes of stack: too few for a signal's frame, and just enough for a thread to be borrowed. Then the fewest that
+/// `sigaltstack` takes.
+#ifdef __x86_64__
+inline constexpr std::size_t kLittleRoom = 1024;
+inline constexpr std::size_t kSmallestSignalStack = 2048;
+#else
+inline constexpr std::size_t kLittleRoom = 4096;
+inline constexpr std::size_t kSmallestSignalStack = 5120;
+#endif
+
 /// Returns once the profiler has started. For a case whose point is what it does under the agent.
 void await_profiler();
 

@@ -19,15 +19,6 @@ namespace corpus {
 namespace {
 
 constexpr std::size_t kKiB = 1024;
-// Too little for a signal's frame, and just enough for a thread to be borrowed. Then the least that `sigaltstack`
-// takes.
-#ifdef __x86_64__
-constexpr std::size_t kLittleRoom = kKiB;
-constexpr std::size_t kSmallestSignalStack = 2 * kKiB;
-#else
-constexpr std::size_t kLittleRoom = 4 * kKiB;
-constexpr std::size_t kSmallestSignalStack = 5 * kKiB;
-#endif
 
 CORPUS_CASE(short_threads) {
   while (keep_going()) on_threads(4, [] { burn(3); });
