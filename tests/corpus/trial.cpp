@@ -38,8 +38,9 @@ class GateFile {
 
 /// As in STACKTAP.
 Arguments options_for(const Trial& trial) {
+  const auto microseconds = [](int count) { return std::to_string(count * slowdown()) + "us"; };
   const std::map<std::string, std::string> short_intervals{
-      {"cpu", "100us"}, {"wall", "1ms"}, {"alloc", "1"}, {"lock", "1us"}, {"trace", "1ms"}};
+      {"cpu", microseconds(100)}, {"wall", microseconds(1000)}, {"alloc", "1"}, {"lock", "1us"}, {"trace", "1ms"}};
   Arguments options{"event=" + trial.event};
   if (!trial.outside.empty()) options.push_back(trial.outside);
   if (!trial.span.empty()) options.push_back("span=" + trial.span);
