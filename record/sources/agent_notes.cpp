@@ -5,7 +5,7 @@
 namespace stacktap {
 
 void AgentNotes::drain_log() {
-  targets_.store.log().drain(cursor_, [this](const store::LogRecord& record) {
+  cursor_.drain(targets_.store.log(), now(), [this](const store::LogRecord& record) {
     if (!taker_ || !taker_(record)) targets_.notices.add(record, targets_.processes);
   });
 }

@@ -1,6 +1,7 @@
 // What the reader of a report must be told: what the agents have logged, and how long sampling was paused.
 #pragma once
 
+#include "record/sources/patient_cursor.h"
 #include "record/sources/source.h"
 #include "record/system/clock.h"
 
@@ -23,7 +24,7 @@ class AgentNotes final : public Source {
 
   Targets& targets_;
   Taker taker_;
-  store::Ring<store::LogRecord>::Cursor cursor_;
+  PatientCursor<store::LogRecord> cursor_;
   std::uint64_t updated_at_ = now();
   std::uint64_t paused_time_ = 0;  ///< In the current period.
 };

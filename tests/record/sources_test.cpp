@@ -97,6 +97,33 @@ TEST_CASE("a late sample's time is not given to the period that uses its tables 
   CHECK(timeline.look().timeline.size() == 1);
 }
 
+TEST_CASE("a record is waited for while its writer may be alive, and a dead writer holds up no other for long") {
+  using Ring = store::Ring<std::uint64_t>;
+  Ring::Head head{};
+  std::array<Ring::Cell, 8> cells{};
+  const Ring ring(head, cells);
+  PatientCursor<std::uint64_t> cursor;
+  std::vector<std::uint64_t> taken;
+  const auto drain_at = [&](std::uint64_t milliseconds) {
+    cursor.drain(ring, 5 * kSecond + milliseconds * kMillisecond,
+                 [&](std::uint64_t record) { taken.push_back(record); });
+  };
+
+  ++head.written;  // A writer has taken its place, and lost its CPU.
+  for (const std::uint64_t time : {0, 1, 900}) drain_at(time);
+  --head.written;
+  ring.push(7);
+  drain_at(950);
+  CHECK(taken == std::vector<std::uint64_t>{7});
+
+  ++head.written;
+  ring.push(8);
+  for (const std::uint64_t time : {9000, 9001, 9900}) drain_at(time);
+  CHECK(taken.size() == 1);
+  drain_at(10'001);
+  CHECK(taken == std::vector<std::uint64_t>{7, 8});
+}
+
 TEST_CASE("an agent's notice is told once, and a pause only in its period") {
   Driven<AgentNotes> notes(Event::cpu);
   for (int twice = 0; twice < 2; ++twice) notes.store.log().push({store::Notice::child_static, 0, 0, {"busybox"}});
