@@ -103,7 +103,7 @@ CORPUS_CASE(execs_with_little_address_space, .loss = "address space") {
 }
 
 CORPUS_CASE(no_memory_for_new_threads, .loss = "no memory") {
-  constexpr std::size_t kStack = 64 * 1024;
+  constexpr std::size_t kStack = 128 * 1024;  // The least on aarch64.
   await_profiler();
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
