@@ -98,26 +98,26 @@ TEST_CASE("a late sample's time is not given to the period that uses its tables 
 }
 
 TEST_CASE("a record is waited for while its writer may be alive, and a dead writer holds up no other for long") {
-  using Ring = store::Ring<std::uint64_t>;
+  using Ring = store::Ring<store::LogRecord>;
   Ring::Head head{};
   std::array<Ring::Cell, 8> cells{};
   const Ring ring(head, cells);
-  PatientCursor<std::uint64_t> cursor;
+  PatientCursor<store::LogRecord> cursor;
   std::vector<std::uint64_t> taken;
   const auto drain_at = [&](std::uint64_t milliseconds) {
     cursor.drain(ring, 5 * kSecond + milliseconds * kMillisecond,
-                 [&](std::uint64_t record) { taken.push_back(record); });
+                 [&](const store::LogRecord& record) { taken.push_back(record.value); });
   };
 
   ++head.written;  // A writer has taken its place, and lost its CPU.
   for (const std::uint64_t time : {0, 1, 900}) drain_at(time);
   --head.written;
-  ring.push(7);
+  ring.push({.value = 7});
   drain_at(950);
   CHECK(taken == std::vector<std::uint64_t>{7});
 
   ++head.written;
-  ring.push(8);
+  ring.push({.value = 8});
   for (const std::uint64_t time : {9000, 9001, 9900}) drain_at(time);
   CHECK(taken.size() == 1);
   drain_at(10'001);
