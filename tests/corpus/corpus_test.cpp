@@ -142,7 +142,10 @@ TEST_CASE("corpus: other allocators, sanitizers and unwinders") {
   check_if_built("corpus_jemalloc",
                  {{.command = {target("corpus_jemalloc"), "deep_plugin_links_an_allocator"}, .allocates = true}});
   const std::string unwinder = target("corpus_unwind");
-  check_if_built("corpus_unwind", {{.command = {unwinder, "exceptions"}}, {.command = {unwinder, "own_backtraces"}}});
+  check_if_built("corpus_unwind", {{.command = {unwinder, "exceptions"}}});
+#ifdef __x86_64__  // On aarch64 this fails unprofiled too: libunwind 1.6 cannot read the CFI of signed returns.
+  check_if_built("corpus_unwind", {{.command = {unwinder, "own_backtraces"}}});
+#endif
 }
 
 TEST_CASE("corpus: Go") { check_if_built("corpus_go", {{.command = {target("corpus_go"), "go"}}}); }
