@@ -3,15 +3,10 @@
 
 #include <cstdint>
 
+#include "core/arch/common/call_wrapper.h"
 #include "core/arch/native/system_call_site.h"
 
 namespace stacktap {
-
-enum class CallWrapper : std::uint8_t {
-  none,         ///< The function that wants the call makes it.
-  generic,      ///< glibc's `syscall(2)`, which its own locks never use.
-  cancellable,  ///< The one place for all cancellation points, in musl and since glibc 2.41.
-};
 
 [[nodiscard]] constexpr CallWrapper wrapper_at(const SystemCallSite& code) noexcept {
   constexpr a64::Word kGeneric = 0xaa07'03e6;      // mov x6, x7

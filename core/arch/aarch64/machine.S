@@ -1,19 +1,7 @@
 // What machine.h and signal_context.h declare.
 #include <sys/syscall.h>
 
-        .macro  begin name
-        .globl  \name
-        .hidden \name
-        .type   \name, %function
-        .balign 4
-\name:
-        .cfi_startproc
-        .endm
-
-        .macro  end name
-        .cfi_endproc
-        .size   \name, . - \name
-        .endm
+#include "core/arch/common/functions.inc"
 
         .text
         begin   stacktap_call_on_stack

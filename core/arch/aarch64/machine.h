@@ -6,25 +6,14 @@
 #include <sys/syscall.h>
 
 #include <array>
-#include <cerrno>
-#include <csignal>
 #include <cstdint>
 
+#include "core/arch/common/machine.h"
 #include "core/arch/native/registers.h"
 #include "core/arch/native/thread_block.h"
 
-/// Calls `function(argument)` with the stack pointer at `top`.
-extern "C" [[gnu::visibility("hidden")]] void stacktap_call_on_stack(void* argument, void (*function)(void*),
-                                                                     void* top);
-
-/// What a signal handler returns to.
-extern "C" [[gnu::visibility("hidden")]] void stacktap_return_from_signal();
-
 namespace stacktap::agent {
 
-using unwind::Address;
-/// The smallest page: what one probe vouches for.
-inline constexpr Address kPage = 4096;
 inline constinit Address kernel_page_size = kPage;
 /// What the kernel maps and protects by.
 inline Address page_size() noexcept { return kernel_page_size; }
@@ -35,7 +24,6 @@ inline void set_up_machine() noexcept {
   thread_block_size = reinterpret_cast<Address>(__builtin_thread_pointer()) - pthread_self();
 }
 
-/// Returns `-errno` on failure. It leaves `errno` alone, is no cancellation point, and cannot be interposed.
 template <class... Arguments>
 long raw_syscall(long number, Arguments... arguments) noexcept {
   // NOLINTNEXTLINE(google-readability-casting): pointers and integers alike.
@@ -53,23 +41,6 @@ long raw_syscall(long number, Arguments... arguments) noexcept {
                : "r"(second), "r"(third), "r"(fourth), "r"(fifth), "r"(sixth)
                : "memory");
   return first;
-}
-
-/// The same, to be passed on.
-inline constexpr auto kRawSyscall = [](long number, auto... arguments) { return raw_syscall(number, arguments...); };
-
-/// The argument of `rt_sigaction`.
-struct KernelAction {
-  sighandler_t handler;
-  unsigned long flags;
-  void (*restorer)();
-  std::uint64_t mask;
-};
-inline constexpr unsigned long kHasRestorer = 0x0400'0000;  // SA_RESTORER
-
-/// Whether the page of `address` can be read now. The kernel copies the set before it rejects the invalid operation.
-inline bool is_readable(Address address) noexcept {
-  return address >= kPage && raw_syscall(SYS_rt_sigprocmask, -1, address & ~(kPage - 1), nullptr, 8) == -EINVAL;
 }
 
 /// Every kernel that has larger frames says so.

@@ -9,40 +9,16 @@
 #include <cstdint>
 #include <optional>
 
-namespace stacktap::unwind {
+#include "core/arch/common/register_file.h"
 
-using Address = std::uint64_t;
-inline constexpr Address kWord = sizeof(Address);
+namespace stacktap::unwind {
 
 /// Nothing below the stack pointer belongs to the running function.
 inline constexpr Address kRedZone = 0;
 
-/// Indexed by DWARF register number.
-struct Registers {
-  using Set = std::uint64_t;  ///< A bit per register.
-  static constexpr unsigned kCount = 33;
-  static constexpr unsigned kFramePointer = 29;
-  static constexpr unsigned kReturnAddress = 30;
-  static constexpr unsigned kStackPointer = 31;
-  static constexpr unsigned kProgramCounter = 32;
-  static constexpr Set kAll = (Set{1} << kCount) - 1;
-  static constexpr Set kFrame = Set{1} << kFramePointer | Set{1} << kStackPointer | Set{1} << kProgramCounter;
-
-  std::array<Address, kCount> values{};
-  Set known = 0;
-
-  [[nodiscard]] Address pc() const noexcept { return values[kProgramCounter]; }
-  [[nodiscard]] Address sp() const noexcept { return values[kStackPointer]; }
-  [[nodiscard]] Address fp() const noexcept { return values[kFramePointer]; }
-
-  [[nodiscard]] static Registers of_frame(Address pc, Address sp, Address fp) noexcept {
-    Registers registers{.known = kFrame};
-    registers.values[kProgramCounter] = pc;
-    registers.values[kStackPointer] = sp;
-    registers.values[kFramePointer] = fp;
-    return registers;
-  }
-};
+inline constexpr RegisterNumbers kRegisterNumbers{
+    .frame_pointer = 29, .stack_pointer = 31, .return_address = 30, .program_counter = 32};
+using Registers = RegisterFile<std::uint64_t, kRegisterNumbers>;
 
 /// A call leaves its return address in `kReturnAddress`, and the callee saves it where it likes, or not at all.
 inline constexpr bool kHasLinkRegister = true;

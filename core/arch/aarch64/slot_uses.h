@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "core/arch/arm_code/instruction.h"
+#include "core/arch/common/slot_use.h"
 #include "core/arch/native/machine.h"
 
 namespace stacktap::agent {
@@ -15,17 +16,6 @@ namespace stacktap::agent {
 inline constexpr std::uint32_t kCallSlot = R_AARCH64_JUMP_SLOT;    ///< Only the PLT reads it.
 inline constexpr std::uint32_t kAddressSlot = R_AARCH64_GLOB_DAT;  ///< Code may call through it, or take the address.
 inline constexpr std::uint32_t kDataWord = R_AARCH64_ABS64;        ///< A variable of the program's.
-
-/// A load from a slot, whose page an earlier `adrp` gave.
-struct SlotUse {
-  Address slot;
-  Address distance;  ///< Where the instruction is, which has the slot's distance from that page.
-  bool is_call;      ///< Or a jump. Anything else reads the function's address.
-};
-
-[[nodiscard]] inline std::int32_t distance_at(Address address) noexcept {
-  return *reinterpret_cast<const std::int32_t*>(address);
-}
 
 /// Whether the load at `load` is for a call that follows, and for nothing else. A call keeps only x19 and up.
 [[nodiscard]] inline bool is_loaded_for_call(Address load, Address end) noexcept {
@@ -66,11 +56,6 @@ bool for_each_slot_use(Address begin, Address end, Address lowest, Address highe
 /// A call shares its `adrp` with other loads, so it cannot move to a slot of its own.
 inline constexpr Address kSlotStep = 0;
 inline constexpr Address kMostSlotSteps = 0;
-
-struct ByteChange {
-  Address address;
-  std::uint8_t value;
-};
 
 [[nodiscard]] inline std::optional<ByteChange> move_use(const SlotUse& /*use*/, Address /*slot*/) noexcept {
   return std::nullopt;

@@ -4,15 +4,10 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "core/arch/common/call_wrapper.h"
 #include "core/arch/native/system_call_site.h"
 
 namespace stacktap {
-
-enum class CallWrapper : std::uint8_t {
-  none,         ///< The function that wants the call makes it.
-  generic,      ///< glibc's `syscall(2)`, which its own locks never use.
-  cancellable,  ///< The one place for all cancellation points, in musl and since glibc 2.41.
-};
 
 [[nodiscard]] constexpr CallWrapper wrapper_at(const SystemCallSite& code) noexcept {
   using Ending = std::array<std::uint8_t, 7>;

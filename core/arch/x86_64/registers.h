@@ -8,40 +8,16 @@
 #include <cstdint>
 #include <optional>
 
-namespace stacktap::unwind {
+#include "core/arch/common/register_file.h"
 
-using Address = std::uint64_t;
-inline constexpr Address kWord = sizeof(Address);
+namespace stacktap::unwind {
 
 /// Bytes below the stack pointer that belong to the running function. After a `pop`, CFI may still point there.
 inline constexpr Address kRedZone = 128;
 
-/// Indexed by DWARF register number.
-struct Registers {
-  using Set = std::uint32_t;  ///< A bit per register.
-  static constexpr unsigned kCount = 17;
-  static constexpr unsigned kFramePointer = 6;
-  static constexpr unsigned kStackPointer = 7;
-  static constexpr unsigned kProgramCounter = 16;
-  static constexpr unsigned kReturnAddress = kProgramCounter;
-  static constexpr Set kAll = (1U << kCount) - 1;
-  static constexpr Set kFrame = 1U << kFramePointer | 1U << kStackPointer | 1U << kProgramCounter;
-
-  std::array<Address, kCount> values{};
-  Set known = 0;
-
-  [[nodiscard]] Address pc() const noexcept { return values[kProgramCounter]; }
-  [[nodiscard]] Address sp() const noexcept { return values[kStackPointer]; }
-  [[nodiscard]] Address fp() const noexcept { return values[kFramePointer]; }
-
-  [[nodiscard]] static Registers of_frame(Address pc, Address sp, Address fp) noexcept {
-    Registers registers{.known = kFrame};
-    registers.values[kProgramCounter] = pc;
-    registers.values[kStackPointer] = sp;
-    registers.values[kFramePointer] = fp;
-    return registers;
-  }
-};
+inline constexpr RegisterNumbers kRegisterNumbers{
+    .frame_pointer = 6, .stack_pointer = 7, .return_address = 16, .program_counter = 16};
+using Registers = RegisterFile<std::uint32_t, kRegisterNumbers>;
 
 /// A call pushes its return address, unsigned.
 inline constexpr bool kHasLinkRegister = false;

@@ -1,18 +1,7 @@
 // Ways into and out of signal handlers. signal_context.h and machine.h describe them.
 #include <sys/syscall.h>
 
-        .macro  begin name
-        .globl  \name
-        .hidden \name
-        .type   \name, @function
-\name:
-        .cfi_startproc
-        .endm
-
-        .macro  end name
-        .cfi_endproc
-        .size   \name, . - \name
-        .endm
+#include "core/arch/common/functions.inc"
 
         .text
         begin   stacktap_return_from_signal

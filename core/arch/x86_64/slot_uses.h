@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "core/arch/common/slot_use.h"
 #include "core/arch/native/machine.h"
 
 namespace stacktap::agent {
@@ -16,19 +17,6 @@ namespace stacktap::agent {
 inline constexpr std::uint32_t kCallSlot = R_X86_64_JUMP_SLOT;    ///< Only the PLT reads it.
 inline constexpr std::uint32_t kAddressSlot = R_X86_64_GLOB_DAT;  ///< Code may call through it, or take the address.
 inline constexpr std::uint32_t kDataWord = R_X86_64_64;           ///< A variable of the program's.
-
-/// An instruction that names a slot by its distance from the pc.
-struct SlotUse {
-  Address slot;
-  Address distance;  ///< Where the instruction has it, in four bytes.
-  bool is_call;      ///< Or a jump. Anything else reads the function's address.
-};
-
-[[nodiscard]] inline std::int32_t distance_at(Address address) noexcept {
-  std::int32_t distance = 0;
-  __builtin_memcpy(&distance, reinterpret_cast<const void*>(address), sizeof distance);
-  return distance;
-}
 
 [[nodiscard]] inline std::uint8_t byte_at(Address address) noexcept {
   return *reinterpret_cast<const std::uint8_t*>(address);
@@ -77,11 +65,6 @@ bool for_each_slot_use(Address begin, Address end, Address lowest, Address highe
 /// done.
 inline constexpr Address kSlotStep = Address{1} << 24U;
 inline constexpr Address kMostSlotSteps = 120;
-
-struct ByteChange {
-  Address address;
-  std::uint8_t value;
-};
 
 /// nullopt if `slot` is out of the instruction's reach.
 [[nodiscard]] inline std::optional<ByteChange> move_use(const SlotUse& use, Address slot) noexcept {
