@@ -1,5 +1,7 @@
 #include "record/sources/wall_sampler.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "record/period/carry_over.h"
@@ -18,6 +20,9 @@ constexpr std::size_t kMostIdle = 6;
 constexpr std::uint64_t kRecently = 500 * kMillisecond;
 /// Listing costs about a microsecond a thread. This keeps it under a thousandth of a core while the count is unchanged.
 constexpr std::uint64_t kListingLifePerThread = 2 * kMillisecond;
+
+/// A round that is this late means that the recorder was stopped, or got no CPU.
+constexpr std::uint64_t kStall = 500 * kMillisecond;
 
 /// How much of `unplaced`, the sleep that the kernel has counted and no stack has got, goes to a look that stands for
 /// `gap`. Taking all would favour whatever follows a short sleep that no look saw. So a look takes about its own gap,
@@ -43,7 +48,8 @@ WallSampler::WallSampler(Targets& targets)
       locks_(targets),
       records_wall_(targets.plan().records(Event::wall)),
       interval_(records_wall_ ? targets.plan().interval(Event::wall) : info_of(Event::wall).default_interval),
-      paused_(store_.paused()) {}
+      paused_(store_.paused()),
+      period_start_(now()) {}
 
 void WallSampler::see(const store::TimelineRecord& sample) {
   const store::TotalRecord* total = store_.totals().at(sample.total);
@@ -165,6 +171,8 @@ void WallSampler::list_threads(store::Id process, Listing& listing, std::uint64_
 
 void WallSampler::round(std::size_t most_active, std::size_t most_idle) {
   const std::uint64_t time = now();
+  if (previous_round_ != 0 && !paused_ && time - previous_round_ > 2 * interval_ + kStall)
+    stalled_ += time - previous_round_;
   std::erase_if(listings_, [this](const auto& entry) { return !processes_.find(entry.first)->handle; });
   for (const auto& [pid, process] : processes_.living()) {
     Listing& listing = listings_[process];
@@ -208,6 +216,21 @@ void WallSampler::enter_part(const store::Store& closed, std::optional<std::uint
       if (period_end) thread.sleep->is_counted = false;
     }
   }
+}
+
+void WallSampler::fill(SnapshotBuilder& part) {
+  locks_.fill(part);
+  if (!records_wall_ || stalled_ * 50 <= now() - period_start_) return;
+  part.run().notes.push_back(
+      fmt::format("The recorder did not look at the threads for {:.1f} s. Their waits in that time are placed roughly, "
+                  "or are missing if the thread had ended.",
+                  seconds_of(stalled_)));
+}
+
+void WallSampler::forget_period(std::uint64_t time) {
+  locks_.forget_period();
+  period_start_ = time;
+  stalled_ = 0;
 }
 
 std::uint64_t WallSampler::sample() {

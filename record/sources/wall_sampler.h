@@ -25,9 +25,9 @@ class WallSampler final : public Source {
   /// Charges every thread up to now, however many there are.
   void catch_up() override { round(SIZE_MAX, SIZE_MAX); }
   void enter_part(const store::Store& closed, std::optional<std::uint64_t> period_end) override;
-  void fill(SnapshotBuilder& part) override { locks_.fill(part); }
+  void fill(SnapshotBuilder& part) override;
   void forget_part() override { locks_.forget_part(); }
-  void forget_period(std::uint64_t /*time*/) override { locks_.forget_period(); }
+  void forget_period(std::uint64_t time) override;
 
  private:
   struct Share {
@@ -75,6 +75,8 @@ class WallSampler final : public Source {
   std::uint64_t next_round_ = 0;
   bool paused_;
   std::uint64_t previous_round_ = 0;
+  std::uint64_t period_start_;
+  std::uint64_t stalled_ = 0;  ///< How long the rounds of this period stopped for.
   std::minstd_rand random_{std::random_device()()};
   std::map<store::Id, Listing> listings_;
   Queue active_;  ///< Longest unchecked first.

@@ -61,6 +61,14 @@ TEST_CASE("wall time goes to the function that spent it, running or asleep") {
   CHECK(run.report({"--state", "asleep"}).status == 2);
 }
 
+TEST_CASE("a wall profile says when its recorder was stalled") {
+  const Scratch scratch;
+  Process recorder({helper(), "run", "-e", "wall", "-f", scratch / "p.json", "--", "sh", "-c",
+                    "sleep 0.5; kill -STOP $PPID; sleep 1; kill -CONT $PPID"});
+  REQUIRE(recorder.wait().status == 0);
+  CHECK_THAT(JsonReport(read_file(scratch / "p.json")).notes, Contains("did not look at the threads for "));
+}
+
 TEST_CASE("no event ends a sleep early") {
   const std::string events = may_count("user") ? "wall,alloc,lock,page-faults" : "wall,alloc,lock";
   const Measured run({target("waiting"), "naps", "10000"},
