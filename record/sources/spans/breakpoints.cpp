@@ -104,8 +104,8 @@ int Breakpoints::for_each_thread(pid_t pid, Open open) {
 
 // The entry comes last, so that no call is seen to begin whose end could be missed.
 int Breakpoints::add_process(pid_t pid) {
-  processes_.insert(pid);
-  return for_each_thread(pid, [this](pid_t tid) {
+  return for_each_thread(pid, [this, pid](pid_t tid) {
+    processes_.insert(pid);
     int error = open(switch_announcer(), tid, switches_);
     for (const bool entries : {false, true}) {
       for (auto& [address, point] : points_) {

@@ -22,8 +22,9 @@ class Breakpoints {
  public:
   Breakpoints(const Targets& targets, const CpuRings& rings, WatchedCode code);
 
-  /// Returns 0, or the errno for a thread that did not get them all.
+  /// Returns 0, or the errno for a thread that did not get them all. It passes over a process that is in an `exec`.
   [[nodiscard]] int add_process(pid_t pid);
+  [[nodiscard]] bool has_process(pid_t pid) const { return processes_.contains(pid); }
   /// A process that was forked after `changed_at` has them already.
   void add_heir(pid_t pid) { processes_.insert(pid); }
   void remove_process(pid_t pid) { processes_.erase(pid); }

@@ -81,6 +81,7 @@ Breakpoints* FunctionSpans::watch(pid_t pid) {
   if (is_first) shared = breakpoints_.emplace(shared, targets_, *rings_, *code);
   shared->set_enabled(state_ == State::watching);
   const int error = shared->add_process(pid);
+  if (!shared->has_process(pid)) return nullptr;  // If its `exec` fails, a later search comes back.
   has_watched_ = true;
   // A fork may have inherited them after all.
   if (error == 0 || (error == ENOSPC && !is_first)) return &*shared;
@@ -119,7 +120,7 @@ void FunctionSpans::search(Process& process, const TrackedProcess& tracked) {
   if (!targets_.processes.may_inspect(proc::living_thread(tracked.pid))) return;
   process.breakpoints = watch(tracked.pid);
   if (process.breakpoints == nullptr || is_new) return;
-  targets_.notices.add(fmt::format("{} loaded the code of {} while it ran, so the first calls may be missing.",
+  targets_.notices.add(fmt::format("{} was running before {} could be watched, so the first calls may be missing.",
                                    tracked.name, function_));
 }
 
