@@ -243,7 +243,9 @@ class SourceView {
       if (part != parts.end()) part->second.branches[line_of(location, 0).number][location.address] = &branch;
     }
     if (lists_instructions_) {
-      if (!assembly_.has_binary(function.module)) {
+      if (!Disassembler::is_installed()) {
+        out_ << "Instructions are not decoded, because Capstone cannot be loaded. Install libcapstone4.\n";
+      } else if (!assembly_.has_binary(function.module)) {
         out_ << "Only sampled instructions are shown. For the rest, give the binary's folder with --debug-dir.\n";
       }
       for (ListedInstruction& listed : assembly_.list(locations_of(index))) {

@@ -61,18 +61,20 @@ class Disassembler::Capstone {
             fmt::format("{}{}{}", decoded.mnemonic, decoded.op_str[0] == '\0' ? "" : " ", decoded.op_str)};
   }
 
- private:
   template <typename Function>
   static Function* load(const char* name) {
     return load_function<Function>(fmt::format("libcapstone.so.{}", CS_API_MAJOR).c_str(), name);
   }
 
+ private:
   csh handle_ = 0;
   decltype(cs_disasm_iter)* next_ = nullptr;
 };
 
 Disassembler::Disassembler() = default;
 Disassembler::~Disassembler() = default;
+
+bool Disassembler::is_installed() { return Capstone::load<decltype(cs_open)>("cs_open") != nullptr; }
 
 Instruction Disassembler::decode(std::string_view code, std::uint64_t address, Architecture architecture) {
   if (code.empty()) return {};

@@ -24,6 +24,9 @@ class Disassembler {
   Disassembler();
   ~Disassembler();
 
+  /// Whether Capstone can be loaded. Without it, no instruction has a text.
+  [[nodiscard]] static bool is_installed();
+
   /// The instruction with which `code` begins.
   [[nodiscard]] Instruction decode(std::string_view code, std::uint64_t address, Architecture architecture);
 
