@@ -68,7 +68,8 @@ void stop_and_report(pid_t pid, const Invocation& invocation) {
   const std::string file = recorder_status(pid).value_or(Json::object()).value("file", "");
   const FetchedRecording recording(pid, Command::stop);
   const bool written = !file.empty() && !recording.missing_file();
-  if (written) say(fmt::format("wrote {}", file));
+  if (written)
+    say(fmt::format("wrote {}{}", file, file.find('%') == std::string::npos ? "" : ", with each % filled in"));
   if (!written || !invocation.report.file.empty() || !invocation.report.output.empty())
     recording.write_and_keep(output);
 }

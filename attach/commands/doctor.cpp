@@ -60,7 +60,7 @@ void examine_spans() try {
 void examine_machine() {
   const std::string release = kernel_release();
   print_way("kernel", obstacle_to_agent(), "Linux " + release);
-  print("ok", "agent", agent_library());
+  print("ok", "library", agent_library());
   if (!kRunsX86Code) {
     print("no", "on " STACKTAP_ARCHITECTURE,
           "-e trace, exact times for --span, Java frames, and Go's own unwind tables");
