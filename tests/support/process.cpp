@@ -99,11 +99,6 @@ Outcome Process::wait() {
 
 Outcome run(const Arguments& arguments, const Launch& launch) { return Process(arguments, launch).wait(); }
 
-int slowdown() {
-  static const char* const factor = getenv("STACKTAP_SLOWDOWN");
-  return factor != nullptr ? std::stoi(factor) : 1;
-}
-
 bool eventually(const std::function<bool()>& condition, std::chrono::milliseconds limit) {
   const auto deadline = std::chrono::steady_clock::now() + limit * slowdown();
   for (; !condition(); std::this_thread::sleep_for(2ms)) {

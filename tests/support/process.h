@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "tests/support/slowdown.h"
+
 namespace stacktap::test {
 
 using Arguments = std::vector<std::string>;
@@ -70,9 +72,6 @@ class Process {
 };
 
 Outcome run(const Arguments& arguments, const Launch& launch = {});
-
-/// STACKTAP_SLOWDOWN, or 1: how many times slower an emulated machine is taken to be.
-[[nodiscard]] int slowdown();
 
 /// Whether `condition` came true in time.
 bool eventually(const std::function<bool()>& condition, std::chrono::milliseconds limit = 60s);

@@ -128,8 +128,7 @@ void await_profiler() {
 }
 
 itimerval every(long microseconds) {
-  const char* slowdown = getenv("STACKTAP_SLOWDOWN");
-  const timeval period{0, microseconds * (slowdown != nullptr ? std::stoi(slowdown) : 1)};
+  const timeval period{0, microseconds * slowdown()};
   return {period, period};
 }
 

@@ -12,12 +12,16 @@
 #include <string_view>
 #include <vector>
 
+#include "tests/support/slowdown.h"
+
 /// Allocates a block that is certain to be sampled, and frees the previous one.
 extern "C" void corpus_allocate();
 /// Calls `wait`.
 extern "C" void corpus_wait(const std::function<void()>& wait);
 
 namespace corpus {
+
+using stacktap::test::slowdown;
 
 /// What the driver must know of a case.
 struct Traits {
@@ -67,7 +71,7 @@ inline constexpr std::size_t kSmallestSignalStack = 5120;
 /// Returns once the profiler has started. For a case whose point is what it does under the agent.
 void await_profiler();
 
-/// A timer with a period of `microseconds`, times STACKTAP_SLOWDOWN: an emulator would do nothing but take its signals.
+/// A timer with a period of `microseconds`, times `slowdown()`: an emulator would do nothing but take its signals.
 [[nodiscard]] itimerval every(long microseconds);
 /// For a case that ends the process by itself.
 void declare_done();

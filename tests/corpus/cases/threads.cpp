@@ -41,6 +41,7 @@ CORPUS_CASE(many_threads) {
   const auto body = [] {
     if (pthread_barrier_wait(&all_alive) != 0) await_profiler();
     pthread_barrier_wait(&all_alive);
+    burn(2 * slowdown());  // Longer than the short interval, however the threads take turns.
     burn_to_the_end();
   };
   on_threads(kThreads, body, 256 * kKiB);
