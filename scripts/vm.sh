@@ -23,6 +23,7 @@ make_disk() {
   printf '%s\n' root:x:0: tester:x:1000: nogroup:x:65534: >"$root/etc/group"
   echo '127.0.0.1 localhost' >"$root/etc/hosts"
   ln -sf mawk "$root/usr/bin/awk"
+  ln -sfr "$root"/usr/lib/jvm/java-17-*/bin/java "$root/usr/bin/java"
   mke2fs -q -F -t ext4 -O ^has_journal -d "$root" "$root.part" 8G >/dev/null
   mv "$root.part" "$root.disk"
 }

@@ -82,17 +82,24 @@ target_link_options(corpus_static PRIVATE -static)
 # corpus_foreign(TOOL SOURCE OUTPUT command...): builds a program in another language, if its tool is installed.
 function(corpus_foreign tool source output)
   find_program(CORPUS_${tool} ${tool})
-  if(CORPUS_${tool} AND NOT CMAKE_CROSSCOMPILING)
+  if(CORPUS_${tool})
     set(source ${CMAKE_CURRENT_SOURCE_DIR}/foreign/${source})
     add_custom_command(OUTPUT ${targets_dir}/${output} DEPENDS ${source} COMMAND ${ARGN} ${source} VERBATIM)
     add_custom_target(corpus_with_${tool} DEPENDS ${targets_dir}/${output})
     add_dependencies(test_targets corpus_with_${tool})
   endif()
 endfunction()
+set(rustc rustc)
+if(CMAKE_CROSSCOMPILING)
+  set(root --sysroot=${CMAKE_SYSROOT})
+  set(go_target GOARCH=arm64 "CC=${CMAKE_C_COMPILER} ${root}")
+  # Only Debian's compiler fits the standard library in the root.
+  set(rustc /usr/bin/rustc --target=aarch64-unknown-linux-gnu ${root}/usr -C linker=${CMAKE_C_COMPILER} -C link-arg=${root})
+endif()
 corpus_foreign(go goroutines.go corpus_go
-               ${CMAKE_COMMAND} -E env CGO_ENABLED=1 GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cache
+               ${CMAKE_COMMAND} -E env ${go_target} CGO_ENABLED=1 GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cache
                go build -ldflags=-w -o ${targets_dir}/corpus_go)
-corpus_foreign(rustc panics.rs corpus_rust rustc -O -C strip=debuginfo -o ${targets_dir}/corpus_rust)
+corpus_foreign(rustc panics.rs corpus_rust ${rustc} -O -C strip=debuginfo -o ${targets_dir}/corpus_rust)
 corpus_foreign(javac Faults.java Faults.class javac -d ${targets_dir})
 corpus_foreign(node event_loop.js event_loop.js cp -t ${targets_dir})
 
