@@ -6,6 +6,7 @@
 #include "core/arch/native/system_calls.h"
 #include "core/store/named_frames.h"
 #include "core/unwind/frame_buffer.h"
+#include "record/system/clock.h"
 #include "report/model/snapshot.h"
 
 namespace stacktap {
@@ -132,7 +133,7 @@ std::optional<Sleep> OutsideStacks::find_sleep(store::Id process, pid_t tid, std
   if (state.empty() || state == "R" || state == "Z" || state == "X") return std::nullopt;
 
   Sleep sleep{{}, {state == "D" ? State::disk : State::sleeping}};
-  if (!call) return Sleep{no_access(), sleep.tag};
+  if (!call) return Sleep{.stack = no_access(), .tag = sleep.tag, .seen_at = now()};
   sleep.tag.call = static_cast<std::int16_t>(call->number);
   const Reader* reader = reader_of(process);
   if (reader != nullptr) {
@@ -144,6 +145,7 @@ std::optional<Sleep> OutsideStacks::find_sleep(store::Id process, pid_t tid, std
   if (!wants_stack || wants_stack(sleep))
     sleep.stack = intern(process, [&](RemoteWalker& walker) { return walk_sleeper(walker, *call); });
   if (sleep.futex && reader->walker.python().holder_of_gil_at(call->arguments[0])) sleep.tag.state = State::gil;
+  sleep.seen_at = now();
   // The stack is sound only if the thread has not run meanwhile.
   const auto after = proc::schedule_of(tid);
   return after && after->turns == turns ? std::optional(sleep) : std::nullopt;

@@ -17,8 +17,9 @@ struct Sleep {
   store::InternedStack stack;
   store::WallTag tag;
   std::optional<FutexWait> futex;
-  std::uint64_t lock = 0;   ///< The tag that `lock` charges it to; 0 if it does not.
-  bool is_counted = false;  ///< Among that event's samples of the current period.
+  std::uint64_t lock = 0;     ///< The tag that `lock` charges it to; 0 if it does not.
+  bool is_counted = false;    ///< Among that event's samples of the current period.
+  std::uint64_t seen_at = 0;  ///< The latest time at which the thread is known to have been in it.
 };
 
 class OutsideStacks {

@@ -87,7 +87,7 @@ void LockSleeps::charge(Sleep& sleep, store::Id thread, std::uint64_t weight) {
                                .tag = sleep.lock};
   // As with the agent, a sample is one wait.
   if (const store::Id total = targets_.store.charge(account, std::exchange(sleep.is_counted, true) ? 0 : 1, weight))
-    targets_.store.add_to_timeline(total, weight, now(), store::kNoCpu);
+    targets_.store.add_to_timeline(total, weight, sleep.seen_at, store::kNoCpu);
   charged_ += weight;
   if ((sleep.lock & store::kPerhapsNoLockTag) == 0) charged_for_locks_ += weight;
 }

@@ -71,10 +71,11 @@ store::Id WallSampler::record_of(Watched& thread) {
 void WallSampler::charge_sleep(Watched& thread, std::uint64_t weight) {
   Sleep& sleep = *thread.sleep;
   if (sleep.lock != 0 && weight != 0 && !paused_) locks_.charge(sleep, record_of(thread), weight);
-  charge(thread, sleep.stack, locks_.with_holding(sleep.tag, thread.process, thread.tid), weight);
+  charge(thread, sleep.stack, locks_.with_holding(sleep.tag, thread.process, thread.tid), weight, sleep.seen_at);
 }
 
-void WallSampler::charge(Watched& thread, store::InternedStack stack, store::WallTag tag, std::uint64_t weight) {
+void WallSampler::charge(Watched& thread, store::InternedStack stack, store::WallTag tag, std::uint64_t weight,
+                         std::uint64_t time) {
   if (weight == 0 || paused_ || !records_wall_) return;
   const store::Account account{.stack = stack.id,
                                .thread = record_of(thread),
@@ -84,7 +85,7 @@ void WallSampler::charge(Watched& thread, store::InternedStack stack, store::Wal
   // A thread that has not run is known to have been there at every moment that a sample was due.
   const std::uint64_t samples = std::max<std::uint64_t>((weight + interval_ / 2) / interval_, 1);
   if (const store::Id total = store_.charge(account, samples, weight)) {
-    store_.add_to_timeline(total, weight, now(), store::kNoCpu);
+    store_.add_to_timeline(total, weight, time, store::kNoCpu);
   }
 }
 
@@ -95,10 +96,10 @@ void WallSampler::place_wait(Watched& thread) {
   if (runs == recent_runs_.end()) {
     // It ran too briefly to be sampled, so it was waiting to come back from its sleep.
     if (thread.sleep && is_worth_it)
-      charge(thread, thread.sleep->stack, {State::runnable}, std::exchange(thread.unplaced_wait, 0));
+      charge(thread, thread.sleep->stack, {State::runnable}, std::exchange(thread.unplaced_wait, 0), now());
     return;
   }
-  if (is_worth_it) charge(thread, runs->second.stack, {State::runnable}, std::exchange(thread.unplaced_wait, 0));
+  if (is_worth_it) charge(thread, runs->second.stack, {State::runnable}, std::exchange(thread.unplaced_wait, 0), now());
   thread.run = runs->second.stack;
   recent_runs_.erase(runs);
 }
@@ -112,7 +113,7 @@ void WallSampler::place_first_wait(Watched& thread, const proc::Schedule& before
   thread.unplaced_wait -= first_wait;
   thread.unplaced_first_wait += first_wait;
   if (thread.unplaced_first_wait >= interval_ / 2)
-    charge(thread, *place, {State::runnable}, std::exchange(thread.unplaced_first_wait, 0));
+    charge(thread, *place, {State::runnable}, std::exchange(thread.unplaced_first_wait, 0), now());
 }
 
 void WallSampler::check(Watched& thread) {
@@ -141,6 +142,8 @@ void WallSampler::check(Watched& thread) {
     thread.ran_at = time;
     thread.sleep = locks_.find_sleep(thread.process, thread.tid, thread.inner_tid, schedule->turns);
     place_wait(thread);
+  } else {
+    thread.sleep->seen_at = time;
   }
   if (!thread.sleep) return;
   // A thread that is new may end before its backlog is placed, so it is charged in full.
@@ -213,6 +216,7 @@ void WallSampler::enter_part(const store::Store& closed, std::optional<std::uint
       if (thread.run) thread.run = carry.stack(*thread.run);
       if (!thread.sleep) continue;
       thread.sleep->stack = carry.stack(thread.sleep->stack);
+      thread.sleep->seen_at = now();  // No sample is older than its part.
       if (period_end) thread.sleep->is_counted = false;
     }
   }

@@ -64,7 +64,8 @@ class WallSampler final : public Source {
   void place_first_wait(Watched& thread, const proc::Schedule& before);
   [[nodiscard]] store::Id record_of(Watched& thread);
   void charge_sleep(Watched& thread, std::uint64_t weight);
-  void charge(Watched& thread, store::InternedStack stack, store::WallTag tag, std::uint64_t weight);
+  void charge(Watched& thread, store::InternedStack stack, store::WallTag tag, std::uint64_t weight,
+              std::uint64_t time);
 
   const store::Store& store_;
   const TrackedProcesses& processes_;

@@ -280,6 +280,20 @@ TEST_CASE("an estimate keeps a call whole that both runs and sleeps") {
   CHECK(span.at("max") > 100e6);
 }
 
+TEST_CASE("a recorder that is held up now and then puts each sleep where it was in time") {
+  const Scratch scratch;
+  const std::string file = scratch / "p.stacktap";
+  Process recorder({helper(), "run", "-e", "wall", "-i", "2ms", "-f", file, "--", target("requests"), "mixed"});
+  REQUIRE(eventually([&] {
+    for (const int signal : {SIGSTOP, SIGCONT}) kill(recorder.pid(), signal), usleep(15'000);
+    return recorder.out().find("call") != std::string::npos;
+  }));
+  REQUIRE(recorder.wait().status == 0);
+  const Json span = span_in(file, {"--span", "runs_and_sleeps"});
+  CHECK(span.at("count") <= 3);
+  CHECK(span.at("max") > 100e6);
+}
+
 TEST_CASE("spans of the C API are timed and explained without an option") {
   const Timed run("api", {"event=wall"});
   const Json span = span_in(run.file, {"--span", "checkout"});
