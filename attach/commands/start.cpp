@@ -26,6 +26,7 @@ void record_in_background(const Invocation& invocation, const Plan& plan, const 
   // The caller's next step may be the work that it wants to see.
   Attachments::attach(recorder, pids, {invocation.trust_seccomp}).catch_up_with_threads();
   check_span_function(spans);
+  recorder.update();  // A slow attach may have let perf's rings fill.
   let_go_of_streams();
   // If the helper that the user started is dead, nobody knows of this profile, and it must not go on.
   if (!std::exchange(verdict, {}).write_all(kStarted)) return;
