@@ -1,8 +1,7 @@
 stacktap_add_layers(stacktap_agent_layer)
 file(GLOB core_assembly CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/arch/${STACKTAP_ARCH}/*.S)
 target_sources(stacktap_agent_sample_objects PRIVATE ${core_assembly})
-set_source_files_properties(hooks/exec_hooks.cpp PROPERTIES
-                            COMPILE_DEFINITIONS STACKTAP_SPAWN_VERSION="${STACKTAP_SPAWN_VERSION}")
+target_compile_definitions(stacktap_agent_hooks_objects PRIVATE STACKTAP_SPAWN_VERSION="${STACKTAP_SPAWN_VERSION}")
 configure_file(versions.map versions.map @ONLY)
 
 add_library(stacktap_agent SHARED ${PROJECT_SOURCE_DIR}/include/stacktap/stacktap.h)

@@ -29,6 +29,16 @@ units_of() {
   done
 }
 
+# Prints clang-tidy's arguments for the units on stdin, a run on each line. Most of a run goes to library headers, so where
+# the build compiles a folder's files singly, one run includes them all. There, only the compiler checks for shadowing.
+runs_of() {
+  awk -v singly="^$PWD/(agent|core|tests/corpus/cases)/" '
+    { folder = $0; sub(/\/[^\/]*$/, "", folder); run = $0 ~ singly ? folder : $0; gsub(/[ \t"\047\\]/, "\\\\&") }
+    run in arguments { $0 = arguments[run] " --extra-arg=-Wno-shadow --extra-arg=-include" $0 }
+    { arguments[run] = $0 }
+    END { for (run in arguments) print arguments[run] }'
+}
+
 # The headers and sources of aarch64, as one unit. It needs only that architecture's standard headers.
 tidy_aarch64() {
   local links=build/lint-aarch64 folder
@@ -44,7 +54,8 @@ scripts/check-layers.sh || status=1
 matching '\.(c|cpp|h|hpp)$' | on_each clang-format --dry-run --Werror || status=1
 matching '\.sh$|/\.ci/run$' | on_each shellcheck || status=1
 [[ -z $(matching '/report/page/(web/|tsconfig)') ]] || tsc --project report/page || status=1
-matching '\.(c|cpp)$' | units_of | on_each --max-procs="$(nproc)" --max-args=1 clang-tidy -p build --config-file=.clang-tidy --quiet 2>&1 |
+matching '\.(c|cpp)$' | units_of | runs_of |
+  xargs --no-run-if-empty --max-procs="$(nproc)" -L1 clang-tidy -p build --config-file=.clang-tidy --quiet 2>&1 |
   without_counts || status=1
 [[ -z $(matching aarch64) ]] || tidy_aarch64 2>&1 | without_counts || status=1
 ((status == 0)) && echo "lint: no findings in ${#files[@]} files"
