@@ -64,12 +64,6 @@ Gate* map_gate(const std::string& path) {
   return mapped;
 }
 
-bool profiler_has_started() {
-  Stage seen = gate->stage;
-  if (seen == Stage::wait || seen == Stage::hold) gate->stage.compare_exchange_strong(seen, Stage::ready);
-  return seen == Stage::go || seen == Stage::done;
-}
-
 void list_cases() {
   for (const Case* known = all_cases; known != nullptr; known = known->next) {
     const Traits& traits = known->traits;
@@ -115,6 +109,12 @@ void burn() {
 
 void burn(int bursts) {
   for (; bursts > 0; --bursts) burn();
+}
+
+bool profiler_has_started() {
+  Stage seen = gate->stage;
+  if (seen == Stage::wait || seen == Stage::hold) gate->stage.compare_exchange_strong(seen, Stage::ready);
+  return seen == Stage::go || seen == Stage::done;
 }
 
 bool keep_going() { return !profiler_has_started() || gate->bursts < kBurstsPerCase; }

@@ -114,6 +114,8 @@ CORPUS_CASE(runs_shell_commands) {
 
 CORPUS_CASE(execs_again_and_again) {
   work_as_child();
+  // An attach must fit into one program's life, and an emulator slows it down far more than the work.
+  for (int turn = 1; turn < slowdown() && !profiler_has_started(); ++turn) work_as_child();
   if (keep_going()) replace_with(Again(1));
   declare_done();
 }
