@@ -53,8 +53,6 @@ void expect(bool holds, std::string_view path = __builtin_FILE(), int line = __b
 
 /// About 100 µs in `corpus_work`. These three make no call into libc, and need almost no stack.
 void burn();
-/// Until it has, this also tells the driver that the case is ready for it.
-bool profiler_has_started();
 /// True until the profiler has started and enough work has been done since.
 bool keep_going();
 void burn_to_the_end();
@@ -70,6 +68,8 @@ inline constexpr std::size_t kLittleRoom = 4096;
 inline constexpr std::size_t kSmallestSignalStack = 5120;
 #endif
 
+/// Until it has, this also tells the driver that the case is ready for it.
+bool profiler_has_started();
 /// Returns once the profiler has started. For a case whose point is what it does under the agent.
 void await_profiler();
 
