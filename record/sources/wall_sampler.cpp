@@ -48,8 +48,7 @@ WallSampler::WallSampler(Targets& targets)
       locks_(targets),
       records_wall_(targets.plan().records(Event::wall)),
       interval_(records_wall_ ? targets.plan().interval(Event::wall) : info_of(Event::wall).default_interval),
-      paused_(store_.paused()),
-      period_start_(now()) {}
+      paused_(store_.paused()) {}
 
 void WallSampler::see(const store::TimelineRecord& sample) {
   const store::TotalRecord* total = store_.totals().at(sample.total);
@@ -224,16 +223,15 @@ void WallSampler::enter_part(const store::Store& closed, std::optional<std::uint
 
 void WallSampler::fill(SnapshotBuilder& part) {
   locks_.fill(part);
-  if (!records_wall_ || stalled_ * 50 <= now() - period_start_) return;
+  if (!records_wall_ || stalled_ * 50 <= part.run().duration) return;
   part.run().notes.push_back(
       fmt::format("The recorder did not look at the threads for {:.1f} s. Their waits in that time are placed roughly, "
                   "or are missing if the thread had ended.",
                   seconds_of(stalled_)));
 }
 
-void WallSampler::forget_period(std::uint64_t time) {
+void WallSampler::forget_period(std::uint64_t /*time*/) {
   locks_.forget_period();
-  period_start_ = time;
   stalled_ = 0;
 }
 

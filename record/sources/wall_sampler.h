@@ -76,7 +76,6 @@ class WallSampler final : public Source {
   std::uint64_t next_round_ = 0;
   bool paused_;
   std::uint64_t previous_round_ = 0;
-  std::uint64_t period_start_;
   std::uint64_t stalled_ = 0;  ///< How long the rounds of this period stopped for.
   std::minstd_rand random_{std::random_device()()};
   std::map<store::Id, Listing> listings_;
