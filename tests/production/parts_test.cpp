@@ -53,7 +53,9 @@ TEST_CASE("a recorder that is killed leaves a recording that opens, and says tha
     std::erase_if(files, [](const std::string& file) { return file.ends_with(".tmp"); });
     return files;
   };
-  REQUIRE(eventually([&] { return kept().size() == 1 && has_samples(desk, kept().front()); }));
+  const bool is_kept = eventually([&] { return kept().size() == 1 && has_samples(desk, kept().front()); });
+  CAPTURE(options, kept(), recorder.err());
+  REQUIRE(is_kept);
   kill(recorder.pid(), SIGKILL);
   recorder.wait();
 

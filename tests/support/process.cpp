@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <fstream>
 #include <sstream>
@@ -53,18 +54,25 @@ Process::Process(const Arguments& arguments, const Launch& launch) {
   for (const std::string& argument : arguments) argv.push_back(const_cast<char*>(argument.c_str()));
   argv.push_back(nullptr);
   const char* temporary = temporary_directory();
-  pid_ = fork();
+  std::array<int, 2> until_exec{};
+  pid_ = pipe2(until_exec.data(), O_CLOEXEC) == 0 ? fork() : -1;
   if (pid_ < 0) throw std::system_error(errno, std::generic_category(), "fork");
   setpgid(pid_, pid_);
-  if (pid_ != 0) return;
+  if (pid_ != 0) {  // Until its `exec`, the child is this program and this user, which no test means to attach to.
+    close(until_exec[1]);
+    char byte = 0;
+    TEMP_FAILURE_RETRY(read(until_exec[0], &byte, 1));
+    close(until_exec[0]);
+    return;
+  }
 
   setenv("TMPDIR", temporary, 1);
   for (const std::string& variable : launch.environment) putenv(const_cast<char*>(variable.c_str()));
   for (const int number : {SIGINT, SIGQUIT, SIGPIPE}) static_cast<void>(signal(number, SIG_DFL));
   const std::string directory = launch.directory.empty() ? files_.path().string() : launch.directory;
   if (redirect(0, files_ / "in", O_RDONLY) && redirect(1, files_ / "out", O_WRONLY | O_CREAT | O_APPEND) &&
-      redirect(2, files_ / "err", O_WRONLY | O_CREAT | O_APPEND) && close_range(3, ~0U, 0) == 0 &&
-      chdir(directory.c_str()) == 0 && become(launch.user)) {
+      redirect(2, files_ / "err", O_WRONLY | O_CREAT | O_APPEND) && dup3(until_exec[1], 3, O_CLOEXEC) == 3 &&
+      close_range(4, ~0U, 0) == 0 && chdir(directory.c_str()) == 0 && become(launch.user)) {
     execvp(argv[0], argv.data());
   }
   perror(argv[0]);
