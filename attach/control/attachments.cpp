@@ -24,13 +24,10 @@ bool has_more_privileges(pid_t child, pid_t parent) {
 /// LeakSanitizer traces its process as that exits, and fails if another tracer holds a thread then. So a young child
 /// that may have it, as its terabytes of shadow memory tell, gets a second to end by itself.
 void spare_leak_check(pid_t child) {
-  constexpr int kStartTimeField = 22;
   constexpr std::uint64_t kShadowSize = std::uint64_t{1} << 40U;
-  const std::uint64_t grown_up = proc::stat_number(proc::read(child, "stat"), kStartTimeField) * proc::tick() + kSecond;
-  const auto is_young = [&] { return read_clock(CLOCK_BOOTTIME).value_or(grown_up) < grown_up; };
   const auto is_shadow = [](const proc::Mapping& mapping) { return mapping.end - mapping.start >= kShadowSize; };
-  if (!is_young() || std::ranges::none_of(proc::mappings_of(child), is_shadow)) return;
-  while (is_young() && proc::living_thread(child) != 0) sleep_for(5 * kMillisecond);
+  if (!is_younger(child, kSecond) || std::ranges::none_of(proc::mappings_of(child), is_shadow)) return;
+  while (is_younger(child, kSecond) && proc::living_thread(child) != 0) sleep_for(5 * kMillisecond);
 }
 
 }  // namespace

@@ -4,7 +4,9 @@
 #include <charconv>
 #include <filesystem>
 
+#include "record/system/clock.h"
 #include "record/system/errors.h"
+#include "record/system/fd.h"
 #include "record/system/procfs.h"
 #include "report/text/suggestion.h"
 
@@ -49,18 +51,36 @@ pid_t find_by_name(const std::string& name) {
   fail("{} processes are named '{}'. Give one PID:{}", eldest.size(), name, candidates);
 }
 
+pid_t find_by_id(const std::string& text) {
+  pid_t id = 0;
+  std::from_chars(text.data(), text.data() + text.size(), id);
+  const proc::Status status(id);
+  if (!status.exists()) fail("there is no process {}. Check the PID, or give the process's name", text);
+  return static_cast<pid_t>(status.number("Tgid"));
+}
+
+/// A wrapper such as `setpriv` or `gosu` is out of reach, even for the user it changes to, until its `exec`.
+void wait_out_wrapper(pid_t pid) {
+  constexpr std::uint64_t kLongestWrapper = 2 * kSecond;
+  const auto is_denied = [pid] { return !Fd::open(proc::path(pid, "maps")) && errno == EACCES; };
+  while (is_denied() && is_younger(pid, kLongestWrapper)) sleep_for(2 * kMillisecond);
+}
+
 }  // namespace
+
+bool is_younger(pid_t pid, std::uint64_t age) {
+  constexpr int kStartTimeField = 22;
+  const std::uint64_t limit = proc::stat_number(proc::read(pid, "stat"), kStartTimeField) * proc::tick() + age;
+  return read_clock(CLOCK_BOOTTIME).value_or(limit) < limit;
+}
 
 bool any_process_is_named(const std::string& name) { return !processes_named(name).empty(); }
 
 pid_t find_target(const std::string& target) {
   if (target.empty()) wrong_call("the target is empty. Give a PID or a process name");
-  if (is_name(target)) return find_by_name(target);
-  pid_t id = 0;
-  std::from_chars(target.data(), target.data() + target.size(), id);
-  const proc::Status status(id);
-  if (!status.exists()) fail("there is no process {}. Check the PID, or give the process's name", target);
-  return static_cast<pid_t>(status.number("Tgid"));
+  const pid_t pid = is_name(target) ? find_by_name(target) : find_by_id(target);
+  wait_out_wrapper(pid);
+  return pid;
 }
 
 std::vector<pid_t> find_targets(const std::vector<std::string>& targets) {

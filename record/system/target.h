@@ -3,16 +3,21 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
 namespace stacktap {
 
 /// `target` is a PID, a thread id or a name. Of processes with one name, the ancestor of all the others is meant;
-/// if there is none, this throws with the candidates.
+/// if there is none, this throws with the candidates. A process that has just started gets a moment to come within
+/// reach.
 [[nodiscard]] pid_t find_target(const std::string& target);
 
 [[nodiscard]] std::vector<pid_t> find_targets(const std::vector<std::string>& targets);
+
+/// `age` is in nanoseconds, and counts from the `fork`.
+[[nodiscard]] bool is_younger(pid_t pid, std::uint64_t age);
 
 [[nodiscard]] bool any_process_is_named(const std::string& name);
 

@@ -169,6 +169,13 @@ TEST_CASE("a non-dumpable target is refused") {
   check_refusal(Subject(shaped("undumpable")), "non-dumpable", "as root");
 }
 
+TEST_CASE("a target that has just started is not refused for what its wrapper is") {
+  Subject subject(shaped("wrapper"));
+  CHECK(subject.profile({"in_first_thread"}).notes.empty());
+  CHECK(subject.has_agent());
+  CHECK(subject.verdict() == "ok");
+}
+
 TEST_CASE("the reasons for a denied permission are told apart") {
   SKIP_UNLESS(geteuid() == 0, "it takes root to be another user");
   Subject subject(shaped("alone"), User::another);

@@ -244,6 +244,14 @@ void undumpable() {
   asleep();
 }
 
+/// As `setpriv` is between its change of user and its `exec`, but for longer.
+void as_wrapper() {
+  MUST(prctl(PR_SET_DUMPABLE, 0) == 0);
+  say("ready");
+  usleep(300'000);
+  MUST(execl(arguments[0], arguments[0], "alone", nullptr) == 0);
+}
+
 void with_zombie() {
   const pid_t child = fork();
   if (child == 0) _exit(0);
@@ -270,6 +278,7 @@ int main(int argc, char** argv) {
                                                       {"late_signal", take_late_timer_signal},
                                                       {"signal_stack", watch_signal_stack},
                                                       {"undumpable", undumpable},
+                                                      {"wrapper", as_wrapper},
                                                       {"zombie", with_zombie}};
   MUST(argc >= 2 && shapes.contains(argv[1]));
   arguments = argv;
