@@ -41,6 +41,18 @@ TEST_CASE("a burst of 300 ms in 20 s is flagged and named, whether it changes th
   CHECK_THAT(report(profile, {}), Catch::Contains("Spike: burst") && Catch::Contains("--from 12s --to 12.3s"));
 }
 
+TEST_CASE("one of a loop's functions is a spike only for longer than the loop can stay in step with the tick") {
+  const auto spikes_of = [](std::uint64_t length) {
+    std::mt19937 random(1);
+    const auto loop = [&](std::uint64_t time) {
+      return time >= 12'000 && time < 12'000 + length ? 0 : static_cast<Index>(random() % 4);
+    };
+    return find_spikes(ticking(loop), 0).size();
+  };
+  CHECK(spikes_of(100) == 0);
+  CHECK(spikes_of(300) == 1);
+}
+
 TEST_CASE("neither sampling noise nor work that comes round regularly is a spike") {
   for (unsigned seed = 0; seed < 100; ++seed) {
     CAPTURE(seed);

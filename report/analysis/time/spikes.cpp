@@ -23,6 +23,9 @@ constexpr std::size_t kMostAlike = 3;
 constexpr double kLeastEvidence = 20;
 constexpr double kLeastLoadRatio = 1.5;
 constexpr double kLeastShareRise = 0.15;
+/// A steady loop can fall in step with the kernel's tick, so that sample after sample meets one function. That lasts in
+/// proportion to the function's share of the loop: up to this long for all of it.
+constexpr double kLongestInStep = 1e9;
 
 /// Bins from `first` up to `last`.
 struct Interval {
@@ -129,6 +132,9 @@ class SpikeFinder {
   [[nodiscard]] std::uint64_t time_of(std::size_t bin) const {
     return std::min(run_.timeline_start + bin * width_, run_.duration);
   }
+  [[nodiscard]] bool is_cpu_time() const {
+    return run_.events[event_].name == "cpu" || run_.events[event_].name == "wall";
+  }
   [[nodiscard]] double samples_in(double weight) const { return weight * samples_ / total_weight_; }
 
   /// A bin's mix is judged by some of its samples, so that the work does not grow with the run.
@@ -215,8 +221,7 @@ class SpikeFinder {
       const double inside = interval.sum(load_) / interval.length();
       const double outside = std::max(all - interval.sum(load_), 0.0) / (bins - interval.length());
       // A steady program gets more CPU time whenever its neighbours leave it more.
-      const bool is_cpu_time = run_.events[event_].name == "cpu" || run_.events[event_].name == "wall";
-      const double relief = is_cpu_time ? std::max(queue_relief(interval), 0.0) * width : 0;
+      const double relief = is_cpu_time() ? std::max(queue_relief(interval), 0.0) * width : 0;
       if (inside - relief < kLeastLoadRatio * outside || 2 * relief > inside - outside) continue;
       const double seen = samples_in(inside * interval.length());
       const double expected = std::max(samples_in(outside * interval.length()), 1.0);
@@ -246,7 +251,9 @@ class SpikeFinder {
       const double inside = interval.sum(own) / weight;
       const double outside = std::max(all - interval.sum(own), 0.0) / (total_weight_ - weight);
       const double judged = std::min(samples_in(weight), kMostInBin * interval.length());
-      if (inside >= outside + kLeastShareRise)
+      const bool may_be_in_step =
+          is_cpu_time() && interval.length() * static_cast<double>(width_) < outside * kLongestInStep;
+      if (inside >= outside + kLeastShareRise && !may_be_in_step)
         add(Spike::Kind::mix, interval, inside, outside, judged * divergence(inside, outside));
     }
   }
