@@ -32,15 +32,15 @@ void PerfSampler::choose_clock(Watched& thread, const store::ThreadSlot& slot, s
   const std::uint64_t longest = std::max<std::uint64_t>(100, threads_.size()) * 5 * kMillisecond;
   thread.next_check = time + (thread.first ? std::min(2 * elapsed, longest) : 20 * kMillisecond);
   const auto schedule = proc::schedule_of(thread.tid);
-  if (!schedule) return;
-  const proc::Schedule before = std::exchange(thread.latest, *schedule);
+  if (!schedule || (thread.first && schedule->cpu == thread.cpu)) return;
+  thread.cpu = schedule->cpu;
   // Being preempted says nothing of a thread, and whether its numbers are true must not depend on its neighbours.
   const std::uint64_t sleeps_before =
       std::exchange(thread.sleeps, proc::Status(thread.tid).number("voluntary_ctxt_switches"));
   if (!thread.first) {
     thread.first = schedule;
     thread.first_ticks = slot.ticks;
-  } else if (schedule->cpu != before.cpu) {
+  } else {
     thread.in_step = is_in_step_with_tick(slot.ticks - thread.first_ticks, schedule->cpu - thread.first->cpu,
                                           store_.settings().tick);
     thread.wanted = thread.in_step ||

@@ -43,7 +43,7 @@ class PerfSampler final : public Source {
     std::uint64_t next_check = 0;
     std::optional<proc::Schedule> first;
     std::uint32_t first_ticks = 0;
-    proc::Schedule latest;
+    std::uint64_t cpu = 0;
     std::uint64_t sleeps = 0;
   };
 
