@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "report/analysis/health.h"
 #include "report/analysis/kernel_counts.h"
@@ -124,6 +125,30 @@ bool stands_out(const Profile& profile, Index event, const Health& health, std::
          std::ptrdiff_t{kPathsRead};
 }
 
+/// On markers and losses. The overview has room for few, so those on the most of the profile come first.
+std::vector<std::string> gap_hints(const Profile& profile, Index event_index, const Health& health) {
+  const Event& event = profile.run.events[event_index];
+  std::multimap<double, std::string, std::greater<>> by_share;
+  for (const auto& [marker, least_share, meaning] : kMarkerHints) {
+    const auto weight = health.weight_by_leaf_marker.find(marker);
+    if (weight == health.weight_by_leaf_marker.end()) continue;
+    const double part = share(weight->second, health.total.weight);
+    if (part >= least_share || stands_out(profile, event_index, health, weight->second)) {
+      by_share.emplace(
+          part, fmt::format("{} is {}: {}{}", format_share(part), marker_name(marker), meaning,
+                            marker == Marker::unsampled ? unsampled_causes(profile.run, event, weight->second) : ""));
+    }
+  }
+  for (const Loss& loss : event.losses) {
+    if (loss.samples == 0) continue;
+    by_share.emplace(share(loss.samples, health.total.samples),
+                     printable(fmt::format("{} lost ({}). {}", format_count(loss.samples), loss.reason, loss.advice)));
+  }
+  std::vector<std::string> found;
+  for (auto& [part, hint] : by_share) found.push_back(std::move(hint));
+  return found;
+}
+
 }  // namespace
 
 std::vector<std::string> hints(const Profile& profile, Index event_index, const Health& health) {
@@ -147,20 +172,7 @@ std::vector<std::string> hints(const Profile& profile, Index event_index, const 
   if (health.sampled_weight > 0 && health.rooted_share < kGoodRootedShare)
     found.push_back(truncated_hint(profile, event_index, health));
   if (lacks_names) found.push_back(unnamed_hint(profile, event, health));
-  for (const auto& [marker, least_share, meaning] : kMarkerHints) {
-    const auto weight = health.weight_by_leaf_marker.find(marker);
-    if (weight == health.weight_by_leaf_marker.end()) continue;
-    const double part = share(weight->second, health.total.weight);
-    if (part >= least_share || stands_out(profile, event_index, health, weight->second)) {
-      found.push_back(
-          fmt::format("{} is {}: {}{}", format_share(part), marker_name(marker), meaning,
-                      marker == Marker::unsampled ? unsampled_causes(profile.run, event, weight->second) : ""));
-    }
-  }
-  for (const Loss& loss : event.losses) {
-    if (loss.samples == 0) continue;
-    found.push_back(printable(fmt::format("{} lost ({}). {}", format_count(loss.samples), loss.reason, loss.advice)));
-  }
+  std::ranges::move(gap_hints(profile, event_index, health), std::back_inserter(found));
   return found;
 }
 

@@ -136,6 +136,16 @@ TEST_CASE("a hint appears only when something is poor") {
   CHECK_THAT(summary({{"main|[table full]", 200, 800}}), Contains("Named      100.0%"));
 }
 
+TEST_CASE("the hint on the most of a profile is not crowded out by those on less") {
+  Profile profile = make_profile({{"[truncated]|app`deep", 70, 280}, {"[kernel]", 5, 20}, {"[unsampled]", 0, 16}});
+  profile.run.events[0].losses = {{"table_full", "Raise -b.", 1}, {"deeper_than_copy", "They are too deep.", 70}};
+  const std::string text = report(profile, {.output = "summary"});
+  CHECK(text.find("70 lost (deeper_than_copy)") < text.find("is [kernel]"));
+  CHECK(text.find("is [kernel]") < text.find("is [unsampled]"));
+  CHECK(text.find("is [unsampled]") < text.find("1 lost (table_full)"));
+  CHECK_THAT(text, Contains("1 lost (table_full)"));
+}
+
 TEST_CASE("a profile without samples gets a message and no table") {
   const auto text = report(make_profile({{"[unsampled]", 0, 2}}),
                            {.output = GENERATE("overview", "summary", "flat", "traces", "tree")});
