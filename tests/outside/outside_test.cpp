@@ -158,14 +158,18 @@ TEST_CASE("the periods of --loop add up") {
   const Scratch scratch;
   const Launch launch{.directory = scratch.path(), .user = kUser};
   REQUIRE(
-      stacktap(Arguments{"run", "--loop", "200ms", "-f", "%t.stacktap", "--"} + fixed({"split", "1"}), launch).status ==
+      stacktap(Arguments{"run", "--loop", "200ms", "-f", "%t.stacktap", "--"} + fixed({"split", "2"}), launch).status ==
       0);
   Arguments files;
   for (const auto& entry : std::filesystem::directory_iterator(scratch.path())) files.push_back(entry.path());
   CHECK(files.size() >= 3);
   const std::string merged = stacktap(Arguments{"report", "-o", "json"} + files).out;
-  CHECK(JsonReport(merged).total / 1e9 == Approx(1).margin(0.03));
-  CHECK(JsonReport(merged).share("in_first_thread") == Approx(0.75).margin(0.04));
+  const JsonReport whole(merged);
+  CHECK(whole.total / 1e9 == Approx(2).margin(0.03));
+  // A thread that is preempted spends up to 7% in the kernel, as perf also shows, where this user gets no stacks.
+  const double in_both = whole.share("in_first_thread") + whole.share("in_new_thread");
+  CHECK(in_both > 0.88);
+  CHECK(whole.share("in_first_thread") / in_both == Approx(0.75).margin(0.04));
   CHECK(Json::parse(merged).at("method") == "outside");
 }
 

@@ -71,7 +71,7 @@ std::function<bool()> cpu_time_of(const Process& jvm, std::chrono::milliseconds 
   };
 }
 
-// A phase is off by a sample at most, at each end. Over 6 rounds that gives a standard error of half a point.
+// Over 12 rounds the standard error is under half a point, and 0.8 points for a thread that is often preempted.
 void check_split(const std::string& which, const std::string& mode, bool attached) {
   SKIP_UNLESS(!java(which).empty(), "there is no " + which + " JDK");
   INFO(which << ' ' << mode << (attached ? ", attached" : ", launched"));
@@ -80,13 +80,13 @@ void check_split(const std::string& which, const std::string& mode, bool attache
   if (attached) {
     // It waits before its rounds, so that the profile has whole ones.
     const Scratch gate;
-    const Process jvm(command + Arguments{"6", gate / "open"}, kAsUser);
+    const Process jvm(command + Arguments{"12", gate / "open"}, kAsUser);
     recording.emplace(Arguments{}, jvm, [&] {
       std::filesystem::create_directory(gate / "open");
       return jvm.out().find("done") != std::string::npos;
     });
   } else {
-    recording.emplace(Arguments{}, command + Arguments{"6"});
+    recording.emplace(Arguments{}, command + Arguments{"12"});
   }
   const JsonReport report(recording->report({"-o", "json", "--thread", "^" + kWorker + "$"}));
   INFO(recording->report({"-o", "collapsed", "-t"}));
