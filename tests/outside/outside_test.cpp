@@ -166,7 +166,7 @@ TEST_CASE("the periods of --loop add up") {
   const std::string merged = stacktap(Arguments{"report", "-o", "json"} + files).out;
   const JsonReport whole(merged);
   CHECK(whole.total / 1e9 == Approx(2).margin(0.03));
-  // A thread that is preempted spends up to 7% in the kernel, as perf also shows, where this user gets no stacks.
+  // A thread that is often preempted spends some percent in the kernel, where this user gets no stacks.
   const double in_both = whole.share("in_first_thread") + whole.share("in_new_thread");
   CHECK(in_both > 0.88);
   CHECK(whole.share("in_first_thread") / in_both == Approx(0.75).margin(0.04));

@@ -335,6 +335,16 @@ void RingSampler::fill(SnapshotBuilder& part) {
   }
 }
 
+// The period has got what was uncharged as [unsampled], so no later one may. A sample that is under way keeps its
+// weight.
+void RingSampler::forget_period(std::uint64_t /*time*/) {
+  for (auto& [pid, process] : processes_) {
+    if (process.id == store::kNoId || process.has_agent) continue;
+    const std::uint64_t rest = uncharged(process);
+    process.charged += rest - std::min(rest, stream_->period(Event::cpu));
+  }
+}
+
 void RingSampler::stop(std::uint64_t /*time*/) {
   processes_.clear();
   stream_.reset();

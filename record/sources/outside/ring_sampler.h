@@ -22,6 +22,7 @@ class RingSampler final : public OutsideSource {
   std::uint64_t sample() override;
   void catch_up() override;
   void fill(SnapshotBuilder& part) override;
+  void forget_period(std::uint64_t time) override;
   void stop(std::uint64_t time) override;
 
  private:
