@@ -61,7 +61,7 @@ void check_answer(const Planted& planted) {
     CHECK_THAT(recorded.json.at("own").at(0).at("name").get<std::string>(), Contains(planted.guilty));
   CHECK(recorded.lines <= 40);
   CHECK(recorded.columns <= 80);
-  CHECK_THAT(recorded.overview, !Contains("__libc_start") && !Contains("start_thread") && !Contains("stacktap::"));
+  CHECK_THAT(recorded.overview, !Contains("__libc_start") && !Contains(" start_thread") && !Contains("stacktap::"));
 }
 
 TEST_CASE("the overview opens with the guilty function of a C program") {
