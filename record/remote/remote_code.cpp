@@ -35,7 +35,7 @@ runtimes::Runtime* RemoteCode::runtime_of(RemoteModule& module) {
   return entry->second.get();
 }
 
-const CodeFacts& RemoteCode::facts_at(RemoteModule& module, Address address, bool interrupted) {
+const CodeFacts& RemoteCode::stated_facts_at(RemoteModule& module, Address address, bool interrupted) {
   CodeFacts& facts = facts_[address];
   if (facts.module == &module) return facts;
   if (is_signal_return(module.memory(), address, interrupted)) {
@@ -49,10 +49,17 @@ const CodeFacts& RemoteCode::facts_at(RemoteModule& module, Address address, boo
     return facts;
   }
   facts.rule = derive_rule(module.unwind_table(address), address).value_or(unwind::FrameRule{});
-  if (kRunsX86Code && facts.rule.kind == unwind::RuleKind::no_cfi && sources_ == RuleSources::all) {
-    facts.rule = unwind::infer_rule(module.memory(), address + (interrupted ? 0 : 1), interrupted, entry_of(module));
-    facts.is_inferred = facts.rule.kind != unwind::RuleKind::no_cfi;
-  }
+  return facts;
+}
+
+const CodeFacts& RemoteCode::facts_at(RemoteModule& module, Address address, bool interrupted) {
+  const CodeFacts& stated = stated_facts_at(module, address, interrupted);
+  if (!kRunsX86Code || stated.rule.kind != unwind::RuleKind::no_cfi || sources_ != RuleSources::all) return stated;
+  CodeFacts& facts = inferred_facts_[address];
+  if (facts.module == &module) return facts;
+  facts = stated;
+  facts.rule = unwind::infer_rule(module.memory(), address + (interrupted ? 0 : 1), interrupted, entry_of(module));
+  facts.is_inferred = facts.rule.kind != unwind::RuleKind::no_cfi;
   return facts;
 }
 

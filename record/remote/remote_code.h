@@ -31,6 +31,8 @@ class RemoteCode {
 
   /// `address` is an instruction about to run if `interrupted`, and else the byte before a return address.
   [[nodiscard]] const CodeFacts& facts_at(RemoteModule& module, Address address, bool interrupted);
+  /// The same, but never with a rule from instructions.
+  [[nodiscard]] const CodeFacts& stated_facts_at(RemoteModule& module, Address address, bool interrupted);
 
   [[nodiscard]] RuleSources sources() const { return sources_; }
 
@@ -53,6 +55,7 @@ class RemoteCode {
   RemoteProcess& process_;
   RuleSources sources_;
   std::unordered_map<Address, CodeFacts> facts_;
+  std::unordered_map<Address, CodeFacts> inferred_facts_;
   std::map<RemoteModule*, std::shared_ptr<runtimes::Runtime>> runtimes_;
   std::map<std::pair<Address, Address>, bool> leads_to_;
 };

@@ -43,6 +43,14 @@ class RemoteWalker::Target {
     return std::move(stack_);
   }
 
+  /// As the agent walks: code without CFI is taken to keep a frame pointer. Junk there can look like a root, so only
+  /// one that CFI states counts.
+  RemoteStack walk_without_inference() && {
+    infers_ = false;
+    stack_.rooted = unwind::Walk(*this, leaf_, true).run() && stack_.frames.back().rule.kind == RuleKind::root;
+    return std::move(stack_);
+  }
+
   FrameInfo frame_at(Address address, bool interrupted) {
     if (is_java_code(address)) return {{.kind = RuleKind::managed}};
     if (!mapping_.contains(address) && !find_mapping(address)) return {{.kind = RuleKind::not_code}};
@@ -53,7 +61,9 @@ class RemoteWalker::Target {
       facts_ = {.rule = {.kind = is_signal_return(generated_code, address, interrupted) ? RuleKind::signal
                                                                                         : RuleKind::generated}};
     } else {
-      facts_ = code_.facts_at(*module_, address, interrupted);
+      facts_ = infers_ ? code_.facts_at(*module_, address, interrupted)
+                       : code_.stated_facts_at(*module_, address, interrupted);
+      stack_.has_inferred_rule = stack_.has_inferred_rule || facts_.is_inferred;
       if (doubts_next_ && !facts_.can_be_returned_to) return {{.kind = RuleKind::not_code}};
     }
     doubts_next_ = facts_.is_inferred && facts_.rule.kind != RuleKind::root;
@@ -125,6 +135,7 @@ class RemoteWalker::Target {
   unwind::CodeRange mapping_;  ///< These three are of the latest frame.
   RemoteModule* module_ = nullptr;
   CodeFacts facts_;
+  bool infers_ = true;
   bool doubts_next_ = false;
   bool reloaded_ = false;
 };
@@ -149,9 +160,27 @@ RemoteStack RemoteWalker::with_python(RemoteStack stack) {
   return stack;
 }
 
+// Code that a runtime has written, such as V8's interpreter, keeps a frame pointer but misleads the inference, which is
+// also slow there. So in a process where that is the rule, frame pointers go first.
+RemoteStack RemoteWalker::walk_either_way(const unwind::Registers& registers, unwind::Memory& stack, bool is_sample) {
+  constexpr int kClearLead = 4;
+  const auto by_frame_pointers = [&] { return Target(*this, registers, stack, is_sample).walk_without_inference(); };
+  const bool is_settled = lead_of_frame_pointers_ >= kClearLead;
+  if (RemoteStack first = is_settled ? by_frame_pointers() : RemoteStack(); first.rooted) return first;
+  RemoteStack inferred = Target(*this, registers, stack, is_sample).walk(true);
+  if (!inferred.has_inferred_rule || is_settled) return inferred;
+  if (inferred.rooted) {
+    lead_of_frame_pointers_ = std::max(lead_of_frame_pointers_ - 1, -kClearLead);
+    return inferred;
+  }
+  RemoteStack second = by_frame_pointers();
+  lead_of_frame_pointers_ += second.rooted ? 1 : 0;
+  return second.rooted ? std::move(second) : std::move(inferred);
+}
+
 RemoteStack RemoteWalker::walk(const unwind::Registers& registers) {
   RemoteMemory stack(process_.memory_file());
-  return with_python(walk(registers, stack, true));
+  return with_python(walk_either_way(registers, stack, false));
 }
 
 std::shared_ptr<RemoteJvm> RemoteWalker::jvm_reader(RemoteProcess& process, RuleSources sources) {
@@ -178,7 +207,7 @@ RemoteStack RemoteWalker::walk_sample(const unwind::Registers& registers, unwind
                                       std::span<const Address> chain, const PythonOfSample& python) {
   CopyWithCallChain stack(copy, registers.fp(), chain,
                           [this](Address returns_to) { return find_frame_pointer(returns_to); });
-  RemoteStack walked = Target(*this, registers, stack, true).walk(true);
+  RemoteStack walked = walk_either_way(registers, stack, true);
   if (!may_have_python(walked)) return walked;
   if (python.stopped != nullptr) {
     merge_python(*python_.build(), *python.stopped, walked);

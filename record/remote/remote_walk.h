@@ -32,6 +32,7 @@ struct RemoteStack {
   bool rooted = false;
   std::optional<store::Loss> loss;  ///< Why frames of a runtime are missing.
   std::string unknown_runtime;      ///< The name and version of one that it runs, and that has no walker.
+  bool has_inferred_rule = false;
 };
 
 /// Python's frames lie in the heap, which a sample does not copy.
@@ -75,6 +76,7 @@ class RemoteWalker {
   [[nodiscard]] static std::shared_ptr<RemoteJvm> jvm_reader(RemoteProcess& process, RuleSources sources);
 
   [[nodiscard]] RemoteStack walk(const unwind::Registers& registers, unwind::Memory& stack, bool interrupted);
+  [[nodiscard]] RemoteStack walk_either_way(const unwind::Registers& registers, unwind::Memory& stack, bool is_sample);
   [[nodiscard]] std::optional<RemoteStack> walk_on_by_search(const RemoteFrame& frame, bool interrupted,
                                                              unwind::Memory& stack);
   [[nodiscard]] std::optional<Address> find_frame_pointer(Address returns_to);
@@ -84,6 +86,7 @@ class RemoteWalker {
   LeafCallers leaf_callers_{process_, code_};
   RemotePython python_{process_};
   bool reads_python_;
+  int lead_of_frame_pointers_ = 0;  ///< The walks that only they have rooted, less those that inferred rules have.
   std::shared_ptr<RemoteJvm> jvm_ = jvm_reader(process_, code_.sources());
 };
 

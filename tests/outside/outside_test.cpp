@@ -153,6 +153,19 @@ TEST_CASE("wall and the counters work from outside") {
   CHECK(faults.total == Approx(5100).margin(100));
 }
 
+TEST_CASE("Node's interpreter, which has no CFI, is walked by its frame pointers") {
+  NEEDS_PERF_EVENTS();
+  SKIP_UNLESS(run({"node", "-v"}, {.user = kUser}).status == 0, "Node is not installed");
+  const std::string script =
+      "while (process.cpuUsage().user < 1e6) [1, 2, 3].forEach(() => JSON.stringify(process.env))";
+  const std::string way = GENERATE("--outside", "--outside=stops");
+  const Scratch scratch;
+  REQUIRE(stacktap({"run", way, "-f", scratch / "p.json", "--", "node", "-e", script}, {.user = kUser}).status == 0);
+  const JsonReport profile(read_file(scratch / "p.json"));
+  CHECK(profile.rooted_share >= 0.95);
+  CHECK(profile.share("node::Start") > 0.7);
+}
+
 TEST_CASE("the periods of --loop add up") {
   NEEDS_PERF_EVENTS();
   const Scratch scratch;
