@@ -107,6 +107,15 @@ TEST_CASE("a dump reaches back over the periods that have ended") {
   CHECK(desk.files() == Arguments{desk / "latest.stacktap"});
 }
 
+TEST_CASE("stop does not give a pattern for the name of a file") {
+  const Desk desk;
+  const Process program({target("spin"), "600"}, desk.launch());
+  program.wait_for_output("ready");
+  desk.output_of({helper(), "start", "--loop", "1h", "-f", "%p.stacktap", program.id()});
+  CHECK_THAT(stacktap({"stop", program.id()}, desk.launch()).err, Contains("%p.stacktap, with each % filled in"));
+  CHECK(eventually([&] { return desk.files() == Arguments{desk / (program.id() + ".stacktap")}; }));
+}
+
 TEST_CASE("wrong options for continuous profiling are refused before anything starts") {
   const auto [options, cause] =
       GENERATE(table<Arguments, std::string>({{{"--loop", "soon"}, "no period"},

@@ -50,6 +50,12 @@ TEST_CASE("a hot line, inlined through two levels, comes first with its source a
   CHECK_THAT(line_with(report(recording, {"-o", "source", "--asm", "--focus", "^subject_work$"}), "callq"),
              Matches(" +[0-9.]+% +[0-9a-f]+:  e8 .*"));
 
+  shop.shell("mkdir broken; touch broken/libcapstone.so.4 broken/libcapstone.so.5");
+  CHECK_THAT(
+      stacktap({"report", "-o", "source", "--asm", recording}, {.environment = {"LD_LIBRARY_PATH=" + shop / "broken"}})
+          .out,
+      Contains("Capstone cannot be loaded") && Contains("// hot line") && !Contains("imulq"));
+
   shop.shell("rm app; mkdir moved; mv inner.h loop.cpp moved; touch -d tomorrow moved/inner.h");
   CHECK_THAT(report(recording, {"-o", "source", "--asm"}),
              Contains(hot) && Contains("inner.h was not found") && Contains("Only sampled") && Contains("imulq"));
