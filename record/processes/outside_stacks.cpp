@@ -56,6 +56,8 @@ store::Id OutsideStacks::location_of(const RemoteFrame& frame, store::Id process
     const store::FunctionText text{named->language, named->origin, named->name, named->file, named->first_line};
     return intern_named_location(store_, {intern_function(store_, key_of(text), text), frame.line, frame.inlined});
   }
+  // A frame of which nothing is known. A place in no function is reported as [unknown].
+  if (frame.address == 0) return store_.intern_location(store::kNamedModule, store::NamedPlace{store::kNoId}.pack());
   RemoteModule* module = frame.module;
   const Address after_signal = frame.rule.kind == unwind::RuleKind::signal ? 1 : 0;  // No call comes before it.
   return store_.intern_location(id_of(module, frame.address, process, reader),

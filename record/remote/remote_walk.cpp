@@ -47,7 +47,8 @@ class RemoteWalker::Target {
   /// one that CFI states counts.
   RemoteStack walk_without_inference() && {
     infers_ = false;
-    stack_.rooted = unwind::Walk(*this, leaf_, true).run() && stack_.frames.back().rule.kind == RuleKind::root;
+    stack_.rooted = unwind::Walk(*this, leaf_, true).run() && !stack_.frames.empty() &&
+                    stack_.frames.back().rule.kind == RuleKind::root;
     return std::move(stack_);
   }
 

@@ -57,6 +57,7 @@ TEST_CASE("waits for a bare futex add up to what the program timed, and idling o
   CHECK(report.total / 1e9 == within(0.25, run.truth.at("wants_bare_lock")));
   CHECK(report.share("wants_bare_lock") > 0.95);
   CHECK_THAT(run.report({}).out, Contains("bare_lock (futex)") && Contains("sampled from outside"));
+  CHECK(report.share("[jit]") == 0);  // On aarch64, the caller of `syscall` is not found here.
 }
 
 TEST_CASE("a thread that sleeps with a lock that another wants is not idle") {
