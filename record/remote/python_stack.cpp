@@ -33,8 +33,12 @@ void append_run(const PythonStack::Run& run, Address sp, std::vector<RemoteFrame
 std::optional<std::size_t> outermost_moved(const RemoteStack& stack, RemoteMemory& live) {
   for (std::size_t index = stack.frames.size(); index-- > 1;) {
     const RemoteFrame& frame = stack.frames[index];
-    if (frame.function || stack.frames[index - 1].rule.kind == unwind::RuleKind::signal) continue;
-    if (live.value_at<Address>(frame.sp - unwind::kWord) != frame.address + 1) return index;
+    const unwind::FrameRule callee = stack.frames[index - 1].rule;
+    const bool has_slot =
+        unwind::kHasLinkRegister ? callee.kind <= unwind::RuleKind::fp_deref : callee.kind != unwind::RuleKind::signal;
+    if (frame.function || !has_slot) continue;
+    if (unwind::without_signature(live.value_at<Address>(return_slot(callee, frame.sp))) != frame.address + 1)
+      return index;
   }
   return std::nullopt;
 }
