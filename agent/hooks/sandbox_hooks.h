@@ -30,10 +30,10 @@ Word install_filter(bool strict, Word program, Call call) {
   return call();
 }
 
-/// `call()` is a `prctl` with these arguments.
+/// `call()` is a `prctl` with these arguments. For strict mode it ignores the third, which most callers leave out.
 template <class Call>
 Word control_process(Word option, Word second, Word third, Call call) {
-  if (option == PR_SET_SECCOMP) return install_filter(second == SECCOMP_MODE_STRICT && third == 0, third, call);
+  if (option == PR_SET_SECCOMP) return install_filter(second == SECCOMP_MODE_STRICT, third, call);
   const bool restricts = option == PR_SET_NO_NEW_PRIVS || option == PR_CAPBSET_DROP || option == PR_SET_SECUREBITS;
   return restricts ? without_service(call) : call();
 }

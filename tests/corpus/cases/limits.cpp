@@ -201,7 +201,8 @@ CORPUS_CASE(seccomp_allow_list, .loss = "seccomp") {
 
 CORPUS_CASE(seccomp_strict, .loss = "seccomp") {
   await_profiler();
-  expect(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT, 0, 0, 0) == 0);
+  // The usual call has two arguments, and leaves anything in the third.
+  expect(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT, 1, 0, 0) == 0);
   work_as_last_stage();
   syscall(SYS_exit, 0);
 }
