@@ -59,6 +59,7 @@ void wall_section() {
                                    Arguments{test::target("bench_events"), "idle", "1000", std::to_string(kSeconds)});
   print({"CPU of 1,000 idle threads in 5 s, -e wall", cpu.at(0) / 1e6, "ms", {}, at_most(0.1)});
   print({"the recorder meanwhile, of a core", cpu.at(1) / 1e9 / kSeconds * 100, "%", {}, at_most(5)});
+  print({"the recorder in the next 5 s", cpu.at(3) / 1e9 / kSeconds * 100, "%", {}, at_most(5)});
 }
 
 }  // namespace stacktap::bench

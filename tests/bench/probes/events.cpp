@@ -1,5 +1,5 @@
 // bench_events LOOP: prints the nanoseconds that one round of a loop takes, in the median of many short batches.
-// bench_events idle THREADS SECONDS: prints the nanoseconds of CPU that this process and its parent use meanwhile.
+// bench_events idle THREADS SECONDS: prints the CPU nanoseconds of this process and its parent, for SECONDS twice.
 #include <unistd.h>
 
 #include <algorithm>
@@ -63,11 +63,13 @@ void idle(int threads, double seconds) {
   for (int i = 0; i < threads; ++i) sleepers.emplace_back([&] { end.wait(); });
   const auto others = [] { return seconds_on(CLOCK_PROCESS_CPUTIME_ID) - seconds_on(CLOCK_THREAD_CPUTIME_ID); };
   sleep(1);
-  const double recorder_before = seconds_on(parent);
-  const double others_before = others();
-  for (const double until = seconds_on(CLOCK_MONOTONIC) + seconds; seconds_on(CLOCK_MONOTONIC) < until;) usleep(2000);
-  std::printf("%.0f %.0f\n", std::max(others() - others_before, 0.0) * 1e9,
-              (seconds_on(parent) - recorder_before) * 1e9);
+  for (int round = 0; round < 2; ++round) {
+    const double recorder_before = seconds_on(parent);
+    const double others_before = others();
+    for (const double until = seconds_on(CLOCK_MONOTONIC) + seconds; seconds_on(CLOCK_MONOTONIC) < until;) usleep(2000);
+    std::printf("%.0f %.0f ", std::max(others() - others_before, 0.0) * 1e9,
+                (seconds_on(parent) - recorder_before) * 1e9);
+  }
   end.count_down();
 }
 
