@@ -75,8 +75,9 @@ TEST_CASE("the agent is the first choice, and --outside loads nothing") {
 TEST_CASE("time in the kernel is measured without a privilege, and has its callers with one") {
   NEEDS_PERF_EVENTS();
   const User user = GENERATE(kUser, User::own);
-  Measured measured(fixed({"kernel", "1.2"}), {.user = user});
+  Measured measured(fixed({"kernel", "3.6"}), {.user = user});
   const JsonReport profile = measured.json();
+  INFO(measured.report({"-o", "summary,flat=6"}).out);
   check_total(measured, profile);
   CHECK(profile.share("in_first_thread") == Approx(0.5).margin(0.04));
   CHECK(profile.share(may_count("kernel", user) ? "in_kernel" : "[kernel]") == Approx(0.5).margin(0.04));
