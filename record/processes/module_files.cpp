@@ -9,6 +9,7 @@
 #include "record/processes/memory_image.h"
 #include "record/system/clock.h"
 #include "record/system/procfs.h"
+#include "record/system/target.h"
 #include "report/files/untrusted_file.h"
 
 namespace stacktap {
@@ -65,12 +66,8 @@ bool was_overwritten(const Fd& file, const struct stat& opened) {
 
 /// The date at which the process began; for one that is gone, the date at which the profile did.
 std::time_t start_date(pid_t pid, std::uint64_t profile_start) {
-  constexpr int kStartTimeField = 22;
   constexpr std::time_t kRounding = 2;
-  const std::string ticks(pid == 0 ? "" : proc::stat_field(proc::read(pid, "stat"), kStartTimeField));
-  const std::uint64_t age =
-      ticks.empty() ? (now() - profile_start) / kSecond
-                    : read_clock(CLOCK_BOOTTIME).value_or(0) / kSecond - std::stoull(ticks) / sysconf(_SC_CLK_TCK);
+  const std::uint64_t age = (pid == 0 ? std::nullopt : age_of(pid)).value_or(now() - profile_start) / kSecond;
   return std::time(nullptr) - static_cast<std::time_t>(age) - kRounding;
 }
 

@@ -68,10 +68,12 @@ void wait_out_wrapper(pid_t pid) {
 
 }  // namespace
 
-bool is_younger(pid_t pid, std::uint64_t age) {
+std::optional<std::uint64_t> age_of(pid_t pid) {
   constexpr int kStartTimeField = 22;
-  const std::uint64_t limit = proc::stat_number(proc::read(pid, "stat"), kStartTimeField) * proc::tick() + age;
-  return read_clock(CLOCK_BOOTTIME).value_or(limit) < limit;
+  const std::string stat = proc::read(pid, "stat");
+  const auto time = read_clock(CLOCK_BOOTTIME);
+  if (stat.empty() || !time) return std::nullopt;
+  return *time - std::min(*time, proc::stat_number(stat, kStartTimeField) * proc::tick());
 }
 
 bool any_process_is_named(const std::string& name) { return !processes_named(name).empty(); }

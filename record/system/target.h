@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,8 +17,9 @@ namespace stacktap {
 
 [[nodiscard]] std::vector<pid_t> find_targets(const std::vector<std::string>& targets);
 
-/// `age` is in nanoseconds, and counts from the `fork`.
-[[nodiscard]] bool is_younger(pid_t pid, std::uint64_t age);
+/// The nanoseconds since its `fork`; nothing if it is gone.
+[[nodiscard]] std::optional<std::uint64_t> age_of(pid_t pid);
+[[nodiscard]] inline bool is_younger(pid_t pid, std::uint64_t age) { return age_of(pid).value_or(age) < age; }
 
 [[nodiscard]] bool any_process_is_named(const std::string& name);
 
